@@ -1,0 +1,211 @@
+"""The way to one sink: its queue, its time-out, and the calls that flush and stop it."""
+
+from __future__ import annotations
+
+import threading
+from collections import deque
+from collections.abc import Awaitable, Callable
+from time import monotonic
+from typing import TYPE_CHECKING, Any
+
+from runspan import forks
+from runspan.delivery import users
+from runspan.delivery.buffered import BufferedSink
+from runspan.delivery.counts import Ledger, SinkError
+from runspan.delivery.settings import Settings, Sink
+from runspan.delivery.worker import Job, Worker
+from runspan.events import Ended, Envelope
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
+
+class Channel:
+    """The hub calls `offer` under its lock, which fixes the order, and `follow_up` outside it."""
+
+    def __init__(self, sink: Sink, settings: Settings, ledger: Ledger) -> None:
+        self.sink = sink
+        self.settings = settings
+        self.ledger = ledger
+        self.key = users.key_of(sink)
+        self.scopes = 0  # open scopes that were given this sink
+        self._inline = settings.detach == "inline"
+        self._buffered = sink if isinstance(sink, BufferedSink) else None
+        self._keeps_run_ends = getattr(sink, "keeps_run_ends", False) is True
+        self._worker = Worker(settings.name)
+        self.after_fork()
+        forks.watch(self)
+
+    def after_fork(self) -> None:
+        self._queue: deque[tuple[Envelope, Future[object] | None]] = deque()
+        self._turn = threading.Lock()
+        self._thread: int | None = None
+        self._busy_since = 0.0
+        self._suspended = self._scheduled = self._flush_due = False
+
+    def offer(self, envelope: Envelope) -> Any:
+        """Queues the envelope. Returns the reason if it is dropped, or else its future, if any."""
+        self.ledger.emitted += 1
+        busy_since, queue, settings = self._busy_since, self._queue, self.settings
+        refusal = None
+        if busy_since and (self._suspended or monotonic() - busy_since > settings.timeout):
+            refusal = "suspended"
+        elif len(queue) >= settings.queue_size:
+            refusal = "queue_full"
+        if refusal and not (self._keeps_run_ends and self._is_run_end_with_room(envelope)):
+            return refusal
+        future = _new_future() if settings.on_handle else None
+        queue.append((envelope, future))
+        return future
+
+    def _is_run_end_with_room(self, envelope: Envelope) -> bool:
+        room = len(self._queue) < 16 * self.settings.queue_size
+        return room and envelope.root and type(envelope.event) is Ended
+
+    def follow_up(self, envelope: Envelope, offered: Any) -> None:
+        if type(offered) is str:
+            self._dropped(envelope, offered)
+            return
+        if offered is not None:
+            self._hand_over(offered)
+        if self._inline:
+            self._drain(self.settings.timeout)
+        elif not self._scheduled:
+            self._scheduled = True
+            self._worker.submit(self._drain_queued)
+
+    def _dropped(self, envelope: Envelope, reason: str) -> None:
+        if reason == "suspended" and not self._suspended:
+            self._suspended = True
+            late = f"a delivery passed {self.settings.timeout} s; it is suspended until that returns"
+            self.ledger.failed(SinkError(late), envelope.run_id)
+        self._lose(envelope, reason)
+        if self.settings.on_handle:
+            future = _new_future()
+            future.set_exception(SinkError(f"the event was dropped: {reason}"))
+            self._hand_over(future)
+
+    def _lose(self, envelope: Envelope, reason: str) -> None:
+        self.ledger.dropped(envelope.run_id, reason)
+        if self._buffered:
+            self._buffered.lost(1)
+
+    def _hand_over(self, future: Future[object]) -> None:
+        try:
+            self.settings.on_handle(future)  # type: ignore[misc]
+        except Exception as error:
+            self.ledger.failed(error)
+
+    def _drain_queued(self) -> None:
+        self._scheduled = False
+        self._drain(-1)
+
+    def _drain(self, patience: float) -> None:
+        """Delivers what is queued now. Whoever queues more drains that, so none waits for ever."""
+        thread = threading.get_ident()
+        # A sink that emits finds its own thread here, and gets that event after the present one.
+        if self._thread == thread or not self._turn.acquire(timeout=patience):
+            return
+        self._thread, queue, turn = thread, self._queue, self._turn
+        try:
+            for _ in range(self.settings.queue_size if self._inline else len(queue)):
+                if not queue or (patience >= 0 and not self._inline):
+                    break
+                self._deliver(*queue.popleft(), on_worker=patience < 0)
+        finally:
+            self._thread = None
+            turn.release()
+
+    def _deliver(self, envelope: Envelope, future: Future[object] | None, on_worker: bool) -> None:
+        if self._buffered and future is None:
+            self._buffered.accept(envelope, self.ledger)
+        else:
+            self._call(self.sink, envelope, envelope, future, on_worker)
+
+    def _call(
+        self, call: Any, argument: Any, envelope: Envelope, future: Any, on_worker: bool
+    ) -> None:
+        self._busy_since = monotonic()
+        try:
+            result = call(argument)
+            if result is not None and isinstance(result, Awaitable):
+                if not on_worker:  # It is async, though it did not look it.
+                    self._inline = False
+                    self._worker.submit(self._call, lambda r: r, result, envelope, future, True)
+                    self._worker.submit(self._drain_queued)
+                    return
+                result = self._worker.finish(result)
+        except BaseException as error:
+            self._lose(envelope, "error")
+            self.ledger.failed(error, envelope.run_id)
+            if future:
+                future.set_exception(error)
+            if isinstance(error, KeyboardInterrupt | SystemExit) and not on_worker:
+                raise
+        else:
+            self.ledger.delivered()
+            if future:
+                future.set_result(result)
+        finally:
+            self._busy_since, self._suspended = 0.0, False
+
+    def flush(self) -> Job:
+        """Starts a flush of what has been accepted."""
+        if not self._is_settled():
+            return self._worker.run(self._flush)
+        job = Job(lambda: True)
+        job()
+        return job
+
+    def _is_settled(self) -> bool:
+        return self._inline and not (self._queue or self._busy_since or hasattr(self.sink, "flush"))
+
+    def run_ended(self, deadline: float) -> None:
+        emitting = self._thread == threading.get_ident()
+        if self.settings.flush_on == "run_end_wait" and not (self._suspended or emitting):
+            self.flush().wait(deadline)
+        elif not self._flush_due:
+            self._flush_due = True
+            self._worker.submit(self._flush)
+
+    def _flush(self) -> bool:
+        self._flush_due = False
+        self._drain(-1)
+        return self._member("flush")
+
+    def retire(self, then: Callable[[Channel], object]) -> None:
+        """Calls `then` once the sink has all that was accepted for it."""
+        if self._is_settled():
+            then(self)
+            return
+        for job in (self._flush, self._worker.close_loop, lambda: then(self)):
+            self._worker.submit(job)
+
+    def stop(self) -> Job | None:
+        """Lets go of the sink, and stops it if no one else uses it."""
+        last = users.let_go(self.sink) and hasattr(self.sink, "stop")
+        if self._inline and not last:
+            return None
+
+        def stop() -> bool:
+            stopped = not (last and users.first_stop(self.sink)) or self._member("stop")
+            self._worker.close_loop()
+            return stopped
+
+        return self._worker.run(stop)
+
+    def _member(self, name: str) -> bool:
+        try:
+            member = getattr(self.sink, name, None)
+            return member is None or self._worker.finish(member()) is not False
+        except BaseException as error:
+            self.ledger.failed(error)
+            return False
+
+
+def _new_future() -> Future[object]:
+    from concurrent.futures import Future
+
+    future: Future[object] = Future()
+    future.set_running_or_notify_cancel()
+    return future

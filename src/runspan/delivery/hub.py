@@ -1,0 +1,199 @@
+"""Numbers each event, and hands it in that order to the sinks that want it."""
+
+from __future__ import annotations
+
+import threading
+from collections import deque
+from collections.abc import Iterable, Iterator
+from itertools import count
+from time import monotonic
+from typing import Any
+
+from msgspec.structs import replace
+
+from runspan import forks
+from runspan.delivery import users
+from runspan.delivery.channel import Channel
+from runspan.delivery.counts import Ledger, Stats
+from runspan.delivery.settings import LEVELS, Settings, Sink, settle
+from runspan.events import Decision, Ended, Envelope, Event
+from runspan.events.payload import Tier
+from runspan.events.stream import ENVELOPE_VERSION
+from runspan.faults import Reporter
+from runspan.otel.metrics import Metrics
+from runspan.runs import Node
+
+DEADLINE_S = 10.0
+
+Channels = tuple[Channel, ...]
+
+
+class Hub:
+    def __init__(self, tier: Tier, report: Reporter, metrics: Metrics) -> None:
+        self.channels: Channels = ()
+        self._tier = tier
+        self._report = report
+        self._metrics = metrics
+        self._scoped: dict[Any, Channel] = {}
+        self._leaving: set[Channel] = set()
+        self._ledgers: dict[str, Ledger] = {}
+        self._seq = count()
+        self.after_fork()
+        forks.watch(self)
+
+    def after_fork(self) -> None:
+        self._lock = threading.RLock()
+        self._waiting: deque[tuple[Any, ...]] = deque()
+        self._numbering = False
+
+    def attach(self, sink: Sink, options: dict[str, Any]) -> Channels:
+        """A channel for the sink, or one for each child of a composite."""
+        found = []
+        for child, settings in self._settled(sink, options):
+            with self._lock:
+                key = users.key_of(child)
+                channel = next((c for c in self.channels if c.key == key), None)
+                if channel is None:
+                    taken = {c.ledger.name for c in self.channels}
+                    names = (settings.name + f"#{i}" * (i > 1) for i in count(1))
+                    channel = self._channel(child, settings, next(n for n in names if n not in taken))
+                    self.channels += (channel,)
+            found.append(channel)
+        return tuple(found)
+
+    def _settled(self, sink: Sink, options: dict[str, Any]) -> list[tuple[Sink, Settings]]:
+        settled = [(child, settle(child, self._tier, options)) for child in _leaves(sink)]
+        known = {channel.key for channel in self.channels}.union(self._scoped)
+        for child, _ in settled:
+            if users.key_of(child) not in known and hasattr(child, "validate"):
+                child.validate()
+        return settled
+
+    def _channel(self, sink: Sink, settings: Settings, name: str) -> Channel:
+        if name not in self._ledgers:
+            self._ledgers[name] = Ledger(name, self._report, self._metrics)
+        users.take(sink)
+        return Channel(sink, settings, self._ledgers[name])
+
+    def remove(self, channel: Channel) -> None:
+        """Takes no more events for the sink. It still gets those accepted, and is not stopped."""
+        with self._lock:
+            if channel in self.channels:
+                self.channels = tuple(c for c in self.channels if c is not channel)
+            elif self._scoped.get(channel.key) is channel and not channel.scopes:
+                del self._scoped[channel.key]
+            else:
+                return
+            self._leaving.add(channel)
+        users.let_go(channel.sink)
+        channel.retire(self._leaving.discard)
+
+    def borrow(self, sinks: Iterable[Sink], inherited: Channels) -> Channels:
+        """The channels of a scope that was given `sinks`, after those that it inherits."""
+        channels = inherited
+        for child, settings in [pair for sink in sinks for pair in self._settled(sink, {})]:
+            key = users.key_of(child)
+            with self._lock:
+                if all(channel.key != key for channel in self.channels + channels):
+                    if key not in self._scoped:
+                        self._scoped[key] = self._channel(child, settings, settings.name)
+                    self._scoped[key].scopes += 1
+                    channels += (self._scoped[key],)
+        return channels
+
+    def give_back(self, channels: Channels) -> None:
+        for channel in channels:
+            with self._lock:
+                channel.scopes -= 1
+            self.remove(channel)
+
+    def listeners(self, node: Node) -> list[Channel]:
+        """A sink with a rate of its own draws for itself. The others follow the run."""
+        run = node.run
+        return [
+            channel
+            for channel in self.channels + node.channels
+            if (run.sampled if (rate := channel.settings.sample_rate) is None else run.within(rate))
+        ]
+
+    def publish(
+        self, listeners: list[Channel], node: Node, event: Event, kind: str, tier: str, time: int
+    ) -> None:
+        level = LEVELS[tier]
+        takers = [
+            channel
+            for channel in listeners
+            if channel.settings.level >= level
+            and (channel.settings.kinds is None or kind in channel.settings.kinds)
+        ]
+        if takers:
+            offers: list[tuple[Channel, Envelope, Any]] = []
+            with self._lock:
+                # A signal handler or a finaliser may emit in the middle of this block.
+                self._waiting.append((takers, node, event, kind, time))
+                if not self._numbering:
+                    self._numbering = True
+                    try:
+                        while self._waiting:
+                            self._number(offers, *self._waiting.popleft())
+                    finally:
+                        self._numbering = False
+            for channel, envelope, offered in offers:
+                channel.follow_up(envelope, offered)
+        if node.parent is None and type(event) is Ended:
+            deadline = monotonic() + DEADLINE_S
+            for channel in listeners:
+                if channel.settings.flush_on != "manual":
+                    channel.run_ended(deadline)
+
+    def _number(
+        self, offers: list[Any], takers: Channels, node: Node, event: Event, kind: str, time: int
+    ) -> None:
+        identity = node.identity
+        envelope = Envelope(
+            ENVELOPE_VERSION, next(self._seq), time, kind, node.source, node.run.id,
+            node.run.trace_hex, event.id, event,
+            f"{node.parent_span_id:016x}" if node.parent_span_id else None,
+            node.kind or None, node.name, node.parent is None and node.live,
+            identity.conversation_id, identity.principal, identity.tenant,
+        )  # fmt: skip
+        for channel in takers:
+            copy = envelope
+            if type(event.payload) is Decision and channel.settings.level < LEVELS["firehose"]:
+                thinned = replace(event.payload, state=None, answers=None)
+                copy = replace(envelope, event=replace(event, payload=thinned))
+            offers.append((channel, copy, channel.offer(copy)))
+
+    def flush(self, deadline: float, channels: Channels | None = None) -> bool:
+        if channels is None:
+            with self._lock:
+                channels = (*self.channels, *self._scoped.values(), *self._leaving)
+        return all([job.wait(deadline) for job in [channel.flush() for channel in channels]])
+
+    def close(self, deadline: float) -> bool:
+        """Drains and flushes every sink, and only then stops each."""
+        with self._lock:
+            attached, self.channels = self.channels, ()
+            others = (*self._scoped.values(), *self._leaving)
+        flushed = self.flush(deadline, attached + others)
+        # A stuck sink has used up the time, but must not keep the sound ones from stopping.
+        deadline = max(deadline, monotonic() + 0.05)
+        jobs = [job for channel in attached if (job := channel.stop())]
+        return all([flushed, *(job.wait(deadline) for job in jobs)])
+
+    def stats(self, run_id: str | None = None) -> Stats:
+        sinks = {name: ledger.stats(run_id) for name, ledger in list(self._ledgers.items())}
+        fields = ("emitted", "delivered", "dropped", "pending", "errors")
+        sums: dict[str, Any] = {f: sum(getattr(s, f) for s in sinks.values()) for f in fields}
+        if run_id is None:
+            sums |= {"errors": self._report.count, "first_errors": tuple(self._report.first)}
+        return Stats(**sums, sinks=sinks)
+
+
+def _leaves(sink: Any) -> Iterator[Sink]:
+    children = getattr(sink, "children", None)
+    if isinstance(children, tuple):
+        for child in children:
+            yield from _leaves(child)
+    else:
+        yield sink

@@ -1,0 +1,149 @@
+"""The four events, and the envelope in which a sink gets them."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, get_args
+
+import msgspec
+
+from runspan.events import notes
+from runspan.events.payload import Payload
+from runspan.events.rows import Row
+from runspan.events.scopes import Result, Start
+
+Note = (
+    notes.Text
+    | notes.Reasoning
+    | notes.TextChunk
+    | notes.ReasoningChunk
+    | notes.ToolOutput
+    | notes.Phase
+    | notes.Warning
+    | notes.Retry
+    | notes.Fallback
+    | notes.ModelRoute
+    | notes.Permission
+    | notes.Pause
+    | notes.Resume
+    | notes.Compaction
+    | notes.UsageReport
+    | notes.Budget
+    | notes.Raw
+    | notes.Stopped
+    | Row
+)
+
+
+class Score(Payload, frozen=True):
+    """A judgement. It needs a name, and a finite value or a label."""
+
+    tier = "minimal"
+    gated = {"explanation": "content"}
+    name: str
+    value: float | None = None
+    label: str | None = None
+    explanation: Any = None
+    threshold: float | None = None
+    evaluator: Literal["llm", "function", "heuristic", "human"] | None = None
+
+
+class _Event(msgspec.Struct, frozen=True, omit_defaults=True, tag_field="type", tag=str.lower):
+    """`id` is a producer's own name for the scope, and the span id once a sink gets the event.
+
+    A missing `time_ns` means now.
+    """
+
+    id: str
+
+
+class Started(_Event, frozen=True):
+    """A scope began.
+
+    `session` is the raw id. Sinks get `conversation_id` in its place, which is never hashed
+    again. `run_id` marks a root. `trace_id` and `span_id` are hex, and only a provider with
+    `runspan.export.id_generator()` honours them.
+    """
+
+    payload: Start
+    parent_id: str | None = None
+    time_ns: int | None = None
+    input: Any = None
+    system: Any = None
+    tools: Any = None
+    attributes: dict[str, Any] | None = None
+    labels: dict[str, Any] | None = None
+    session: str | None = None
+    conversation_id: str | None = None
+    principal: str | None = None
+    tenant: str | None = None
+    estimated: bool = False
+    run_id: str | None = None
+    trace_id: str | None = None
+    span_id: str | None = None
+
+
+class Ended(_Event, frozen=True):
+    """A scope ended. runspan fills in `duration_ns`."""
+
+    payload: Result = Result()
+    time_ns: int | None = None
+    estimated: bool = False
+    duration_ns: int | None = None
+
+
+class Noted(_Event, frozen=True):
+    """Something happened in a scope.
+
+    runspan fills in `cut`, which counts what long fields lost, and `filed`, which keeps a
+    replayed note from being taken for a repeat.
+    """
+
+    payload: Note
+    time_ns: int | None = None
+    cut: dict[str, int] | None = None
+    filed: bool = False
+
+
+class Scored(_Event, frozen=True):
+    """A scope was judged. runspan fills in the fields after `time_ns`."""
+
+    payload: Score
+    time_ns: int | None = None
+    target: str | None = None
+    target_ref: str | None = None
+    unparented: Literal["run_unknown", "owner_unverified"] | None = None
+    span_id: str | None = None
+
+
+Event = Started | Ended | Noted | Scored
+
+
+class Envelope(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """One event with its place in the run. Ids are hex.
+
+    `kind` is "tool.started", "tool.ended" and the like, a note's kind, or "score". `scope`,
+    `name` and the span ids describe the scope that the event belongs to, and `root` says
+    whether that is the top of its run in this process.
+    """
+
+    version: int
+    seq: int
+    time_ns: int
+    kind: str
+    source: str
+    run_id: str
+    trace_id: str
+    span_id: str
+    event: Event
+    parent_span_id: str | None = None
+    scope: str | None = None
+    name: str | None = None
+    root: bool = False
+    session: str | None = None
+    principal: str | None = None
+    tenant: str | None = None
+
+
+ENVELOPE_VERSION = 1
+SCOPE_KINDS: tuple[str, ...] = tuple(start.kind for start in get_args(Start))
+NOTE_KINDS: tuple[str, ...] = tuple(note.kind for note in get_args(Note))

@@ -1,0 +1,102 @@
+"""Where runspan's own faults go, so that they never reach the application."""
+
+from __future__ import annotations
+
+import logging
+import os
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+logger = logging.getLogger("runspan")
+
+KEPT_ERRORS = 100
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class TelemetryError(RuntimeError):
+    """A fault in telemetry, as `on_error` hears it. Its text holds no ungated content."""
+
+
+def class_name(error: BaseException) -> str:
+    """The exception's class as `error.type` spells it."""
+    kind = type(error)
+    if kind.__module__ in ("builtins", "__main__"):
+        return kind.__qualname__
+    return f"{kind.__module__}.{kind.__qualname__}"
+
+
+def is_power_of_two(count: int) -> bool:
+    return not count & (count - 1)
+
+
+class Reporter:
+    """Sends each fault to `on_error`, or logs occurrences 1, 2, 4, 8 and so on."""
+
+    def __init__(self, on_error: Callable[[Exception], object] | None = None) -> None:
+        if on_error is not None and not callable(on_error):
+            raise TypeError(f"on_error must be callable, not {type(on_error).__name__}")
+        self.count = 0
+        self.first: list[str] = []
+        self._on_error = on_error
+        self._streaks: dict[str, int] = {}
+        self._local = threading.local()
+
+    def __call__(self, template: str, *values: object, cause: BaseException | None = None) -> None:
+        """Reports `template % values`. Faults with one template are counted together."""
+        message = template % values if values else template
+        self.count += 1
+        if len(self.first) < KEPT_ERRORS:
+            self.first.append(message)
+        # A handler that records something invalid would otherwise hear of it for ever.
+        if self._on_error is None or getattr(self._local, "handling", False):
+            self._log(template, message)
+            return
+        error = TelemetryError(message)
+        error.__cause__ = cause
+        self._local.handling = True
+        try:
+            self._on_error(error)
+        except Exception as failure:
+            self._log("on_error", f"on_error raised {class_name(failure)} on hearing: {message}")
+        finally:
+            self._local.handling = False
+
+    def crashed(self, doing: str, error: Exception) -> None:
+        """Reports an exception by class and place alone, since its text may quote content."""
+        place, trace = "", error.__traceback__
+        while trace:
+            place = f" at {os.path.basename(trace.tb_frame.f_code.co_filename)}:{trace.tb_lineno}"
+            trace = trace.tb_next
+        self(doing + " failed with %s%s", class_name(error), place)
+
+    def recovered(self, template: str) -> None:
+        self._streaks.pop(template, None)
+
+    def _log(self, key: str, message: str) -> None:
+        count = self._streaks[key] = self._streaks.get(key, 0) + 1
+        if is_power_of_two(count):
+            logger.warning("%s (count: %d)", message, count)
+
+
+def guarded(doing: str) -> Callable[[Callable[P, R]], Callable[P, R | None]]:
+    """The boundary: a fault in the method goes to its object's `report`, and None comes back."""
+
+    def guard(method: Callable[P, R]) -> Callable[P, R | None]:
+        @wraps(method)
+        def call(*args: P.args, **kwargs: P.kwargs) -> R | None:
+            try:
+                return method(*args, **kwargs)
+            except Exception as error:
+                owner: Any = args[0]
+                with suppress(RecursionError):
+                    owner.report.crashed(doing, error)
+                return None
+
+        return call
+
+    return guard

@@ -1,0 +1,27 @@
+"""Lets objects that hold locks, threads or buffers start afresh in a forked child."""
+
+from __future__ import annotations
+
+import os
+import weakref
+from typing import Protocol
+
+
+class Forkable(Protocol):
+    def after_fork(self) -> None: ...
+
+
+_watched: weakref.WeakSet[Forkable] = weakref.WeakSet()
+
+
+def watch(owner: Forkable) -> None:
+    _watched.add(owner)
+
+
+def _restart() -> None:
+    for owner in list(_watched):
+        owner.after_fork()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_restart)

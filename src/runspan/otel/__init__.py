@@ -1,0 +1,1 @@
+"""The mapper: events as spans, metrics and log records."""

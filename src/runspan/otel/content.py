@@ -1,0 +1,110 @@
+"""Puts gated content under the attributes that each kind of span has for it."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from opentelemetry.version import __version__ as api_version
+
+from runspan.events import Content
+from runspan.otel import names as n
+from runspan.otel.attributes import Attributes
+from runspan.otel.profiles import Profile
+from runspan.privacy.copying import encode
+
+FIELDS = ("input", "output", "system", "tools")
+# Earlier releases drop an attribute that has structure.
+TAKES_STRUCTURE = tuple(map(int, api_version.split(".")[:2])) >= (1, 45)
+
+_SETUP = {"system": n.GEN_AI_SYSTEM_INSTRUCTIONS, "tools": n.GEN_AI_TOOL_DEFINITIONS}
+_MESSAGES = {"input": n.GEN_AI_INPUT_MESSAGES, "output": n.GEN_AI_OUTPUT_MESSAGES, **_SETUP}
+_KEYS = {
+    "workflow": _MESSAGES,
+    "dispatch": _MESSAGES,
+    "chat": _MESSAGES,
+    "retrieval": {"input": n.GEN_AI_RETRIEVAL_QUERY_TEXT, "output": n.GEN_AI_RETRIEVAL_DOCUMENTS},
+}
+_TURN = {"input": ("user", n.GEN_AI_TASK_INPUT), "output": ("assistant", n.GEN_AI_TASK_OUTPUT)}
+_TOO_WIDE_FOR_OTLP = re.compile(r"\d{19}")
+
+
+class ContentWriter:
+    def __init__(self, profile: Profile, older_names: bool) -> None:
+        self._profile = profile
+        self._structured = profile.structured and TAKES_STRUCTURE
+        self._older_names = older_names
+
+    def tool(self, arguments: Content | None, result: Content | None, into: Attributes) -> None:
+        if arguments is not None:
+            if arguments.keys is not None:
+                into["runspan.tool.arguments.keys"] = arguments.keys
+            if arguments.omitted_keys:
+                into["runspan.tool.arguments.omitted_keys"] = arguments.omitted_keys
+            if arguments.type not in ("object", None):
+                into["runspan.tool.arguments.type"] = arguments.type
+            self._tool_value("arguments", n.GEN_AI_TOOL_CALL_ARGUMENTS, arguments, into)
+        if result is not None:
+            if result.type:
+                into["runspan.tool.result.type"] = result.type
+            self._tool_value("result", n.GEN_AI_TOOL_CALL_RESULT, result, into)
+
+    def _tool_value(self, field: str, key: str, content: Content, into: Attributes) -> None:
+        if content.text is None:
+            _absences(f"tool.{field}", content, into)
+        elif content.type == "object":
+            into[key] = self._value(content)
+        elif not self._profile.tool_objects:
+            into[f"runspan.tool.{field}.content"] = content.text
+        else:
+            into[key] = content.text if field == "result" else encode({"input": content.value})
+
+    def scope(self, kind: str, recorded: dict[str, Any], into: Attributes) -> None:
+        keys = _KEYS.get(kind, _SETUP)
+        for field in FIELDS:
+            content = recorded.get(field)
+            if content is None:
+                continue
+            _absences(field, content, into)
+            if content.text is None:
+                continue
+            if field not in keys:
+                into[f"runspan.{field}.content"] = content.text
+                into[f"runspan.{field}.type"] = content.type
+            elif keys[field] == n.GEN_AI_RETRIEVAL_QUERY_TEXT:
+                into[keys[field]] = content.text
+            elif kind == "dispatch" and self._profile.plain_turns and field in _TURN:
+                role, plain_key = _TURN[field]
+                if said := _last_said(content.value, role):
+                    message = {"role": role, "parts": [{"type": "text", "content": said}]}
+                    into[keys[field]], into[plain_key] = encode([message]), said
+            elif self._older_names and keys[field] == n.GEN_AI_OUTPUT_MESSAGES:
+                reason = {"finish_reason": (recorded.get("finish_reason") or ("unknown",))[0]}
+                messages = encode([message | reason for message in content.value])
+                into[keys[field]] = self._value(Content("array", messages))
+            else:
+                into[keys[field]] = self._value(content)
+
+    def _value(self, content: Content) -> Any:
+        if self._structured and not _TOO_WIDE_FOR_OTLP.search(content.text or ""):
+            return content.value
+        return content.text
+
+
+def _absences(field: str, content: Content, into: Attributes) -> None:
+    if content.omitted_chars:
+        into[f"runspan.{field}.omitted_chars"] = content.omitted_chars
+    if content.withheld:
+        into[f"runspan.{field}.withheld"] = content.withheld
+    if content.omitted_messages:
+        into[f"runspan.{field}.omitted_messages"] = content.omitted_messages
+    if content.repeated_messages:
+        into[f"runspan.{field}.repeated_messages"] = content.repeated_messages
+
+
+def _last_said(messages: list[Any], role: str) -> str | None:
+    for message in reversed(messages):
+        texts = [part["content"] for part in message["parts"] if part["type"] == "text"]
+        if texts and message["role"] == role:
+            return "\n".join(texts)
+    return None

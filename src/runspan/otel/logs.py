@@ -1,0 +1,57 @@
+"""The conventions' events, as log records tied to a span."""
+
+from __future__ import annotations
+
+import importlib
+import inspect
+from functools import cached_property
+from typing import Any
+
+from opentelemetry.context import Context
+from opentelemetry.trace import Span, set_span_in_context
+
+from runspan._version import __version__
+from runspan.otel.attributes import Attributes
+from runspan.otel.profiles import SCHEMA_URL
+
+
+def logs_module(package: str, submodule: str = "") -> Any:
+    """The logs API or SDK, which lost its underscore in OpenTelemetry 1.46."""
+    try:
+        return importlib.import_module(f"{package}.logs{submodule}")
+    except ImportError:
+        return importlib.import_module(f"{package}._logs{submodule}")
+
+
+class Logs:
+    def __init__(self, provider: Any, scope_name: str) -> None:
+        self.provider = provider
+        self._scope_name = scope_name
+
+    @cached_property
+    def _api(self) -> Any:
+        return logs_module("opentelemetry")
+
+    @cached_property
+    def _logger(self) -> Any:
+        provider = self.provider or self._api.get_logger_provider()
+        return provider.get_logger(self._scope_name, __version__, SCHEMA_URL)
+
+    @cached_property
+    def _takes_fields(self) -> bool:
+        return "event_name" in inspect.signature(self._api.Logger.emit).parameters
+
+    def emit(self, name: str, severity: str, span: Span, time: int, attributes: Attributes) -> None:
+        fields = {"timestamp": time, "severity_number": self._api.SeverityNumber[severity]}
+        if self._takes_fields:
+            context = set_span_in_context(span, Context())
+            self._logger.emit(**fields, event_name=name, context=context, attributes=attributes)
+            return
+        # Before 1.38, a logger took the SDK's own record, and events had no name field.
+        logger = getattr(self._logger, "_logger", self._logger)
+        if resource := getattr(logger, "resource", None):
+            ids = span.get_span_context()
+            fields |= {"trace_id": ids.trace_id, "span_id": ids.span_id, "resource": resource}
+            fields |= {"trace_flags": ids.trace_flags, "body": name}
+            record = logs_module("opentelemetry.sdk").LogRecord
+            logger.emit(record(**fields, attributes={"event.name": name, **attributes}))

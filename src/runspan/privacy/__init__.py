@@ -1,0 +1,1 @@
+"""The gate, which decides what may leave: switches, copying, redaction and limits."""

@@ -1,0 +1,53 @@
+"""Redacts a stream of chunks by whole lines, so that a secret split between two is caught."""
+
+from __future__ import annotations
+
+from runspan.events import Content
+from runspan.privacy.copying import well_formed
+from runspan.privacy.redaction import Redactor
+from runspan.privacy.values import Values
+
+MAX_CHUNK_CHARS = 8192
+
+
+class Lines:
+    """Holds back the unfinished line of one stream."""
+
+    def __init__(self, values: Values, redactor: Redactor) -> None:
+        self._values = values
+        self._redactor = redactor
+        self._held = ""
+        self._skipped = 0
+
+    def feed(self, chunk: str) -> list[Content]:
+        """The pieces that this chunk completes."""
+        pieces = []
+        if self._skipped:
+            line, newline, chunk = chunk.partition("\n")
+            self._skipped += len(line + newline)
+            if not newline:
+                return []
+            pieces = self.finish()
+        text = self._held + chunk
+        end = text.rfind("\n") + 1
+        # A private key is one secret on many lines.
+        if text.rfind("-----END ", 0, end) < (begin := text.rfind("-----BEGIN ", 0, end)):
+            end = text.rfind("\n", 0, begin) + 1
+        self._held = text[end:]
+        if len(self._held) > self._values.budget:
+            self._held, self._skipped = "", len(self._held)
+        return pieces + self._sealed(text[:end])
+
+    def finish(self) -> list[Content]:
+        held, skipped, self._held, self._skipped = self._held, self._skipped, "", 0
+        return [Content("string", omitted_chars=skipped)] if skipped else self._sealed(held)
+
+    def _sealed(self, text: str) -> list[Content]:
+        if len(text) > self._values.budget:
+            return [Content("string", omitted_chars=len(text))]
+        try:
+            text = self._redactor.text(well_formed(text)) if text else ""
+        except Exception as error:
+            return [self._values.withheld(error)]
+        starts = range(0, len(text), MAX_CHUNK_CHARS)
+        return [Content("string", text[start : start + MAX_CHUNK_CHARS]) for start in starts]

@@ -1,0 +1,82 @@
+"""The gate itself: a policy's switches, in front of the rules for each kind of value."""
+
+from __future__ import annotations
+
+import hashlib
+from typing import Any
+
+from msgspec.structs import replace
+
+from runspan.events import Content
+from runspan.events.payload import Switch
+from runspan.faults import Reporter
+from runspan.privacy.copying import well_formed
+from runspan.privacy.history import History
+from runspan.privacy.messages import Calls, MessageGate
+from runspan.privacy.plain import Plain
+from runspan.privacy.policy import Privacy, capture_mode, captures_tools
+from runspan.privacy.tools import NO_RULE, Rule, ToolGate
+from runspan.privacy.values import Values
+
+_CONVERSING = frozenset({"workflow", "dispatch", "chat"})
+_ROLES = {"input": "user", "output": "assistant"}
+
+
+def hash_session(session: str) -> str:
+    return hashlib.sha256(well_formed(session).encode()).hexdigest()
+
+
+class Gate:
+    def __init__(self, privacy: Privacy, report: Reporter, content_default: bool = False) -> None:
+        self.privacy = privacy
+        self.mode = capture_mode(privacy, content_default)
+        self.content = self.mode != "NO_CONTENT"
+        self.values = Values(privacy, report)
+        self.plain = Plain(self.values)
+        self.tools = ToolGate(captures_tools(privacy), self.values, self.plain)
+        self._messages = MessageGate(self.values, self.tools, self.plain)
+
+    def allows(self, switch: Switch) -> bool:
+        return self.content if switch == "content" else self.tools.enabled
+
+    def admit(
+        self, value: Any, field: str, scope: str, calls: Calls, history: History | None = None
+    ) -> Content | None:
+        """What may leave of a value that needs the `content` switch.
+
+        `field` and the kind of `scope` give its shape. A replayed `Content` passes again, so
+        that the stricter of the two policies holds.
+        """
+        if not self.content or value is None:
+            return None
+        if isinstance(value, Content):
+            if value.text is None:
+                return value
+            again = self.admit(value.value, field, scope, calls) or value
+            omitted = (value.omitted_messages or 0) + (again.omitted_messages or 0) or None
+            return replace(again, omitted_messages=omitted, repeated_messages=value.repeated_messages)
+        try:
+            if field in _ROLES and scope in _CONVERSING:
+                return self._messages.messages(value, _ROLES[field], calls, history)
+            if field == "system":
+                return self._messages.instructions(value)
+            if field == "tools":
+                return self._messages.definitions(value)
+            return self._messages.value(value, calls)
+        except Exception as error:
+            self.values.report.crashed("reading content", error)
+            return Content(withheld="unserialisable")
+
+    def admit_error(self, text: Any, rule: Rule) -> Content:
+        """An exception's text may quote a tool's arguments, so the tool's rule holds for it."""
+        if isinstance(text, Content) and text.text is not None:
+            text = text.value
+        data = text if isinstance(text, Content) else self.values.copy(text, "an error")
+        return self.tools.result(data, rule if rule.withheld != "failed" else NO_RULE)
+
+    def admit_tool_text(self, value: Any, tool: str | None) -> Content | None:
+        """What may leave of a value that needs the `tool_content` switch, outside a tool's end."""
+        if not self.tools.enabled or value is None:
+            return None
+        rule = self.tools.rules.get(tool, NO_RULE)
+        return self.tools.result(self.tools.hold(value, tool), rule)

@@ -1,0 +1,168 @@
+"""Checks and bounds what leaves whatever the switches say: names, ids, counts and attributes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from functools import cache
+from itertools import islice
+from typing import Any, Literal, TypeVar, get_args, get_origin
+
+import msgspec
+from msgspec.structs import astuple, replace
+
+from runspan.events import Content, Usage
+from runspan.events.payload import FrozenDict
+from runspan.events.usage import Count
+from runspan.faults import guarded
+from runspan.privacy.copying import NOT_CLONEABLE, encode, well_formed
+from runspan.privacy.redaction import REDACTED
+from runspan.privacy.values import Values
+
+MAX_CHARS = 256
+MAX_ITEMS = 20
+MAX_ATTRIBUTES = 48
+
+S = TypeVar("S", bound=msgspec.Struct)
+
+_IDENTIFIERS = frozenset({"call_id", "response_id", "previous_response_id"})
+_TEXT = str | None
+
+
+@cache
+def field_types(struct: type[msgspec.Struct]) -> dict[str, Any]:
+    return {field.name: field.type for field in msgspec.structs.fields(struct)}
+
+
+@cache
+def _sorts(struct: type[msgspec.Struct]) -> tuple[tuple[str, str | None], ...]:
+    sorts = {Any: "content", _TEXT: "name", Count | None: "count"}
+    types = field_types(struct).items()
+    return tuple((f, "id" if f in _IDENTIFIERS else sorts.get(wanted)) for f, wanted in types)
+
+
+class Plain:
+    def __init__(self, values: Values) -> None:
+        self.report = values.report
+        self._values = values
+        self._names: dict[str, str] = {}
+
+    def identifier(self, text: str) -> str:
+        return well_formed(text)[:MAX_CHARS]
+
+    def name(self, text: str) -> str:
+        """A short text, which is also searched for credentials since a model may have made it."""
+        name = self._names.get(text)
+        if name is None:
+            # Redaction comes first, and reads past the cut, so that no half of a key is left.
+            name = self._values.redactor.by_rules(well_formed(text[: 4 * MAX_CHARS]))[:MAX_CHARS]
+            if len(text) <= MAX_CHARS:
+                if len(self._names) >= 1024:
+                    self._names.clear()
+                self._names[text] = name
+        return name
+
+    def payload(self, payload: S, cut: dict[str, int] | None = None) -> S:
+        """The payload with each plain field checked. `cut` gets the size of what was too long."""
+        for (field, sort), value in zip(_sorts(type(payload)), astuple(payload)):  # noqa: B905
+            if value is None or sort == "content":
+                continue
+            # Nearly every value is a name seen before, a short id or a count, and needs no work.
+            if type(value) is str:
+                if sort == "name" and self._names.get(value) == value:
+                    continue
+                if sort == "id" and len(value) <= MAX_CHARS and value.isascii():
+                    continue
+            elif sort == "count" and type(value) is int and 0 <= value <= 2**53:
+                continue
+            checked = self.field(type(payload), field, value, cut)
+            if checked is not value:
+                payload = replace(payload, **{field: checked})
+        return payload
+
+    def field(
+        self, struct: type[msgspec.Struct], field: str, value: Any, cut: dict[str, int] | None = None
+    ) -> Any:
+        """The value as it may leave, or None after a report if it has no place in the field."""
+        wanted = field_types(struct)[field]
+        if wanted is Any:
+            return value
+        if type(value) is not str or wanted != _TEXT:
+            if type(value) is Usage:
+                return self.payload(value)
+            try:
+                value = _converted(value, wanted)
+            except Exception:
+                owner = getattr(struct, "kind", "usage")
+                self.report("%s.%s must be %s; it is left out", owner, field, _say(wanted))
+                return None
+            if not isinstance(value, str | tuple):
+                return value
+        most = MAX_CHARS if isinstance(value, str) else MAX_ITEMS
+        if cut is not None and len(value) > most:
+            cut[field] = len(value) - most
+        if isinstance(value, str):
+            return self.identifier(value) if field in _IDENTIFIERS else self.name(value)
+        return tuple(self.name(v) if isinstance(v, str) else self.payload(v) for v in value[:most])
+
+    @guarded("reading attributes")
+    def attributes(self, given: Any, inherited: Mapping[str, Any] | None = None) -> FrozenDict:
+        """The user's attributes as every SDK takes them, with credentials removed."""
+        kept = dict(inherited or {})
+        if not isinstance(given, Mapping):
+            self.report("attributes and labels must be a mapping; they are left out")
+            return FrozenDict(kept)
+        for key, value in islice(given.items(), 4 * MAX_ATTRIBUTES):
+            if not isinstance(key, str) or not key:
+                self.report("an attribute's key must be a non-empty string")
+            elif len(kept) >= MAX_ATTRIBUTES and key not in kept:
+                self.report("a scope takes %d attributes; more are left out", MAX_ATTRIBUTES)
+                break
+            elif value is not None:
+                kept.update(self._attribute(self.name(key), value))
+        return FrozenDict(kept)
+
+    def _attribute(self, key: str, value: Any) -> dict[str, Any]:
+        values = self._values
+        data = values.copy(value, f"attribute {key!r}")
+        if isinstance(data, Content):
+            size = data.omitted_chars
+            return {f"{key}.omitted_chars": size} if size else {key: NOT_CLONEABLE}
+        if _is_number(data):
+            return {key: data}
+        if values.redactor.is_secret(key):
+            return {key: REDACTED}
+        data = values.redactor.data(data, functions=False)
+        text = data if isinstance(data, str) else encode(data)
+        if len(text) > values.limit:
+            return {f"{key}.omitted_chars": len(text)}
+        uniform = isinstance(data, list) and len(set(map(type, data))) <= 1
+        if uniform and all(isinstance(item, str) or _is_number(item) for item in data):
+            return {key: tuple(data)}
+        return {key: text}
+
+
+def _is_number(data: Any) -> bool:
+    return isinstance(data, float) or (isinstance(data, int) and -(2**63) <= data < 2**63)
+
+
+def _converted(value: Any, wanted: Any) -> Any:
+    if isinstance(value, str):
+        value = well_formed(value)
+    elif wanted == _TEXT and (type(value) is int or type(value).__name__ == "UUID"):
+        return str(value)
+    value = msgspec.convert(value, wanted)
+    if isinstance(value, int | float) and not (math.isfinite(value) and _is_number(value)):
+        raise ValueError
+    return value
+
+
+def _say(wanted: Any) -> str:
+    if get_origin(wanted) is Literal:
+        return "one of " + ", ".join(get_args(wanted))
+    if get_origin(wanted) is tuple:
+        return f"a list of {_say(get_args(wanted)[0])}"
+    if hasattr(wanted, "__metadata__"):
+        return f"{_say(wanted.__origin__)}, 0 or more"
+    choices = [_say(choice) for choice in get_args(wanted) if choice is not type(None)]
+    return " or ".join(choices) or str(wanted.__name__)

@@ -1,0 +1,90 @@
+"""The user's privacy policy, and the environment variables that stand in for its switches."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+import msgspec
+from msgspec.structs import force_setattr
+
+from runspan import arguments
+from runspan.faults import logger
+from runspan.privacy.redaction import compile_pattern
+
+CAPTURE_VARIABLES = (
+    "OTEL_INSTRUMENTATION_GENAI_CAPTURE_CONTENT",
+    "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT",
+)
+CAPTURE_MODES = ("NO_CONTENT", "SPAN_ONLY", "EVENT_ONLY", "SPAN_AND_EVENT")
+LENGTH_VARIABLES = ("OTEL_SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT", "OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT")
+
+
+class Privacy(msgspec.Struct, frozen=True):
+    """What may leave the process. A wrong argument raises.
+
+    content: prompts, answers and exception text.
+    tool_content: tool arguments and results, also inside messages.
+    max_content_chars: a longer value is left out, and its size is stated.
+    history: "new" sends only the messages that the dispatch's previous chat did not have.
+    redact_keys, redact_patterns: add to the built-in key names and RE2 patterns.
+    redactor: gets each string after those, and returns what may leave.
+    conversation_id: "raw" sends the session id itself, not its SHA-256.
+    record_embeddings: keeps vectors, which are otherwise summarised.
+    """
+
+    content: bool | None = None
+    tool_content: bool | None = None
+    max_content_chars: int = 65_536
+    history: Literal["all", "new"] = "all"
+    redact_keys: Sequence[str] = ()
+    redact_patterns: Sequence[str] = ()
+    redactor: Callable[[str], str] | None = None
+    conversation_id: Literal["hashed", "raw"] = "hashed"
+    record_embeddings: bool = False
+
+    def __post_init__(self) -> None:
+        for switch in ("content", "tool_content", "record_embeddings"):
+            arguments.one_of(switch, getattr(self, switch), (True, False, None))
+        arguments.positive("max_content_chars", self.max_content_chars)
+        arguments.one_of("history", self.history, ("all", "new"))
+        arguments.one_of("conversation_id", self.conversation_id, ("hashed", "raw"))
+        arguments.has_method("redactor", self.redactor, "__call__", "a function from str to str")
+        for name in ("redact_keys", "redact_patterns"):
+            given = getattr(self, name) or ()
+            strings = tuple(given)
+            if isinstance(given, str) or not all(isinstance(s, str) and s for s in strings):
+                raise TypeError(f"{name} must be a list of non-empty strings")
+            force_setattr(self, name, strings)
+        for pattern in self.redact_patterns:
+            compile_pattern(pattern)
+
+
+def capture_mode(privacy: Privacy, default: bool) -> str:
+    """One of `CAPTURE_MODES`. An explicit value beats the environment, which beats `default`."""
+    if privacy.content is not None:
+        return "SPAN_ONLY" if privacy.content else "NO_CONTENT"
+    for variable in CAPTURE_VARIABLES:
+        if mode := os.environ.get(variable, "").strip().upper():
+            if mode in CAPTURE_MODES:
+                return mode
+            if mode != "FALSE":
+                right = ", ".join(CAPTURE_MODES)
+                logger.warning("%s=%r is not one of %s: content is off", variable, mode, right)
+            return "NO_CONTENT"
+    return "SPAN_ONLY" if default else "NO_CONTENT"
+
+
+def captures_tools(privacy: Privacy) -> bool:
+    if privacy.tool_content is not None:
+        return bool(privacy.tool_content)
+    return os.environ.get("RUNSPAN_CAPTURE_TOOL_CONTENT", "").strip().lower() in ("true", "1")
+
+
+def content_limit(privacy: Privacy) -> int:
+    """The policy's limit, or the SDK's if that is lower, since the SDK would cut the value."""
+    for variable in LENGTH_VARIABLES:
+        if (length := os.environ.get(variable, "").strip()).isdecimal():
+            return min(privacy.max_content_chars, int(length))
+    return privacy.max_content_chars

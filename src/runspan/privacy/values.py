@@ -1,0 +1,64 @@
+"""The three steps that any captured value takes: copy, redact, measure."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+from runspan.events import Content
+from runspan.faults import Reporter, class_name
+from runspan.privacy.copying import (
+    NOT_CLONEABLE, Copier, TooLargeError, encode, raw_size, type_of, well_formed,
+)
+from runspan.privacy.policy import Privacy, content_limit
+from runspan.privacy.redaction import Redactor
+
+UNREAD_FACTOR = 4
+
+
+class Values:
+    """Each step returns a `Content` with no text if the value goes no further."""
+
+    def __init__(self, privacy: Privacy, report: Reporter) -> None:
+        self.limit = content_limit(privacy)
+        self.budget = UNREAD_FACTOR * self.limit
+        self.report = report
+        self._privacy = privacy
+        self._reported: set[str] = set()
+
+    @cached_property
+    def redactor(self) -> Redactor:
+        privacy = self._privacy
+        functions = [privacy.redactor] if privacy.redactor else []
+        return Redactor(privacy.redact_keys, privacy.redact_patterns, functions)
+
+    def copy(self, value: Any, owner: str) -> Any:
+        """Plain data, not yet redacted. `owner` names the value in a report."""
+        copier = Copier(self.budget, self._privacy.record_embeddings)
+        try:
+            data = copier.copy(value)
+        except TooLargeError:
+            return Content(type_of(value), omitted_chars=max(raw_size(value), self.budget - 1))
+        if not copier.skipped:
+            return data
+        if owner not in self._reported and len(self._reported) < 1024:
+            self._reported.add(owner)
+            self.report("%s holds a value that cannot be serialised; it is left out", owner)
+        return Content(withheld="unserialisable") if data == NOT_CLONEABLE else data
+
+    def seal(self, data: Any, redactor: Redactor | None = None, *, schema: bool = False) -> Content:
+        """Redacts and measures what `copy` returned."""
+        if isinstance(data, Content):
+            return data
+        try:
+            data = (redactor or self.redactor).data(data, schema=schema)
+            text = well_formed(data) if isinstance(data, str) else encode(data)
+        except Exception as error:
+            return self.withheld(error)
+        if len(text) > self.limit:
+            return Content(type_of(data), omitted_chars=len(text))
+        return Content(type_of(data), text)
+
+    def withheld(self, error: Exception) -> Content:
+        self.report("redaction failed with %s; the value is withheld", class_name(error))
+        return Content(withheld="redactor_failed")

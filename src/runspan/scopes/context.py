@@ -1,0 +1,85 @@
+"""Keeps the current scope in the OpenTelemetry context.
+
+A generator can leave its `with` block in another task, or after its caller has moved on. The
+context cannot be restored then, so the entry is marked stale and look-ups pass over it.
+"""
+
+from __future__ import annotations
+
+import inspect
+import sys
+from contextvars import Token
+from typing import Any
+
+from opentelemetry.context import Context, attach, create_key, get_current
+from opentelemetry.trace import get_current_span, set_span_in_context
+
+from runspan.runs import Node
+
+_KEY = create_key("runspan-scope")
+_GENERATOR = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
+
+
+class Activation:
+    """A scope as the current one. `span` was the current span then."""
+
+    __slots__ = ("_context", "_token", "base", "below", "node", "owner", "scope", "span", "stale")
+
+    def __init__(
+        self, scope: Any, owner: object, node: Node, base: Context, below: Activation | None
+    ) -> None:
+        self.scope, self.owner, self.node = scope, owner, node
+        self.base, self.below, self.stale = base, below, False
+        self.span = node.handle or get_current_span(base)
+        if node.handle is not None and (below is None or below.span is not node.handle):
+            base = set_span_in_context(node.handle, base)
+        self._context: Context | None = Context({**base, _KEY: self})
+        self._token: Token[Context] | None = attach(self._context)
+
+    def leave(self) -> None:
+        token, own = self._token, self._context
+        self._token = self._context = None
+        if token is None:
+            return
+        now = get_current()
+        if (now is own or self._may_unwind(now)) and restore(token):
+            if self.below is not None and self.below.stale:
+                attach(current()[0])
+        else:
+            self.stale = True
+
+    def _may_unwind(self, now: Context) -> bool:
+        """Whether what is on top was left open inside this block, rather than opened around it."""
+        above: Any = now.get(_KEY)
+        while above is not None and above is not self:
+            above = above.below
+        frame: Any = sys._getframe()
+        while frame is not None and frame.f_globals.get("__package__") == __package__:
+            frame = frame.f_back
+        return above is self and not (frame and frame.f_code.co_flags & _GENERATOR)
+
+
+def restore(token: Token[Context]) -> bool:
+    """`detach`, but quiet when the token is from another task."""
+    try:
+        token.var.reset(token)
+    except (ValueError, RuntimeError):
+        return False
+    return True
+
+
+def current() -> tuple[Context, Activation | None]:
+    context = get_current()
+    top: Any = context.get(_KEY)
+    while top is not None and top.stale:
+        ours = get_current_span(context) is top.span
+        context = top.base if ours else Context({**context, _KEY: top.below})
+        top = top.below
+    return context, top
+
+
+def owned_by(owner: object, top: Activation | None) -> Activation | None:
+    """The innermost activation of one `Telemetry`, where several are in use."""
+    while top is not None and (top.owner is not owner or top.stale):
+        top = top.below
+    return top

@@ -1,0 +1,275 @@
+"""Wires the gate, the mapper and the hub together, behind the object that users hold."""
+
+from __future__ import annotations
+
+import atexit
+import importlib
+import os
+from collections.abc import Callable, Iterable
+from time import monotonic
+from typing import TYPE_CHECKING, Any, Literal
+
+from msgspec.structs import replace
+from opentelemetry import trace
+
+from runspan import arguments
+from runspan._version import __version__
+from runspan.delivery.counts import Stats
+from runspan.delivery.hub import DEADLINE_S, Channels, Hub
+from runspan.delivery.settings import LEVELS, Detach, FlushOn, Sink
+from runspan.delivery.worker import Worker, remaining
+from runspan.events import Envelope, Event, Score
+from runspan.events.payload import Tier
+from runspan.events.stream import Note
+from runspan.faults import Reporter
+from runspan.otel.logs import Logs
+from runspan.otel.metrics import Metrics
+from runspan.otel.profiles import PROFILES, SCHEMA_URL
+from runspan.otel.spans import Mapper
+from runspan.privacy.gate import Gate
+from runspan.privacy.policy import Privacy
+from runspan.scopes import context
+from runspan.scopes.calls import ScopeCalls
+from runspan.scopes.fields import Fields
+from runspan.scopes.notes import Notes
+from runspan.scopes.outcomes import ControlFlow, checked_control_flow
+from runspan.scopes.recorder import Recorder
+from runspan.scopes.ref import Ref, key_bytes
+from runspan.scopes.scope import Scope, origin_of
+from runspan.scopes.scores import Scores
+from runspan.scopes.stream import Stream
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
+    from runspan.integrations import Instrumentation
+
+
+class Attachment:
+    """A sink as `Telemetry.attach` attached it."""
+
+    def __init__(self, hub: Hub, channels: Channels) -> None:
+        self._hub = hub
+        self._channels = channels
+
+    def flush(self, timeout: float = DEADLINE_S) -> bool:
+        """Waits until the sink has what was accepted for it. False if that fails or is late."""
+        return self._hub.flush(monotonic() + timeout, self._channels)
+
+    def remove(self) -> None:
+        """Detaches the sink, which still gets what was accepted and is not stopped."""
+        for channel in self._channels:
+            self._hub.remove(channel)
+
+
+class Telemetry(ScopeCalls):
+    """Traces agent runs on your providers, or on the global ones.
+
+    The constructor, `attach` and `instrument` raise on a wrong argument. Nothing else raises: a
+    fault goes to `on_error`, or to the `runspan` logger.
+    """
+
+    def __init__(
+        self,
+        tracer_provider: trace.TracerProvider | None = None,
+        *,
+        tracer: trace.Tracer | None = None,
+        meter_provider: Any = None,
+        logger_provider: Any = None,
+        privacy: Privacy | None = None,
+        profile: Literal["default", "structured", "agentcore"] | None = None,
+        scope_name: str | None = None,
+        older_names: bool = False,
+        sinks: Iterable[Sink] = (),
+        tier: Tier = "standard",
+        sample_rate: float = 1.0,
+        control_flow: ControlFlow | None = None,
+        explainability: bool = True,
+        check_accounting: Literal["actionable", "all"] = "actionable",
+        ref_key: str | bytes | None = None,
+        on_error: Callable[[Exception], object] | None = None,
+    ) -> None:
+        profile_name = profile or os.environ.get("RUNSPAN_PROFILE", "").strip() or "default"
+        arguments.one_of("profile" if profile else "RUNSPAN_PROFILE", profile_name, PROFILES)
+        arguments.one_of("tier", tier, LEVELS)
+        arguments.one_of("check_accounting", check_accounting, ("actionable", "all"))
+        arguments.one_of("older_names", older_names, (True, False))
+        arguments.one_of("explainability", explainability, (True, False))
+        arguments.rate("sample_rate", sample_rate)
+        arguments.has_method("tracer_provider", tracer_provider, "get_tracer", "a TracerProvider")
+        arguments.has_method("tracer", tracer, "start_span", "a Tracer")
+        arguments.has_method("meter_provider", meter_provider, "get_meter", "a MeterProvider")
+        arguments.has_method("logger_provider", logger_provider, "get_logger", "a LoggerProvider")
+        arguments.has_method("scope_name", scope_name, "isascii", "a string")
+        arguments.has_method("sinks", sinks, "__iter__", "a list of sinks")
+        if not isinstance(privacy, Privacy | None):
+            raise TypeError(f"privacy must be a runspan.Privacy, not {type(privacy).__name__}")
+        if tracer is not None and tracer_provider is not None:
+            raise ValueError("give tracer_provider or tracer, not both")
+        chosen = PROFILES[profile_name]
+        if chosen.fixed_scope and scope_name is not None:
+            raise ValueError(f"profile={profile_name!r} fixes the scope name; remove scope_name=")
+        name = chosen.fixed_scope or scope_name or "runspan"
+
+        self._report = report = Reporter(on_error)
+        self._providers = [tracer_provider, meter_provider, logger_provider]
+        self._uses_global_tracer = tracer is None and tracer_provider is None
+        self._flusher = Worker("providers")
+        self._instrumentations: list[Instrumentation] = []
+        self._closed: Stats | None = None
+        tracer = tracer or trace.get_tracer(name, __version__, tracer_provider, SCHEMA_URL)
+        gate = Gate(privacy or Privacy(), report, chosen.content)
+        mapper = Mapper(tracer, Logs(logger_provider, name), chosen, older_names, gate.mode)
+        metrics = Metrics(meter_provider, name, older_names, report)
+        self._hub = hub = Hub(tier, report, metrics)
+        fields = Fields(gate, checked_control_flow(control_flow or {}))
+        notes = Notes(gate, mapper, metrics, hub, explainability, check_accounting == "all")
+        self._recorder = Recorder(
+            gate, fields, notes, mapper, metrics, hub, sample_rate, key_bytes(ref_key)
+        )
+        self._scores = Scores(self._recorder)
+        self._stream = Stream(self._recorder, self._scores)
+        for sink in sinks or ():
+            self.attach(sink)
+        atexit.register(self._close_at_exit)
+
+    def score(
+        self,
+        name: str,
+        value: float | None = None,
+        *,
+        label: str | None = None,
+        explanation: str | None = None,
+        threshold: float | None = None,
+        evaluator: Literal["llm", "function", "heuristic", "human"] | None = None,
+        target: Scope | Ref | str | None = None,
+        run_id: str | None = None,
+        call_id: str | None = None,
+        turn: int | None = None,
+        session: str | None = None,
+    ) -> None:
+        """Judges `target`, or the run `run_id`, or the current scope.
+
+        `call_id` or `turn` narrows that to one tool call or turn. A bare `run_id` needs the
+        run's `session`, unless the call is made inside that run.
+        """
+        judged: Any = target
+        if isinstance(target, Scope):
+            judged = (target.telemetry is self and target._node) or target.ref
+        score = Score(name, value, label, explanation, threshold, evaluator)
+        self._scores.file(score, judged, run_id, call_id, turn, session)
+
+    def note(self, payload: Note) -> None:
+        """Files a point event or an evaluator row of `runspan.events` on the current scope."""
+        recorder = self._recorder
+        top = context.owned_by(recorder, context.current()[1])
+        recorder.notes.file(top and top.node, payload, recorder.open_nodes)
+
+    def emit(
+        self, event: Event | Envelope, *, parent: Scope | Ref | str | None = None, source: str = "emit"
+    ) -> None:
+        """Maps an event that has its own ids, or replays an envelope that a sink got.
+
+        An event with no `parent_id` goes under `parent`, or else under the current scope.
+        """
+        origin = None if parent is None else origin_of(self._recorder, parent, context.current()[0])
+        self._stream.emit(event, origin, source)
+
+    def attach(
+        self,
+        sink: Sink,
+        *,
+        name: str | None = None,
+        tier: Tier | None = None,
+        sample_rate: float | None = None,
+        kinds: Iterable[str] | None = None,
+        detach: Detach | None = None,
+        flush_on: FlushOn | None = None,
+        on_handle: Callable[[Future[object]], object] | None = None,
+        queue_size: int = 1024,
+        timeout: float = 5.0,
+    ) -> Attachment:
+        """Sends events to `sink`, a plain or async callable that takes one `Envelope`."""
+        if self._closed is not None:
+            raise RuntimeError("this Telemetry is closed")
+        options = {
+            "name": name, "tier": tier, "sample_rate": sample_rate, "kinds": kinds,
+            "detach": detach, "flush_on": flush_on, "on_handle": on_handle,
+            "queue_size": queue_size, "timeout": timeout,
+        }  # fmt: skip
+        return Attachment(self._hub, self._hub.attach(sink, options))
+
+    def instrument(
+        self, *names: str, on_run_end: Callable[[Ref], object] | None = None
+    ) -> Instrumentation:
+        """Traces the named frameworks and clients, or all that are installed.
+
+        `on_run_end` hears the `Ref` of each run that one of them finishes.
+        """
+        # Integrations build on this module, so they are loaded by name.
+        integrations = importlib.import_module("runspan.integrations")
+        handle: Instrumentation = integrations.instrument(self, names, on_run_end)
+        self._instrumentations.append(handle)
+        return handle
+
+    def stats(self, run_id: str | None = None) -> Stats:
+        """What became of the events so far, in total or for one recent run."""
+        return self._hub.stats(run_id)
+
+    def flush(self, timeout: float = DEADLINE_S) -> Stats:
+        """Waits for sinks and providers to send what they have. Ends no scope."""
+        deadline = monotonic() + timeout
+        providers = self._flusher.run(lambda: self._flush_providers(deadline))
+        ok = all([self._hub.flush(deadline), providers.wait(deadline)])
+        return replace(self.stats(), ok=ok)
+
+    def close(self, timeout: float = DEADLINE_S) -> Stats:
+        """Ends open scopes as abandoned, then flushes and stops the sinks. Providers stay on."""
+        return self._close(monotonic() + timeout, flush_providers=True)
+
+    async def aflush(self, timeout: float = DEADLINE_S) -> Stats:
+        """`flush`, without blocking the event loop."""
+        import asyncio
+
+        return await asyncio.to_thread(self.flush, timeout)
+
+    async def aclose(self, timeout: float = DEADLINE_S) -> Stats:
+        """`close`, without blocking the event loop."""
+        import asyncio
+
+        return await asyncio.to_thread(self.close, timeout)
+
+    def __enter__(self) -> Telemetry:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _close_at_exit(self) -> None:
+        # A provider flushes itself at exit, and a dead endpoint should be waited for only once.
+        self._close(monotonic() + DEADLINE_S, flush_providers=False)
+
+    def _close(self, deadline: float, flush_providers: bool) -> Stats:
+        if self._closed is None:
+            self._closed = Stats()
+            atexit.unregister(self._close_at_exit)
+            for handle in self._instrumentations:
+                handle.uninstrument()
+            self._recorder.abandon_all()
+            jobs = [self._flusher.run(lambda: self._flush_providers(deadline))] if flush_providers else []
+            ok = all([self._hub.close(deadline), *(job.wait(deadline) for job in jobs)])
+            self._closed = replace(self.stats(), ok=ok)
+            if self._closed.pending:
+                self._report("closed with %d events not yet delivered", self._closed.pending)
+        return self._closed
+
+    def _flush_providers(self, deadline: float) -> bool:
+        ok = True
+        for provider in (*self._providers, self._uses_global_tracer and trace.get_tracer_provider()):
+            try:
+                if force_flush := getattr(provider, "force_flush", None):
+                    ok &= force_flush(int(min(remaining(deadline), 86_400) * 1000)) is not False
+            except Exception as error:
+                self._report.crashed("flushing a provider", error)
+                ok = False
+        return ok
