@@ -29,32 +29,32 @@ class BufferedSink(ABC):
 
     name: str
     capabilities: tuple[str, ...] = ("events",)
-    batch_events = 100
-    batch_bytes = 64 * 1024
-    interval_s = 1.0
+    _batch_events = 100
+    _batch_bytes = 64 * 1024
+    _interval_s = 1.0
 
     def __init__(self) -> None:
         self._stopped = False
         self._worker = Worker(self.name)
         self._own_ledger = Ledger(self.name, Reporter())
-        BufferedSink.after_fork(self)
+        self.after_fork()
         forks.watch(self)
 
     @abstractmethod
-    def encode(self, envelope: Envelope) -> bytes | None:
+    def _encode(self, envelope: Envelope) -> bytes | None:
         """What to send for the event, or None for nothing."""
 
     @abstractmethod
-    def send(self, batch: list[Item]) -> Iterable[Item]:
+    def _send(self, batch: list[Item]) -> Iterable[Item]:
         """Returns the items that were refused, or raises if all are lost."""
 
-    def batches(self, items: list[Item]) -> Iterable[list[Item]]:
+    def _batches(self, items: list[Item]) -> Iterable[list[Item]]:
         return [items]
 
-    def lost(self, count: int) -> None:  # noqa: B027
+    def _lost(self, count: int) -> None:  # noqa: B027
         """Hears of events that never reached the buffer."""
 
-    def close(self) -> None:  # noqa: B027
+    def _close(self) -> None:  # noqa: B027
         """Frees what the sink holds, once all is sent."""
 
     def after_fork(self) -> None:
@@ -68,11 +68,11 @@ class BufferedSink(ABC):
 
     def __call__(self, envelope: Envelope) -> None:
         self._own_ledger.emitted += 1
-        self.accept(envelope, self._own_ledger)
+        self._accept(envelope, self._own_ledger)
 
-    def accept(self, envelope: Envelope, ledger: Ledger) -> None:
+    def _accept(self, envelope: Envelope, ledger: Ledger) -> None:
         try:
-            data = self.encode(envelope)
+            data = self._encode(envelope)
         except Exception as error:
             ledger.failed(error, envelope.run_id)
             self._drop(envelope, ledger, "error")
@@ -85,7 +85,7 @@ class BufferedSink(ABC):
             with self._lock:
                 self._items.append(Item(data, envelope.time_ns, envelope.run_id, ledger))
                 self._bytes += len(data)
-                full = len(self._items) >= self.batch_events or self._bytes >= self.batch_bytes
+                full = len(self._items) >= self._batch_events or self._bytes >= self._batch_bytes
                 idle, self._waiting = not self._waiting, True
             if full and not self._due.is_set():
                 self._due.set()
@@ -94,7 +94,7 @@ class BufferedSink(ABC):
 
     def _drop(self, envelope: Envelope, ledger: Ledger, reason: str) -> None:
         ledger.dropped(envelope.run_id, reason)
-        self.lost(1)
+        self._lost(1)
 
     def flush(self) -> bool:
         """Sends what was accepted. False if some of it was lost."""
@@ -105,11 +105,11 @@ class BufferedSink(ABC):
     def stop(self) -> bool:
         self._stopped = True
         flushed = self.flush()
-        self.close()
+        self._close()
         return flushed
 
     def _send_when_due(self) -> None:
-        self._due.wait(self.interval_s)
+        self._due.wait(self._interval_s)
         self._sound = self._send_all()
 
     def _send_all(self) -> bool:
@@ -118,11 +118,11 @@ class BufferedSink(ABC):
             items, self._items = list(self._items), deque()
             self._bytes, self._waiting = 0, False
         sound, self._sound = self._sound, True
-        return all([sound, *map(self._account, self.batches(items) if items else ())])
+        return all([sound, *map(self._account, self._batches(items) if items else ())])
 
     def _account(self, batch: list[Item]) -> bool:
         try:
-            refused, reason, cause = list(self.send(batch)), "refused", "they were refused"
+            refused, reason, cause = list(self._send(batch)), "refused", "they were refused"
         except Exception as error:
             refused, reason, cause = batch, "error", _describe(error)
         for item in refused:
@@ -132,7 +132,7 @@ class BufferedSink(ABC):
             if id(item) not in gone:
                 item.ledger.delivered()
         if refused:
-            self.lost(len(refused))
+            self._lost(len(refused))
             failure = SinkError(f"{len(refused)} events were lost: {cause}")
             refused[0].ledger.failed(failure, refused[0].run_id)
         return not refused

@@ -88,7 +88,7 @@ class Channel:
     def _lose(self, envelope: Envelope, reason: str) -> None:
         self.ledger.dropped(envelope.run_id, reason)
         if self._buffered:
-            self._buffered.lost(1)
+            self._buffered._lost(1)
 
     def _hand_over(self, future: Future[object]) -> None:
         try:
@@ -118,7 +118,7 @@ class Channel:
 
     def _deliver(self, envelope: Envelope, future: Future[object] | None, on_worker: bool) -> None:
         if self._buffered and future is None:
-            self._buffered.accept(envelope, self.ledger)
+            self._buffered._accept(envelope, self.ledger)
         else:
             self._call(self.sink, envelope, envelope, future, on_worker)
 

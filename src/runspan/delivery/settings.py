@@ -68,6 +68,8 @@ def settle(sink: Sink, default_tier: Tier, given: dict[str, Any]) -> Settings:
     detach = chosen("detach", "forget" if is_async(sink) else "inline")
     sample_rate, on_handle = chosen("sample_rate"), given.get("on_handle")
     queue_size, timeout = given.get("queue_size", 1024), given.get("timeout", 5.0)
+    if getattr(sink, "never_sampled", False) is True and sample_rate != 1:
+        raise ValueError(f"{type(sink).__name__} is never sampled; remove sample_rate=")
     arguments.one_of("tier", tier, LEVELS)
     arguments.one_of("flush_on", flush_on, get_args(FlushOn))
     arguments.one_of("detach", detach, get_args(Detach))

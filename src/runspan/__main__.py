@@ -1,0 +1,5 @@
+"""`python -m runspan`."""
+
+from runspan.cli import main
+
+main(prog_name="runspan")

@@ -1,0 +1,85 @@
+"""Reads JSON records from a file or a pipe, as programs print them and as people save them."""
+
+from __future__ import annotations
+
+import io
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import msgspec
+
+MAX_LINE_BYTES = 16 * 2**20
+MAX_DOCUMENT_CHARS = 128 * 2**20
+
+Record = dict[str, Any]
+
+_decode = msgspec.json.Decoder(dict).decode
+_decode_prefix = json.JSONDecoder().raw_decode
+_OPENING = re.compile(r'\{\s*"')
+_NEXT_RECORD = re.compile(r"[\s\[\],]*")
+
+
+class FormatError(ValueError):
+    """Input that cannot be read at all. The text names the cause."""
+
+
+class Line(NamedTuple):
+    """A line that is not blank. `text` is only the start of one that is `oversized`."""
+
+    number: int
+    record: Record | None
+    text: str
+    oversized: int = 0  # its size in bytes
+
+
+def parse(text: str) -> Record | None:
+    """The JSON object on a line, whatever a terminal has put before or after it."""
+    try:
+        return _decode(text)
+    except (ValueError, RecursionError):
+        opening = _OPENING.search(text)
+    try:
+        return _decode_prefix(text, opening.start())[0] if opening else None
+    except (ValueError, RecursionError):
+        return None
+
+
+def line_of(number: int, text: str) -> Line:
+    size = len(text.encode(errors="replace")) if len(text) > MAX_LINE_BYTES // 4 else 0
+    if size - text.endswith("\n") > MAX_LINE_BYTES:
+        return Line(number, None, text[:8192], size)
+    return Line(number, parse(text), text)
+
+
+def read(binary: io.BufferedReader, *, live: bool = False) -> Iterator[Line]:
+    """Each line as it arrives. Unless the input is `live`, it may also be indented JSON."""
+    encoding = json.detect_encoding(binary.peek(4)[:4])
+    stream = io.TextIOWrapper(binary, encoding, errors="replace")
+    number, may_be_indented = 0, not live
+    while text := stream.readline(MAX_LINE_BYTES + 1):
+        number += 1
+        if text.isspace():
+            continue
+        if may_be_indented and (text.strip() in ("{", "[") or text.startswith('[{"')):
+            yield from _indented(text + stream.read(MAX_DOCUMENT_CHARS), number)
+            return
+        line, may_be_indented = line_of(number, text), False
+        while line.oversized and not text.endswith("\n") and (text := stream.readline(2**20)):
+            line = line._replace(oversized=line.oversized + len(text.encode(errors="replace")))
+        yield line
+
+
+def _indented(text: str, number: int) -> Iterator[Line]:
+    """Objects that span lines, one after another or in an array."""
+    if len(text) > MAX_DOCUMENT_CHARS:
+        raise FormatError("indented JSON is read up to 128 MiB; write one record per line")
+    end = counted = 0
+    while (start := _NEXT_RECORD.match(text, end).end()) < len(text):  # type: ignore[union-attr]
+        number, counted = number + text.count("\n", counted, start), start
+        try:
+            record, end = _decode_prefix(text, start)
+        except (ValueError, RecursionError):
+            record, end = None, len(text)
+        yield Line(number, record if isinstance(record, dict) else None, text[start:end])

@@ -1,0 +1,50 @@
+"""The audit log's format: records, each hashed over its canonical form and the hash before it."""
+
+from __future__ import annotations
+
+import hashlib
+from datetime import datetime, timezone
+from typing import Any, NamedTuple
+
+from runspan import extras
+from runspan.lines import Record
+
+FORMAT = "runspan.audit/1"
+ZERO_HASH = "0" * 64
+SCHEME = {"format": FORMAT, "hash_algorithm": "sha256", "canonicalization": "RFC 8785"}
+
+
+class Head(NamedTuple):
+    """Where the next record goes."""
+
+    seq: int = 0
+    hash: str = ZERO_HASH
+
+
+def hash_of(record: Record) -> str:
+    """Raises `ValueError` for a value that has no canonical form."""
+    unhashed = {key: value for key, value in record.items() if key != "hash"}
+    return hashlib.sha256(extras.require("rfc8785", "audit").dumps(unhashed)).hexdigest()
+
+
+def link(head: Head, time_ns: int, kind: str, payload: Record, meta: Record) -> Record:
+    seconds, nanoseconds = divmod(time_ns, 10**9)
+    time = f"{datetime.fromtimestamp(seconds, timezone.utc):%Y-%m-%dT%H:%M:%S}.{nanoseconds:09d}Z"
+    record = {
+        "seq": head.seq, "time": time, "kind": kind, "payload": _exact(payload),
+        "meta": _exact(meta), "prev_hash": head.hash,
+    }  # fmt: skip
+    return record | {"hash": hash_of(record)}
+
+
+def after(record: Record) -> Head:
+    return Head(record["seq"] + 1, record["hash"])
+
+
+def _exact(data: Any) -> Any:
+    """RFC 8785 has only the integers that a double holds exactly."""
+    if isinstance(data, dict):
+        return {key: _exact(value) for key, value in data.items()}
+    if isinstance(data, list):
+        return [_exact(value) for value in data]
+    return str(data) if isinstance(data, int) and abs(data) >= 2**53 else data

@@ -1,0 +1,45 @@
+"""The trace file: one envelope per line."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from runspan import arguments
+from runspan.delivery.buffered import BufferedSink, Item
+from runspan.events import Envelope
+from runspan.sinks.appending import AppendFile, StrPath
+from runspan.sinks.envelopes import to_json
+
+
+class FileSink(BufferedSink):
+    """Appends to `path`, which is opened here so that a bad one raises at set-up.
+
+    With `max_bytes`, a full file moves to `<path>.1`. Only one process may rotate a path.
+    """
+
+    name = "file"
+
+    def __init__(self, path: StrPath, *, max_bytes: int | None = None) -> None:
+        if max_bytes is not None:
+            arguments.positive("max_bytes", max_bytes)
+        self._max_bytes = max_bytes
+        self._file = AppendFile(path)
+        super().__init__()
+
+    def _encode(self, envelope: Envelope) -> bytes:
+        return to_json(envelope)
+
+    def _batches(self, items: list[Item]) -> Iterator[list[Item]]:
+        # A backlog is written in ordinary batches, so that it does not overshoot `max_bytes`.
+        for start in range(0, len(items), self._batch_events):
+            yield items[start : start + self._batch_events]
+
+    def _send(self, batch: list[Item]) -> Iterable[Item]:
+        lines = b"\n".join([item.data for item in batch]) + b"\n"
+        if self._max_bytes and (size := self._file.size()) and size + len(lines) > self._max_bytes:
+            self._file.rotate()
+        self._file.append(lines)
+        return ()
+
+    def _close(self) -> None:
+        self._file.close()

@@ -1,0 +1,97 @@
+"""Sends each ended scope to X-Ray as a segment document, with no content."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import msgspec
+
+from runspan import arguments
+from runspan.delivery.buffered import BufferedSink, Item
+from runspan.events import Ended, Envelope
+from runspan.otel.attributes import span_name
+from runspan.sinks import aws
+from runspan.sinks.envelopes import to_json
+
+MAX_DOCUMENTS = 50
+
+_NOT_IN_NAMES = re.compile(r"[^\w\s.:/%&#=+\\@-]")
+
+
+class XRaySink(BufferedSink):
+    """`service_name` names each run's root segment.
+
+    Give a boto3 `client`, or one is made. That raises if the region or credentials are missing.
+    """
+
+    name = "xray"
+    capabilities = ("traces",)
+    kinds = ("ended",)
+    _batch_events = 25
+
+    def __init__(
+        self,
+        service_name: str,
+        *,
+        region: str | None = None,
+        endpoint_url: str | None = None,
+        timeout_s: float = 5.0,
+        client: Any = None,
+    ) -> None:
+        if not (isinstance(service_name, str) and service_name):
+            raise ValueError("service_name is required: it names the root segment")
+        arguments.positive("timeout_s", timeout_s)
+        self._service_name, self._timeout = service_name, timeout_s
+        self._client = client or aws.client("xray", region, endpoint_url, timeout_s)
+        super().__init__()
+
+    def _encode(self, envelope: Envelope) -> bytes | None:
+        """Every field is a number or a text of at most 256 characters, far within 64 kB."""
+        event = envelope.event
+        if not isinstance(event, Ended):
+            return None
+        result, kind = event.payload, envelope.scope or "operation"
+        name = self._service_name if envelope.root else span_name(kind, envelope.name)
+        document: dict[str, Any] = {
+            "name": _NOT_IN_NAMES.sub("_", name)[:200],
+            "id": envelope.span_id,
+            "trace_id": f"1-{envelope.trace_id[:8]}-{envelope.trace_id[8:]}",
+            "start_time": (envelope.time_ns - (event.duration_ns or 0)) / 1e9,
+            "end_time": envelope.time_ns / 1e9,
+            "annotations": _annotations(envelope, event),
+        }
+        if envelope.parent_span_id:
+            document["parent_id"] = envelope.parent_span_id
+        if not envelope.root:
+            document["type"] = "subsegment"
+        if result.outcome == "failed":
+            document["error" if kind == "tool" else "fault"] = True
+        if result.total is not None:
+            document["metadata"] = {"runspan": {"usage": result.total}}
+        return to_json(document)
+
+    def _batches(self, items: list[Item]) -> Iterator[list[Item]]:
+        return (items[i : i + MAX_DOCUMENTS] for i in range(0, len(items), MAX_DOCUMENTS))
+
+    def _send(self, batch: list[Item]) -> Iterable[Item]:
+        documents = [item.data.decode() for item in batch]
+        reply = aws.call(self._client.put_trace_segments, self._timeout, TraceSegmentDocuments=documents)
+        refused = {segment.get("Id") for segment in reply.get("UnprocessedTraceSegments", ())}
+        return [item for item in batch if refused and msgspec.json.decode(item.data)["id"] in refused]
+
+
+def _annotations(envelope: Envelope, event: Ended) -> dict[str, Any]:
+    result = event.payload
+    found = {
+        "outcome": result.outcome,
+        "model": envelope.name if envelope.scope in ("chat", "embeddings") else None,
+        "tool_name": envelope.name if envelope.scope == "tool" else None,
+        "error_type": result.error_type,
+        "cumulative_cost": result.total and result.total.cost,
+        "run_id": envelope.run_id,
+    }
+    if envelope.root:
+        found |= {key: getattr(envelope, key) for key in ("session", "principal", "tenant")}
+    return {key: value for key, value in found.items() if value is not None}
