@@ -1,0 +1,8 @@
+"""Turns coding agents' JSON lines, and runspan's own trace files, into events."""
+
+from runspan.importers.feed import Feed
+from runspan.importers.files import import_file
+from runspan.importers.report import Report
+from runspan.lines import FormatError
+
+__all__ = ["Feed", "FormatError", "Report", "import_file"]

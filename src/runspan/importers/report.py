@@ -1,0 +1,53 @@
+"""What was read of an input, and what was not."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+import msgspec
+
+from runspan.lines import Line
+
+_NAMED = 5
+_MOST_TYPES = 100
+
+
+class Report(msgspec.Struct):
+    """`unknown` counts skipped records by type. The lists hold the first few line numbers."""
+
+    format: str | None = None
+    records: int = 0
+    unknown: Counter[str] = msgspec.field(default_factory=Counter)
+    unreadable: int = 0
+    unreadable_lines: list[int] = []
+    oversized: int = 0
+    torn: bool = False
+
+    def _skip(self, label: object) -> None:
+        known = (name := str(label)[:60]) in self.unknown or len(self.unknown) < _MOST_TYPES
+        self.unknown[name if known else "others"] += 1
+
+    def _cannot_read(self, line: Line) -> None:
+        self.unreadable += 1
+        self.oversized += bool(line.oversized)
+        if len(self.unreadable_lines) < _NAMED:
+            self.unreadable_lines.append(line.number)
+
+    def __str__(self) -> str:
+        said = [f"{counted(self.records, 'record')} of {self.format or 'no known format'}"]
+        if self.unknown:
+            types = ", ".join(name for name, _ in self.unknown.most_common(_NAMED))
+            said.append(f"skipped {counted(self.unknown.total(), 'unknown record')} ({types})")
+        if self.unreadable:
+            numbers = ", ".join(map(str, self.unreadable_lines))
+            more = ", ..." if self.unreadable > _NAMED else ""
+            said.append(f"skipped {counted(self.unreadable, 'unreadable line')} ({numbers}{more})")
+        if self.oversized:
+            said.append(f"{self.oversized} over the 16 MiB limit")
+        if self.torn:
+            said.append("the last line is torn")
+        return "; ".join(said)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
