@@ -64,6 +64,7 @@ groups:
       - {id: exception.stacktrace, type: string, stability: stable, brief: The stack trace. Needs `content`.}
       - {id: server.address, type: string, stability: stable, brief: The model's host.}
       - {id: server.port, type: int, stability: stable, brief: The model's port.}
+      - {id: process.exit.code, type: int, stability: development, brief: The exit code of an imported command or of a wrapped agent.}
   - id: registry.runspan
     type: attribute_group
     brief: runspan's own

@@ -10,8 +10,7 @@ from runspan.events.notes import StopReason
 from runspan.events.scopes import Outcome
 from runspan.importers.records import word
 from runspan.importers.steps import Moment, Step
-
-EXIT_CODE = "process.exit.code"
+from runspan.otel.names import PROCESS_EXIT_CODE
 
 
 class Call(NamedTuple):
@@ -67,7 +66,7 @@ class Agent:
             source.report._skip("result without its call")
             return
         self.heard = max(self.heard, at)
-        attributes = None if exit_code is None else {EXIT_CODE: exit_code}
+        attributes = None if exit_code is None else {PROCESS_EXIT_CODE: exit_code}
         if error_type is None and not exit_code:
             self._close_tool(call_id, at, output=output, attributes=attributes)
             return
@@ -102,7 +101,7 @@ class Agent:
 
     def exited(self, code: int) -> None:
         """A process that exits badly has not done its job, whatever it printed."""
-        self.result["attributes"] = {EXIT_CODE: code}
+        self.result["attributes"] = {PROCESS_EXIT_CODE: code}
         if code > 0 and self.result["outcome"] in ("done", "abandoned"):
             self.conclude("failed", "error", error_type="nonzero_exit")
         elif code == 0 and self.result["outcome"] == "abandoned" and not self.calls:

@@ -62,6 +62,7 @@ EXCEPTION_MESSAGE = exception_attributes.EXCEPTION_MESSAGE
 EXCEPTION_STACKTRACE = exception_attributes.EXCEPTION_STACKTRACE
 SERVER_ADDRESS = server_attributes.SERVER_ADDRESS
 SERVER_PORT = server_attributes.SERVER_PORT
+PROCESS_EXIT_CODE = "process.exit.code"
 RUNSPAN_SCOPE = "runspan.scope"
 RUNSPAN_OUTCOME = "runspan.outcome"
 RUNSPAN_OUTCOME_REASON = "runspan.outcome.reason"
@@ -162,6 +163,7 @@ TYPES = {
     "exception.stacktrace": "string",
     "server.address": "string",
     "server.port": "int",
+    "process.exit.code": "int",
     "runspan.scope": "string",
     "runspan.outcome": "string",
     "runspan.outcome.reason": "string",

@@ -1,0 +1,75 @@
+"""The `otlp` observer: a sink that replays its events onto a provider of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from opentelemetry.metrics import NoOpMeterProvider
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.sampling import ALWAYS_ON
+
+from runspan.delivery.counts import SinkError
+from runspan.events import Envelope
+from runspan.export import transports
+from runspan.export.batching import Batcher
+from runspan.export.guard import Guard
+from runspan.export.json_file import JsonFileExporter
+from runspan.export.limits import LIMITS
+from runspan.export.losses import Losses
+from runspan.export.providers import id_generator, resource_of
+from runspan.faults import Reporter
+from runspan.otel.logs import logs_module
+from runspan.privacy.policy import Privacy
+from runspan.telemetry import Telemetry
+
+_SHARED = ("profile", "scope_name", "older_names", "explainability", "check_accounting", "on_error")
+
+
+class OtlpObserver:
+    """The user's own provider is left as it is, and both get spans with the same ids."""
+
+    tier = "standard"
+    capabilities = ("traces",)
+
+    def __init__(
+        self,
+        file: Path | None,
+        service_name: str | None,
+        endpoint: str | None,
+        headers: Mapping[str, str] | None,
+        timeout_s: float,
+        telemetry_arguments: Mapping[str, Any],
+    ) -> None:
+        shared = {name: telemetry_arguments[name] for name in _SHARED if name in telemetry_arguments}
+        report = Reporter(shared.get("on_error"))
+        resource = resource_of(service_name, {}, default="runspan")
+        self._provider = TracerProvider(ALWAYS_ON, resource, id_generator=id_generator())
+        if file is not None:
+            guard = Guard(JsonFileExporter(file), None, LIMITS["file"], Losses(report, str(file)))
+            self._provider.add_span_processor(Batcher(guard))
+        if endpoint is not None:
+            losses = Losses(report, transports.public(endpoint))
+            exporter = transports.over_http("traces", losses, endpoint, headers, timeout_s)
+            self._provider.add_span_processor(Batcher(Guard(exporter, None, LIMITS["otlp"], losses)))
+        # The events have passed the user's gate, so this one takes nothing more away.
+        limit = (telemetry_arguments.get("privacy") or Privacy()).max_content_chars
+        self._telemetry = Telemetry(
+            self._provider,
+            meter_provider=NoOpMeterProvider(),
+            logger_provider=logs_module("opentelemetry").NoOpLoggerProvider(),
+            privacy=Privacy(True, True, limit, conversation_id="raw", record_embeddings=True),
+            **shared,
+        )
+
+    def __call__(self, envelope: Envelope) -> None:
+        self._telemetry.emit(envelope)
+
+    def flush(self) -> None:
+        if not self._provider.force_flush():
+            raise SinkError("some spans were lost")
+
+    def stop(self) -> None:
+        self._telemetry.close()
+        self._provider.shutdown()

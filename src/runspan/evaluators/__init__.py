@@ -1,0 +1,8 @@
+"""Spans for an evaluator, its results as scores, and a check of what consumers need."""
+
+from runspan.evaluators.agentcore import AgentCore, documents
+from runspan.evaluators.checking import check
+from runspan.evaluators.problems import Problem
+from runspan.evaluators.round_trip import Judgement, collect, evaluate, ref_of
+
+__all__ = ["AgentCore", "Judgement", "Problem", "check", "collect", "documents", "evaluate", "ref_of"]

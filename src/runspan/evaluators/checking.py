@@ -1,0 +1,101 @@
+"""Holds anyone's spans against the conventions and a consumer's needs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
+from typing import Any, Literal
+
+from opentelemetry.sdk.trace import ReadableSpan
+
+from runspan import arguments
+from runspan.evaluators import consumers, conventions
+from runspan.evaluators.consumers import Found
+from runspan.evaluators.problems import Fault, Problem
+from runspan.evaluators.round_trip import spans_in
+from runspan.export import tree
+from runspan.export.spans import attributes_of, ids_of
+from runspan.otel import names as n
+from runspan.privacy.redaction import Scanner
+from runspan.privacy.secrets import CREDENTIAL_PATTERNS
+from runspan.sinks.appending import StrPath
+
+_TOKENS = (
+    n.GEN_AI_USAGE_INPUT_TOKENS, n.GEN_AI_USAGE_OUTPUT_TOKENS, n.GEN_AI_USAGE_PROMPT_TOKENS,
+    n.GEN_AI_USAGE_COMPLETION_TOKENS,
+)  # fmt: skip
+
+
+def check(
+    source: StrPath | Iterable[ReadableSpan] | Any,
+    consumer: Literal["agentcore", "google", "tempo", "xray"] | None = None,
+) -> list[Problem]:
+    """The faults in an OTLP/JSON file, an in-memory exporter or a list of spans.
+
+    Raises `OSError` or `ValueError` if a file has no spans to read.
+    """
+    if consumer is not None:
+        arguments.one_of("consumer", consumer, consumers.CONSUMERS)
+    reading = spans_in(source)
+    spans, scrub = reading.spans, Scanner(CREDENTIAL_PATTERNS).scrub
+    branches = tree.grow(spans)
+    found = chain(
+        ((span, fault) for span in spans for fault in conventions.faults(span)),
+        ((span, fault) for span in spans for fault in _leaks(span, scrub)),
+        _broken_parents(branches),
+        _counted_twice(branches),
+        consumers.faults(spans, consumer) if consumer else (),
+    )
+    order = {id(branch.span): place for place, branch in enumerate(branches)}
+    problems = [
+        Problem("unreadable", f"line {number} is not whole OTLP/JSON", "write one request per line")
+        for number in reading.unreadable
+    ]
+    for span, (code, message, remedy) in sorted(found, key=lambda pair: order[id(pair[0])]):
+        trace_id, span_id = ids_of(span)
+        place = scrub(span.name), f"{trace_id:032x}", f"{span_id:016x}"
+        problems.append(Problem(code, scrub(message), remedy, *place))
+    return list(dict.fromkeys(problems))
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value.encode(errors="replace").decode()
+    elif isinstance(value, Mapping | list | tuple):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from _texts(item)
+
+
+def _leaks(span: ReadableSpan, scrub: Any) -> Iterator[Fault]:
+    places = [("its name", span.name), ("its status", span.status.description)]
+    for holder in (span, *span.events, *span.links, span.resource):
+        places += attributes_of(holder).items()
+    for place, value in places:
+        if any(scrub(text) != text for text in _texts(value)):
+            remedy = "revoke it, and export through runspan.export.guard(exporter, privacy=...)"
+            yield Fault("leaked_credential", f"{place:.80} holds a credential", remedy)
+
+
+def _broken_parents(branches: list[tree.Branch]) -> Found:
+    known: set[tuple[int, int]] = set()
+    for branch in branches:
+        span, parent, attributes = branch.span, branch.span.parent, attributes_of(branch.span)
+        if ids_of(span) in known:
+            yield span, Fault("duplicate_span", "another span has its ids", "export each span once")
+        known.add(ids_of(span))
+        # A run's root and a late score may well have their parent in another process's export.
+        elsewhere = n.RUNSPAN_RUN_ID in attributes or attributes.get(n.RUNSPAN_SCOPE) == "evaluation"
+        if parent and branch.parent is None and not (parent.is_remote or elsewhere):
+            message = f"its parent {parent.span_id:016x} is missing, or is beneath it"
+            yield span, Fault("broken_parent", message, "end every span, and flush before exit")
+
+
+def _counted_twice(branches: list[tree.Branch]) -> Found:
+    counted_beneath: set[tree.Branch | None] = set()
+    for branch in reversed(branches):
+        counts = any(attributes_of(branch.span).get(key) for key in _TOKENS)
+        if counts and branch in counted_beneath:
+            message = "it has gen_ai.usage.*, as do spans beneath it, so a sum counts tokens twice"
+            yield branch.span, Fault("tokens_counted_twice", message, "keep them on the model calls alone")
+        if counts or branch in counted_beneath:
+            counted_beneath.add(branch.parent)

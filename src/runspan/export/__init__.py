@@ -1,0 +1,11 @@
+"""Ready-made providers for each destination, and a guard for any span exporter."""
+
+from runspan.export.guard import guard
+from runspan.export.json_file import JsonFileExporter
+from runspan.export.limits import LIMITS, Limits
+from runspan.export.providers import id_generator, logger_provider, meter_provider, provider
+
+__all__ = [
+    "LIMITS", "JsonFileExporter", "Limits", "guard", "id_generator", "logger_provider",
+    "meter_provider", "provider",
+]  # fmt: skip

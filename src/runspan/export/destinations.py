@@ -1,0 +1,209 @@
+"""Each destination's options, address and credentials. A wrong or missing one raises."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar
+from urllib.parse import urlsplit
+
+import requests
+from opentelemetry.sdk.resources import Resource
+
+from runspan import arguments, extras
+from runspan.export import transports
+from runspan.export.json_file import JsonFileExporter
+from runspan.export.losses import Losses
+from runspan.export.transports import Signal
+from runspan.sinks import aws
+from runspan.sinks.appending import StrPath
+
+_HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~\w-]+", re.ASCII)
+_HEADER_VALUE = re.compile(r"([!-~]([ -~]*[!-~])?)?")
+_REGION = re.compile(r"[a-z0-9-]+")
+
+
+def variable(name: str, signal: Signal | None = None) -> str | None:
+    """An `OTEL_EXPORTER_OTLP_*` variable. Empty means unset."""
+    infix = f"{signal.upper()}_" if signal else ""
+    return os.environ.get(f"OTEL_EXPORTER_OTLP_{infix}{name}", "").strip() or None
+
+
+def endpoint_from_environment(signal: Signal) -> str | None:
+    base = variable("ENDPOINT")
+    return variable("ENDPOINT", signal) or (base and f"{base.rstrip('/')}/v1/{signal}")
+
+
+def check_url(url: str) -> None:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError(f"the endpoint {transports.public(url)!r} must be an http:// or https:// URL")
+
+
+def check_headers(headers: Mapping[str, str] | None) -> None:
+    arguments.has_method("headers", headers, "items", "a mapping of names to text")
+    for name, value in (headers or {}).items():
+        if not (_HEADER_NAME.fullmatch(name) and isinstance(value, str) and _HEADER_VALUE.fullmatch(value)):
+            raise ValueError(f"the header {name!r} must be one line of ASCII, with no space around it")
+
+
+class Destination:
+    signals: ClassVar[tuple[Signal, ...]] = ("traces", "metrics", "logs")
+
+    def resource(self) -> dict[str, str]:
+        return {}
+
+    def exporter(self, signal: Signal, losses: Losses) -> Any:
+        raise NotImplementedError
+
+
+@dataclass
+class File(Destination):
+    path: StrPath = "runspan-trace.otlp.json"
+
+    def exporter(self, signal: Signal, losses: Losses) -> Any:
+        losses.destination = os.fspath(self.path)
+        if signal == "traces":
+            return JsonFileExporter(self.path)
+        from runspan.export.json_signals import LogFile, MetricFile
+
+        return MetricFile(self.path) if signal == "metrics" else LogFile(self.path)
+
+
+@dataclass
+class Remote(Destination):
+    endpoint: str | None = None
+    headers: Mapping[str, str] | None = None
+    timeout_s: float | None = None
+
+    def __post_init__(self) -> None:
+        check_headers(self.headers)
+        if self.timeout_s is not None:
+            arguments.positive("timeout_s", self.timeout_s)
+
+    def _url(self, signal: Signal) -> str | None:
+        """An endpoint with no path, or with that of another signal, gets the signal's."""
+        if not self.endpoint:
+            return None
+        parts = urlsplit(self.endpoint)
+        path = re.sub(r"(^/?|/v1/(traces|metrics|logs))$", f"/v1/{signal}", parts.path, count=1)
+        return parts._replace(path=path).geturl() if parts.netloc else self.endpoint
+
+    def _over_http(self, signal: Signal, losses: Losses, url: str, session: Any = None) -> Any:
+        check_url(url)
+        losses.destination = transports.public(url)
+        return transports.over_http(signal, losses, url, self.headers, self.timeout_s, session)
+
+
+@dataclass
+class Otlp(Remote):
+    protocol: str | None = None
+
+    def exporter(self, signal: Signal, losses: Losses) -> Any:
+        protocol = self.protocol or variable("PROTOCOL", signal) or variable("PROTOCOL") or "http"
+        arguments.one_of("protocol", protocol, ("http/protobuf", "http", "grpc"))
+        if protocol != "grpc":
+            url = self._url(signal) or endpoint_from_environment(signal)
+            return self._over_http(signal, losses, url or f"http://localhost:4318/v1/{signal}")
+        address = self.endpoint or variable("ENDPOINT", signal) or variable("ENDPOINT")
+        address = address or "http://localhost:4317"
+        losses.destination = transports.public(address)
+        return transports.over_grpc(signal, losses, address, self.headers, self.timeout_s)
+
+
+class TraceStore(Otlp):
+    signals = ("traces",)
+
+
+@dataclass
+class Google(Remote):
+    project: str | None = None
+    region: str | None = None
+    credentials: Any = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        auth = extras.require("google.auth", "google")
+        if self.region is not None and not _REGION.fullmatch(self.region):
+            raise ValueError(f"region={self.region!r} is not a name such as 'europe-west1'")
+        found = None
+        if self.credentials is None:
+            try:
+                self.credentials, found = auth.default(["https://www.googleapis.com/auth/cloud-platform"])
+            except auth.exceptions.GoogleAuthError:
+                raise ValueError(
+                    "no Google credentials: give credentials=, or set GOOGLE_APPLICATION_CREDENTIALS"
+                ) from None
+        quota = os.environ.get("GOOGLE_CLOUD_QUOTA_PROJECT", "").strip()
+        if quota:
+            self.headers = {"x-goog-user-project": quota, **(self.headers or {})}
+            check_headers(self.headers)
+        stated = Resource.create().attributes.get("gcp.project_id")
+        self.project = str(self.project or stated or os.environ.get("GOOGLE_CLOUD_PROJECT") or found or "")
+        if not self.project:
+            raise ValueError("no Google project: give project=, or set GOOGLE_CLOUD_PROJECT")
+
+    def resource(self) -> dict[str, str]:
+        return {"gcp.project_id": self.project or ""}
+
+    def exporter(self, signal: Signal, losses: Losses) -> Any:
+        host = f"telemetry.{self.region}.rep.googleapis.com" if self.region else "telemetry.googleapis.com"
+        session = extras.require("google.auth.transport.requests", "google").AuthorizedSession
+        url = self._url(signal) or f"https://{host}/v1/{signal}"
+        return self._over_http(signal, losses, url, session(self.credentials))
+
+
+@dataclass
+class XRay(Remote):
+    signals = ("traces", "logs")
+    region: str | None = None
+    log_group: str | None = None
+    log_stream: str = "runspan"
+
+    def exporter(self, signal: Signal, losses: Losses) -> Any:
+        account, service = aws.session(self.region), "xray" if signal == "traces" else "logs"
+        if not _REGION.fullmatch(region := account.region_name):
+            raise ValueError(f"region={region!r} is not a name such as 'eu-west-1'")
+        if signal == "logs":
+            if not self.log_group:
+                raise ValueError("no log group: give log_group=, the name of one that exists")
+            names = {"x-aws-log-group": self.log_group, "x-aws-log-stream": self.log_stream}
+            check_headers(names)
+            self.headers = {**names, **(self.headers or {})}
+        session = requests.Session()
+        session.auth = lambda request: _signed(request, account, service)
+        url = self._url(signal) or f"https://{service}.{region}.amazonaws.com/v1/{signal}"
+        return self._over_http(signal, losses, url, session)
+
+
+def _signed(request: requests.PreparedRequest, account: Any, service: str) -> requests.PreparedRequest:
+    from botocore.auth import SigV4Auth
+    from botocore.awsrequest import AWSRequest
+
+    covered = {k: v for k, v in request.headers.items() if k.lower().startswith(("content-type", "x-a"))}
+    copy = AWSRequest(request.method, request.url, covered, request.body)
+    credentials = account.get_credentials().get_frozen_credentials()
+    SigV4Auth(credentials, service, account.region_name).add_auth(copy)
+    request.headers.update(copy.headers.items())
+    return request
+
+
+DESTINATIONS: dict[str, Any] = {
+    "otlp": Otlp, "jaeger": TraceStore, "tempo": TraceStore, "google": Google, "xray": XRay,
+    "file": File,
+}  # fmt: skip
+
+
+def destination_of(name: str, signal: Signal, options: Mapping[str, Any]) -> Destination:
+    arguments.one_of("destination", name, DESTINATIONS)
+    kind = DESTINATIONS[name]
+    if signal not in kind.signals:
+        takers = ", ".join(key for key, other in DESTINATIONS.items() if signal in other.signals)
+        raise ValueError(f"{name} takes no {signal}; these do: {takers}")
+    known = [field.name for field in fields(kind)]
+    if unknown := sorted(options.keys() - known):
+        raise TypeError(f"{name} has no option {unknown[0]!r}; it has: {', '.join(known)}")
+    made: Destination = kind(**options)
+    return made

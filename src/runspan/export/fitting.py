@@ -1,0 +1,142 @@
+"""Makes spans and requests small enough for a destination. No value is ever cut."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from opentelemetry.sdk.trace import Event, ReadableSpan
+from opentelemetry.trace import Link, Status
+
+from runspan.export import spans
+from runspan.export.limits import Limits
+from runspan.export.spans import attributes_of, value_bytes
+
+ANY = 2**62
+_SMALL_VALUE = 256  # names and ids, which are the last things that a span gives up
+_SMALL_SPAN = 2048
+_RECENT_TRACES = 4096
+
+
+class Fitter:
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self._traces: OrderedDict[int, int] = OrderedDict()
+
+    def requests(self, batch: Iterable[ReadableSpan]) -> Iterator[list[ReadableSpan]]:
+        limits = self._limits
+        request: list[ReadableSpan] = []
+        headers: set[tuple[int, int]] = set()
+        size = count = 0
+        first, last = ANY, 0
+        for span in batch:
+            header = id(span.resource), id(span.instrumentation_scope)
+            span, span_size = self._fitted(span)
+            span_count = spans.attribute_count(span) if limits.request_attributes else 0
+            first, last = min(first, span.start_time or 0), max(last, span.end_time or 0)
+            header_size = 0 if header in headers else spans.header_bytes(span)
+            if request and (
+                size + span_size + header_size > (limits.request_bytes or ANY)
+                or len(request) >= (limits.request_spans or ANY)
+                or count + span_count > (limits.request_attributes or ANY)
+                or last - first > (limits.request_spread_s or ANY) * 10**9
+            ):
+                yield request
+                request, headers, header_size = [], set(), spans.header_bytes(span)
+                first, last = span.start_time or 0, span.end_time or 0
+            if not request:
+                size, count = 0, len(span.resource.attributes)
+            request.append(span)
+            headers.add(header)
+            size, count = size + span_size + header_size, count + span_count
+        if request:
+            yield request
+
+    def _fitted(self, span: ReadableSpan) -> tuple[ReadableSpan, int]:
+        limits = self._limits
+        if limits.value_bytes or limits.key_bytes:
+            span = _with_values(span, limits.value_bytes or ANY, limits.key_bytes or ANY)
+        span = _with_counts(span, limits)
+        size = spans.span_bytes(span)
+        room = min(limits.span_bytes or ANY, int((limits.request_bytes or ANY) * 0.98))
+        trace_id = spans.ids_of(span)[0]
+        if limits.trace_bytes:  # Half of a trace's room is kept for the spans that are to come.
+            spent = self._traces.pop(trace_id, 0)
+            room = min(room, max(limits.trace_bytes // 2 - spent, _SMALL_SPAN))
+        while size > room and (smaller := _without_largest(span, size - room)) is not span:
+            span, size = smaller, spans.span_bytes(smaller)
+        if limits.trace_bytes:
+            self._traces[trace_id] = spent + size
+            if len(self._traces) > _RECENT_TRACES:
+                self._traces.popitem(last=False)
+        return span, size
+
+
+def _size_note(key: str, value: Any) -> dict[str, int]:
+    return {f"{key}.omitted_chars": len(value) if isinstance(value, str) else value_bytes(value)}
+
+
+def _with_values(span: ReadableSpan, most: int, longest_key: int = ANY) -> ReadableSpan:
+    lost = 0
+
+    def kept(holder: Any) -> Any:
+        nonlocal lost
+        found: dict[str, Any] = {}
+        for key, value in attributes_of(holder).items():
+            entry = _size_note(key, value) if value_bytes(value) > most else {key: value}
+            if all(value_bytes(name) <= longest_key for name in entry):
+                found |= entry
+            else:
+                lost += 1
+        return found
+
+    holders = (span, *span.events, *span.links)
+    fits = (
+        value_bytes(value) <= most and value_bytes(key) <= longest_key
+        for holder in holders
+        for key, value in attributes_of(holder).items()
+    )
+    said = span.status.description
+    if all(fits) and value_bytes(said) <= most:
+        return span
+    attributes, status = kept(span), span.status
+    if said and value_bytes(said) > most:
+        status = Status(status.status_code, f"({len(said)} characters left out)")
+    events = [Event(event.name, kept(event), event.timestamp) for event in span.events]
+    links = [Link(link.context, kept(link)) for link in span.links]
+    return spans.changed(span, (lost, 0, 0), attributes=attributes, events=events, links=links, status=status)
+
+
+def _with_counts(span: ReadableSpan, limits: Limits) -> ReadableSpan:
+    if value_bytes(span.name) > (limits.name_bytes or ANY):
+        name = f"{span.name.partition(' ')[0][:64]} ({len(span.name)} characters left out)"
+        span = spans.changed(span, name=name)
+    if not (limits.attributes or limits.events or limits.links):
+        return span
+    most = limits.attributes or ANY, limits.events or ANY, limits.links or ANY
+    held = attributes_of(span), span.events, span.links
+    dropped = [max(len(items) - limit, 0) for items, limit in zip(held, most, strict=True)]
+    if not any(dropped):
+        return span
+    attributes = dict(list(attributes_of(span).items())[: most[0]])
+    return spans.changed(
+        span, dropped, attributes=attributes, events=span.events[: most[1]], links=span.links[: most[2]]
+    )
+
+
+def _without_largest(span: ReadableSpan, excess: int) -> ReadableSpan:
+    """The span less its largest values or, if all are small, less half of its events."""
+    holders = (span, *span.events, *span.links)
+    values = [span.status.description, *(v for h in holders for v in attributes_of(h).values())]
+    threshold = ANY
+    for size in sorted(map(value_bytes, values), reverse=True):
+        if excess <= 0 or size <= _SMALL_VALUE:
+            break
+        threshold, excess = size - 1, excess - size + 32
+    if threshold != ANY:
+        return _with_values(span, threshold)
+    if events := span.events:
+        half = len(events) // 2
+        return spans.changed(span, (0, len(events) - half, 0), events=events[:half])
+    return span

@@ -1,0 +1,85 @@
+"""A span exporter in front of another, which holds a privacy policy and a destination's limits."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+
+from opentelemetry.sdk.trace import ReadableSpan
+from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
+
+from runspan import arguments
+from runspan.export.fitting import Fitter
+from runspan.export.foreign import ForeignGate
+from runspan.export.limits import LIMITS, Limits, limits_of
+from runspan.export.losses import Losses
+from runspan.faults import Reporter, class_name
+from runspan.privacy.policy import Privacy
+
+
+def guard(
+    exporter: SpanExporter,
+    *,
+    privacy: Privacy | None = None,
+    limits: Limits | str | None = None,
+    on_error: Callable[[Exception], object] | None = None,
+) -> SpanExporter:
+    """Wraps `exporter`. `limits` is a destination's name or a `Limits`, by default OTLP's 4 MiB.
+
+    With `privacy`, other libraries' GenAI spans obey it too. What is lost goes to `on_error`.
+    """
+    arguments.has_method("exporter", exporter or "", "export", "a SpanExporter")
+    losses = Losses(Reporter(on_error), type(exporter).__name__)
+    return Guard(exporter, privacy, limits_of(limits), losses)
+
+
+class Guard(SpanExporter):
+    def __init__(
+        self, exporter: SpanExporter, privacy: Privacy | None, limits: Limits, losses: Losses
+    ) -> None:
+        if not isinstance(privacy, Privacy | None):
+            raise TypeError(f"privacy must be a runspan.Privacy, not {type(privacy).__name__}")
+        self.losses = losses
+        self._exporter = exporter
+        self._limits = limits
+        self._fitter = None if limits == LIMITS["file"] else Fitter(limits)
+        self._foreign = privacy and ForeignGate(privacy, losses.report)
+
+    def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
+        before = self.losses.count
+        spans = self._in_time(spans)
+        if self._foreign is not None:
+            gated = [span for span in map(self._foreign.admit, spans) if span is not None]
+            if len(gated) < len(spans):
+                self.losses.add(len(spans) - len(gated), "the privacy policy could not be applied")
+            spans = gated
+        for request in self._fitter.requests(spans) if self._fitter else [spans]:
+            self._send(request)
+        return SpanExportResult.SUCCESS if self.losses.count == before else SpanExportResult.FAILURE
+
+    def _in_time(self, spans: Sequence[ReadableSpan]) -> Sequence[ReadableSpan]:
+        """One span from outside a destination's window would cost the whole request."""
+        age, ahead, now = self._limits.max_age_s, self._limits.max_ahead_s, time.time()
+        if age is None and ahead is None:
+            return spans
+        earliest, latest = (now - (age or now)) * 1e9, (now + (ahead or now)) * 1e9
+        kept = [s for s in spans if (s.start_time or 0) >= earliest and (s.end_time or 0) <= latest]
+        if len(kept) < len(spans):
+            self.losses.add(len(spans) - len(kept), "their times are outside what it accepts")
+        return kept
+
+    def _send(self, request: Sequence[ReadableSpan]) -> None:
+        self.losses.cause = None
+        try:
+            if self._exporter.export(request) is not SpanExportResult.FAILURE:
+                return
+            cause = self.losses.cause or "the export failed"
+        except Exception as error:
+            cause = self.losses.cause or getattr(error, "strerror", None) or class_name(error)
+        self.losses.add(len(request), cause)
+
+    def force_flush(self, timeout_millis: int = 30_000) -> bool:
+        return self._exporter.force_flush(timeout_millis) is not False
+
+    def shutdown(self) -> None:
+        self._exporter.shutdown()

@@ -1,0 +1,29 @@
+"""The count of what did not reach a destination."""
+
+from __future__ import annotations
+
+import threading
+
+from runspan import forks
+from runspan.faults import Reporter
+
+
+class Losses:
+    """`cause` is what a transport last saw go wrong, such as "HTTP 401"."""
+
+    def __init__(self, report: Reporter, destination: str) -> None:
+        self.report = report
+        self.destination = destination
+        self.cause: str | None = None
+        self.after_fork()
+        forks.watch(self)
+
+    def after_fork(self) -> None:
+        self.count = 0
+        self._lock = threading.RLock()
+
+    def add(self, count: int, cause: str, what: str = "spans") -> None:
+        with self._lock:
+            total = self.count = self.count + count
+        template = "%d %s did not reach %s: %s (%d in all)"
+        self.report(template, count, what, self.destination, cause, total)

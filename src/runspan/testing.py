@@ -1,0 +1,58 @@
+"""Captures what a run emits, for tests."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+
+from runspan.events import Envelope, Event
+from runspan.export import id_generator, tree
+from runspan.export.spans import attributes_of
+from runspan.otel import names as n
+from runspan.telemetry import Telemetry
+
+__all__ = ["Capture", "capture"]
+
+
+class Capture:
+    """What `capture` gives. `provider` is there for other libraries to trace on."""
+
+    def __init__(self, **telemetry_arguments: Any) -> None:
+        self._exporter = InMemorySpanExporter()  # type: ignore[no-untyped-call,unused-ignore]
+        self.provider = TracerProvider(id_generator=id_generator(), shutdown_on_exit=False)
+        self.provider.add_span_processor(SimpleSpanProcessor(self._exporter))
+        self.envelopes: list[Envelope] = []
+        self.telemetry = Telemetry(self.provider, **telemetry_arguments)
+        self.telemetry.attach(self.envelopes.append, name="capture")
+
+    @property
+    def spans(self) -> list[ReadableSpan]:
+        """The spans that have ended, in that order."""
+        return list(self._exporter.get_finished_spans())
+
+    @property
+    def events(self) -> list[Event]:
+        """The events after the gate. `envelopes` has them with their places in the run."""
+        return [envelope.event for envelope in self.envelopes]
+
+    def tree(self) -> str:
+        """The spans' names, indented, each with its outcome unless that is `done`."""
+        lines = []
+        for branch in tree.grow(self.spans):
+            outcome = attributes_of(branch.span).get(n.RUNSPAN_OUTCOME, "done")
+            mark = "" if outcome == "done" else f" [{outcome}]"
+            lines.append("  " * branch.depth + branch.span.name + mark)
+        return "\n".join(lines)
+
+
+@contextmanager
+def capture(**telemetry_arguments: Any) -> Iterator[Capture]:
+    """A `Telemetry` on a real SDK provider in memory, which is closed when the block ends."""
+    captured = Capture(**telemetry_arguments)
+    with captured.telemetry:
+        yield captured
