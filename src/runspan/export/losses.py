@@ -9,7 +9,10 @@ from runspan.faults import Reporter
 
 
 class Losses:
-    """`cause` is what a transport last saw go wrong, such as "HTTP 401"."""
+    """`cause` is what a transport last saw go wrong, such as "HTTP 401".
+
+    `first` is the cause of the first loss.
+    """
 
     def __init__(self, report: Reporter, destination: str) -> None:
         self.report = report
@@ -20,10 +23,12 @@ class Losses:
 
     def after_fork(self) -> None:
         self.count = 0
+        self.first: str | None = None
         self._lock = threading.RLock()
 
     def add(self, count: int, cause: str, what: str = "spans") -> None:
         with self._lock:
             total = self.count = self.count + count
+            self.first = self.first or cause
         template = "%d %s did not reach %s: %s (%d in all)"
         self.report(template, count, what, self.destination, cause, total)

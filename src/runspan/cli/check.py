@@ -1,0 +1,35 @@
+"""`runspan check`."""
+
+from __future__ import annotations
+
+from itertools import groupby
+from typing import Any
+
+import click
+import msgspec
+
+from runspan.cli import messages
+from runspan.evaluators import check
+from runspan.evaluators.consumers import CONSUMERS
+from runspan.importers.report import counted
+from runspan.sinks.console import printable
+
+
+@click.command("check")
+@click.argument("path", metavar="FILE")
+@click.option("--for", "consumer", type=click.Choice(CONSUMERS), help="Add this consumer's needs.")
+@click.option("--json", "as_json", is_flag=True, help="Print the findings as data.")
+def command(path: str, consumer: Any, as_json: bool) -> None:
+    """Hold anyone's OTLP/JSON against the GenAI conventions."""
+    with messages.reading(path):
+        problems = check("/dev/stdin" if path == "-" else path, consumer)
+    if as_json:
+        click.echo(printable(msgspec.json.encode({"version": 1, "findings": problems}).decode()))
+    else:
+        for (name, span_id), found in groupby(problems, lambda p: (p.span, p.span_id)):
+            click.secho(printable(f"{name:.100} ({span_id})" if span_id else path), bold=True)
+            for problem in found:
+                click.echo(printable(f"  {problem.code}: {problem.message}"))
+                click.echo(f"    remedy: {problem.remedy}")
+        click.echo(counted(len(problems), "finding") if problems else "No findings.")
+    raise click.exceptions.Exit(int(bool(problems)))

@@ -1,0 +1,106 @@
+"""`runspan import`."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+import click
+
+from runspan.cli import messages, outputs, waterfall
+from runspan.importers import files
+from runspan.importers.formats import FORMATS
+from runspan.lines import FormatError
+
+STDIN = Path("-")
+FORMAT = click.option("--format", type=click.Choice(list(FORMATS)), help="Do not guess the format.")
+
+_LONG_BYTES = 8 * 2**20
+_PROGRESS_EVERY_S = 5.0
+
+
+@click.command("import")
+@click.argument("paths", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path))
+@FORMAT
+@outputs.options
+def command(paths: tuple[Path, ...], format: str | None, **given: Any) -> None:
+    """Turn a coding agent's stream or saved session, or a runspan trace, into spans.
+
+    FILE may be a folder, or - for standard input.
+    """
+    chosen = outputs.Outputs(**given)
+    found, complete = inputs(paths, chosen.files())
+    with outputs.opened(chosen, found) as session:
+        complete &= read_all(session, found, format, quiet=chosen.draws)
+    waterfall.draw(session.drawn.get_finished_spans())
+    raise click.exceptions.Exit(int(session.failed or not complete))
+
+
+def inputs(paths: Sequence[Path], written: set[Path]) -> tuple[list[Path], bool]:
+    """The files to read, and whether every path gave some. With none, the command ends."""
+    found, complete = list[Path](), True
+    for path in paths:
+        within = [path]
+        if path.is_dir():
+            within = [file for file in files.files_in(path) if file.resolve() not in written]
+        if not within or not (path == STDIN or path.exists()):
+            messages.say(f"{path}: {'No such file' if within else 'it has no file of a known format'}")
+            complete = False
+        else:
+            found += within
+    if not found:
+        raise click.exceptions.Exit(1)
+    return files.in_order(found) if len(found) > 1 else found, complete
+
+
+def read_all(session: outputs.Session, paths: Sequence[Path], format: str | None, quiet: bool) -> bool:
+    complete = True
+    with _progress(sum(path.stat().st_size for path in paths if path != STDIN)) as advance:
+
+        def pause(size: int) -> None:
+            session.catch_up()
+            advance(size)
+
+        importer = files.Importer(session.telemetry, None, format, pause)
+        for path in paths:
+            if importer.has_read(path):
+                continue
+            try:
+                stdin: Any = sys.stdin.buffer
+                report = importer.stream(stdin) if path == STDIN else importer.file(path)
+            except (OSError, FormatError) as error:
+                messages.say(f"{path}: {messages.cause_of(error)}")
+                complete = False
+                continue
+            session.catch_up()
+            if report.unknown or report.unreadable or not quiet:
+                messages.say(f"{path}: {report}")
+        importer.finish()
+    return complete
+
+
+@contextmanager
+def _progress(total: int) -> Iterator[Callable[[int], object]]:
+    """A bar on a terminal, and otherwise a line now and then."""
+    if total > _LONG_BYTES and sys.stderr.isatty():
+        from rich.console import Console
+        from rich.progress import Progress
+
+        with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+            task = bar.add_task("Importing", total=total)
+            yield lambda size: bar.advance(task, size)
+        return
+    done, due = 0, monotonic() + _PROGRESS_EVERY_S
+
+    def advance(size: int) -> None:
+        nonlocal done, due
+        done += size
+        if monotonic() > due:
+            due = monotonic() + _PROGRESS_EVERY_S
+            messages.say(f"read {done / 1e6:.0f} MB" + f" of {total / 1e6:.0f}" * (total >= done))
+
+    yield advance

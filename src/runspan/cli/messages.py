@@ -1,0 +1,39 @@
+"""What commands say on stderr. Text from a file or a server stays text."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NoReturn
+
+import click
+
+from runspan.sinks.console import printable
+
+
+def say(text: object) -> None:
+    click.echo(f"runspan: {printable(str(text))}", err=True)
+
+
+def fail(text: object) -> NoReturn:
+    say(text)
+    raise click.exceptions.Exit(1)
+
+
+def cause_of(error: Exception) -> str:
+    return (error.strerror if isinstance(error, OSError) else None) or str(error)
+
+
+@contextmanager
+def reading(name: object) -> Iterator[None]:
+    """A file that cannot be read ends the command, with one line."""
+    try:
+        yield
+    except (OSError, ValueError, ImportError) as error:
+        fail(f"{name}: {cause_of(error)}")
+
+
+class Relay(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
