@@ -56,7 +56,9 @@ def table(title, headings, rows):
 def listed(group, prefix=""):
     marks = {"required": "**"}
     return ", ".join(
-        "{0}`{1}`{0}".format(marks.get(a.get("requirement_level"), ""), a["ref"].removeprefix(prefix))
+        "{0}`{1}`{0}".format(
+            marks.get(a.get("requirement_level"), ""), a["ref"].removeprefix(prefix)
+        )
         for a in group["attributes"]
     )
 

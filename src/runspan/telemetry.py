@@ -166,7 +166,11 @@ class Telemetry(ScopeCalls):
         recorder.notes.file(top and top.node, payload, recorder.open_nodes)
 
     def emit(
-        self, event: Event | Envelope, *, parent: Scope | Ref | str | None = None, source: str = "emit"
+        self,
+        event: Event | Envelope,
+        *,
+        parent: Scope | Ref | str | None = None,
+        source: str = "emit",
     ) -> None:
         """Maps an event that has its own ids, or replays an envelope that a sink got.
 
@@ -256,7 +260,11 @@ class Telemetry(ScopeCalls):
             for handle in self._instrumentations:
                 handle.uninstrument()
             self._recorder.abandon_all()
-            jobs = [self._flusher.run(lambda: self._flush_providers(deadline))] if flush_providers else []
+            jobs = (
+                [self._flusher.run(lambda: self._flush_providers(deadline))]
+                if flush_providers
+                else []
+            )
             ok = all([self._hub.close(deadline), *(job.wait(deadline) for job in jobs)])
             self._closed = replace(self.stats(), ok=ok)
             if self._closed.pending:
@@ -265,7 +273,10 @@ class Telemetry(ScopeCalls):
 
     def _flush_providers(self, deadline: float) -> bool:
         ok = True
-        for provider in (*self._providers, self._uses_global_tracer and trace.get_tracer_provider()):
+        for provider in (
+            *self._providers,
+            self._uses_global_tracer and trace.get_tracer_provider(),
+        ):
             try:
                 if force_flush := getattr(provider, "force_flush", None):
                     ok &= force_flush(int(min(remaining(deadline), 86_400) * 1000)) is not False

@@ -41,7 +41,9 @@ class Child(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        while not self._pipe.closed and self._waited < _LINGER_S and self._late_bytes < _LINGER_BYTES:
+        while (
+            not self._pipe.closed and self._waited < _LINGER_S and self._late_bytes < _LINGER_BYTES
+        ):
             exited, began = self._process.poll() is not None, monotonic()
             ready = select.select([self._pipe], [], [], _POLL_S)[0]
             self._waited += exited * (monotonic() - began)

@@ -42,7 +42,9 @@ def command(argv: tuple[str, ...], format: str | None, **given: Any) -> None:
             child = Child(argv)
         except OSError as error:
             messages.say(f"{argv[0]}: {messages.cause_of(error)}")
-            raise click.exceptions.Exit(127 if isinstance(error, FileNotFoundError) else 126) from None
+            raise click.exceptions.Exit(
+                127 if isinstance(error, FileNotFoundError) else 126
+            ) from None
         feed = Feed(session.telemetry, parent=parent, format=format)
         with child:
             for line in lines.read(io.BufferedReader(child), live=True):
@@ -52,7 +54,9 @@ def command(argv: tuple[str, ...], format: str | None, **given: Any) -> None:
             code = child.wait()
         report = feed.close(code)
         if not report.records:
-            _trace_silent(Source(session.telemetry, parent, os.urandom(16).hex()), argv[0], began, code)
+            _trace_silent(
+                Source(session.telemetry, parent, os.urandom(16).hex()), argv[0], began, code
+            )
         if report.unknown or report.unreadable or not report.records:
             messages.say(report)
     waterfall.draw(session.drawn.get_finished_spans(), file=sys.stderr)

@@ -30,7 +30,11 @@ def lines(rows: list[Row], fold: bool, most_levels: int) -> Iterator[Line]:
         above.append(row)
     shapes: dict[Row, int] = {}
     for row in reversed(rows):
-        own = id(row) if row.scores or row.warnings or not fold else (row.name, row.outcome, row.error_type)
+        own = (
+            id(row)
+            if row.scores or row.warnings or not fold
+            else (row.name, row.outcome, row.error_type)
+        )
         shapes[row] = hash((own, frozenset(shapes[child] for child in children[row])))
     waiting = [([row], "", "") for row in reversed(children[None])]
     while waiting:
@@ -39,7 +43,13 @@ def lines(rows: list[Row], fold: bool, most_levels: int) -> Iterator[Line]:
         yield Line(group, guides, inherited + ("│ " if beneath else "  "))
         inherited = inherited if len(inherited) < 2 * most_levels else "… " + inherited[4:]
         for place, siblings in enumerate(reversed(beneath)):
-            waiting.append((siblings, inherited + ("├ " if place else "└ "), inherited + ("│ " if place else "  ")))
+            waiting.append(
+                (
+                    siblings,
+                    inherited + ("├ " if place else "└ "),
+                    inherited + ("│ " if place else "  "),
+                )
+            )
 
 
 def _grouped(siblings: list[Row], shapes: dict[Row, int]) -> Iterator[list[Row]]:

@@ -24,7 +24,9 @@ _PROGRESS_EVERY_S = 5.0
 
 
 @click.command("import")
-@click.argument("paths", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.argument(
+    "paths", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path)
+)
 @FORMAT
 @outputs.options
 def command(paths: tuple[Path, ...], format: str | None, **given: Any) -> None:
@@ -48,7 +50,9 @@ def inputs(paths: Sequence[Path], written: set[Path]) -> tuple[list[Path], bool]
         if path.is_dir():
             within = [file for file in files.files_in(path) if file.resolve() not in written]
         if not within or not (path == STDIN or path.exists()):
-            messages.say(f"{path}: {'No such file' if within else 'it has no file of a known format'}")
+            messages.say(
+                f"{path}: {'No such file' if within else 'it has no file of a known format'}"
+            )
             complete = False
         else:
             found += within
@@ -57,7 +61,9 @@ def inputs(paths: Sequence[Path], written: set[Path]) -> tuple[list[Path], bool]
     return files.in_order(found) if len(found) > 1 else found, complete
 
 
-def read_all(session: outputs.Session, paths: Sequence[Path], format: str | None, quiet: bool) -> bool:
+def read_all(
+    session: outputs.Session, paths: Sequence[Path], format: str | None, quiet: bool
+) -> bool:
     complete = True
     with _progress(sum(path.stat().st_size for path in paths if path != STDIN)) as advance:
 

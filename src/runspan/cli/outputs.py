@@ -32,12 +32,18 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _OUT = click.Path(dir_okay=False, allow_dash=True)
 _OPTIONS = (
-    click.option("--otlp-json", type=_OUT, metavar="OUT", help="Write OTLP/JSON, one request per line."),
+    click.option(
+        "--otlp-json", type=_OUT, metavar="OUT", help="Write OTLP/JSON, one request per line."
+    ),
     click.option("--trace", type=_OUT, metavar="OUT", help="Write a runspan trace file."),
     click.option("--endpoint", metavar="URL", help="Send OTLP to this address."),
     click.option("--to", type=click.Choice(list(LIMITS)), help="Send to this kind of destination."),
-    click.option("--config", metavar="FILE", envvar="RUNSPAN_CONFIG", help="Add a file's observers."),
-    click.option("--profile", type=click.Choice(list(PROFILES)), help="Shape spans for a consumer."),
+    click.option(
+        "--config", metavar="FILE", envvar="RUNSPAN_CONFIG", help="Add a file's observers."
+    ),
+    click.option(
+        "--profile", type=click.Choice(list(PROFILES)), help="Shape spans for a consumer."
+    ),
     click.option("--content", is_flag=True, help="Keep prompts and answers."),
     click.option("--tool-content", is_flag=True, help="Keep tools' arguments and results."),
 )
@@ -71,7 +77,9 @@ class Outputs:
         if self.otlp_json and self.trace and len(self.files()) == 1:
             raise click.UsageError("--otlp-json and --trace name the same file")
         named = self.otlp_json or self.trace or self.config
-        if self.endpoint or (not (named or self.local) and any(map(os.environ.get, _ENDPOINT_VARIABLES))):
+        if self.endpoint or (
+            not (named or self.local) and any(map(os.environ.get, _ENDPOINT_VARIABLES))
+        ):
             self.to = self.to or "otlp"
         self.draws = not (named or self.to)
 
@@ -94,7 +102,9 @@ class Session:
             losses = Losses(Reporter(_at_the_end), outputs.otlp_json)
             self._add(JsonFileExporter(_emptied(outputs.otlp_json)), "file", losses)
         resource = providers.resource_of(None, needed, default="runspan")
-        self._provider = TracerProvider(ALWAYS_ON if outputs.local else None, resource, False, id_generator=id_generator())
+        self._provider = TracerProvider(
+            ALWAYS_ON if outputs.local else None, resource, False, id_generator=id_generator()
+        )
         for batcher in self._batchers:
             self._provider.add_span_processor(batcher)
         if outputs.draws:
@@ -145,7 +155,9 @@ class Session:
                 messages.say(f"{sink.dropped + sink.pending} events did not reach {name}")
         for losses in (batcher.losses for batcher in self._batchers):
             if losses.count:
-                messages.say(f"{losses.count} spans did not reach {losses.destination}: {losses.first}")
+                messages.say(
+                    f"{losses.count} spans did not reach {losses.destination}: {losses.first}"
+                )
             elif losses.report.first:
                 messages.say(losses.report.first[0])
         lost = any(batcher.losses.count for batcher in self._batchers)

@@ -16,7 +16,11 @@ from runspan.otel import names as n
 from runspan.otel.spans import SCORE_EVENT
 
 _INPUT = (n.GEN_AI_USAGE_INPUT_TOKENS, n.GEN_AI_USAGE_PROMPT_TOKENS, "llm.token_count.prompt")
-_OUTPUT = (n.GEN_AI_USAGE_OUTPUT_TOKENS, n.GEN_AI_USAGE_COMPLETION_TOKENS, "llm.token_count.completion")
+_OUTPUT = (
+    n.GEN_AI_USAGE_OUTPUT_TOKENS,
+    n.GEN_AI_USAGE_COMPLETION_TOKENS,
+    "llm.token_count.completion",
+)
 _COST = (n.RUNSPAN_USAGE_COST, "gen_ai.usage.cost", "llm.cost.total", "operation.cost")
 _MODEL = (n.GEN_AI_RESPONSE_MODEL, n.GEN_AI_REQUEST_MODEL, "llm.model_name")
 TROUBLE = ("failed", "abandoned")
@@ -92,7 +96,9 @@ def chosen(rows: list[Row], failed: bool, depth: int | None) -> list[Row]:
 def _first(attributes: Attributes, keys: Iterable[str], kind: Any) -> Any:
     for key in keys:
         value = attributes.get(key)
-        if isinstance(value, kind) and (kind is str or (abs(value) < 1e18 and math.isfinite(value))):
+        if isinstance(value, kind) and (
+            kind is str or (abs(value) < 1e18 and math.isfinite(value))
+        ):
             return value
     return None
 
@@ -102,7 +108,10 @@ def _row(span: ReadableSpan, depth: int, late: bool) -> Row:
     failed = span.status.status_code is StatusCode.ERROR
     kinds = attributes.get(n.GEN_AI_OPERATION_NAME), attributes.get("openinference.span.kind")
     is_tool = kinds[0] == "execute_tool" or kinds[1] == "TOOL"
-    error_type, code = _first(attributes, [n.ERROR_TYPE], str), _first(attributes, [n.PROCESS_EXIT_CODE], int)
+    error_type, code = (
+        _first(attributes, [n.ERROR_TYPE], str),
+        _first(attributes, [n.PROCESS_EXIT_CODE], int),
+    )
     return Row(
         span.name,
         f"{trace_id:032x}",
@@ -120,7 +129,9 @@ def _row(span: ReadableSpan, depth: int, late: bool) -> Row:
         output_tokens=_first(attributes, (n.RUNSPAN_USAGE_OUTPUT_TOKENS, *_OUTPUT), int),
         cost=_first(attributes, _COST, int | float),
         scores=list(_scores(span, late)),
-        warnings=[str(found.get("runspan.warning.code")) for found in _events(span, "runspan.warning")],
+        warnings=[
+            str(found.get("runspan.warning.code")) for found in _events(span, "runspan.warning")
+        ],
     )
 
 
@@ -140,10 +151,16 @@ def _spent(span: ReadableSpan) -> list[Spent]:
     attributes = attributes_of(span)
     own = [_first(attributes, keys, int) or 0 for keys in (_INPUT, _OUTPUT)]
     reported = [
-        Spent(model, *(_first(found, [f"runspan.usage.{side}"], int) or 0 for side in ("input", "output")))
+        Spent(
+            model,
+            *(_first(found, [f"runspan.usage.{side}"], int) or 0 for side in ("input", "output")),
+        )
         for found in _events(span, "runspan.usage")
         if (model := _first(found, ["runspan.usage.model"], str))
     ]
-    if reported and own == [sum(s.input_tokens for s in reported), sum(s.output_tokens for s in reported)]:
+    if reported and own == [
+        sum(s.input_tokens for s in reported),
+        sum(s.output_tokens for s in reported),
+    ]:
         return reported
     return [Spent(_first(attributes, _MODEL, str) or "unknown", *own)] if any(own) else []

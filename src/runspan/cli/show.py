@@ -31,7 +31,13 @@ _PEEKED_LINES = 200
 @click.option("--content", is_flag=True, help="Show what a coding agent's failures printed.")
 @click.option("--json", "as_json", is_flag=True, help="Print the spans and the summary as data.")
 def command(
-    path: Path, format: str | None, failed: bool, depth: int | None, no_fold: bool, content: bool, as_json: bool
+    path: Path,
+    format: str | None,
+    failed: bool,
+    depth: int | None,
+    no_fold: bool,
+    content: bool,
+    as_json: bool,
 ) -> None:
     """Draw OTLP/JSON, a runspan trace or a coding agent's file as a waterfall."""
     with tempfile.TemporaryDirectory() as folder, messages.reading(path):
@@ -39,12 +45,18 @@ def command(
             source = sys.stdin.buffer if path == import_.STDIN else path.open("rb")
             with source, (path := Path(folder, "stdin")).open("wb") as copy:
                 shutil.copyfileobj(source, copy)
-        spans = _otlp(path) if format is None and _is_otlp(path) else _imported(path, format, content)
+        spans = (
+            _otlp(path) if format is None and _is_otlp(path) else _imported(path, format, content)
+        )
     if not as_json:
         waterfall.draw(spans, failed=failed, depth=depth, fold=not no_fold)
         return
     found = rows.of(spans)
-    document = {"version": 1, "spans": rows.chosen(found, failed, depth), "summary": summary.of(found)}
+    document = {
+        "version": 1,
+        "spans": rows.chosen(found, failed, depth),
+        "summary": summary.of(found),
+    }
     click.echo(printable(msgspec.json.encode(document).decode()))
 
 
@@ -59,14 +71,18 @@ def _is_otlp(path: Path) -> bool:
 def _otlp(path: Path) -> Sequence[ReadableSpan]:
     reading = json_reading.read_file(path)
     if unreadable := reading.unreadable:
-        messages.say(f"{path}: skipped {counted(len(unreadable), 'unreadable line')}, first {unreadable[0]}")
+        messages.say(
+            f"{path}: skipped {counted(len(unreadable), 'unreadable line')}, first {unreadable[0]}"
+        )
     return reading.spans
 
 
 def _imported(path: Path, format: str | None, content: bool) -> Sequence[ReadableSpan]:
     """Nothing leaves the terminal, whatever the `OTEL_*` variables say."""
     found, _ = import_.inputs([path], set())
-    with outputs.opened(outputs.Outputs(content=content, tool_content=content, local=True)) as session:
+    with outputs.opened(
+        outputs.Outputs(content=content, tool_content=content, local=True)
+    ) as session:
         complete = import_.read_all(session, found, format, quiet=True)
     if not (complete or session.drawn.get_finished_spans()):
         raise click.exceptions.Exit(1)

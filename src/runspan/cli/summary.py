@@ -34,7 +34,9 @@ class Summary(msgspec.Struct):
 
 
 def of(rows: list[Row]) -> Summary:
-    leaves = [row for row, after in zip_longest(rows, rows[1:]) if not after or after.depth <= row.depth]
+    leaves = [
+        row for row, after in zip_longest(rows, rows[1:]) if not after or after.depth <= row.depth
+    ]
     slowest = heapq.nlargest(_SLOWEST, leaves, key=lambda row: row.duration_ns)
     models: dict[str, Spent] = {}
     for spent in (spent for row in rows for spent in row.spent):
@@ -45,7 +47,9 @@ def of(rows: list[Row]) -> Summary:
         len(rows),
         len({row.trace_id for row in rows}),
         [Step(row.name, row.span_id, row.duration_ns, row.estimated) for row in slowest],
-        dict(Counter(row.tool for row in rows if row.tool and row.outcome == "failed").most_common()),
+        dict(
+            Counter(row.tool for row in rows if row.tool and row.outcome == "failed").most_common()
+        ),
         list(models.values()),
         max(int(_total(rows, "input_tokens")), sum(s.input_tokens for s in models.values())),
         max(int(_total(rows, "output_tokens")), sum(s.output_tokens for s in models.values())),

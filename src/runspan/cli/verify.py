@@ -12,7 +12,9 @@ from runspan.sinks.console import printable
 
 @click.command("verify")
 @click.argument("path", metavar="FILE")
-@click.option("--head", metavar="HASH", help="The hash that the log follows, if it is a later part.")
+@click.option(
+    "--head", metavar="HASH", help="The hash that the log follows, if it is a later part."
+)
 @click.option("--final-hash", metavar="HASH", help="The last hash, as it was kept elsewhere.")
 def command(path: str, head: str | None, final_hash: str | None) -> None:
     """Verify an audit log's chain of hashes."""

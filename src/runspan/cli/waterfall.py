@@ -58,9 +58,13 @@ def _waterfall(shown: list[Row], fold: bool, width: int) -> Iterator[Text]:
             heading = f"trace {trace_id}".ljust(name_width + 1 + bar_width + _TIME)
             yield Text(heading + "tokens in/out".rjust(_TOKENS + 1), "dim")
         name = f"… {many} more {row.name}" if many > 1 else row.name
-        text = Text.assemble((line.guides, "dim"), (printable(name[:200]), "dim" if many > 1 else ""))
+        text = Text.assemble(
+            (line.guides, "dim"), (printable(name[:200]), "dim" if many > 1 else "")
+        )
         text.truncate(name_width, overflow="ellipsis", pad=True)
-        text.append(" " + _bar(line.rows, extents[trace_id], bar_width), _COLOURS.get(row.outcome, "yellow"))
+        text.append(
+            " " + _bar(line.rows, extents[trace_id], bar_width), _COLOURS.get(row.outcome, "yellow")
+        )
         took = _duration(sum(r.duration_ns for r in line.rows), any(r.estimated for r in line.rows))
         yield text.append(took.rjust(_TIME)).append(_tokens(line.rows).rjust(_TOKENS + 1), "cyan")
         for note, style in _notes(row) if many == 1 else ():
@@ -94,7 +98,10 @@ def _short(count: int) -> str:
 
 
 def _tokens(group: list[Row]) -> str:
-    sides = [[n for row in group if (n := getattr(row, f)) is not None] for f in ("input_tokens", "output_tokens")]
+    sides = [
+        [n for row in group if (n := getattr(row, f)) is not None]
+        for f in ("input_tokens", "output_tokens")
+    ]
     return "/".join(_short(sum(side)) if side else "?" for side in sides) if any(sides) else ""
 
 
@@ -106,14 +113,20 @@ def _notes(row: Row) -> Iterator[tuple[str, str]]:
     if row.outcome != "done":
         said = " ".join((row.error_message or "")[:400].split())
         text = ": ".join(filter(None, (row.outcome, row.error_type, said)))
-        yield f"{'✗' if row.outcome in rows.TROUBLE else '○'} {text}", _COLOURS.get(row.outcome, "yellow")
+        yield (
+            f"{'✗' if row.outcome in rows.TROUBLE else '○'} {text}",
+            _COLOURS.get(row.outcome, "yellow"),
+        )
     if row.cost and row.depth == 0:
         yield _cost(row.cost), "cyan"
     for code in row.warnings:
         yield f"! {code}", "yellow"
     for score in row.scores:
         value = "" if score.value is None else f"{score.value:g}"
-        yield " ".join(filter(None, ("★", score.name, value, score.label, "(late)" * score.late))), "magenta"
+        yield (
+            " ".join(filter(None, ("★", score.name, value, score.label, "(late)" * score.late))),
+            "magenta",
+        )
 
 
 def _summary(figures: summary.Summary, estimated: bool) -> Iterator[Text]:
@@ -131,5 +144,7 @@ def _summary(figures: summary.Summary, estimated: bool) -> Iterator[Text]:
         for place, entry in enumerate(entries):
             yield Text.assemble((f"{'' if place else title:<13}", "bold"), printable(entry[:200]))
     closing = [f"{counted(figures.spans, 'span')} in {counted(figures.traces, 'trace')}"]
-    closing += [_cost(figures.cost)] * bool(figures.cost) + ["~ and ░ mark estimated times"] * estimated
+    closing += [_cost(figures.cost)] * bool(figures.cost) + [
+        "~ and ░ mark estimated times"
+    ] * estimated
     yield Text("; ".join(closing), "dim")

@@ -34,7 +34,9 @@ class _Loader(yaml.SafeLoader):
         for key, _ in node.value:
             if isinstance(key, yaml.ScalarNode) and key.value != "<<":
                 if key.value in seen:
-                    raise yaml.MarkedYAMLError(None, None, f"{key.value!r:.60} is given twice", key.start_mark)
+                    raise yaml.MarkedYAMLError(
+                        None, None, f"{key.value!r:.60} is given twice", key.start_mark
+                    )
                 seen.add(key.value)
         return node
 

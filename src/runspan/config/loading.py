@@ -68,7 +68,9 @@ def load(path: StrPath, **telemetry_arguments: Any) -> Telemetry:
 
 def _built(entry: _Entry, telemetry_arguments: dict[str, Any]) -> Any:
     wants = "telemetry_arguments" in inspect.signature(entry.build).parameters
-    built = entry.build(**entry.options, **({"telemetry_arguments": telemetry_arguments} if wants else {}))
+    built = entry.build(
+        **entry.options, **({"telemetry_arguments": telemetry_arguments} if wants else {})
+    )
     return per_run(built) if hasattr(built, "begin") else built
 
 
@@ -80,7 +82,9 @@ class _Checker:
         self._labels: set[str] = set()
         self._files = {os.path.realpath(path): "the config itself"}
         privacy = telemetry_arguments.get("privacy") or Privacy()
-        profile = PROFILES.get(telemetry_arguments.get("profile") or os.environ.get("RUNSPAN_PROFILE", ""))
+        profile = PROFILES.get(
+            telemetry_arguments.get("profile") or os.environ.get("RUNSPAN_PROFILE", "")
+        )
         mode = capture_mode(privacy, bool(profile and profile.content))
         self._content = mode != "NO_CONTENT" or captures_tools(privacy)
         try:
@@ -103,7 +107,9 @@ class _Checker:
             return
         uses, label, given = entry["uses"], entry.get("as", entry["uses"]), entry.get("options")
         place += f" (uses {uses!r:.60})"
-        problems = [f"it has no key {k!r:.60}; it has: {', '.join(_KEYS)}" for k in entry if k not in _KEYS]
+        problems = [
+            f"it has no key {k!r:.60}; it has: {', '.join(_KEYS)}" for k in entry if k not in _KEYS
+        ]
         if not (isinstance(label, str) and label):
             problems.append("'as' must be a name")
         elif label in self._labels:
@@ -139,6 +145,8 @@ class _Checker:
     def _own_checks(self, place: str, uses: str, build: Any, own: dict[str, Any]) -> None:
         if uses in observers.CHECKS:
             for level, text in observers.CHECKS[uses](own, self._content):
-                (self.found.notes if level == "note" else self.found.warnings).append(f"{place}: {text}")
+                (self.found.notes if level == "note" else self.found.warnings).append(
+                    f"{place}: {text}"
+                )
         elif hasattr(build, "preflight"):
             self.found.notes += [f"{place}: {note}" for note in build.preflight(**own) or ()]

@@ -49,7 +49,9 @@ def otlp(
     headers: dict[str, str] | None = None,
     timeout_s: Positive = 10.0,
 ) -> Sink:
-    return OtlpObserver(file, service_name, _endpoint(endpoint), headers, timeout_s, telemetry_arguments)
+    return OtlpObserver(
+        file, service_name, _endpoint(endpoint), headers, timeout_s, telemetry_arguments
+    )
 
 
 def _endpoint(given: str | None) -> str | None:
@@ -70,7 +72,9 @@ def _check_otlp(options: Mapping[str, Any], content: bool) -> Iterator[Remark]:
 def _check_tls(url: str | None, content: bool) -> Iterator[Remark]:
     parts = urlsplit(url or "")
     try:
-        local = parts.hostname == "localhost" or ipaddress.ip_address(parts.hostname or "").is_loopback
+        local = (
+            parts.hostname == "localhost" or ipaddress.ip_address(parts.hostname or "").is_loopback
+        )
     except ValueError:
         local = False
     if content and parts.scheme == "http" and not local:

@@ -47,7 +47,9 @@ def checked(
                 expand_kinds(value)
         except ValueError as error:
             problems.append(f"option {name!r}: {error}")
-    problems += [f"it needs the option {name!r}" for name in named.keys() - own.keys() - given.keys()]
+    problems += [
+        f"it needs the option {name!r}" for name in named.keys() - own.keys() - given.keys()
+    ]
     paths = {k: folder / os.path.expanduser(v) for k, v in own.items() if isinstance(v, Path)}
     return own | paths, delivery
 

@@ -42,7 +42,9 @@ class OtlpObserver:
         timeout_s: float,
         telemetry_arguments: Mapping[str, Any],
     ) -> None:
-        shared = {name: telemetry_arguments[name] for name in _SHARED if name in telemetry_arguments}
+        shared = {
+            name: telemetry_arguments[name] for name in _SHARED if name in telemetry_arguments
+        }
         report = Reporter(shared.get("on_error"))
         resource = resource_of(service_name, {}, default="runspan")
         self._provider = TracerProvider(ALWAYS_ON, resource, id_generator=id_generator())
@@ -52,7 +54,9 @@ class OtlpObserver:
         if endpoint is not None:
             losses = Losses(report, transports.public(endpoint))
             exporter = transports.over_http("traces", losses, endpoint, headers, timeout_s)
-            self._provider.add_span_processor(Batcher(Guard(exporter, None, LIMITS["otlp"], losses)))
+            self._provider.add_span_processor(
+                Batcher(Guard(exporter, None, LIMITS["otlp"], losses))
+            )
         # The events have passed the user's gate, so this one takes nothing more away.
         limit = (telemetry_arguments.get("privacy") or Privacy()).max_content_chars
         self._telemetry = Telemetry(

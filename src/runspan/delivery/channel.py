@@ -77,7 +77,9 @@ class Channel:
     def _dropped(self, envelope: Envelope, reason: str) -> None:
         if reason == "suspended" and not self._suspended:
             self._suspended = True
-            late = f"a delivery passed {self.settings.timeout} s; it is suspended until that returns"
+            late = (
+                f"a delivery passed {self.settings.timeout} s; it is suspended until that returns"
+            )
             self.ledger.failed(SinkError(late), envelope.run_id)
         self._lose(envelope, reason)
         if self.settings.on_handle:

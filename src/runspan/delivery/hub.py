@@ -56,7 +56,9 @@ class Hub:
                 if channel is None:
                     taken = {c.ledger.name for c in self.channels}
                     names = (settings.name + f"#{i}" * (i > 1) for i in count(1))
-                    channel = self._channel(child, settings, next(n for n in names if n not in taken))
+                    channel = self._channel(
+                        child, settings, next(n for n in names if n not in taken)
+                    )
                     self.channels += (channel,)
             found.append(channel)
         return tuple(found)

@@ -80,7 +80,9 @@ def settle(sink: Sink, default_tier: Tier, given: dict[str, Any]) -> Settings:
         arguments.one_of("capabilities", capability, CAPABILITIES)
     if (detach == "join_later") != callable(on_handle):
         raise ValueError('detach="join_later" and on_handle=, a function of a future, go together')
-    filters = [expand_kinds(k) for k in (chosen("kinds"), getattr(sink, "kinds", None)) if k is not None]
+    filters = [
+        expand_kinds(k) for k in (chosen("kinds"), getattr(sink, "kinds", None)) if k is not None
+    ]
     return Settings(
         str(chosen("name") or getattr(sink, "__name__", type(sink).__name__)),
         LEVELS[tier],

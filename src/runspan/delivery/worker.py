@@ -80,7 +80,9 @@ class Worker:
                 return
             self._running = True
         try:
-            threading.Thread(target=self._serve, args=(IDLE_S,), name=self._name, daemon=True).start()
+            threading.Thread(
+                target=self._serve, args=(IDLE_S,), name=self._name, daemon=True
+            ).start()
         except RuntimeError:  # The interpreter is exiting, or the system has no thread to give.
             self._serve(0)
 

@@ -5,4 +5,13 @@ from runspan.evaluators.checking import check
 from runspan.evaluators.problems import Problem
 from runspan.evaluators.round_trip import Judgement, collect, evaluate, ref_of
 
-__all__ = ["AgentCore", "Judgement", "Problem", "check", "collect", "documents", "evaluate", "ref_of"]
+__all__ = [
+    "AgentCore",
+    "Judgement",
+    "Problem",
+    "check",
+    "collect",
+    "documents",
+    "evaluate",
+    "ref_of",
+]

@@ -76,14 +76,21 @@ class AgentCore:
         if len(sessions := set(filter(None, map(session_of, spans)))) > 1:
             raise ValueError(f"the spans are of {len(sessions)} sessions; use collect(session=)")
         given = {"evaluatorId": self._id, "evaluationInput": {"sessionSpans": documents(spans)}}
-        replies = [aws.call(self._client.evaluate, self._timeout, **given, **t) for t in self._targets(spans)]
-        return [self._judgement(result) for reply in replies for result in reply["evaluationResults"]]
+        replies = [
+            aws.call(self._client.evaluate, self._timeout, **given, **t)
+            for t in self._targets(spans)
+        ]
+        return [
+            self._judgement(result) for reply in replies for result in reply["evaluationResults"]
+        ]
 
     def _targets(self, spans: Sequence[ReadableSpan]) -> Iterator[dict[str, Any]]:
         if self._level == "trace":
             key, ids = "traceIds", list({f"{ids_of(span)[0]:032x}": None for span in spans})
         elif self._level == "tool":
-            tools = [s for s in spans if attributes_of(s).get(n.GEN_AI_OPERATION_NAME) == "execute_tool"]
+            tools = [
+                s for s in spans if attributes_of(s).get(n.GEN_AI_OPERATION_NAME) == "execute_tool"
+            ]
             key, ids = "spanIds", [f"{ids_of(span)[1]:016x}" for span in tools]
         else:
             yield {}

@@ -84,7 +84,9 @@ def _broken_parents(branches: list[tree.Branch]) -> Found:
             yield span, Fault("duplicate_span", "another span has its ids", "export each span once")
         known.add(ids_of(span))
         # A run's root and a late score may well have their parent in another process's export.
-        elsewhere = n.RUNSPAN_RUN_ID in attributes or attributes.get(n.RUNSPAN_SCOPE) == "evaluation"
+        elsewhere = (
+            n.RUNSPAN_RUN_ID in attributes or attributes.get(n.RUNSPAN_SCOPE) == "evaluation"
+        )
         if parent and branch.parent is None and not (parent.is_remote or elsewhere):
             message = f"its parent {parent.span_id:016x} is missing, or is beneath it"
             yield span, Fault("broken_parent", message, "end every span, and flush before exit")
@@ -96,6 +98,9 @@ def _counted_twice(branches: list[tree.Branch]) -> Found:
         counts = any(attributes_of(branch.span).get(key) for key in _TOKENS)
         if counts and branch in counted_beneath:
             message = "it has gen_ai.usage.*, as do spans beneath it, so a sum counts tokens twice"
-            yield branch.span, Fault("tokens_counted_twice", message, "keep them on the model calls alone")
+            yield (
+                branch.span,
+                Fault("tokens_counted_twice", message, "keep them on the model calls alone"),
+            )
         if counts or branch in counted_beneath:
             counted_beneath.add(branch.parent)

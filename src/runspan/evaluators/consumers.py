@@ -23,7 +23,11 @@ CONSUMERS = ("agentcore", "google", "tempo", "xray")
 Found = Iterator[tuple[ReadableSpan, Fault]]
 
 _EVALUATED = ("invoke_agent", "chat", "execute_tool")
-_CLASSIFIED_SCOPES = ("opentelemetry.instrumentation.", "openinference.instrumentation.", "strands.")
+_CLASSIFIED_SCOPES = (
+    "opentelemetry.instrumentation.",
+    "openinference.instrumentation.",
+    "strands.",
+)
 _PROFILE = 'use profile="agentcore"'
 
 
@@ -54,7 +58,10 @@ def _over_limits(spans: Sequence[ReadableSpan], consumer: str) -> Found:
             measures.append(("from here its trace has", before + size, limits.trace_bytes, "bytes"))
         for what, found, most, unit in measures:
             if most is not None and found > most:
-                yield span, Fault("over_limit", f"{what} {found} {unit}; {consumer} takes {most}", remedy)
+                yield (
+                    span,
+                    Fault("over_limit", f"{what} {found} {unit}; {consumer} takes {most}", remedy),
+                )
         old = limits.max_age_s and now - (span.start_time or 0) / 1e9 > limits.max_age_s
         if old or (limits.max_ahead_s and (span.end_time or 0) / 1e9 - now > limits.max_ahead_s):
             message = f"its time is outside what {consumer} accepts"
@@ -69,14 +76,23 @@ def _over_limits(spans: Sequence[ReadableSpan], consumer: str) -> Found:
 
 def _for_agentcore(spans: Sequence[ReadableSpan]) -> Found:
     if spans and not any(_operation(span) == "invoke_agent" for span in spans):
-        yield spans[-1], Fault("skipped", "no span is an invoke_agent", "wrap the agent in dispatch()")
+        yield (
+            spans[-1],
+            Fault("skipped", "no span is an invoke_agent", "wrap the agent in dispatch()"),
+        )
     sessions: Counter[str | None] = Counter()
     for span in spans:
         sessions[session := session_of(span)] += 1
         if session and sessions[session] == MAX_SPANS + 1:
-            yield span, Fault("over_limit", f"its session has over {MAX_SPANS} spans", "split the session")
+            yield (
+                span,
+                Fault("over_limit", f"its session has over {MAX_SPANS} spans", "split the session"),
+            )
         if _operation(span) == "generate_content":
-            yield span, Fault("skipped", "evaluators skip generate_content", "name the operation chat")
+            yield (
+                span,
+                Fault("skipped", "evaluators skip generate_content", "name the operation chat"),
+            )
         if _operation(span) in _EVALUATED:
             yield from ((span, Fault("skipped", *fault)) for fault in _unread(span))
 
@@ -101,7 +117,10 @@ def _unread(span: ReadableSpan) -> Iterator[tuple[str, str]]:
     if attributes.get(n.RUNSPAN_OUTCOME, "done") != "done" or n.ERROR_TYPE in attributes:
         return
     if _operation(span) == "invoke_agent":
-        sides = (n.GEN_AI_INPUT_MESSAGES, n.GEN_AI_TASK_INPUT), (n.GEN_AI_OUTPUT_MESSAGES, n.GEN_AI_TASK_OUTPUT)
+        sides = (
+            (n.GEN_AI_INPUT_MESSAGES, n.GEN_AI_TASK_INPUT),
+            (n.GEN_AI_OUTPUT_MESSAGES, n.GEN_AI_TASK_OUTPUT),
+        )
         for key in (key for side in sides for key in side if key not in attributes):
             yield f"it has no {key}", f"{_PROFILE}, and record the agent's input and output"
     elif _operation(span) == "execute_tool" and n.GEN_AI_TOOL_CALL_RESULT not in attributes:

@@ -15,13 +15,19 @@ from runspan.export.spans import Attributes, attributes_of, is_ours
 from runspan.otel import names as n
 
 _MODEL_CALLS = ("chat", "generate_content", "text_completion", "embeddings")
-_REQUIRED = {"execute_tool": n.GEN_AI_TOOL_NAME, **dict.fromkeys(_MODEL_CALLS, n.GEN_AI_PROVIDER_NAME)}
+_REQUIRED = {
+    "execute_tool": n.GEN_AI_TOOL_NAME,
+    **dict.fromkeys(_MODEL_CALLS, n.GEN_AI_PROVIDER_NAME),
+}
 _TYPES: dict[str, Any] = {"string": str, "int": int, "double": (int, float), "boolean": bool}
 _PART_FIELDS = {
     "text": "content", "reasoning": "content", "tool_call": "name", "uri": "uri", "file": "file_id",
     "blob": "modality",
 }  # fmt: skip
-_OLD_EVENTS = ("gen_ai.choice", *(f"gen_ai.{role}.message" for role in ("system", "user", "assistant", "tool")))
+_OLD_EVENTS = (
+    "gen_ai.choice",
+    *(f"gen_ai.{role}.message" for role in ("system", "user", "assistant", "tool")),
+)
 _OTHER_NAMES = {
     "llm.model_name": n.GEN_AI_REQUEST_MODEL,
     "llm.token_count.prompt": n.GEN_AI_USAGE_INPUT_TOKENS,
@@ -45,7 +51,9 @@ def parsed(value: Any) -> Any:
 def faults(span: ReadableSpan) -> Iterator[Fault]:
     attributes = attributes_of(span)
     if (span.end_time or 0) < (span.start_time or 0):
-        yield Fault("negative_duration", "it ends before it starts", "take both times from one clock")
+        yield Fault(
+            "negative_duration", "it ends before it starts", "take both times from one clock"
+        )
     if not (is_ours(span) or is_gen_ai(span)):
         return
     yield from _missing(span, attributes)
@@ -68,7 +76,10 @@ def _missing(span: ReadableSpan, attributes: Attributes) -> Iterator[Fault]:
         if key is not None and key not in attributes:
             yield Fault("missing_attribute", f"{key} is required", f"set {key}")
     for event in span.events:
-        if event.name == "gen_ai.evaluation.result" and n.GEN_AI_EVALUATION_NAME not in attributes_of(event):
+        if (
+            event.name == "gen_ai.evaluation.result"
+            and n.GEN_AI_EVALUATION_NAME not in attributes_of(event)
+        ):
             key = n.GEN_AI_EVALUATION_NAME
             yield Fault("missing_attribute", f"{key} is required on a score", f"set {key}")
 

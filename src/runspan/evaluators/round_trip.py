@@ -54,7 +54,9 @@ def spans_in(source: Any) -> json_reading.Reading:
     return json_reading.Reading(list(held))
 
 
-def collect(source: StrPath | Iterable[ReadableSpan] | Any, session: str | None = None) -> list[ReadableSpan]:
+def collect(
+    source: StrPath | Iterable[ReadableSpan] | Any, session: str | None = None
+) -> list[ReadableSpan]:
     """The spans of an OTLP/JSON file, an in-memory exporter or a list, in the order of their ends.
 
     With `session`, raw or hashed, only that session's. Scores' own spans are left out.
@@ -78,7 +80,9 @@ def ref_of(span: Any) -> Ref:
     return Ref(trace_id, f"{context.span_id:016x}", trace_id)
 
 
-def evaluate(telemetry: Telemetry, spans: Sequence[ReadableSpan], evaluator: Evaluator) -> list[Judgement]:
+def evaluate(
+    telemetry: Telemetry, spans: Sequence[ReadableSpan], evaluator: Evaluator
+) -> list[Judgement]:
     """Calls `evaluator(spans)` and files its results. What the evaluator raises reaches you."""
     if not spans:
         raise ValueError("there are no spans to evaluate; check the session's id, and flush first")
@@ -101,6 +105,7 @@ def evaluate(telemetry: Telemetry, spans: Sequence[ReadableSpan], evaluator: Eva
 
 def _tops(spans: Sequence[ReadableSpan]) -> dict[str | None, ReadableSpan]:
     """Each trace's outermost GenAI span. The last trace's stands for the session, under None."""
+
     def rank(span: ReadableSpan) -> tuple[bool, int, int]:
         attributes = attributes_of(span)
         ours = n.GEN_AI_OPERATION_NAME in attributes or n.RUNSPAN_SCOPE in attributes
@@ -113,7 +118,10 @@ def _tops(spans: Sequence[ReadableSpan]) -> dict[str | None, ReadableSpan]:
 
 
 def _file(
-    telemetry: Telemetry, judgement: Judgement, span: ReadableSpan | None, tops: dict[str | None, ReadableSpan]
+    telemetry: Telemetry,
+    judgement: Judgement,
+    span: ReadableSpan | None,
+    tops: dict[str | None, ReadableSpan],
 ) -> None:
     scores = telemetry._scores
     fields = {name: getattr(judgement, name) for name in Score.__struct_fields__}

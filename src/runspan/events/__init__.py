@@ -4,15 +4,48 @@ A producer puts raw values in content fields. A sink finds a `Content` there, or
 """
 
 from runspan.events.notes import (
-    Budget, Compaction, Fallback, ModelRoute, Pause, Permission, Phase, Raw, Reasoning,
-    ReasoningChunk, Resume, Retry, Stopped, Text, TextChunk, ToolOutput, UsageReport, Warning,
+    Budget,
+    Compaction,
+    Fallback,
+    ModelRoute,
+    Pause,
+    Permission,
+    Phase,
+    Raw,
+    Reasoning,
+    ReasoningChunk,
+    Resume,
+    Retry,
+    Stopped,
+    Text,
+    TextChunk,
+    ToolOutput,
+    UsageReport,
+    Warning,
 )
 from runspan.events.payload import Content
 from runspan.events.rows import (
-    Check, Condition, Coverage, Decision, Evidence, Finding, Issue, Validation,
+    Check,
+    Condition,
+    Coverage,
+    Decision,
+    Evidence,
+    Finding,
+    Issue,
+    Validation,
 )
 from runspan.events.scopes import (
-    Attempt, Chat, Dispatch, Embeddings, Operation, Result, Retrieval, Task, Tool, Turn, Workflow,
+    Attempt,
+    Chat,
+    Dispatch,
+    Embeddings,
+    Operation,
+    Result,
+    Retrieval,
+    Task,
+    Tool,
+    Turn,
+    Workflow,
 )
 from runspan.events.stream import Ended, Envelope, Event, Noted, Score, Scored, Started
 from runspan.events.usage import Usage

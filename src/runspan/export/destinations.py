@@ -39,14 +39,22 @@ def endpoint_from_environment(signal: Signal) -> str | None:
 def check_url(url: str) -> None:
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-        raise ValueError(f"the endpoint {transports.public(url)!r} must be an http:// or https:// URL")
+        raise ValueError(
+            f"the endpoint {transports.public(url)!r} must be an http:// or https:// URL"
+        )
 
 
 def check_headers(headers: Mapping[str, str] | None) -> None:
     arguments.has_method("headers", headers, "items", "a mapping of names to text")
     for name, value in (headers or {}).items():
-        if not (_HEADER_NAME.fullmatch(name) and isinstance(value, str) and _HEADER_VALUE.fullmatch(value)):
-            raise ValueError(f"the header {name!r} must be one line of ASCII, with no space around it")
+        if not (
+            _HEADER_NAME.fullmatch(name)
+            and isinstance(value, str)
+            and _HEADER_VALUE.fullmatch(value)
+        ):
+            raise ValueError(
+                f"the header {name!r} must be one line of ASCII, with no space around it"
+            )
 
 
 class Destination:
@@ -131,7 +139,9 @@ class Google(Remote):
         found = None
         if self.credentials is None:
             try:
-                self.credentials, found = auth.default(["https://www.googleapis.com/auth/cloud-platform"])
+                self.credentials, found = auth.default(
+                    ["https://www.googleapis.com/auth/cloud-platform"]
+                )
             except auth.exceptions.GoogleAuthError:
                 raise ValueError(
                     "no Google credentials: give credentials=, or set GOOGLE_APPLICATION_CREDENTIALS"
@@ -141,7 +151,9 @@ class Google(Remote):
             self.headers = {"x-goog-user-project": quota, **(self.headers or {})}
             check_headers(self.headers)
         stated = Resource.create().attributes.get("gcp.project_id")
-        self.project = str(self.project or stated or os.environ.get("GOOGLE_CLOUD_PROJECT") or found or "")
+        self.project = str(
+            self.project or stated or os.environ.get("GOOGLE_CLOUD_PROJECT") or found or ""
+        )
         if not self.project:
             raise ValueError("no Google project: give project=, or set GOOGLE_CLOUD_PROJECT")
 
@@ -149,7 +161,11 @@ class Google(Remote):
         return {"gcp.project_id": self.project or ""}
 
     def exporter(self, signal: Signal, losses: Losses) -> Any:
-        host = f"telemetry.{self.region}.rep.googleapis.com" if self.region else "telemetry.googleapis.com"
+        host = (
+            f"telemetry.{self.region}.rep.googleapis.com"
+            if self.region
+            else "telemetry.googleapis.com"
+        )
         session = extras.require("google.auth.transport.requests", "google").AuthorizedSession
         url = self._url(signal) or f"https://{host}/v1/{signal}"
         return self._over_http(signal, losses, url, session(self.credentials))
@@ -178,11 +194,15 @@ class XRay(Remote):
         return self._over_http(signal, losses, url, session)
 
 
-def _signed(request: requests.PreparedRequest, account: Any, service: str) -> requests.PreparedRequest:
+def _signed(
+    request: requests.PreparedRequest, account: Any, service: str
+) -> requests.PreparedRequest:
     from botocore.auth import SigV4Auth
     from botocore.awsrequest import AWSRequest
 
-    covered = {k: v for k, v in request.headers.items() if k.lower().startswith(("content-type", "x-a"))}
+    covered = {
+        k: v for k, v in request.headers.items() if k.lower().startswith(("content-type", "x-a"))
+    }
     copy = AWSRequest(request.method, request.url, covered, request.body)
     credentials = account.get_credentials().get_frozen_credentials()
     SigV4Auth(credentials, service, account.region_name).add_auth(copy)

@@ -105,7 +105,9 @@ def _with_values(span: ReadableSpan, most: int, longest_key: int = ANY) -> Reada
         status = Status(status.status_code, f"({len(said)} characters left out)")
     events = [Event(event.name, kept(event), event.timestamp) for event in span.events]
     links = [Link(link.context, kept(link)) for link in span.links]
-    return spans.changed(span, (lost, 0, 0), attributes=attributes, events=events, links=links, status=status)
+    return spans.changed(
+        span, (lost, 0, 0), attributes=attributes, events=events, links=links, status=status
+    )
 
 
 def _with_counts(span: ReadableSpan, limits: Limits) -> ReadableSpan:
@@ -121,7 +123,11 @@ def _with_counts(span: ReadableSpan, limits: Limits) -> ReadableSpan:
         return span
     attributes = dict(list(attributes_of(span).items())[: most[0]])
     return spans.changed(
-        span, dropped, attributes=attributes, events=span.events[: most[1]], links=span.links[: most[2]]
+        span,
+        dropped,
+        attributes=attributes,
+        events=span.events[: most[1]],
+        links=span.links[: most[2]],
     )
 
 

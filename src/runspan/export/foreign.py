@@ -23,7 +23,14 @@ from runspan.privacy.redaction import REDACTED
 # "opaque" is a dump of anything, in which tool calls cannot be told from messages.
 Kind = Literal["plain", "session", "messages", "system", "tool", "opaque", "content"]
 
-_NAMESPACES = ("gen_ai.", "llm.", "openinference.", "traceloop.", "gcp.vertex.agent.", "pydantic_ai.")
+_NAMESPACES = (
+    "gen_ai.",
+    "llm.",
+    "openinference.",
+    "traceloop.",
+    "gcp.vertex.agent.",
+    "pydantic_ai.",
+)
 _KINDS: dict[Kind, str] = {
     "session": r"gen_ai\.conversation\.id|session\.id|gcp\.vertex\.agent\.session_id"
     r"|traceloop\.association\.properties\.(session|thread)_id",

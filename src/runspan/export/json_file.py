@@ -88,7 +88,9 @@ def _span(span: ReadableSpan) -> dict[str, Any]:
     found: dict[str, Any] = {
         "traceId": f"{context.trace_id:032x}",
         "spanId": f"{context.span_id:016x}",
-        "flags": context.trace_flags | _HAS_REMOTE_FLAG | _IS_REMOTE * bool(parent and parent.is_remote),
+        "flags": context.trace_flags
+        | _HAS_REMOTE_FLAG
+        | _IS_REMOTE * bool(parent and parent.is_remote),
         "name": span.name,
         "kind": span.kind.value + 1,
         "startTimeUnixNano": str(span.start_time),

@@ -24,7 +24,9 @@ def _with_hex_ids(value: Any) -> Any:
     """OTLP/JSON has hex where protobuf's JSON has base64."""
     if isinstance(value, dict):
         return {
-            key: base64.b64decode(item).hex() if key in ("traceId", "spanId") else _with_hex_ids(item)
+            key: base64.b64decode(item).hex()
+            if key in ("traceId", "spanId")
+            else _with_hex_ids(item)
             for key, item in value.items()
         }
     return [_with_hex_ids(item) for item in value] if isinstance(value, list) else value
@@ -53,7 +55,9 @@ class LogFile:
 
     def __init__(self, path: StrPath) -> None:
         self._file = AppendFile(path)
-        self._encoder = importlib.import_module("opentelemetry.exporter.otlp.proto.common._log_encoder")
+        self._encoder = importlib.import_module(
+            "opentelemetry.exporter.otlp.proto.common._log_encoder"
+        )
         export = logs_module("opentelemetry.sdk", ".export")
         self._results = getattr(export, "LogRecordExportResult", None) or export.LogExportResult
 

@@ -42,9 +42,13 @@ def id_generator() -> RandomIdGenerator:
     return _Ids()
 
 
-def resource_of(service_name: str | None, attributes: Mapping[str, Any], default: str = "") -> Resource:
+def resource_of(
+    service_name: str | None, attributes: Mapping[str, Any], default: str = ""
+) -> Resource:
     """`default` names the service if neither the argument nor the `OTEL_*` variables do."""
-    found = Resource.create({**attributes, **({"service.name": service_name} if service_name else {})})
+    found = Resource.create(
+        {**attributes, **({"service.name": service_name} if service_name else {})}
+    )
     if default and str(found.attributes.get("service.name")).startswith("unknown_service"):
         return found.merge(Resource({"service.name": default}))
     return found

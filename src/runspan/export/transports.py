@@ -33,7 +33,11 @@ _NAMES: dict[Signal, _Names] = {
 def public(url: str) -> str:
     """The URL without credentials, query or fragment."""
     parts = urlsplit(url if "://" in url else f"//{url}")
-    return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="", fragment="").geturl().lstrip("/")
+    return (
+        parts._replace(netloc=parts.netloc.rpartition("@")[2], query="", fragment="")
+        .geturl()
+        .lstrip("/")
+    )
 
 
 def _official(protocol: str, signal: Signal) -> Any:
@@ -63,7 +67,9 @@ def over_http(
     session: requests.Session | None = None,
 ) -> Any:
     service = _NAMES[signal].service
-    protos = importlib.import_module(f"opentelemetry.proto.collector.{service}.v1.{service}_service_pb2")
+    protos = importlib.import_module(
+        f"opentelemetry.proto.collector.{service}.v1.{service}_service_pb2"
+    )
     reply_type = getattr(protos, f"Export{service.title()}ServiceResponse")
     session = session or requests.Session()
     request = session.request

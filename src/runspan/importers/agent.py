@@ -91,9 +91,7 @@ class Agent:
         for call_id in reversed(list(self.calls)):
             self._close_tool(call_id, at.guessed, outcome=outcome)
 
-    def conclude(
-        self, outcome: Outcome, stopped: StopReason | None = None, **failure: Any
-    ) -> None:
+    def conclude(self, outcome: Outcome, stopped: StopReason | None = None, **failure: Any) -> None:
         """Sets the outcome, which a later record may still replace."""
         self._stopped = stopped
         self.result |= {"reason": None, "error_type": None, "error_message": None}

@@ -78,21 +78,29 @@ class ClaudeAgent(Agent):
         self._answered: set[str | None] = set()
 
     @classmethod
-    def started_by(cls, call: Call, at: Moment, outcome: Outcome = "done") -> ClaudeAgent:
+    def started_by(
+        cls, call: Call, at: Moment, outcome: Outcome = "done", name: str | None = None
+    ) -> ClaudeAgent:
         prompt = inner(call.arguments).get("prompt")
-        return cls(call.step.child(Dispatch(name_of(call)), at, input=prompt), outcome)
+        return cls(call.step.child(Dispatch(name or name_of(call)), at, input=prompt), outcome)
 
     def reply_for(self, message: Record, at: Moment) -> Reply | None:
         """None if the message's call has already been counted."""
         message_id, model = word(message.get("id")), word(message.get("model"))
         reply = self.reply
-        if reply is None or reply.id != message_id or (message_id is None and self.heard > reply.step.start):
+        if (
+            reply is None
+            or reply.id != message_id
+            or (message_id is None and self.heard > reply.step.start)
+        ):
             if message_id is not None and message_id in self._answered:
                 return None
             self.end_reply()
             self._answered.add(message_id)
             sent = min(max(self.heard, (self.turn or self.step).latest), at).guessed
-            reply = self.reply = Reply(message_id, self.next_turn(sent).child(Chat(model, "anthropic"), sent))
+            reply = self.reply = Reply(
+                message_id, self.next_turn(sent).child(Chat(model, "anthropic"), sent)
+            )
             reply.result = {"response_id": message_id, "response_model": model}
         reply.update(inner(message, "usage"), message.get("stop_reason"), at)
         return reply

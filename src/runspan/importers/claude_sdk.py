@@ -29,6 +29,8 @@ def record_of(message: Any) -> Record:
     elif kind in ("assistant", "user"):
         content = message.content
         if not isinstance(content, str):
-            content = [{**vars(b), "type": _BLOCKS.get(type(b).__name__, "unknown")} for b in content]
+            content = [
+                {**vars(b), "type": _BLOCKS.get(type(b).__name__, "unknown")} for b in content
+            ]
         fields["message"] = {**fields, "id": fields.get("message_id"), "content": content}
     return fields

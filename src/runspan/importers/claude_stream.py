@@ -91,7 +91,9 @@ class ClaudeStream(Parser):
         agent = self._agent(record, at)
         if kind == "assistant":
             agent.assistant(record, at)
-            self._launchers |= {i: c for i, c in agent.calls.items() if c.name in claude.SUB_AGENT_TOOLS}
+            self._launchers |= {
+                i: c for i, c in agent.calls.items() if c.name in claude.SUB_AGENT_TOOLS
+            }
         elif kind == "user":
             self._user(agent, record, at)
         elif kind == "stream_event":
@@ -109,16 +111,18 @@ class ClaudeStream(Parser):
             payload = Dispatch(claude.AGENT, model=word(record.get("model")))
             self.root = self.source.start(payload, at, record.get("uuid"), session=session)
             self._agents[None] = ClaudeAgent(self.root, "abandoned")
-        return self._sub_agent(record.get("parent_tool_use_id"), at)
+        return self._sub_agent(record.get("parent_tool_use_id"), at, record.get("subagent_type"))
 
-    def _sub_agent(self, call_id: Any, at: Moment) -> ClaudeAgent:
+    def _sub_agent(self, call_id: Any, at: Moment, name: Any = None) -> ClaudeAgent:
         agent = self._agents.get(call_id)
         if agent is None or agent.ended:
             calls = (a.calls[call_id] for a in self._agents.values() if call_id in a.calls)
             unknown = Call(self._agents[None].step, None, None)
             call = self._launchers.get(call_id) or next(calls, unknown)
             spent = agent.input_tokens if agent else 0
-            agent = self._agents[call_id] = ClaudeAgent.started_by(call, at, "abandoned")
+            agent = self._agents[call_id] = ClaudeAgent.started_by(
+                call, at, "abandoned", word(name)
+            )
             agent.input_tokens = spent
         return agent
 
@@ -145,7 +149,7 @@ class ClaudeStream(Parser):
     def _system(self, agent: ClaudeAgent, record: Record, at: Moment) -> None:
         subtype, call_id = record.get("subtype"), record.get("tool_use_id")
         if subtype == "task_started" and record.get("task_type") == "local_agent" and call_id:
-            self._sub_agent(call_id, at)
+            self._sub_agent(call_id, at, record.get("subagent_type"))
         elif subtype == "task_notification" and call_id and call_id in self._agents:
             child = self._agents[call_id]
             child.conclude(_TASK_OUTCOMES.get(record.get("status"), "cancelled"))
@@ -184,7 +188,9 @@ class ClaudeStream(Parser):
         if main := agents.get(None):
             for model, usage in totals:
                 if model is not None:
-                    report = replace(UsageReport(*astuple(usage)), model=model, provider="anthropic")
+                    report = replace(
+                        UsageReport(*astuple(usage)), model=model, provider="anthropic"
+                    )
                     main.step.note(report, main.step.latest)
             main.result["usage"] = reduce(summed, (usage for _, usage in totals), None)
             if exit_code is not None:

@@ -88,7 +88,9 @@ class ClaudeTranscript(Parser):
         if self.root is None or session != self._session:
             self.finish()
             self._session = session
-            self.root = self.source.start(Workflow(claude.AGENT), at, record.get("uuid"), session=session)
+            self.root = self.source.start(
+                Workflow(claude.AGENT), at, record.get("uuid"), session=session
+            )
         self._has_main_chain |= not self.is_sub_agent(record)
         self.root.reach(at)
 
@@ -167,7 +169,9 @@ class ClaudeTranscript(Parser):
             if path.resolve() not in self.source.batch.files:
                 first = _first_record(path)
                 call_id = _first_record(path.with_suffix(".meta.json")).get("toolUseId")
-                _, call = self._launcher_of(text_of(inner(first, "message").get("content")), call_id)
+                _, call = self._launcher_of(
+                    text_of(inner(first, "message").get("content")), call_id
+                )
                 if call or (everything and first.get("sessionId") == self._session):
                     self._follow(path, call or Call(self.root, None, None))
 

@@ -112,7 +112,11 @@ def _tool(agent: Agent, item: Record, fields: tuple[str, ...], completed: bool, 
     if name == "spawn_agent" and not failed:
         for _ in item.get("receiver_thread_ids") or ():
             unseen_agent(agent.calls[call_id].step, "sub-agent", at)
-    output = item.get("aggregated_output", item.get("result")) or inner(item, "error").get("message")
+    output = item.get("aggregated_output", item.get("result")) or inner(item, "error").get(
+        "message"
+    )
     code = codex.exit_code_in(item)
-    error_type = "declined" if status == "declined" else "tool_error" if failed and not code else None
+    error_type = (
+        "declined" if status == "declined" else "tool_error" if failed and not code else None
+    )
     agent.end_tool(call_id, at, output, error_type, code if failed or not code else None)

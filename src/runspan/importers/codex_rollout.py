@@ -77,7 +77,10 @@ class CodexRollout(Parser):
         self._meta, self._total, self._forked = meta, {}, False
 
     def _is_copied(self, record: Record, payload: Record) -> bool:
-        first, ordinal = count(self._meta.get("subagent_history_start_ordinal")), record.get("ordinal")
+        first, ordinal = (
+            count(self._meta.get("subagent_history_start_ordinal")),
+            record.get("ordinal"),
+        )
         if first is not None and type(ordinal) is int:
             self._forked = True
             return ordinal < first
@@ -194,4 +197,6 @@ def _files_of(thread: str, folder: Path) -> list[Path]:
     """Rollouts are filed by year, month and day, and a child may begin after midnight."""
     name = f"*{thread}.jsonl"
     by_day = len(folder.parts) > 3 and all(part.isdecimal() for part in folder.parts[-3:])
-    return sorted(folder.glob(name)) or sorted(folder.parents[2].glob(f"*/*/*/{name}") if by_day else ())
+    return sorted(folder.glob(name)) or sorted(
+        folder.parents[2].glob(f"*/*/*/{name}") if by_day else ()
+    )

@@ -30,7 +30,9 @@ class Tools:
         given = item.get("arguments", item.get("input", item.get("action")))
         arguments = lines.parse(given) or given if item["type"] == "function_call" else given
         call_id = item.get("call_id")
-        agent.start_tool(item.get("name") or item["type"].removesuffix("_call"), call_id, arguments, at)
+        agent.start_tool(
+            item.get("name") or item["type"].removesuffix("_call"), call_id, arguments, at
+        )
         if call_id is None:  # the provider ran it
             agent.end_tool(None, at.guessed)
 
@@ -48,7 +50,11 @@ class Tools:
         for call_id, (output, at) in outputs.items():
             verdict = self._verdicts.pop(call_id, {})
             fields = lines.parse(output) or {} if type(output) is str and output[:1] == "{" else {}
-            codes = codex.exit_code_in(verdict), codex.exit_code_in(inner(fields, "metadata")), _stated(output)
+            codes = (
+                codex.exit_code_in(verdict),
+                codex.exit_code_in(inner(fields, "metadata")),
+                _stated(output),
+            )
             code = next((code for code in codes if code is not None), None)
             failed = verdict.get("success") is False or "Err" in inner(verdict, "result")
             if (call := agent.calls.get(call_id)) and call.name == "spawn_agent":
@@ -81,4 +87,6 @@ def _wrapped_tool(agent: Agent, event: Record) -> None:
     code = codex.exit_code_in(item)
     error_type = "tool_error" if item.get("status") in ("failed", "declined") and not code else None
     end = Moment(ended * 10**6) if ended else start.guessed
-    agent.end_tool(call_id, end, item.get("aggregated_output", item.get("result")), error_type, code)
+    agent.end_tool(
+        call_id, end, item.get("aggregated_output", item.get("result")), error_type, code
+    )

@@ -67,7 +67,9 @@ class Importer:
             self._batch.files.add(path.resolve())
             return self.stream(file, path, os.fstat(file.fileno()).st_mtime_ns)
 
-    def stream(self, file: io.BufferedReader, path: Path | None = None, start_ns: int = 0) -> Report:
+    def stream(
+        self, file: io.BufferedReader, path: Path | None = None, start_ns: int = 0
+    ) -> Report:
         # Under a parent, the same file may be read twice into one trace.
         nested = self._parent is not None or get_current_span().get_span_context().is_valid
         salt = secrets.token_hex(16) if nested else ""

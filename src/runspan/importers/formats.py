@@ -69,7 +69,9 @@ class Reader:
         self._format = self._format or recognise(line.record)
         self._first_ns = self._first_ns or arrived or time_of(line.record or {})
         full = len(self._held) > _LOOKAHEAD_LINES or self._held_chars > _LOOKAHEAD_CHARS
-        if self._format is not None and (self._first_ns or full or issubclass(self._format, TraceFile)):
+        if self._format is not None and (
+            self._first_ns or full or issubclass(self._format, TraceFile)
+        ):
             self._begin(self._format)
         elif full:
             self._give_up_oldest()
@@ -85,7 +87,9 @@ class Reader:
     def _begin(self, format: type[Parser]) -> None:
         held, self._held, self._held_chars = self._held, deque(), 0
         first = [line.text.strip() for line, _ in held if recognise(line.record) is format]
-        self.source.salt += digest("".join(text[text.find("{") :][:2000] for text in first[:_SALTING_RECORDS]))
+        self.source.salt += digest(
+            "".join(text[text.find("{") :][:2000] for text in first[:_SALTING_RECORDS])
+        )
         self.source.report.format = format.name
         # Records with no time move the clock on a little, and must not pass the first true time.
         start = (self._first_ns or self._start_ns) - len(held) * 1000

@@ -30,7 +30,9 @@ class GeminiStream(Parser):
     @staticmethod
     def recognises(record: Record) -> bool:
         kind = record.get("type")
-        return (kind == "init" and "session_id" in record) or (kind in _TYPES and "tool_id" in record)
+        return (kind == "init" and "session_id" in record) or (
+            kind in _TYPES and "tool_id" in record
+        )
 
     def read(self, record: Record, at: Moment) -> bool:
         kind = record.get("type")
@@ -53,7 +55,9 @@ class GeminiStream(Parser):
         elif kind == "tool_use":
             self._reply(agent, at)
             self._batch += 1
-            agent.start_tool(record.get("tool_name"), record.get("tool_id"), record.get("parameters"), at)
+            agent.start_tool(
+                record.get("tool_name"), record.get("tool_id"), record.get("parameters"), at
+            )
         elif kind == "tool_result":
             self._tool_result(agent, record, at)
         elif kind == "error":
@@ -100,7 +104,9 @@ class GeminiStream(Parser):
             agent.conclude("cancelled", "cancelled")
         else:
             error_type, said = word(error.get("type")), error.get("message") or self._last_error
-            agent.conclude("failed", "error", error_type=error_type or "agent_error", error_message=said)
+            agent.conclude(
+                "failed", "error", error_type=error_type or "agent_error", error_message=said
+            )
 
     def finish(self, exit_code: int | None = None) -> None:
         if (agent := self._agent) is not None:

@@ -2,7 +2,11 @@
 
 # ruff: noqa: E501
 # fmt: off
-from opentelemetry.semconv.attributes import error_attributes, exception_attributes, server_attributes
+from opentelemetry.semconv.attributes import (
+    error_attributes,
+    exception_attributes,
+    server_attributes,
+)
 
 GEN_AI_OPERATION_NAME = "gen_ai.operation.name"
 GEN_AI_PROVIDER_NAME = "gen_ai.provider.name"

@@ -8,7 +8,13 @@ from typing import Any
 from msgspec.structs import astuple, replace
 from opentelemetry.context import Context
 from opentelemetry.trace import (
-    INVALID_SPAN, NonRecordingSpan, Span, Status, StatusCode, Tracer, set_span_in_context,
+    INVALID_SPAN,
+    NonRecordingSpan,
+    Span,
+    Status,
+    StatusCode,
+    Tracer,
+    set_span_in_context,
 )
 
 from runspan.events import Check, Noted, Scored
@@ -185,7 +191,9 @@ class Mapper:
         self._score(node.span, node.handle, scored, time)
         return True
 
-    def score_under(self, judged: Span | None, identity: Identity, scored: Scored, time: int) -> Span:
+    def score_under(
+        self, judged: Span | None, identity: Identity, scored: Scored, time: int
+    ) -> Span:
         """Makes a span for the score, in a new trace if nothing is `judged`."""
         attributes = mapping.of_score(scored) | self._session(identity)
         span = self._instant("evaluation", judged, attributes, time)

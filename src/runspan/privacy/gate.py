@@ -54,7 +54,9 @@ class Gate:
                 return value
             again = self.admit(value.value, field, scope, calls) or value
             omitted = (value.omitted_messages or 0) + (again.omitted_messages or 0) or None
-            return replace(again, omitted_messages=omitted, repeated_messages=value.repeated_messages)
+            return replace(
+                again, omitted_messages=omitted, repeated_messages=value.repeated_messages
+            )
         try:
             if field in _ROLES and scope in _CONVERSING:
                 return self._messages.messages(value, _ROLES[field], calls, history)

@@ -86,7 +86,9 @@ class MessageGate:
             return Content("array", omitted_chars=len(text))
         return Content("array", text)
 
-    def _newest(self, new: Sequence[Any], listed: Sequence[Any], role: str, calls: Calls) -> Content:
+    def _newest(
+        self, new: Sequence[Any], listed: Sequence[Any], role: str, calls: Calls
+    ) -> Content:
         kept: list[str] = []
         room = self._values.limit - 1
         size = 0
@@ -124,7 +126,7 @@ class MessageGate:
         if kind in ("text", "reasoning"):
             text = part["content"]
             if not isinstance(text, str):
-                return {"type": kind, "content": text and self.value(text, calls).text or ""}
+                return {"type": kind, "content": (text and self.value(text, calls).text) or ""}
             return {"type": kind, "content": self._text(text)}
         return {key: self._text(text) for key, text in part.items()}
 

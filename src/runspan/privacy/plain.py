@@ -81,7 +81,11 @@ class Plain:
         return payload
 
     def field(
-        self, struct: type[msgspec.Struct], field: str, value: Any, cut: dict[str, int] | None = None
+        self,
+        struct: type[msgspec.Struct],
+        field: str,
+        value: Any,
+        cut: dict[str, int] | None = None,
     ) -> Any:
         """The value as it may leave, or None after a report if it has no place in the field."""
         wanted = field_types(struct)[field]

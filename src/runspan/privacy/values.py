@@ -8,7 +8,13 @@ from typing import Any
 from runspan.events import Content
 from runspan.faults import Reporter, class_name
 from runspan.privacy.copying import (
-    NOT_CLONEABLE, Copier, TooLargeError, encode, raw_size, type_of, well_formed,
+    NOT_CLONEABLE,
+    Copier,
+    TooLargeError,
+    encode,
+    raw_size,
+    type_of,
+    well_formed,
 )
 from runspan.privacy.policy import Privacy, content_limit
 from runspan.privacy.redaction import Redactor

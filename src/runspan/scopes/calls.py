@@ -57,7 +57,11 @@ class ScopeCalls:
         return self._scope(events.Turn(number), options, number)
 
     def chat(
-        self, model: str | None = None, *, provider: str | None = None, **options: Unpack[ChatOptions]
+        self,
+        model: str | None = None,
+        *,
+        provider: str | None = None,
+        **options: Unpack[ChatOptions],
     ) -> Scope:
         """One model call."""
         rest: Any = options
@@ -81,7 +85,9 @@ class ScopeCalls:
         they appear. The arguments of a `code_runner` never leave.
         """
         payload = events.Tool(name, call_id, type, description, code_runner or None)
-        return self._scope(payload, options if redact is None else {**options, "redact": redact}, name)
+        return self._scope(
+            payload, options if redact is None else {**options, "redact": redact}, name
+        )
 
     def embeddings(
         self,

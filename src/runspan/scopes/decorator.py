@@ -42,7 +42,9 @@ def decorate(template: Scope, function: Any) -> Any:
 
 class _Parameters:
     def __init__(self, function: Any) -> None:
-        unbound = function.__func__ if isinstance(function, classmethod | staticmethod) else function
+        unbound = (
+            function.__func__ if isinstance(function, classmethod | staticmethod) else function
+        )
         self._already_bound = inspect.ismethod(function)
         try:
             listed = list(inspect.signature(unbound).parameters.values())

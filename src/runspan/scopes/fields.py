@@ -140,11 +140,15 @@ class Fields:
         held = {field: recorded.pop(field) for field in _TOOL_VALUES if field in recorded}
         rule = declared = tools.rules.get(node.name, NO_RULE)
         if "executed_arguments" in held:
-            held["input"], rule = tools.rewritten(held.get("input", {}), held["executed_arguments"], rule)
+            held["input"], rule = tools.rewritten(
+                held.get("input", {}), held["executed_arguments"], rule
+            )
         succeeded = recorded["outcome"] == "done"
         if "input" in held:
             arguments = held["input"]
-            recorded["input"] = tools.arguments(arguments, rule) if succeeded else tools.outline(arguments)
+            recorded["input"] = (
+                tools.arguments(arguments, rule) if succeeded else tools.outline(arguments)
+            )
         if "output" in held and succeeded:
             recorded["output"] = tools.result(held["output"], rule)
         # The next chat repeats this call in its messages, and must not show what the span hides.

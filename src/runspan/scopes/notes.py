@@ -55,7 +55,11 @@ class Notes:
 
     @guarded("filing a note")
     def file(
-        self, node: Node | None, note: Any, open_nodes: Mapping[int, Node], given: Noted | None = None
+        self,
+        node: Node | None,
+        note: Any,
+        open_nodes: Mapping[int, Node],
+        given: Noted | None = None,
     ) -> None:
         if not isinstance(note, Note):
             self.report("note() takes a payload of runspan.events, not %s", type(note).__name__)
@@ -198,7 +202,9 @@ class _Stream:
     def carrying(self, pieces: list[Content]) -> list[Any]:
         chunks = [self.numbered(replace(self._first, text=piece, index=None)) for piece in pieces]
         if isinstance(self._first, events.Text):
-            return [replace(c, chars=c.text.omitted_chars or len(c.text.text or "")) for c in chunks]
+            return [
+                replace(c, chars=c.text.omitted_chars or len(c.text.text or "")) for c in chunks
+            ]
         return chunks
 
 

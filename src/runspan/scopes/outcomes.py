@@ -44,7 +44,9 @@ def classify(error: BaseException, control_flow: ControlFlow) -> Outcome:
         return outcomes.pop() if len(outcomes) == 1 else "failed"
     if isinstance(error, SystemExit):
         return "failed" if error.code else "done"
-    return "failed" if isinstance(error, Exception) and "CancelledError" not in names else "cancelled"
+    return (
+        "failed" if isinstance(error, Exception) and "CancelledError" not in names else "cancelled"
+    )
 
 
 def is_deadline(error: BaseException) -> bool:

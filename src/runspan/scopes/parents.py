@@ -37,7 +37,11 @@ def under(node: Node, context: Context) -> Origin:
 
 
 def named(
-    parent: Any, context: Context, open_nodes: Mapping[int, Node], key: bytes | None, report: Reporter
+    parent: Any,
+    context: Context,
+    open_nodes: Mapping[int, Node],
+    key: bytes | None,
+    report: Reporter,
 ) -> Origin:
     """The origin that a ref, a token or W3C headers name. One that fails starts a new trace."""
     try:

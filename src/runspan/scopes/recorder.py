@@ -103,7 +103,9 @@ class Recorder:
                 self.fields.opening(node, options)
             if listeners:
                 event = _started(node, attributes)
-                self.hub.publish(listeners, node, event, f"{kind}.started", payload.tier, node.start_ns)
+                self.hub.publish(
+                    listeners, node, event, f"{kind}.started", payload.tier, node.start_ns
+                )
         return node
 
     def _new_run(self, claims: Claims | None, given: Started | None) -> Run:
@@ -116,7 +118,9 @@ class Recorder:
         """Sets what children inherit, and returns the span's attributes of the user's own."""
         plain = self.gate.plain
         for unknown in options.keys() - _OPTIONS:
-            self.report("a %s scope has no option %r; it is ignored", node.kind, plain.name(unknown))
+            self.report(
+                "a %s scope has no option %r; it is ignored", node.kind, plain.name(unknown)
+            )
         if not identity.OPTIONS.isdisjoint(options):
             node.identity = identity.identify(node.identity, options, self.gate)
             node.run.session_hash = node.run.session_hash or node.identity.session_hash
@@ -245,7 +249,9 @@ class Recorder:
         if listeners := self.hub.listeners(node):
             node.live = True
             result = Result(**node.recorded)
-            event = Ended(f"{node.span_id:016x}", result, time, node.estimated, time - node.start_ns)
+            event = Ended(
+                f"{node.span_id:016x}", result, time, node.estimated, time - node.start_ns
+            )
             self.hub.publish(listeners, node, event, f"{node.kind}.ended", node.payload.tier, time)
         if node.channels:
             self.hub.give_back(node.channels[len(node.parent.channels) if node.parent else 0 :])

@@ -89,7 +89,9 @@ def ref_of(node: Node, key: bytes | None) -> Ref:
     )  # fmt: skip
     fuller = ""
     if key and (identity.principal or identity.tenant):
-        named = msgspec.structs.replace(claims, principal=identity.principal, tenant=identity.tenant)
+        named = msgspec.structs.replace(
+            claims, principal=identity.principal, tenant=identity.tenant
+        )
         fuller = _seal(named, key)
     return Ref(claims.trace_id, claims.span_id, run.id, _seal(claims, key), fuller)
 

@@ -46,7 +46,9 @@ def _agent(node: Node) -> Node:
 def _is_tool(name: str, node: Node, gate: Gate) -> bool:
     offered = node.run.offered_tools
     offered = offered.value if isinstance(offered, Content) else offered
-    return name in gate.tools.rules or any(d["name"] == name for d in read_definitions(offered or ()))
+    return name in gate.tools.rules or any(
+        d["name"] == name for d in read_definitions(offered or ())
+    )
 
 
 def add_check(node: Node, row: Check) -> None:

@@ -64,7 +64,9 @@ class Scores:
             return target
         if target is not None:
             try:
-                claims = claims_of(target, recorder.ref_key) if isinstance(target, Ref | str) else None
+                claims = (
+                    claims_of(target, recorder.ref_key) if isinstance(target, Ref | str) else None
+                )
             except ValueError:
                 claims = None
             return self.claimed(claims) if claims else "owner_unverified"
@@ -160,7 +162,9 @@ class Scores:
             return self._recorder.mapper.score_on(judged, scored, scored.time_ns or 0)
 
     @guarded("making a score's span")
-    def _as_span(self, parent: Any, who: Any, scored: Scored, trace_id: int) -> tuple[int, int] | None:
+    def _as_span(
+        self, parent: Any, who: Any, scored: Scored, trace_id: int
+    ) -> tuple[int, int] | None:
         token = ids.wanted.set((trace_id, int(scored.span_id or "0", 16)))
         try:
             span = self._recorder.mapper.score_under(parent, who, scored, scored.time_ns or 0)

@@ -47,7 +47,9 @@ class Stream:
         if not isinstance(event, Event):
             self.report("emit() takes an event of runspan.events, not %s", type(event).__name__)
             return
-        if event.time_ns is not None and not (type(event.time_ns) is int and 0 < event.time_ns < 2**63):
+        if event.time_ns is not None and not (
+            type(event.time_ns) is int and 0 < event.time_ns < 2**63
+        ):
             self.report("time_ns must be whole nanoseconds since 1970; the present is used")
             event = replace(event, time_ns=None)
         source = self._recorder.gate.plain.name(source)
@@ -156,7 +158,9 @@ class Stream:
             who = envelope.session, envelope.principal, envelope.tenant
             judged = self._scores.claimed(Claims(*ids, True, envelope.scope, None, *who))
         if judged is None:
-            self.report("%s for %s, which never started, gets a trace of its own", *self._about(event))
+            self.report(
+                "%s for %s, which never started, gets a trace of its own", *self._about(event)
+            )
             self._scores.apart(replace(event, unparented="run_unknown"), source)
         else:
             self._scores.on(judged, event, source)

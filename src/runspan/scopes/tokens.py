@@ -29,7 +29,9 @@ def reserve(node: Node) -> None:
 
 def report(node: Node, note: UsageReport) -> None:
     reported = node.tally.reported
-    usage = Usage(note.input, note.output, note.cache_read, note.cache_write, note.reasoning, note.cost)
+    usage = Usage(
+        note.input, note.output, note.cache_read, note.cache_write, note.reasoning, note.cost
+    )
     key = (note.provider, note.model)
     if note.cumulative:
         for restated in list(reported) if key == _UNNAMED else (key, _UNNAMED):

@@ -46,7 +46,9 @@ class CloudWatchSink(BufferedSink):
         if not (isinstance(log_group, str) and log_group):
             raise ValueError("log_group is required: the name of a log group that exists")
         if log_stream is not None and not re.fullmatch(r"[^:*]{1,512}", log_stream):
-            raise ValueError(f"log_stream={log_stream!r} must be 1 to 512 characters, with no : or *")
+            raise ValueError(
+                f"log_stream={log_stream!r} must be 1 to 512 characters, with no : or *"
+            )
         arguments.positive("timeout_s", timeout_s)
         self._group, self._named_stream, self._timeout = log_group, log_stream, timeout_s
         self._client = client or aws.client("logs", region, endpoint_url, timeout_s)
@@ -88,7 +90,9 @@ class CloudWatchSink(BufferedSink):
             self._create_stream()
             reply = self._call("put_log_events", logEvents=events)
         rejected = reply.get("rejectedLogEventsInfo") or {}
-        old = max(rejected.get(key, 0) for key in ("tooOldLogEventEndIndex", "expiredLogEventEndIndex"))
+        old = max(
+            rejected.get(key, 0) for key in ("tooOldLogEventEndIndex", "expiredLogEventEndIndex")
+        )
         new = rejected.get("tooNewLogEventStartIndex", len(batch))
         return batch[:old] + batch[max(new, old) :]
 

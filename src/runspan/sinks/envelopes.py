@@ -48,7 +48,9 @@ def with_content(envelope: Envelope, change: Callable[[Any], Content | None]) ->
     if not changed:
         return envelope
     holder = replace(holder, **changed)
-    return replace(envelope, event=holder if isinstance(event, Started) else replace(event, payload=holder))
+    return replace(
+        envelope, event=holder if isinstance(event, Started) else replace(event, payload=holder)
+    )
 
 
 def without_text(envelope: Envelope) -> Envelope:

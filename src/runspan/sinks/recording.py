@@ -57,7 +57,9 @@ class Recording:
     name = "recording"
     capabilities = ("events",)
 
-    def __init__(self, *, max_events: int = 10_000, detail: Literal["full", "lean"] = "full") -> None:
+    def __init__(
+        self, *, max_events: int = 10_000, detail: Literal["full", "lean"] = "full"
+    ) -> None:
         arguments.positive("max_events", max_events)
         arguments.one_of("detail", detail, ("full", "lean"))
         self._detail, self._most = detail, max_events
@@ -89,7 +91,11 @@ class Recording:
             self._snapshot = _Snapshot(result.outcome, result.total, state)
         if event.id in self._scopes:
             _, scope = self._scopes[event.id]
-            scope.end_ns, scope.estimated, scope.usage = event.time_ns, event.estimated, result.usage
+            scope.end_ns, scope.estimated, scope.usage = (
+                event.time_ns,
+                event.estimated,
+                result.usage,
+            )
             scope.outcome, scope.error_type = result.outcome, result.error_type
             self._ended[event.id] = None
             if len(self._ended) > self._most:
@@ -131,7 +137,9 @@ def replayed(document: Record) -> Iterator[Envelope]:
     envelopes.check_format(document.get("format"), FORMAT)
     try:
         roots = msgspec.convert(document.get("structure"), list[_Scope])
-        events = list(map(envelopes.from_record, msgspec.convert(document.get("events"), list[Record])))
+        events = list(
+            map(envelopes.from_record, msgspec.convert(document.get("events"), list[Record]))
+        )
     except (msgspec.ValidationError, RecursionError) as error:
         raise FormatError(f"the recording is damaged: {error}") from None
     kept = {(envelope.kind, envelope.span_id) for envelope in events}
@@ -144,13 +152,19 @@ def _implied(scope: _Scope, parent: str | None) -> Iterator[Envelope]:
     def envelope(edge: str, time: int, event: Event) -> Envelope:
         ids = scope.run_id, scope.trace_id, scope.span_id
         kind = f"{scope.scope}.{edge}"
-        return Envelope(ENVELOPE_VERSION, 0, time, kind, "recording", *ids, event, scope.parent_span_id)
+        return Envelope(
+            ENVELOPE_VERSION, 0, time, kind, "recording", *ids, event, scope.parent_span_id
+        )
 
     start = _STARTS.get(scope.scope, _STARTS["operation"])
     payload = start() if start.kind in ("attempt", "turn") else start(scope.name)
-    yield envelope("started", scope.start_ns, Started(scope.span_id, payload, parent, scope.start_ns))
+    yield envelope(
+        "started", scope.start_ns, Started(scope.span_id, payload, parent, scope.start_ns)
+    )
     for child in scope.children:
         yield from _implied(child, scope.span_id)
     if scope.end_ns is not None:
         result = Result(scope.outcome or "done", usage=scope.usage, error_type=scope.error_type)
-        yield envelope("ended", scope.end_ns, Ended(scope.span_id, result, scope.end_ns, scope.estimated))
+        yield envelope(
+            "ended", scope.end_ns, Ended(scope.span_id, result, scope.end_ns, scope.estimated)
+        )

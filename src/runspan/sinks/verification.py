@@ -35,7 +35,10 @@ class Verification(msgspec.Struct, frozen=True):
 
 
 def verify(
-    log: StrPath | Bundle | Iterable[Bundle], *, head: str | None = None, final_hash: str | None = None
+    log: StrPath | Bundle | Iterable[Bundle],
+    *,
+    head: str | None = None,
+    final_hash: str | None = None,
 ) -> Verification:
     """Verifies a file, a bundle, or bundles in order. Only a file that will not open raises.
 

@@ -77,9 +77,13 @@ class XRaySink(BufferedSink):
 
     def _send(self, batch: list[Item]) -> Iterable[Item]:
         documents = [item.data.decode() for item in batch]
-        reply = aws.call(self._client.put_trace_segments, self._timeout, TraceSegmentDocuments=documents)
+        reply = aws.call(
+            self._client.put_trace_segments, self._timeout, TraceSegmentDocuments=documents
+        )
         refused = {segment.get("Id") for segment in reply.get("UnprocessedTraceSegments", ())}
-        return [item for item in batch if refused and msgspec.json.decode(item.data)["id"] in refused]
+        return [
+            item for item in batch if refused and msgspec.json.decode(item.data)["id"] in refused
+        ]
 
 
 def _annotations(envelope: Envelope, event: Ended) -> dict[str, Any]:
