@@ -163,7 +163,7 @@ class Telemetry(ScopeCalls):
         """Files a point event or an evaluator row of `runspan.events` on the current scope."""
         recorder = self._recorder
         top = context.owned_by(recorder, context.current()[1])
-        recorder.notes.file(top and top.node, payload, recorder.open_nodes)
+        recorder.notes.file(top.node if top else None, payload, recorder.open_nodes)
 
     def emit(
         self,
@@ -211,7 +211,7 @@ class Telemetry(ScopeCalls):
         `on_run_end` hears the `Ref` of each run that one of them finishes.
         """
         # Integrations build on this module, so they are loaded by name.
-        integrations = importlib.import_module("runspan.integrations")
+        integrations = importlib.import_module("runspan.integrations.registry")
         handle: Instrumentation = integrations.instrument(self, names, on_run_end)
         self._instrumentations.append(handle)
         return handle

@@ -123,7 +123,9 @@ class _Checker:
             known_problems = len(problems)
             own, delivery = options.checked(build, given or {}, self._folder, problems)
             sound = len(problems) == known_problems
-            self.entries.append(_Entry(place, label, build, own, delivery))
+            self.entries.append(
+                _Entry(place, str(label) if sound and not problems else "", build, own, delivery)
+            )
             for file in (value for value in own.values() if isinstance(value, Path)):
                 self._file(place, label, file, problems)
             if sound:

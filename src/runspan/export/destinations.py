@@ -144,7 +144,7 @@ class Google(Remote):
                 )
             except auth.exceptions.GoogleAuthError:
                 raise ValueError(
-                    "no Google credentials: give credentials=, or set GOOGLE_APPLICATION_CREDENTIALS"
+                    "no Google credentials: give credentials= or GOOGLE_APPLICATION_CREDENTIALS"
                 ) from None
         quota = os.environ.get("GOOGLE_CLOUD_QUOTA_PROJECT", "").strip()
         if quota:

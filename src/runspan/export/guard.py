@@ -43,7 +43,7 @@ class Guard(SpanExporter):
         self._exporter = exporter
         self._limits = limits
         self._fitter = None if limits == LIMITS["file"] else Fitter(limits)
-        self._foreign = privacy and ForeignGate(privacy, losses.report)
+        self._foreign = None if privacy is None else ForeignGate(privacy, losses.report)
 
     def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
         before = self.losses.count

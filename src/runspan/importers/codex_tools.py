@@ -28,7 +28,9 @@ class Tools:
 
     def call(self, agent: Agent, item: Record, at: Moment) -> None:
         given = item.get("arguments", item.get("input", item.get("action")))
-        arguments = lines.parse(given) or given if item["type"] == "function_call" else given
+        arguments = given
+        if item["type"] == "function_call" and type(given) is str:
+            arguments = lines.parse(given) or given
         call_id = item.get("call_id")
         agent.start_tool(
             item.get("name") or item["type"].removesuffix("_call"), call_id, arguments, at

@@ -55,7 +55,7 @@ class Scanner:
 
 
 def _keeping_groups(match: Any) -> bytes:
-    before, after, *_ = *match.groups(b""), b"", b""
+    before, after = (match.groups(b"") + (b"", b""))[:2]
     return b"%sREDACTED%s" % (before, after)
 
 

@@ -21,18 +21,25 @@ _GENERATOR = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
 
 
 class Activation:
-    """A scope as the current one. `span` was the current span then."""
+    """A scope as the current one. `span` was the current span then, and may stand for the scope's."""
 
     __slots__ = ("_context", "_token", "base", "below", "node", "owner", "scope", "span", "stale")
 
     def __init__(
-        self, scope: Any, owner: object, node: Node, base: Context, below: Activation | None
+        self,
+        scope: Any,
+        owner: object,
+        node: Node,
+        base: Context,
+        below: Activation | None,
+        span: Any = None,
     ) -> None:
         self.scope, self.owner, self.node = scope, owner, node
         self.base, self.below, self.stale = base, below, False
-        self.span = node.handle or get_current_span(base)
-        if node.handle is not None and (below is None or below.span is not node.handle):
-            base = set_span_in_context(node.handle, base)
+        own = node.handle if span is None else span
+        self.span: Any = get_current_span(base) if own is None else own
+        if own is not None and (below is None or below.span is not own):
+            base = set_span_in_context(own, base)
         self._context: Context | None = Context({**base, _KEY: self})
         self._token: Token[Context] | None = attach(self._context)
 

@@ -109,7 +109,7 @@ class Recorder:
         return node
 
     def _new_run(self, claims: Claims | None, given: Started | None) -> Run:
-        run = new_run(claims.run_id if claims else given and given.run_id)
+        run = new_run(claims.run_id if claims else given.run_id if given else None)
         run.sampled = claims.sampled if claims else run.within(self._sample_rate)
         return run
 
@@ -269,7 +269,7 @@ def _started(node: Node, attributes: Any) -> Started:
     if parent is not None and who is parent.identity:
         who = ANONYMOUS
     return Started(
-        f"{node.span_id:016x}", node.payload, parent and f"{parent.span_id:016x}", node.start_ns,
+        f"{node.span_id:016x}", node.payload, f"{parent.span_id:016x}" if parent else None, node.start_ns,
         opening.get("input"), opening.get("system"), opening.get("tools"),
         None if attributes is node.labels else attributes, node.labels,
         None, who.conversation_id, who.principal, who.tenant,

@@ -105,7 +105,8 @@ class Scope:
             self._recorder.close(node)
 
     def _activated(self) -> Activation | None:
-        return self._node and Activation(self, self._recorder, self._node, *context.current())
+        node = self._node
+        return Activation(self, self._recorder, node, *context.current()) if node else None
 
     @contextmanager
     def activate(self) -> Iterator[Scope]:
@@ -150,7 +151,7 @@ class Scope:
         """Traces each call of `function` in a scope like this one."""
         from runspan.scopes.decorator import decorate
 
-        return decorate(self, function)  # type: ignore[no-any-return]
+        return decorate(self, function)
 
 
 @guarded("reading parent=")

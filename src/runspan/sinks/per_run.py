@@ -27,7 +27,7 @@ class RunInfo(msgspec.Struct, frozen=True):
 
 
 class RunHooks(msgspec.Struct, frozen=True, kw_only=True):
-    """What `begin` returns. Any object with some of these members will do, and each may be async."""
+    """What `begin` returns. Any object with some of these members will do. Each may be async."""
 
     on_event: Callable[[Envelope], object] | None = None
     on_attempt: Callable[[Envelope], object] | None = None
@@ -48,8 +48,8 @@ class _PerRun:
                 setattr(self, member, getattr(observer, member))
 
     async def __call__(self, envelope: Envelope) -> None:
-        run_id, edge = envelope.run_id, envelope.root and type(envelope.event)
-        self._roots[run_id] += {Started: 1, Ended: -1}.get(edge, 0)
+        run_id, edge = envelope.run_id, type(envelope.event) if envelope.root else None
+        self._roots[run_id] += (edge is Started) - (edge is Ended)
         over = self._roots[run_id] <= 0
         failures: list[Exception] = []
         # An overloaded queue can lose a run's start, but never its end.
