@@ -170,7 +170,8 @@ class Hub:
         if channels is None:
             with self._lock:
                 channels = (*self.channels, *self._scoped.values(), *self._leaving)
-        return all([job.wait(deadline) for job in [channel.flush() for channel in channels]])
+        jobs = [channel.flush() for channel in channels]
+        return sum(job.wait(deadline) for job in jobs) == len(jobs)
 
     def close(self, deadline: float) -> bool:
         """Drains and flushes every sink, and only then stops each."""

@@ -82,7 +82,7 @@ class _Tracer:
         body = {**options.json_data, **(options.extra_json or {})}
         fields, content = api.request(body)
         url, current = client.base_url, host.current()
-        named = {"model": body.get("model"), "provider": self._provider(client)}
+        named: Fields = {"model": body.get("model"), "provider": self._provider(client)}
         node = current._node if current is not None else None
         if current is not None and node is not None and node.kind == api.payload.kind:
             # A framework or the user has a scope for this call, so it is filled in, not doubled.
@@ -91,7 +91,7 @@ class _Tracer:
             )
             current.record(**named, **{key: v for key, v in content.items() if key not in given})
             return Call(host, api, current, own=False)
-        server = {
+        server: Fields = {
             "server_address": url.host,
             "server_port": url.port or (443 if url.scheme == "https" else 80),
         }

@@ -120,7 +120,9 @@ class Handler(callbacks.GraphCallbackHandler):
             if node.tries == 1:
                 self._host.past_attempt(node.task, 1, node.error, node.failed_at)
             node.tries += 1
-            node.task.note(Retry(node.tries, error_type=node.error and class_name(node.error)))
+            node.task.note(
+                Retry(node.tries, error_type=class_name(node.error) if node.error else None)
+            )
             run.scope = node.task
             self._start(run, Attempt(node.tries))
         run.node = key, node

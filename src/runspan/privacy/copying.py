@@ -71,7 +71,7 @@ def fields_of(value: Any) -> Mapping[Any, Any] | None:
         return value  # type: ignore[no-any-return]
     if (declared := getattr(kind, "__pydantic_fields__", None)) is not None:
         kept = {k: v for k, v in vars(value).items() if k in declared and not declared[k].exclude}
-        return kept | (value.__pydantic_extra__ or {})
+        return {**kept, **(value.__pydantic_extra__ or {})}
     if kind is SimpleNamespace:
         return vars(value)
     names = (

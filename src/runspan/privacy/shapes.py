@@ -80,7 +80,8 @@ def _media(fields: Fields, modality: str | None = None) -> Part:
     uri = _first(fields, "url", "uri", "image_url", "file_url", "file_uri", "fileUri")
     mime = _first(fields, "mime_type", "media_type", "mimeType")
     if isinstance(uri, str) and uri.startswith("data:"):
-        uri, mime = None, uri[5:100].partition(",")[0].partition(";")[0]
+        mime = uri[5:100].partition(",")[0].partition(";")[0]
+        uri = None
     hint = f"{modality} {fields.get('modality')} {mime} {fields.get('type')}"
     modality = next((m for m in ("image", "audio", "video") if m in hint), "document")
     part = {"modality": modality, **({"mime_type": mime} if isinstance(mime, str) else {})}

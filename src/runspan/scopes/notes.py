@@ -182,9 +182,9 @@ class Notes:
             call_id = node.recorded.get("call_id") or getattr(node.payload, "call_id", None)
             refusal = events.Permission("deny", tool=node.name, call_id=call_id)
             self._send(node, refusal, time, {}, False)
-        if tally.checks and node.span is not None:
-            if exported := rows.exported_checks(node, self._all_checks):
-                self._mapper.checks(node, exported, time)
+        checks = tally.checks and rows.exported_checks(node, self._all_checks)
+        if checks and node.span is not None:
+            self._mapper.checks(node, checks, time)
 
 
 class _Stream:

@@ -151,7 +151,7 @@ class Scope:
         """Traces each call of `function` in a scope like this one."""
         from runspan.scopes.decorator import decorate
 
-        return decorate(self, function)
+        return decorate(self, function)  # type: ignore[no-any-return]
 
 
 @guarded("reading parent=")
@@ -166,4 +166,4 @@ def origin_of(recorder: Recorder, parent: Any, now: Context) -> Origin:
 def current_scope() -> Scope | None:
     """The innermost scope that is current here, or None."""
     top = context.current()[1]
-    return None if top is None else top.scope  # type: ignore[no-any-return]
+    return None if top is None else top.scope
