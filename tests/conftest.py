@@ -1,0 +1,60 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+from support.traced import EVERYTHING, Traced
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck
+)
+settings.load_profile("seeded")
+
+OFFLINE = {
+    "AWS_ACCESS_KEY_ID": "testing",
+    "AWS_SECRET_ACCESS_KEY": "testing",
+    "AWS_DEFAULT_REGION": "us-east-1",
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_CONFIG_FILE": os.devnull,
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+    "NO_GCE_CHECK": "true",
+    "LANGSMITH_TRACING": "false",
+    "NO_PROXY": "127.0.0.1,localhost",
+    "no_proxy": "127.0.0.1,localhost",
+}
+
+
+@pytest.fixture(autouse=True)
+def offline(monkeypatch):
+    """No test reads the machine's settings or credentials."""
+    for name in list(os.environ):
+        ours = name.startswith(("OTEL_", "RUNSPAN_", "AWS_", "GOOGLE_", "TRACEPARENT"))
+        if ours and not name.startswith("RUNSPAN_TEST_"):
+            monkeypatch.delenv(name)
+    for name, value in OFFLINE.items():
+        monkeypatch.setenv(name, value)
+
+
+@pytest.fixture
+def traced():
+    """Makes captures, and fails the test if one heard of a fault that the test did not read."""
+    made = []
+
+    def make(**arguments):
+        made.append(Traced(**arguments))
+        return made[-1]
+
+    yield make
+    for capture in made:
+        capture.telemetry.close()
+    assert [capture.faults for capture in made if capture.faults] == []
+
+
+@pytest.fixture
+def cap(traced):
+    """A capture with both content switches on."""
+    return traced(privacy=EVERYTHING)
+
+
+@pytest.fixture
+def tel(cap):
+    return cap.telemetry

@@ -1,0 +1,1 @@
+"""What several test modules use: look-ups, scripted runs and loopback servers."""
