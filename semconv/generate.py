@@ -45,7 +45,7 @@ def names_module():
         lines += [f'        "{metric["unit"]}", "{metric["brief"]}", {alias}', "    ),"]
     at = lines.index("# Each metric's unit, description and, for a histogram, buckets.")
     lines[at:at] = [*(f"{alias} = {buckets}" for buckets, alias in shared.items()), ""]
-    return "\n".join([lines[0], "", "# ruff: noqa: E501", "# fmt: off", *lines[2:], "}", ""])
+    return "\n".join([lines[0], "", "# ruff: noqa: E501, I001", "# fmt: off", *lines[2:], "}", ""])
 
 
 def table(title, headings, rows):

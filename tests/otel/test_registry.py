@@ -22,18 +22,20 @@ EVENTS = {group["name"]: group for group in groups("events")}
 METRICS = {group["metric_name"]: group for group in groups("metrics")}
 
 
-def unregistered(attributes, *definitions):
-    listed = {attribute["ref"] for group in definitions for attribute in group.get("attributes", ())}
+def faults(attributes, group):
+    for listed in group.get("attributes", ()):
+        if listed.get("requirement_level") == "required" and listed["ref"] not in attributes:
+            yield f"{group['id']} lacks {listed['ref']}"
     for key, value in attributes.items():
-        base = key.rpartition(".")[0]
-        if key in listed:
+        base, _, last = key.rpartition(".")
+        if key in ATTRIBUTES:
             wanted = str if isinstance(ATTRIBUTES[key], dict) else TYPES.get(ATTRIBUTES[key])
             if wanted and not isinstance(value, wanted):
-                yield f"{key} as {type(value).__name__}"
-        elif base not in listed or not (
-            "template" in ATTRIBUTES[base] or key.endswith(("omitted_chars", "omitted_items"))
+                yield f"{key} is {type(value).__name__}"
+        elif key != "event.name" and not (
+            base in ATTRIBUTES and ("template" in ATTRIBUTES[base] or last.startswith("omitted_"))
         ):
-            yield key
+            yield f"{key} is unknown"
 
 
 @pytest.mark.parametrize("privacy", [EVERYTHING, Privacy(True, True, max_content_chars=3)])
@@ -44,19 +46,13 @@ def test_everything_emitted_is_in_the_registry(traced, privacy, profile, older_n
     providers = {"meter_provider": meters.provider, "logger_provider": loggers.provider}
     cap = traced(privacy=privacy, profile=profile, older_names=older_names, **providers)
     everything(cap.telemetry)
-    missing = set()
-    for span in cap.spans:
-        scope = span.attributes["runspan.scope"]
-        missing |= {(scope, k) for k in unregistered(span.attributes, SPANS["span"], SPANS[scope])}
-        for event in span.events:
-            missing |= {(event.name, k) for k in unregistered(event.attributes, EVENTS[event.name])}
-    for name, record in loggers.records():
-        missing |= {(name, k) for k in unregistered(record.attributes, EVENTS[name])}
+    emitted = [(span.attributes, SPANS[span.attributes["runspan.scope"]]) for span in cap.spans]
+    emitted += [(e.attributes, EVENTS[e.name]) for span in cap.spans for e in span.events]
+    emitted += [(record.attributes, EVENTS[name]) for name, record in loggers.records()]
     for name, metric in meters.all().items():
         assert metric.unit == METRICS[name]["unit"]
-        for point in metric.data.data_points:
-            missing |= {(name, k) for k in unregistered(point.attributes, METRICS[name])}
-    assert {pair for pair in missing if pair[1] != "event.name"} == set()
+        emitted += [(point.attributes, METRICS[name]) for point in metric.data.data_points]
+    assert sorted({fault for each in emitted for fault in faults(*each)}) == []
 
 
 def test_generated_files_are_current():

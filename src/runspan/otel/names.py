@@ -1,12 +1,8 @@
 """The names that runspan emits. Generated from semconv/ by semconv/generate.py."""
 
-# ruff: noqa: E501
+# ruff: noqa: E501, I001
 # fmt: off
-from opentelemetry.semconv.attributes import (
-    error_attributes,
-    exception_attributes,
-    server_attributes,
-)
+from opentelemetry.semconv.attributes import error_attributes, exception_attributes, server_attributes
 
 GEN_AI_OPERATION_NAME = "gen_ai.operation.name"
 GEN_AI_PROVIDER_NAME = "gen_ai.provider.name"
