@@ -1,0 +1,1 @@
+"""What runspan costs, as ratios within one run. Start it with `python -m benchmarks`."""

@@ -1,0 +1,23 @@
+import argparse
+
+from benchmarks import content, frameworks, processes, scopes
+from benchmarks.measuring import Size, Unavailable
+
+ROWS = {row.__name__: row for m in (scopes, content, frameworks, processes) for row in m.ROWS}
+
+parser = argparse.ArgumentParser("python -m benchmarks", description="Prints a Markdown table.")
+parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of {', '.join(ROWS)}")
+parser.add_argument("--tiny", action="store_true", help="only show that each row runs")
+arguments = parser.parse_args()
+if unknown := set(arguments.rows) - set(ROWS):
+    parser.error(f"no row is named {unknown.pop()}; choose from {', '.join(ROWS)}")
+
+print("| Work / against | runspan | Against | Result | Target |\n|---|--:|--:|--:|--:|")
+skipped = []
+for name in arguments.rows or ROWS:
+    try:
+        for figure in ROWS[name](Size(arguments.tiny)):
+            print(figure.row(), flush=True)
+    except Unavailable as reason:
+        skipped.append(f"{name} was not measured: it {reason}")
+raise SystemExit("\n".join(skipped) or None)

@@ -1,0 +1,73 @@
+"""Times variants against each other: interleaved, in CPU time, by the median."""
+
+import gc
+import random
+import time
+from dataclasses import dataclass
+from statistics import median
+
+from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
+
+
+class Unavailable(Exception):
+    """A row needs something that is not installed."""
+
+
+@dataclass(frozen=True)
+class Figure:
+    work: str
+    ours: float
+    against: float
+    unit: str
+    target: float
+    difference: bool = False  # whether the target is for `ours - against`, not their ratio
+
+    def row(self):
+        value = self.ours - self.against if self.difference else self.ours / self.against
+        suffix = f" {self.unit}" if self.difference else "x"
+        sides = [f"{side:,.1f} {self.unit}" for side in (self.ours, self.against)]
+        verdict = "" if value <= self.target else ", missed"
+        cells = [self.work, *sides, f"{value:.2f}{suffix}", f"{self.target:g}{suffix}{verdict}"]
+        return f"| {' | '.join(cells)} |"
+
+
+@dataclass(frozen=True)
+class Size:
+    tiny: bool
+
+    def __call__(self, full, tiny=2):
+        return tiny if self.tiny else full
+
+
+def provider(sampler=None):
+    """A real SDK provider that discards its spans, so that no exporter's cost hides ours."""
+    made = TracerProvider(sampler, shutdown_on_exit=False)
+    made.add_span_processor(SpanProcessor())
+    return made
+
+
+def interleaved(samplers, rounds):
+    """The median of each function's results, over rounds in a shuffled order."""
+    samples = [[] for _ in samplers]
+    order, shuffle = list(enumerate(samplers)), random.Random(0).shuffle
+    gc.collect()
+    gc.freeze()  # A full collection of the imported modules would land on one variant.
+    for _ in range(rounds + 1):
+        shuffle(order)
+        for index, sample in order:
+            samples[index].append(sample())
+    gc.unfreeze()
+    return [median(found[1:]) for found in samples]
+
+
+def microseconds(work, calls=1):
+    """CPU time per call on this thread."""
+    start = time.thread_time()
+    for _ in range(calls):
+        work()
+    return (time.thread_time() - start) / calls * 1e6
+
+
+def compare(size, *works, calls=200):
+    samplers = [lambda work=work: microseconds(work, size(calls)) for work in works]
+    return interleaved(samplers, size(61, 1))
