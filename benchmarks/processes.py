@@ -10,15 +10,31 @@ from pathlib import Path
 from benchmarks.measuring import Figure, interleaved
 
 LOADS = "import json, sys\nfor line in open(sys.argv[1], 'rb'): json.loads(line)"
+# A small process in between, because a child's peak memory starts at its parent's.
+USAGE = """
+import resource, subprocess, sys
+subprocess.run([sys.executable, *sys.argv[1:]], check=True, stderr=subprocess.DEVNULL)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_utime + used.ru_stime, used.ru_maxrss / 1e3)
+"""
+BYTECODE = tempfile.TemporaryDirectory()
+
+
+def python(*arguments):
+    """A new interpreter's output. It has compiled modules at hand, as an installation does."""
+    settings = {"PYTHONPYCACHEPREFIX": BYTECODE.name, "PYTHONDONTWRITEBYTECODE": ""}
+    return subprocess.check_output([sys.executable, *arguments], env=os.environ | settings)
 
 
 def loading(size):
-    def sampler(module):
-        code = f"from time import process_time as t; s = t(); import {module}; print(t() - s)"
-        return lambda: float(subprocess.check_output([sys.executable, "-c", code])) * 1e3
+    def sampler(statement):
+        code = f"from time import process_time as t; s = t(); {statement}; print(t() - s)"
+        return lambda: float(python("-c", code)) * 1e3
 
-    times = interleaved([sampler("runspan"), sampler("opentelemetry.trace")], size(21, 1))
-    yield Figure("`import runspan` / `import opentelemetry.trace`", *times, "ms", 1.5)
+    ours = ["import runspan", "from runspan import Telemetry"]
+    api, *times = interleaved([*map(sampler, ["import opentelemetry.trace", *ours])], size(21, 1))
+    for statement, time in zip(ours, times, strict=True):
+        yield Figure(f"`{statement}` / `import opentelemetry.trace`", time, api, "ms", 1.5)
 
 
 def write_session(path, megabytes):
@@ -48,10 +64,7 @@ def write_session(path, megabytes):
 
 def used(*arguments):
     """The CPU seconds and peak megabytes of a Python process."""
-    with subprocess.Popen([sys.executable, *arguments], stderr=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e3
+    return [*map(float, python("-c", USAGE, *arguments).split())]
 
 
 def importing(size):

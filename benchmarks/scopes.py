@@ -5,6 +5,7 @@ import gc
 import tempfile
 import threading
 import tracemalloc
+import weakref
 from pathlib import Path
 
 from opentelemetry.sdk.trace.sampling import ALWAYS_OFF
@@ -21,7 +22,12 @@ def inside(outer, work):
     """`work`, run with `outer` as the current span or scope."""
     context = contextvars.copy_context()
     context.run(outer.__enter__)
-    return lambda outer=outer: context.run(work)
+
+    def run():
+        context.run(work)
+
+    weakref.finalize(run, context.run, outer.__exit__, None, None, None)
+    return run
 
 
 def tool_scope(tel, root=False, **options):

@@ -3,25 +3,45 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from runspan import events
+import opentelemetry.trace  # noqa: F401  # A missing API should fail here, not at first use.
+
 from runspan._version import __version__
-from runspan.delivery.counts import Stats
-from runspan.events import Usage
-from runspan.faults import TelemetryError
-from runspan.privacy.policy import Privacy
-from runspan.scopes.ref import Ref
-from runspan.scopes.scope import Scope, current_scope
-from runspan.telemetry import Telemetry
 
 __all__ = [
     "Privacy", "Ref", "Scope", "Stats", "Telemetry", "TelemetryError", "Usage", "__version__",
     "current_scope", "events",
 ]  # fmt: skip
 
-if not TYPE_CHECKING:
+if TYPE_CHECKING:
+    from runspan import events
+    from runspan.delivery.counts import Stats
+    from runspan.events import Usage
+    from runspan.faults import TelemetryError
+    from runspan.privacy.policy import Privacy
+    from runspan.scopes.ref import Ref
+    from runspan.scopes.scope import Scope, current_scope
+    from runspan.telemetry import Telemetry
+else:
+    _HOMES = {
+        "Privacy": "privacy.policy",
+        "Ref": "scopes.ref",
+        "Scope": "scopes.scope",
+        "Stats": "delivery.counts",
+        "Telemetry": "telemetry",
+        "TelemetryError": "faults",
+        "Usage": "events",
+        "current_scope": "scopes.scope",
+    }
+    _MODULES = ("config", "evaluators", "events", "export", "importers", "sinks", "testing")
 
     def __getattr__(name: str) -> object:
-        """The heavier modules load when first used."""
-        if name in ("config", "evaluators", "export", "importers", "sinks", "testing"):
+        """Each name loads when first used, so a program that leaves tracing off pays nothing."""
+        if name in _MODULES:
             return importlib.import_module(f"runspan.{name}")
-        raise AttributeError(f"module 'runspan' has no attribute {name!r}")
+        if name not in _HOMES:
+            raise AttributeError(f"module 'runspan' has no attribute {name!r}")
+        found = globals()[name] = getattr(importlib.import_module(f"runspan.{_HOMES[name]}"), name)
+        return found
+
+    def __dir__() -> list[str]:
+        return sorted({*__all__, *_MODULES})

@@ -80,7 +80,7 @@ class Run(msgspec.Struct, eq=False):
 
 
 def new_run(run_id: str | None = None) -> Run:
-    return Run(run_id or f"{random_bits(96):024x}", time_ns() - monotonic_ns())
+    return Run(run_id or _ids.randbytes(12).hex(), time_ns() - monotonic_ns())
 
 
 class Place(msgspec.Struct, frozen=True):

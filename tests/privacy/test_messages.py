@@ -3,8 +3,11 @@ import json
 
 import jsonschema
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from support.needs import shared
 from support.scripted import everything
+from support.traced import Traced
 
 from runspan import Privacy
 
@@ -103,16 +106,16 @@ def test_new_history_follows_compaction_and_repeats(traced):
     assert chats(traced, histories)[1] == [["a", "b"], ["b"], ["sum", "c"], ["c"]]
 
 
-@pytest.mark.parametrize(("history", "second"), [("new", ["z", "b"]), ("all", ["z", "b"])])
-def test_message_edited_in_place_is_sent_as_it_now_is(traced, history, second):
+@pytest.mark.parametrize("history", ["new", "all"])
+def test_message_edited_in_place_is_sent_as_it_now_is(traced, history):
     def histories():
-        messages = user("a")
+        messages = user(["a"])
         yield messages
-        messages[0]["content"] = "z"
+        messages[0]["content"][0] = "z"
         messages += user("b")
         yield messages
 
-    assert chats(traced, histories(), history)[1] == [["a"], second]
+    assert chats(traced, histories(), history)[1] == [["a"], ["z", "b"]]
 
 
 SCHEMAS = {
@@ -136,3 +139,26 @@ def test_content_passes_the_upstream_schemas(traced, key, tool_content):
     assert bool(values) == (tool_content or ".call." not in key)
     for value in values:
         jsonschema.validate(json.loads(value), schema)
+
+
+def test_rule_that_comes_later_holds_for_messages_seen_before(cap, tel):
+    with tel.dispatch("a"):
+        tel.chat("before", input=CONVERSATION).start().end()
+        tel.tool("w", call_id="1").start().end(error=True)
+        tel.chat("after", input=CONVERSATION).start().end()
+    assert "Oslo" in cap.attributes("chat before")[INPUT]
+    assert "Oslo" not in cap.attributes("chat after")[INPUT]
+
+
+PIECES = ["a", " ", "\n", "\0", "{", '{"token": 1}', "password=", "sk-", "x" * 20, "\ud83e", "東"]
+
+
+@given(st.lists(st.lists(st.sampled_from(PIECES), max_size=5).map("".join), min_size=1, max_size=3))
+def test_plain_text_leaves_just_as_text_parts_do(texts):
+    cap = Traced(privacy=Privacy(content=True, max_content_chars=200))
+    with cap.telemetry as tel, tel.dispatch("a"):
+        tel.chat("m", input=user(*texts)).start().end()
+        for _ in range(2):
+            tel.chat("m", input=user(*([text] if text else [] for text in texts))).start().end()
+    plain, parts, again = (span.attributes for span in cap.named("chat m"))
+    assert dict(plain) == dict(parts) == dict(again)

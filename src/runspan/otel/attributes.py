@@ -17,12 +17,12 @@ Attributes = dict[str, Any]
 
 
 class Shape(msgspec.Struct, frozen=True):
-    """One kind of span. `keys` has an attribute, or None, for each field of its payload."""
+    """One kind of span. `keys` pairs the place of a payload's field with its attribute."""
 
     title: str
     kind: SpanKind
     fixed: Attributes
-    keys: tuple[str | None, ...]
+    keys: tuple[tuple[int, str], ...]
 
 
 def _shape(
@@ -32,7 +32,7 @@ def _shape(
     if operation:
         fixed[n.GEN_AI_OPERATION_NAME] = operation
     kind = SpanKind.CLIENT if n.GEN_AI_PROVIDER_NAME in fixed else SpanKind.INTERNAL
-    fields = tuple(map(keys.get, payload.__struct_fields__))
+    fields = tuple((payload.__struct_fields__.index(field), key) for field, key in keys.items())
     return payload.kind, Shape(operation or payload.kind, kind, fixed, fields)
 
 

@@ -33,6 +33,8 @@ ORDINARY_EVENTS = 96
 IMPORTANT_EVENTS = 120
 MAX_FINDINGS = 32
 SCORE_EVENT = "gen_ai.evaluation.result"
+# Classes known to be the API's spans, since `isinstance` on an abstract class is slow.
+SPAN_TYPES: set[type] = set()
 
 _WITH_TOTALS = frozenset({"workflow", "task", "attempt", "dispatch"})
 _WITH_CONVERSATION = frozenset({"workflow", "dispatch", "chat", "tool"})
@@ -74,9 +76,10 @@ class Mapper:
         kind, identity = node.kind, node.identity
         shape = SHAPES[kind]
         attributes = shape.fixed.copy()
-        for key, value in zip(shape.keys, astuple(node.payload)):  # noqa: B905
-            if value is not None and key is not None:
-                attributes[key] = value
+        values = astuple(node.payload)
+        for index, key in shape.keys:
+            if values[index] is not None:
+                attributes[key] = values[index]
         if kind == "tool" and node.agent is not None and node.agent.name:
             attributes[n.GEN_AI_AGENT_NAME] = node.agent.name
         if node.parent is None:
@@ -99,9 +102,16 @@ class Mapper:
     def end(self, node: Node, time: int, claims_tokens: bool) -> None:
         span, recorded = node.span, node.recorded
         try:
+            if len(recorded) == 1 and not (node.opening or node.tallied or node.estimated):
+                span.set_attribute(n.RUNSPAN_OUTCOME, recorded["outcome"])
+                if not self._content_in_logs:
+                    return
             attributes = self._closing(node, time, claims_tokens)
-            for key, value in attributes.items():
-                span.set_attribute(key, value)
+            if len(attributes) > 1 and span is node.handle:
+                span.set_attributes(attributes)
+            else:
+                for key, value in attributes.items():
+                    span.set_attribute(key, value)
             if "model" in recorded and node.kind != "dispatch":
                 span.update_name(mapping.span_name(node.kind, node.name))
             if "error_type" in recorded:
@@ -240,6 +250,7 @@ class Mapper:
 def handle_of(span: Any) -> Span:
     """The span as the context takes it, which is only as an instance of the API's class."""
     if isinstance(span, Span):
+        SPAN_TYPES.add(type(span))
         return span
     if hasattr(span, "get_span_context"):
         return NonRecordingSpan(span.get_span_context())

@@ -73,7 +73,7 @@ def fields_of(value: Any) -> Mapping[Any, Any] | None:
         kept = {k: v for k, v in vars(value).items() if k in declared and not declared[k].exclude}
         return {**kept, **(value.__pydantic_extra__ or {})}
     if kind is SimpleNamespace:
-        return vars(value)
+        return dict(vars(value))
     names = (
         getattr(kind, "__dataclass_fields__", None)
         or getattr(kind, "__struct_fields__", None)

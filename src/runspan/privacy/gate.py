@@ -34,7 +34,7 @@ class Gate:
         self.values = Values(privacy, report)
         self.plain = Plain(self.values)
         self.tools = ToolGate(captures_tools(privacy), self.values, self.plain)
-        self._messages = MessageGate(self.values, self.tools, self.plain)
+        self._messages = MessageGate(self.values, self.tools, self.plain, privacy)
 
     def allows(self, switch: Switch) -> bool:
         return self.content if switch == "content" else self.tools.enabled

@@ -7,19 +7,22 @@ from collections.abc import Sequence
 from typing import Any
 
 from runspan.privacy.copying import Copier, TooLargeError, encode
+from runspan.privacy.memo import Memo
 
 _DEPTH = 8
 
 
 class History:
     def __init__(self) -> None:
+        self.memo = Memo()
         self._previous: list[Any] = []
 
     def new(self, messages: Sequence[Any]) -> Sequence[Any]:
         """What is new in `messages`, and always the last one."""
         previous, known = self._previous, len(self._previous)
         try:
-            appended = list(messages[:known]) == previous
+            start = messages[:known]
+            appended = (start if type(start) is list else list(start)) == previous
         except Exception:  # A value such as an array has no truth to its equality.
             appended = False
         if appended:

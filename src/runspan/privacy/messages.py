@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Annotated, Any, Literal
 
+import msgspec
 from msgspec.structs import replace
 
 from runspan.events import Content
 from runspan.privacy import shapes
 from runspan.privacy.copying import TooLargeError, encode, raw_size, well_formed
 from runspan.privacy.history import History
+from runspan.privacy.memo import Memo
 from runspan.privacy.plain import Plain
+from runspan.privacy.policy import Privacy
 from runspan.privacy.shapes import Part
 from runspan.privacy.tools import NO_RULE, Rule, ToolGate
 from runspan.privacy.values import Values
@@ -21,12 +24,31 @@ Calls = Mapping[str, Rule]
 
 _DATA_URI = re.compile(r"(data:[\w/+.-]{0,80};base64,)[A-Za-z0-9+/=]{64,}")
 _TOOL_FIELDS = {"tool_call": "arguments", "tool_call_response": "response"}
+_FEW = 256
+
+
+class _TextMessage(msgspec.Struct, forbid_unknown_fields=True, gc=False):
+    role: Literal["system", "developer", "user", "assistant"]
+    content: Annotated[str, msgspec.Meta(min_length=1)]
+
+
+class _TextPart(msgspec.Struct, tag="text", gc=False):
+    content: str
+
+
+class _Message(msgspec.Struct, gc=False):
+    role: str
+    parts: tuple[_TextPart]
+
+
+_TextMessages = list[_TextMessage]
 
 
 class MessageGate:
     """`calls` holds the rules of single calls in the run, such as the ones that failed."""
 
-    def __init__(self, values: Values, tools: ToolGate, plain: Plain) -> None:
+    def __init__(self, values: Values, tools: ToolGate, plain: Plain, privacy: Privacy) -> None:
+        self._privacy = privacy
         self._values = values
         self._tools = tools
         self._plain = plain
@@ -40,9 +62,31 @@ class MessageGate:
             text = content.text
             message = encode([{"role": role, "parts": [{"type": "text", "content": text}]}])
             return self._fitted(message)
-        new = listed if history is None else history.new(listed)
-        content = self._newest(new, listed, role, calls)
+        new = history.new(listed) if history and self._privacy.history == "new" else listed
+        memo = None
+        # A user's function may answer differently the next time, and so is always asked.
+        if history and new is listed and not (self._tools.strict or self._privacy.redactor):
+            memo = history.memo
+        content = self._plain_text(new) or self._newest(new, listed, role, calls, memo)
+        if new is listed:
+            return content
         return replace(content, repeated_messages=len(listed) - len(new) or None)
+
+    def _plain_text(self, messages: Sequence[Any]) -> Content | None:
+        """A short way for the commonest list: text messages that fit, with nothing to hide."""
+        if len(messages) > _FEW:
+            return None
+        try:
+            said = msgspec.convert(messages, _TextMessages)
+            texts = [message.content for message in said]
+            if sum(map(len, texts)) > self._values.limit:
+                return None
+            if not self._values.redactor.are_plain(texts):
+                return None
+        except ValueError:
+            return None
+        text = encode([_Message(each.role, (_TextPart(each.content),)) for each in said])
+        return Content("array", text) if len(text) <= self._values.limit else None
 
     def instructions(self, value: Any) -> Content:
         """System instructions, which are parts with no message around them."""
@@ -87,18 +131,23 @@ class MessageGate:
         return Content("array", text)
 
     def _newest(
-        self, new: Sequence[Any], listed: Sequence[Any], role: str, calls: Calls
+        self, new: Sequence[Any], listed: Sequence[Any], role: str, calls: Calls, memo: Memo | None
     ) -> Content:
+        def gate(raw: Any) -> str:
+            message = self._read(raw, role)
+            message["parts"] = [self._part(part, calls, listed) for part in message["parts"]]
+            return encode(message)
+
+        if memo is not None:
+            memo.next_chat((self._tools.code_runners, dict(calls)))
         kept: list[str] = []
         room = self._values.limit - 1
         size = 0
-        for index in range(len(new) - 1, -1, -1):
-            message = self._read(new[index], role)
+        for raw in reversed(new):
             try:
-                message["parts"] = [self._part(part, calls, listed) for part in message["parts"]]
-                text = encode(message)
+                text = gate(raw) if memo is None else memo.gated(raw, gate)
             except TooLargeError:
-                size = raw_size(new[index])
+                size = raw_size(raw)
                 break
             except Exception as error:
                 return self._values.withheld(error)

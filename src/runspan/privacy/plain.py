@@ -35,10 +35,14 @@ def field_types(struct: type[msgspec.Struct]) -> dict[str, Any]:
 
 
 @cache
-def _sorts(struct: type[msgspec.Struct]) -> tuple[tuple[str, str | None], ...]:
-    sorts = {Any: "content", _TEXT: "name", Count | None: "count"}
-    types = field_types(struct).items()
-    return tuple((f, "id" if f in _IDENTIFIERS else sorts.get(wanted)) for f, wanted in types)
+def _sorts(struct: type[msgspec.Struct]) -> tuple[tuple[int, str, str | None], ...]:
+    """The place, name and sort of each field that is not content."""
+    sorts = {_TEXT: "name", Count | None: "count"}
+    return tuple(
+        (index, field, "id" if field in _IDENTIFIERS else sorts.get(wanted))
+        for index, (field, wanted) in enumerate(field_types(struct).items())
+        if wanted is not Any
+    )
 
 
 class Plain:
@@ -64,8 +68,9 @@ class Plain:
 
     def payload(self, payload: S, cut: dict[str, int] | None = None) -> S:
         """The payload with each plain field checked. `cut` gets the size of what was too long."""
-        for (field, sort), value in zip(_sorts(type(payload)), astuple(payload)):  # noqa: B905
-            if value is None or sort == "content":
+        values = astuple(payload)
+        for index, field, sort in _sorts(type(payload)):
+            if (value := values[index]) is None:
                 continue
             # Nearly every value is a name seen before, a short id or a count, and needs no work.
             if type(value) is str:

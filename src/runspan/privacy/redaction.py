@@ -16,6 +16,7 @@ REDACTED = "REDACTED"
 # Agents resend their history on every turn, so texts found clean are remembered. Only their
 # hashes are kept, which is safe where a hash has 64 bits.
 _REMEMBERED = 2048 if sys.hash_info.width >= 64 else 0
+_NOT_PLAIN = (r"\x00\s*[{\[]", ";base64,")
 
 
 def compile_pattern(pattern: str) -> Any:
@@ -43,6 +44,9 @@ class Scanner:
             self._any.Add(pattern.pattern)
         self._any.Compile()
 
+    def finds(self, text: str) -> bool:
+        return bool(self._any.Match(text.encode()))
+
     def scrub(self, text: str) -> str:
         data = text.encode()
         matched = self._any.Match(data)
@@ -55,7 +59,7 @@ class Scanner:
 
 
 def _keeping_groups(match: Any) -> bytes:
-    before, after = (match.groups(b"") + (b"", b""))[:2]
+    before, after = (*match.groups(b""), b"", b"")[:2]
     return b"%sREDACTED%s" % (before, after)
 
 
@@ -106,6 +110,12 @@ class Redactor:
             if not isinstance(text, str):
                 raise TypeError("a redactor must return a string")
         return text
+
+    def are_plain(self, texts: Iterable[str]) -> bool:
+        """Shows in one pass that no text has a secret, JSON or a data URI. False proves nothing."""
+        if self._patterns or self._functions:  # These may depend on where a text starts or ends.
+            return False
+        return not _scanner(self._keys, _NOT_PLAIN).finds("\0" + "\0".join(texts))
 
     def by_rules(self, text: str, depth: int = 0) -> str:
         """Applies keys and patterns, but none of the user's functions."""

@@ -38,6 +38,7 @@ class ToolGate:
         self.enabled = enabled
         self.rules: dict[str | None, Rule] = {}
         self.strict = False  # whether any tool has a redact policy
+        self.code_runners = 0
         self._declared: dict[str | None, tuple[frozenset[str], Any]] = {}
         self._values = values
         self._plain = plain
@@ -54,7 +55,10 @@ class ToolGate:
             except Exception:
                 self._values.report("redact= of tool %r is not key names or a function", name)
                 rule = replace(rule, withheld="redactor_failed")
-        self.rules[name] = replace(rule, code_runner=True) if code_runner else rule
+        if code_runner and not rule.code_runner:
+            rule = replace(rule, code_runner=True)
+            self.code_runners += 1
+        self.rules[name] = rule
 
     def _with(self, redactor: Redactor | None, name: str | None, redact: Redact) -> Redactor | None:
         """Key names add up over a tool's declarations, and its latest function is used."""

@@ -12,16 +12,18 @@ from contextvars import Token
 from typing import Any
 
 from opentelemetry.context import Context, attach, create_key, get_current
-from opentelemetry.trace import get_current_span, set_span_in_context
+from opentelemetry.trace import INVALID_SPAN, get_current_span, set_span_in_context
 
 from runspan.runs import Node
 
 _KEY = create_key("runspan-scope")
+# The API's own key, learnt by using it. Going to it directly saves a copy of the context per scope.
+(SPAN_KEY,) = set_span_in_context(INVALID_SPAN, Context())
 _GENERATOR = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
 
 
 class Activation:
-    """A scope as the current one. `span` was the current span then, and may stand for the scope's."""
+    """A scope as the current one. `span` was current then, and may stand for the scope's own."""
 
     __slots__ = ("_context", "_token", "base", "below", "node", "owner", "scope", "span", "stale")
 
@@ -37,10 +39,11 @@ class Activation:
         self.scope, self.owner, self.node = scope, owner, node
         self.base, self.below, self.stale = base, below, False
         own = node.handle if span is None else span
-        self.span: Any = get_current_span(base) if own is None else own
-        if own is not None and (below is None or below.span is not own):
-            base = set_span_in_context(own, base)
-        self._context: Context | None = Context({**base, _KEY: self})
+        self.span: Any = base.get(SPAN_KEY, INVALID_SPAN) if own is None else own
+        if own is None or (below is not None and below.span is own):
+            self._context: Context | None = Context({**base, _KEY: self})
+        else:
+            self._context = Context({**base, SPAN_KEY: own, _KEY: self})
         self._token: Token[Context] | None = attach(self._context)
 
     def leave(self) -> None:

@@ -13,7 +13,7 @@ from runspan.faults import Reporter
 from runspan.otel.ids import stand_in
 from runspan.runs import Node
 from runspan.scopes import context as contexts
-from runspan.scopes.context import Activation
+from runspan.scopes.context import SPAN_KEY, Activation
 from runspan.scopes.ref import Claims, Ref, claims_in, claims_of
 
 # The scope above, the context that the span starts in, and the token that continues a run.
@@ -25,6 +25,8 @@ def implied(owner: object, context: Context, top: Activation | None) -> Origin:
         top = contexts.owned_by(owner, top)
     if top is None:
         return None, context, None
+    if context.get(SPAN_KEY) is top.span:
+        return top.node, context, None
     span, run = get_current_span(context), top.node.run
     # Another library's span may lie between. If it began a trace of its own, a run begins too.
     if span is top.span or not run.traced or span.get_span_context().trace_id == run.trace_id:

@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 from opentelemetry.context import Context
-from opentelemetry.trace import INVALID_SPAN, get_current_span
+from opentelemetry.trace import get_current_span
 
 from runspan import forks
 from runspan.delivery.hub import Hub
@@ -17,10 +17,11 @@ from runspan.events.scopes import Start
 from runspan.faults import guarded
 from runspan.otel import ids
 from runspan.otel.metrics import Metrics
-from runspan.otel.spans import Mapper, handle_of
+from runspan.otel.spans import SPAN_TYPES, Mapper, handle_of
 from runspan.privacy.gate import Gate
 from runspan.runs import ANONYMOUS, Node, Place, Run, Runs, new_run, random_bits
 from runspan.scopes import identity, outcomes, tokens
+from runspan.scopes.context import SPAN_KEY
 from runspan.scopes.fields import Fields
 from runspan.scopes.notes import Notes
 from runspan.scopes.parents import Origin
@@ -110,7 +111,8 @@ class Recorder:
 
     def _new_run(self, claims: Claims | None, given: Started | None) -> Run:
         run = new_run(claims.run_id if claims else given.run_id if given else None)
-        run.sampled = claims.sampled if claims else run.within(self._sample_rate)
+        if claims is not None or self._sample_rate < 1:
+            run.sampled = claims.sampled if claims else run.within(self._sample_rate)
         return run
 
     @guarded("reading a scope's options")
@@ -163,14 +165,20 @@ class Recorder:
             node.span_id = wanted[1] or random_bits(64) or 1
             node.parent_span_id, node.handle = parent.span_id, parent.handle
             return
-        above = get_current_span(context)
-        outer = above.get_span_context()
-        span = self._guarded_start(node, context, attributes) if parent or run.sampled else None
-        handle = INVALID_SPAN if span is None else handle_of(span)
+        above: Any = context.get(SPAN_KEY)
+        if parent is not None and above is not None and above is parent.span:
+            node.parent_span_id = parent.span_id
+        elif above is not None:
+            node.parent_span_id = get_current_span(context).get_span_context().span_id
+        try:
+            span = self.mapper.start(node, context, attributes) if parent or run.sampled else None
+        except Exception as error:
+            self.report.crashed("starting a span", error)
+            span = None
+        handle = span if type(span) in SPAN_TYPES else handle_of(span)
         own = handle.get_span_context()
-        node.parent_span_id = outer.span_id
-        if own.span_id and own.span_id != outer.span_id:
-            node.span_id, node.handle = own.span_id, handle
+        if (span_id := own.span_id) and span_id != node.parent_span_id:
+            node.span_id, node.handle = span_id, handle
             node.span = span if span is not handle or span.is_recording() else None
             if parent is None:
                 run.trace_id, run.sampled = own.trace_id, own.trace_flags.sampled
@@ -178,23 +186,20 @@ class Recorder:
         # There is no SDK, it failed, or the run is not sampled: the ids are ours to make.
         node.span_id = wanted[1] or random_bits(64) or 1
         node.span = span if span is not handle else None
+        above = get_current_span(context)
         if parent is not None:
             node.handle = above
             return
-        run.trace_id = outer.trace_id or wanted[0] or random_bits(128) or 1
+        run.trace_id = above.get_span_context().trace_id or wanted[0] or random_bits(128) or 1
         run.traced = node.span is not None
         if not run.sampled:
             node.handle = ids.stand_in(run.trace_id, node.span_id, sampled=False)
-
-    @guarded("starting a span")
-    def _guarded_start(self, node: Node, context: Context, attributes: Any) -> Any:
-        return self.mapper.start(node, context, attributes)
 
     def _register(self, node: Node, claims: Claims | None) -> None:
         run, payload = node.run, node.payload
         self.open_nodes[node.span_id] = node
         if node.parent is None:
-            run.trace_hex = f"{run.trace_id:032x}"
+            run.trace_hex = run.trace_id.to_bytes(16, "big").hex()
             run.root = Place(node.span_id, node.kind, node.identity)
             if claims is not None:
                 run.session_hash = run.session_hash or claims.session_hash
@@ -218,7 +223,10 @@ class Recorder:
         self.open_nodes.pop(node.span_id, None)
         kind, run, recorded = node.kind, node.run, node.recorded
         time = max(time_ns or run.now(), node.start_ns)
-        outcomes.settle(kind, recorded)
+        if recorded:
+            outcomes.settle(kind, recorded)
+        else:
+            recorded["outcome"] = "done"
         if node.tallied is not None or recorded["outcome"] == "rejected":
             self.notes.settle(node, time)
         if node.live and len(recorded) > 1:
@@ -233,17 +241,16 @@ class Recorder:
             with self.lock:
                 self.runs.ended(run)
         if node.span is not None:
-            self._end_span(node, time, claims)
+            try:
+                self.mapper.end(node, time, claims)
+            except Exception as error:
+                self.report.crashed("ending a span", error)
         if self.metrics.wanted:
             self.metrics.ended(node, (time - node.start_ns) / 1e9)
         if self.hub.channels or node.channels:
             self._publish_end(node, time)
         node.span = node.opening = node.tallied = None
         node.recorded = {"outcome": recorded["outcome"]}
-
-    @guarded("ending a span")
-    def _end_span(self, node: Node, time: int, claims: bool) -> None:
-        self.mapper.end(node, time, claims)
 
     def _publish_end(self, node: Node, time: int) -> None:
         if listeners := self.hub.listeners(node):
@@ -269,8 +276,8 @@ def _started(node: Node, attributes: Any) -> Started:
     if parent is not None and who is parent.identity:
         who = ANONYMOUS
     return Started(
-        f"{node.span_id:016x}", node.payload, f"{parent.span_id:016x}" if parent else None, node.start_ns,
-        opening.get("input"), opening.get("system"), opening.get("tools"),
+        f"{node.span_id:016x}", node.payload, f"{parent.span_id:016x}" if parent else None,
+        node.start_ns, opening.get("input"), opening.get("system"), opening.get("tools"),
         None if attributes is node.labels else attributes, node.labels,
         None, who.conversation_id, who.principal, who.tenant,
         node.estimated, None if parent else node.run.id,
