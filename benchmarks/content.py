@@ -109,7 +109,9 @@ def big_result(size):
     record()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    yield Figure("Extra memory for that / its size", peak / 1e6, len(json.dumps(rows)) / 1e6, "MB", 1)
+    yield Figure(
+        "Extra memory for that / its size", peak / 1e6, len(json.dumps(rows)) / 1e6, "MB", 1
+    )
 
 
 ROWS = [chat, long_run, exported_bytes, big_result]

@@ -79,7 +79,11 @@ def importing(size):
             peaks.append(peak)
             return seconds
 
-        samplers = [lambda: imported(large), lambda: imported(small), lambda: used("-c", LOADS, large)[0]]
+        samplers = [
+            lambda: imported(large),
+            lambda: imported(small),
+            lambda: used("-c", LOADS, large)[0],
+        ]
         whole, tenth, loads = interleaved(samplers, size(3, 1))
     yield Figure("`runspan import` of 200 MB / `json.loads` of its lines", whole, loads, "s", 8)
     yield Figure("The same / a tenth of the input", whole, tenth, "s", 12)

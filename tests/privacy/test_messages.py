@@ -36,7 +36,10 @@ SHAPES = {
     ],
     "anthropic": [
         {"role": "user", "content": [{"type": "text", "text": "Weather?"}]},
-        {"role": "assistant", "content": [{"type": "tool_use", "id": "1", "name": "w", "input": Q}]},
+        {
+            "role": "assistant",
+            "content": [{"type": "tool_use", "id": "1", "name": "w", "input": Q}],
+        },
         {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "1", "content": A}]},
     ],
     "gemini": [
@@ -46,7 +49,10 @@ SHAPES = {
     ],
     "bedrock": [
         {"role": "user", "content": [{"text": "Weather?"}]},
-        {"role": "assistant", "content": [{"toolUse": {"toolUseId": "1", "name": "w", "input": Q}}]},
+        {
+            "role": "assistant",
+            "content": [{"toolUse": {"toolUseId": "1", "name": "w", "input": Q}}],
+        },
         {"role": "user", "content": [{"toolResult": {"toolUseId": "1", "content": A}}]},
     ],
 }
@@ -64,7 +70,10 @@ def test_each_providers_messages_leave_in_the_conventions_shape(traced, cap, tel
 
 def test_image_is_noted_and_its_bytes_stay_behind(cap, tel):
     uri = "data:image/png;base64," + base64.b64encode(b"pix" * 500_000).decode()
-    parts = [{"type": "text", "text": f"See {uri}"}, {"type": "image_url", "image_url": {"url": uri}}]
+    parts = [
+        {"type": "text", "text": f"See {uri}"},
+        {"type": "image_url", "image_url": {"url": uri}},
+    ]
     tel.chat("m", input=[{"role": "user", "content": parts}]).start().end()
     assert cap.json("chat m", INPUT)[0]["parts"] == [
         {"type": "text", "content": "See data:image/png;base64,[2000000 characters]"},

@@ -15,7 +15,9 @@ def run(tel, **who):
 
 
 def having(cap, key):
-    return {s.attributes["runspan.scope"]: s.attributes[key] for s in cap.spans if key in s.attributes}
+    return {
+        s.attributes["runspan.scope"]: s.attributes[key] for s in cap.spans if key in s.attributes
+    }
 
 
 def test_session_is_hashed_and_identity_is_on_roots_and_agents(cap, tel):

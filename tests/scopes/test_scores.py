@@ -147,7 +147,8 @@ def test_token_is_url_safe_and_parses_back(run):
 
 
 @pytest.mark.parametrize(
-    ("token", "cause"), [("rs1." + "A" * 5000, "4,?096"), ("rs9.AAAA", "version rs9"), ("hello", "token")]
+    ("token", "cause"),
+    [("rs1." + "A" * 5000, "4,?096"), ("rs9.AAAA", "version rs9"), ("hello", "token")],
 )
 def test_bad_token_is_refused_with_its_cause(token, cause):
     with pytest.raises(ValueError, match=cause):

@@ -8,6 +8,7 @@ import os
 import re
 from collections import deque
 from collections.abc import Mapping
+from functools import lru_cache
 from itertools import islice
 from types import SimpleNamespace
 from typing import Any
@@ -66,7 +67,7 @@ def type_of(value: object) -> str:
 
 def fields_of(value: Any) -> Mapping[Any, Any] | None:
     """A mapping's items, or the fields that a class declares. Other objects stay closed."""
-    kind = type(value)
+    kind: Any = type(value)
     if kind is dict or issubclass(kind, Mapping):
         return value  # type: ignore[no-any-return]
     if (declared := getattr(kind, "__pydantic_fields__", None)) is not None:
@@ -74,13 +75,18 @@ def fields_of(value: Any) -> Mapping[Any, Any] | None:
         return {**kept, **(value.__pydantic_extra__ or {})}
     if kind is SimpleNamespace:
         return dict(vars(value))
+    return {n: found for n in _names(kind) if (found := getattr(value, n, ...)) is not ...} or None
+
+
+@lru_cache(maxsize=512)
+def _names(kind: type) -> list[str]:
     names = (
         getattr(kind, "__dataclass_fields__", None)
         or getattr(kind, "__struct_fields__", None)
         or [field.name for field in getattr(kind, "__attrs_attrs__", ())]
         or [name for base in kind.__mro__ for name in vars(base).get("__slots__", ())]
     )
-    return {n: getattr(value, n) for n in names if n[0] != "_" and hasattr(value, n)} or None
+    return [name for name in names if name[0] != "_"]
 
 
 class Copier:

@@ -1,4 +1,4 @@
-"""Finds the messages that a dispatch's previous chat did not have."""
+"""What a dispatch keeps of its previous chat, to tell what is new in the next."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from runspan.events import Content
 from runspan.privacy.copying import Copier, TooLargeError, encode
 from runspan.privacy.memo import Memo
 
@@ -14,7 +15,8 @@ _DEPTH = 8
 
 class History:
     def __init__(self) -> None:
-        self.memo = Memo()
+        self.messages: Memo[str] = Memo()
+        self.definitions: Memo[Content] = Memo()
         self._previous: list[Any] = []
 
     def new(self, messages: Sequence[Any]) -> Sequence[Any]:

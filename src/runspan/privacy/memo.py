@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import msgspec
 
@@ -14,13 +14,15 @@ _LARGE_BYTES = 2**18
 # An object that a copy would leave closed has no fields, so this raises for it.
 _spelled = msgspec.json.Encoder(enc_hook=lambda value: {**fields_of(value)}).encode  # type: ignore[dict-item]
 
+T = TypeVar("T")
 
-class Memo:
+
+class Memo(Generic[T]):
     """Holds one chat's gated messages, by a hash of their values, so that an edit is a miss."""
 
     def __init__(self) -> None:
-        self._before: dict[int, str] = {}
-        self._now: dict[int, str] = {}
+        self._before: dict[int, T] = {}
+        self._now: dict[int, T] = {}
         self._large: set[int] = set()
         self._rules: object = None
 
@@ -28,7 +30,7 @@ class Memo:
         self._before = self._now if rules == self._rules else {}
         self._now, self._rules = {}, rules
 
-    def gated(self, message: Any, gate: Callable[[Any], str]) -> str:
+    def gated(self, message: Any, gate: Callable[[Any], T]) -> T:
         if id(message) in self._large:
             return gate(message)
         try:
@@ -38,5 +40,5 @@ class Memo:
         if len(spelling) > _LARGE_BYTES:  # The gate leaves most of it unread, which is quicker.
             self._large.add(id(message))
         key = hash(spelling)
-        text = self._now[key] = self._before.get(key) or gate(message)
-        return text
+        found = self._now[key] = self._before.get(key) or gate(message)
+        return found

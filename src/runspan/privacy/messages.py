@@ -66,7 +66,7 @@ class MessageGate:
         memo = None
         # A user's function may answer differently the next time, and so is always asked.
         if history and new is listed and not (self._tools.strict or self._privacy.redactor):
-            memo = history.memo
+            memo = history.messages
         content = self._plain_text(new) or self._newest(new, listed, role, calls, memo)
         if new is listed:
             return content
@@ -100,9 +100,15 @@ class MessageGate:
             return self._values.withheld(error)
         return self._fitted(encode(parts))
 
-    def definitions(self, tools: Any) -> Content:
-        data = self._values.copy(shapes.read_definitions(tools), "a tool definition")
-        return self._values.seal(data, schema=True)
+    def definitions(self, tools: Any, history: History | None) -> Content:
+        def gate(listed: Any) -> Content:
+            return self._values.seal(self._values.copy(listed, "a tool definition"), schema=True)
+
+        listed = shapes.read_definitions(tools)
+        if history is None or self._privacy.redactor:
+            return gate(listed)
+        history.definitions.next_chat(None)
+        return history.definitions.gated(listed, gate)
 
     def value(self, value: Any, calls: Calls) -> Content:
         """Any value. Tool calls and results inside it, as in a graph's state, keep their rules."""
@@ -131,7 +137,12 @@ class MessageGate:
         return Content("array", text)
 
     def _newest(
-        self, new: Sequence[Any], listed: Sequence[Any], role: str, calls: Calls, memo: Memo | None
+        self,
+        new: Sequence[Any],
+        listed: Sequence[Any],
+        role: str,
+        calls: Calls,
+        memo: Memo[str] | None,
     ) -> Content:
         def gate(raw: Any) -> str:
             message = self._read(raw, role)

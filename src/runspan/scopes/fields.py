@@ -95,7 +95,7 @@ class Fields:
         history = None
         if field == "tools":
             node.run.offered_tools = value
-        elif field == "input" and node.kind == "chat" and self._gate.content:
+        if field != "output" and node.kind == "chat" and self._gate.content:
             tally = (node.agent or node.top()).tally
             history = tally.history = tally.history or History()
         return self._gate.admit(value, field, node.kind, node.run.calls, history)
