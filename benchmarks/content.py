@@ -7,18 +7,18 @@ import tracemalloc
 
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 
-from benchmarks.measuring import Figure, compare, interleaved, microseconds, provider
+from benchmarks.measuring import Figure, interleaved, microseconds, provider
 from benchmarks.scopes import CONTENT, inside
 from runspan import Privacy, Telemetry
 from runspan.testing import capture
 
-WORDS = "the order left our store on Monday, and should reach you by 5 pm; see ticket 1142.".split()
+WORDS = "The order left our store on Monday, and should reach you by 5 pm; see ticket 1142."
 _random = random.Random(0)
 
 
 def message(index, chars):
     """A message in OpenAI's shape. No two have the same text."""
-    text = f"{index} " + " ".join(_random.choices(WORDS, k=chars))
+    text = f"{index} " + " ".join(_random.choices(WORDS.split(), k=chars))
     return {"role": ("user", "assistant")[index % 2], "content": text[:chars]}
 
 

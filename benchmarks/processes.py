@@ -44,7 +44,8 @@ def write_session(path, megabytes):
         def write(role, serial, **message):
             hours, rest = divmod(serial, 3600)
             record = {
-                "type": role, "sessionId": "s", "uuid": f"u{serial}", "parentUuid": f"u{serial - 1}",
+                "type": role, "sessionId": "s",
+                "uuid": f"u{serial}", "parentUuid": f"u{serial - 1}",
                 "timestamp": f"2026-01-01T00:{hours % 60:02}:{rest // 60:02}.{rest % 60:03}Z",
                 "cwd": "/app", "version": "2.1.0", "isSidechain": False, "userType": "external",
                 "message": {"role": role, **message},

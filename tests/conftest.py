@@ -1,7 +1,9 @@
 import os
+import threading
 
 import pytest
 from hypothesis import HealthCheck, settings
+from support.receivers import GrpcReceiver, HttpServer
 from support.traced import EVERYTHING, Traced
 
 settings.register_profile(
@@ -58,3 +60,25 @@ def cap(traced):
 @pytest.fixture
 def tel(cap):
     return cap.telemetry
+
+
+@pytest.fixture
+def http():
+    server = HttpServer()
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def grpc():
+    receiver = GrpcReceiver()
+    yield receiver
+    receiver.stop()
+
+
+@pytest.fixture
+def release():
+    """An event for something to block on, which is set when the test is over."""
+    event = threading.Event()
+    yield event
+    event.set()

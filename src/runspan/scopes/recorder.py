@@ -170,11 +170,12 @@ class Recorder:
             node.parent_span_id = parent.span_id
         elif above is not None:
             node.parent_span_id = get_current_span(context).get_span_context().span_id
+        span: Any = None
         try:
-            span = self.mapper.start(node, context, attributes) if parent or run.sampled else None
+            if parent is not None or run.sampled:
+                span = self.mapper.start(node, context, attributes)
         except Exception as error:
             self.report.crashed("starting a span", error)
-            span = None
         handle = span if type(span) in SPAN_TYPES else handle_of(span)
         own = handle.get_span_context()
         if (span_id := own.span_id) and span_id != node.parent_span_id:
