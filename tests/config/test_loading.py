@@ -2,11 +2,12 @@ import json
 import textwrap
 
 import pytest
+from support.cli import spans_of
 from support.receivers import Reply, values
 from support.scripted import support_run
 from support.traced import EVERYTHING, shape
 
-from runspan import config, evaluators
+from runspan import config
 from runspan.sinks import verify
 
 YAML = """
@@ -49,7 +50,7 @@ def test_observers_write_beside_the_config_with_the_real_ids(cap, tmp_path, name
     assert set(tel.stats().sinks) == {"jsonl", "otlp", "record"}
     assert len((tmp_path / "runspan-trace.jsonl").read_bytes().splitlines()) == 19
     assert verify(tmp_path / "audit.jsonl").records_checked == 20
-    assert shape(evaluators.collect(tmp_path / "out" / "spans.json")) == shape(cap.spans)
+    assert shape(spans_of(tmp_path / "out" / "spans.json")) == shape(cap.spans)
 
 
 def test_preflight_reports_every_problem_and_creates_nothing(write, tmp_path):
@@ -98,7 +99,7 @@ def test_failed_post_leaves_the_file_intact(write, http, tmp_path):
     options = {"endpoint": f"{http.url}/v1/traces"}
     with config.load(write({"uses": "otlp", "options": options}), on_error=faults.append) as tel:
         support_run(tel)
-    assert len(evaluators.collect(tmp_path / "runspan-trace.otlp.json")) == 9
+    assert len(spans_of(tmp_path / "runspan-trace.otlp.json")) == 9
     assert "9 spans" in str(faults[0])
 
 

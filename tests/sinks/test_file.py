@@ -76,6 +76,7 @@ def test_console_has_a_line_per_event_and_no_control_characters(tel, formatter):
     stream = io.StringIO()
     tel.attach(ConsoleSink(stream, formatter))
     tel.task("a\x1b[2J\n\x9b\u202e").start().end()
+    tel.flush()
     lines = stream.getvalue().split("\n")
     assert len(lines) == 3
     assert all(map(str.isprintable, lines))
@@ -84,5 +85,6 @@ def test_console_has_a_line_per_event_and_no_control_characters(tel, formatter):
 def test_console_is_json_on_stderr(tel, capsys):
     tel.attach(ConsoleSink())
     support_run(tel)
+    tel.flush()
     last = json.loads(capsys.readouterr().err.splitlines()[-1])
     assert last["event"]["payload"]["total"]["input"] == 300

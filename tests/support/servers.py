@@ -1,0 +1,46 @@
+"""Real servers on loopback, each stopped by its process id."""
+
+import os
+import signal
+import subprocess
+from contextlib import contextmanager
+
+from support.needs import program
+from support.receivers import eventually, free_port, listens
+
+
+@contextmanager
+def running(command, port=None, **options):
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(list(map(str, command)), **{**quiet, **options}) as process:
+        try:
+            eventually(lambda: port is None or listens(port))
+            yield process
+        finally:
+            process.terminate()
+
+
+class OtelTui:
+    """The Go collector's OTLP receiver, inside a terminal program whose screen we read."""
+
+    def __init__(self, folder):
+        self._tmux = [program("tmux"), "-u", "-S", folder / "tmux", "-f", os.devnull]
+        ports = free_port(), free_port()
+        self.http, self.grpc = (f"http://127.0.0.1:{port}" for port in ports)
+        command = [program("otel-tui"), "--host", "127.0.0.1", "--disable-internal-metrics"]
+        command += ["--http", str(ports[0]), "--grpc", str(ports[1])]
+        window = ["-d", "-P", "-F", "#{pane_pid}", "-x", "260", "-y", "160"]
+        self._pid = int(self._run("new-session", *window, *command))
+        eventually(lambda: all(map(listens, ports)))
+
+    def _run(self, *arguments):
+        return subprocess.check_output([*self._tmux, *arguments], encoding="utf-8")
+
+    def screen_with(self, text):
+        return eventually(lambda: text in (screen := self._run("capture-pane", "-p")) and screen)
+
+    def open_trace(self):
+        self._run("send-keys", "Enter")
+
+    def stop(self):
+        os.kill(self._pid, signal.SIGTERM)
