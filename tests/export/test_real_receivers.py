@@ -1,0 +1,76 @@
+import json
+import urllib.request
+
+import pytest
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from support.cli import imported, runspan
+from support.needs import program, shared
+from support.receivers import eventually, free_port
+from support.scripted import support_run
+from support.servers import OtelTui, running
+
+from runspan import Telemetry
+from runspan.export import tree
+
+
+@pytest.fixture
+def tui(tmp_path_factory):
+    server = OtelTui(tmp_path_factory.mktemp("t"))
+    yield server
+    server.stop()
+
+
+@pytest.mark.parametrize("way", ["http", "grpc", "json"])
+def test_imported_run_arrives_whole_at_the_collectors_receiver(tui, tmp_path, monkeypatch, way):
+    sample = shared("samples", "claude-stream", "background-sub-agent.jsonl")
+    branches = list(tree.grow(imported(tmp_path, sample)))
+    if way == "json":
+        body, kind = (tmp_path / "out.json").read_bytes(), {"Content-Type": "application/json"}
+        urllib.request.urlopen(urllib.request.Request(f"{tui.http}/v1/traces", body, kind)).close()
+    else:
+        monkeypatch.setenv("OTEL_EXPORTER_OTLP_PROTOCOL", way)
+        assert runspan("import", sample, "--endpoint", getattr(tui, way)).exit_code == 0
+    tui.screen_with("invoke_agent")
+    tui.open_trace()
+    cells = [line.split("│")[2] for line in tui.screen_with("Trace Timeline").splitlines() if line.startswith("││")]
+    drawn = [cell for cell in cells if "└" in cell]
+    assert [cell.index("└") + 1 for cell in drawn] == [branch.depth for branch in branches[1:]]
+    for cell, branch in zip(drawn, branches[1:], strict=True):
+        assert branch.span.name[:12] in cell
+
+
+def test_run_is_read_back_from_jaeger():
+    zipkin = pytest.importorskip("opentelemetry.exporter.zipkin.json")
+    listeners = ["admin.http", "collector.grpc-server", "collector.http-server", "collector.zipkin"]
+    listeners += ["http-server", "query.grpc-server", "query.http-server"]
+    ports = {f"--{name}.host-port": free_port() for name in listeners}
+    for name in ("jaeger-binary", "jaeger-compact", "zipkin-compact"):
+        ports[f"--processor.{name}.server-host-port"] = free_port()
+    intake, query = (ports[f"--{name}.host-port"] for name in ("collector.zipkin", "query.http-server"))
+    command = [program("jaeger-all-in-one"), *(f"{k}=127.0.0.1:{v}" for k, v in ports.items())]
+    with running(command, query, env={"JAEGER_DISABLED": "true"}):
+        provider = TracerProvider(resource=Resource({"service.name": "shop"}))
+        exporter = zipkin.ZipkinExporter(endpoint=f"http://127.0.0.1:{intake}/api/v2/spans")
+        provider.add_span_processor(SimpleSpanProcessor(exporter))
+        with Telemetry(provider) as tel:
+            support_run(tel)
+
+        def whole():
+            with urllib.request.urlopen(f"http://127.0.0.1:{query}/api/traces?service=shop") as reply:
+                traces = json.load(reply)["data"]
+            return traces and len(traces[0]["spans"]) == 9 and traces[0]["spans"]
+
+        spans = eventually(whole)
+    names = {span["spanID"]: span["operationName"] for span in spans}
+    parents = {s["operationName"]: [names[r["spanID"]] for r in s["references"]] for s in spans}
+    assert parents == {
+        "invoke_workflow support": [],
+        "task triage": ["invoke_workflow support"],
+        "attempt": ["task triage"],
+        "invoke_agent helper": ["attempt"],
+        "turn": ["invoke_agent helper"],
+        "chat m": ["turn"],
+        "execute_tool lookup": ["turn"],
+    }
