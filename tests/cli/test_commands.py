@@ -46,7 +46,7 @@ def test_unreadable_line_is_reported_and_the_rest_is_kept(tmp_path):
     (tmp_path / "in").write_bytes(STREAM.read_bytes().replace(b"\n", b"\n{oops\n", 1))
     done = runspan("import", tmp_path / "in", "--otlp-json", tmp_path / "out")
     assert (done.exit_code, len(spans_of(tmp_path / "out"))) == (0, 10)
-    assert "line 2" in done.stderr
+    assert "1 unreadable line (2)" in done.stderr
 
 
 def test_output_never_overwrites_an_input(tmp_path):
@@ -74,7 +74,7 @@ def show(cap, tmp_path):
 def test_show_has_outcomes_tokens_cost_and_a_summary_in_80_columns():
     drawing = runspan("show", STREAM, env={"COLUMNS": "80"}).stdout
     assert max(map(len, drawing.splitlines())) <= 80
-    for text in ("failed", "3000/45", "cost 0.05", "estimated", "Slowest", "claude-test"):
+    for text in ("failed", "3000/45", "cost 0.05", "estimated", "3,000 in, 45 out", "claude-test"):
         assert text in drawing
     assert "\x1b" not in drawing
 
@@ -92,8 +92,9 @@ def test_show_filters_and_folds(tel, show):
 
 def test_show_prints_escape_codes_and_markup_as_text(cap, tel, show):
     with cap.provider.get_tracer("other").start_as_current_span("\x1b]0;x\x07\x9b"):
-        tel.tool("[red]a[/]").start().end(error="\x1b[2J\rboom")
-        tel.score("\x1b[1m", label="\u202e")
+        tool = tel.tool("[red]a[/]").start()
+        tool.end(error="\x1b[2J\rboom")
+        tel.score("\x1b[1m", label="\u202e", target=tool)
     assert "[red]a[/]" in show()
     for drawing in (show(), show("--json")):
         assert drawing.replace("\n", "").isprintable()

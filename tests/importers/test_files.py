@@ -111,12 +111,15 @@ def test_importing_twice_gives_the_same_ids(traced, name):
 
 
 @pytest.mark.parametrize("name", TREES)
-def test_run_killed_at_any_line_leaves_no_span_open(cap, read, name):
+def test_run_killed_at_any_line_leaves_no_span_open(traced, tmp_path, name):
+    trees = ""
     for count in range(1, len(lines(name))):
-        read(lines(name)[:count])
-    kinds = [envelope.kind.rpartition(".")[2] for envelope in cap.envelopes]
-    assert kinds.count("started") == kinds.count("ended") == len(cap.spans)
-    assert "[abandoned]" in cap.tree()
+        (tmp_path / "cut").write_text("".join(lines(name)[:count]), encoding="utf-8")
+        import_file((cap := traced()).telemetry, tmp_path / "cut")
+        kinds = [envelope.kind.rpartition(".")[2] for envelope in cap.envelopes]
+        assert kinds.count("started") == kinds.count("ended") == len(cap.spans)
+        trees += cap.tree()
+    assert "[abandoned]" in trees
 
 
 @pytest.mark.parametrize(("name", "estimated"), [("codex-exec", True), ("codex-rollout", None)])

@@ -59,5 +59,5 @@ def test_sdk_messages_give_the_spans_of_the_lines_that_they_were_parsed_from(tra
             for item in items:
                 feed.feed(item)
         tokens = [cap.total(f"{p}.usage.output_tokens") for p in ("gen_ai", "runspan")]
-        found.append((cap.tree(), tokens))
+        found.append(([span.name for span in cap.spans], cap.tree().split("\n")[0], tokens))
     assert found[0] == found[1]

@@ -186,7 +186,7 @@ def _emptied(name: str) -> str:
 
 @contextmanager
 def opened(outputs: Outputs, inputs: Collection[Path] = ()) -> Iterator[Session]:
-    for path in outputs.files().intersection(path.resolve() for path in inputs):
+    for path in outputs.files().intersection(p.resolve() for p in inputs if str(p) != "-"):
         raise click.UsageError(f"{path.name} is both an input and an output")
     try:
         session = Session(outputs)
