@@ -1,0 +1,67 @@
+import json
+import os
+import subprocess
+import sys
+from importlib import metadata
+
+import pytest
+from support.cli import spans_of
+from support.needs import python, shared
+
+
+def test_unknown_name_lists_the_known_ones(tel):
+    with pytest.raises(ValueError, match="'langgraph', 'pydantic_ai'"):
+        tel.instrument("langraph")
+
+
+@pytest.mark.parametrize("version", [None, "0.2.1"])
+def test_missing_or_old_framework_says_what_to_install(tel, monkeypatch, version):
+    def installed(name):
+        if version is None:
+            raise metadata.PackageNotFoundError
+        return version
+
+    monkeypatch.setattr(metadata, "version", installed)
+    with pytest.raises(ImportError, match=r"pip install \"runspan\[langgraph\]\""):
+        tel.instrument("langgraph")
+
+
+def test_uninstrument_puts_the_original_back(tel):
+    client = pytest.importorskip("openai._base_client").SyncAPIClient
+    original, handle = vars(client)["request"], tel.instrument("openai")
+    assert vars(client)["request"] is not original
+    handle.uninstrument()
+    assert vars(client)["request"] is original
+
+
+def test_opentelemetry_instrument_needs_no_code(model, tmp_path):
+    pytest.importorskip("openai")
+    launcher = pytest.importorskip("opentelemetry.instrumentation.auto_instrumentation").__name__
+    (tmp_path / "c.yaml").write_text("observability: {observers: [{uses: otlp}]}")
+    settings = {
+        "RUNSPAN_CONFIG": str(tmp_path / "c.yaml"),
+        "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT": "SPAN_ONLY",
+    }
+    application = "import openai; openai.OpenAI().responses.create(model='m', input='Hi')"
+    launch = f"from {launcher} import run; run()"
+    done = python(sys.executable, "-c", application, code=launch, env=os.environ | settings)
+    assert done.returncode == 0, done.stderr
+    (span,) = spans_of(tmp_path / "runspan-trace.otlp.json")
+    assert "All done" in span.attributes["gen_ai.output.messages"]
+
+
+@pytest.mark.parametrize("content", [False, True])
+@pytest.mark.parametrize(
+    ("name", "module"),
+    [("openai_agents", "agents"), ("langgraph", "langchain"), ("pydantic_ai", "pydantic_ai")],
+)
+def test_peer_harness_finds_none_of_the_usual_faults(name, module, content):
+    pytest.importorskip(module)
+    command = [shared("peers", "measure.py"), name, "runspan", "--worker", "probe"]
+    found = json.loads(subprocess.check_output([sys.executable, "-B", *command, *["--content"] * content]))
+    assert found["basic"]["tool_call_id"]
+    assert content or not found["tool_error"]["canary"]
+    assert not found["secret"]["secret"]
+    assert found["big_result"]["otlp_bytes"] < 200_000
+    for ending in (found["pause_resume"], found["abandoned_stream"]):
+        assert (ending["errors"], ending["never_ended"], ending["traces"]) == ([], 0, 1)
