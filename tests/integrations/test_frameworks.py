@@ -8,6 +8,7 @@ import json
 import pytest
 from opentelemetry import trace
 from support.frameworks import FRAMEWORKS
+from support.receivers import Reply
 from support.traced import is_error, outcome
 
 import runspan
@@ -161,8 +162,6 @@ def test_instrumenting_twice_changes_nothing_and_uninstrument_restores(cap, tel,
 
 
 def test_failed_model_call_is_an_error_that_reaches_the_caller(cap, agent, model, on):
-    from support.receivers import Reply
-
     model.replies.append(Reply(400, b'{"error": {"message": "no"}}'))
     with pytest.raises(Exception, match="400"):
         asyncio.run(agent.run())

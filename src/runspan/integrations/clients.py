@@ -18,6 +18,8 @@ from runspan.scopes.scope import Scope
 
 Fields = dict[str, Any]
 
+_UNSET = ("NotGiven", "Omit")
+
 
 class Gatherer(Protocol):
     """Builds a reply from a stream's chunks. It is `complete` once the model has finished."""
@@ -79,7 +81,8 @@ class _Tracer:
         api = self._apis.get(str(options.url).partition("?")[0])
         if api is None or options.method != "post" or not isinstance(options.json_data, dict):
             return None
-        body = {**options.json_data, **(options.extra_json or {})}
+        sent = {**options.json_data, **(options.extra_json or {})}
+        body = {key: value for key, value in sent.items() if type(value).__name__ not in _UNSET}
         fields, content = api.request(body)
         url, current = client.base_url, host.current()
         named: Fields = {"model": body.get("model"), "provider": self._provider(client)}

@@ -14,14 +14,14 @@ _PROVIDERS = {
 
 
 def request(metadata: dict[str, Any], parameters: dict[str, Any]) -> Chat:
-    provider = metadata.get("ls_provider")
+    provider, stop = metadata.get("ls_provider"), metadata.get("ls_stop")
     return Chat(
         metadata.get("ls_model_name") or parameters.get("model") or parameters.get("model_name"),
         _PROVIDERS.get(provider or "", provider),
         max_tokens=metadata.get("ls_max_tokens"),
         temperature=metadata.get("ls_temperature"),
         top_p=parameters.get("top_p"),
-        stop_sequences=metadata.get("ls_stop"),
+        stop_sequences=(stop,) if isinstance(stop, str) else stop,
         seed=parameters.get("seed"),
     )
 

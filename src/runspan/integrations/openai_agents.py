@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from agents import ToolApprovalItem, tracing
-from agents.run_internal import tool_execution
+from agents.run_internal import tool_execution, turn_resolution
 from agents.tracing.provider import DefaultTraceProvider
 
 from runspan.events import Chat, Dispatch, Operation, Permission, Phase, Tool, Turn, Workflow
@@ -47,6 +47,13 @@ def install(host: Host) -> None:
             )
         return result
 
+    def rejection(wrapped: Any, instance: Any, args: Any, kwargs: Any) -> Any:
+        """A call that is declined on resuming gets no span from the SDK."""
+        processor.declined(args[1] if len(args) > 1 else kwargs.get("tool_call"))
+        return wrapped(*args, **kwargs)
+
+    if hasattr(turn_resolution, "function_rejection_item"):
+        host.patch(turn_resolution, "function_rejection_item", rejection)
     host.patch(DefaultTraceProvider, "set_processors", set_processors)
     executor = getattr(tool_execution, "_FunctionToolBatchExecutor", None)
     if hasattr(executor, "_maybe_execute_tool_approval"):
@@ -125,6 +132,12 @@ class Processor(tracing.TracingProcessor):
             opened.outcome = "rejected"
         while opened is not None and waiting:
             opened.outcome, opened = "paused", opened.parent
+
+    @guarded("reading an OpenAI Agents rejection")
+    def declined(self, call: Any) -> None:
+        if (above := self._host.current()) is not None:
+            payload = Tool(read(call, "name"), read(call, "call_id"), "function")
+            self._host.start(payload, above, {}).end(outcome="rejected")
 
     @guarded("ending an OpenAI Agents span")
     def on_span_end(self, span: Any) -> None:
