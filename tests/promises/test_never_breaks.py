@@ -81,10 +81,10 @@ programs = st.deferred(
 
 class Faults:
     def __init__(self, seed, rate):
-        self._random, self._rate = random.Random(seed), rate
+        self._random, self.rate = random.Random(seed), rate
 
     def __call__(self, passed=None, *arguments, **options):
-        if self._random.random() < self._rate:
+        if self._random.random() < self.rate:
             COUNTS["faults"] += 1
             raise ConnectionError("injected")
         return passed
@@ -245,7 +245,7 @@ class Application(RuleBasedStateMachine):
             privacy=Privacy(True, True, history=("all", "new")[seed % 2], redactor=self.fault),
             on_error=self.fault,
         )
-        self.fault._rate = rate
+        self.fault.rate = rate
 
     @rule(program=programs)
     def run(self, program):
@@ -287,4 +287,5 @@ def test_programs_cannot_tell_that_they_are_traced(caplog):
     Application.TestCase().runTest()
     print(dict(COUNTS))
     assert COUNTS["faults"] > COUNTS["programs"] > examples
-    assert {record.name for record in caplog.records} <= {"runspan"}
+    assert "ended span" not in caplog.text
+    assert "Failed to detach" not in caplog.text
