@@ -1,6 +1,7 @@
 """Google ADK's own spans nest under a workflow, obey one privacy policy, and are scored late."""
 
 import asyncio
+import os
 
 from google.adk.agents import Agent
 from google.adk.models import BaseLlm, LlmResponse
@@ -13,6 +14,7 @@ from runspan import Privacy, Telemetry, evaluators, export
 privacy = Privacy(content=True)  # Prompts and answers leave. Tools' values do not.
 provider = export.provider("file", path="trace.otlp.json", service_name="shop", privacy=privacy)
 trace.set_tracer_provider(provider)  # ADK traces on the global provider.
+os.environ["OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"] = "SPAN_ONLY"  # for ADK
 refs = []
 
 
