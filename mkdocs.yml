@@ -1,6 +1,7 @@
 site_name: runspan
 theme: readthedocs
 strict: true
+exclude_docs: "*.py"
 validation: {anchors: warn, omitted_files: warn, unrecognized_links: warn}
 nav:
   - Getting started: index.md

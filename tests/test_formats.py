@@ -1,0 +1,52 @@
+"""What version 1 of each format wrote must open, whole, for ever. Never edit these fixtures."""
+
+import json
+import shutil
+
+import pytest
+from support.cli import imported, spans_of
+from support.needs import FIXTURES
+from support.scripted import support_run
+from support.traced import shape
+
+from runspan import config
+from runspan.sinks import AuditLog, verify
+
+FORMATS = FIXTURES / "formats"
+
+
+@pytest.mark.parametrize("name", ["trace-1.jsonl", "recording-1.json"])
+def test_file_replays_as_the_spans_of_its_run(tmp_path, name):
+    replayed = imported(tmp_path, FORMATS / name, "--content", "--tool-content")
+    assert shape(replayed) == shape(spans_of(FORMATS / "spans.otlp.json"))
+
+
+def test_audit_log_verifies_as_a_file_and_a_bundle_and_is_continued(tel, tmp_path):
+    bundle = json.loads((FORMATS / "audit-bundle-1.json").read_bytes())
+    assert verify(bundle).records_checked == len(bundle["records"]) > 50
+    path = shutil.copy(FORMATS / "audit-1.jsonl", tmp_path)
+    assert verify(path, final_hash=bundle["final_hash"])
+    tel.attach(AuditLog(path))
+    support_run(tel)
+    tel.close()
+    assert verify(path).records_checked == len(bundle["records"]) + 19
+
+
+def test_token_still_continues_its_run(traced):
+    cap, token = traced(ref_key="fixture"), (FORMATS / "token-1.txt").read_text()
+    cap.telemetry.dispatch("resumed", parent=token).start().end()
+    (paused,) = [s for s in spans_of(FORMATS / "spans.otlp.json") if s.name == "invoke_agent a"]
+    assert cap.spans[0].parent[:2] == paused.context[:2]
+    for key in ("gen_ai.conversation.id", "runspan.principal.id", "runspan.tenant.id"):
+        assert cap.spans[0].attributes[key] == paused.attributes[key]
+
+
+def test_config_still_loads(tmp_path):
+    with config.load(shutil.copy(FORMATS / "config-1.yaml", tmp_path)) as tel:
+        support_run(tel)
+    assert {name: sink.delivered for name, sink in tel.stats().sinks.items()} == {
+        "trace": 8,
+        "otlp": 18,
+        "audit": 18,
+        "console": 0,
+    }

@@ -1,0 +1,57 @@
+"""The public surface is a promise: `surface.txt` may gain lines and arguments, but lose none."""
+
+import importlib
+import inspect
+
+import runspan
+from support.needs import ROOT
+
+from runspan.cli import main
+from runspan.integrations import Instrumentation
+from runspan.otel import names
+from runspan.scopes import options
+from runspan.telemetry import Attachment
+
+MODULES = ["config", "evaluators", "events", "export", "importers", "sinks", "testing"]
+
+
+def parameters(function):
+    signature, bare = inspect.signature(function), []
+    for parameter in signature.parameters.values():
+        default = parameter.default
+        if not isinstance(default, str | int | float | tuple | None) and default is not parameter.empty:
+            default = ...
+        bare.append(parameter.replace(annotation=parameter.empty, default=default))
+    return str(inspect.Signature(bare)).replace("Ellipsis", "...")
+
+
+def described(name, found):
+    if not callable(found) or (inspect.isclass(found) and issubclass(found, Exception)):
+        yield name
+        return
+    yield name + parameters(found)
+    owners = [base for base in getattr(found, "__mro__", ()) if "runspan" in base.__module__]
+    for member in sorted({m for base in owners for m in vars(base)} - {"after_fork"}):
+        value = inspect.getattr_static(found, member)
+        if member[0] != "_" and isinstance(value, property):
+            yield f"{name}.{member}"
+        elif member[0] != "_" and inspect.isroutine(value):
+            yield f"{name}.{member}{parameters(getattr(found, member))}"
+
+
+def surface():
+    for module in (runspan, *(importlib.import_module(f"runspan.{name}") for name in MODULES)):
+        for name in sorted(module.__all__):
+            yield from described(f"{module.__name__}.{name}", getattr(module, name))
+    for handle in (Attachment, Instrumentation):
+        yield from list(described(handle.__name__, handle))[1:]
+    for keywords in (options.ChatOptions, options.Recorded):
+        yield f"{keywords.__name__}: {' '.join(sorted(keywords.__optional_keys__))}"
+    for name, command in sorted(main.commands.items()):
+        yield f"runspan {name} {' '.join(parameter.opts[0] for parameter in command.params)}"
+    yield from (f"attribute {name}" for name in sorted(names.TYPES))
+    yield from (f"metric {name}" for name in sorted(names.METRICS))
+
+
+def test_public_names_and_signatures_are_as_promised():
+    assert list(surface()) == (ROOT / "tests" / "surface.txt").read_text().splitlines()
