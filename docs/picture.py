@@ -13,7 +13,10 @@ from rich.text import Text
 RUNSPAN = [sys.executable, "-m", "runspan"]
 
 with tempfile.TemporaryDirectory() as folder:
-    spans, terminal = Path(folder, "demo.json"), {"COLUMNS": "80", "FORCE_COLOR": "1", "TERM": "xterm"}
+    spans, terminal = (
+        Path(folder, "demo.json"),
+        {"COLUMNS": "80", "FORCE_COLOR": "1", "TERM": "xterm"},
+    )
     subprocess.run([*RUNSPAN, "demo", "--otlp-json", spans], check=True)
     drawing = subprocess.check_output([*RUNSPAN, "show", spans], env=os.environ | terminal)
 

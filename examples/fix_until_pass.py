@@ -26,7 +26,10 @@ def be_the_agent(number):
     usage = {"input_tokens": 900, "output_tokens": 40}
     for record in (
         {"type": "system", "subtype": "init"},
-        {"type": "assistant", "message": {"id": "m1", "model": "m", "content": [call], "usage": usage}},
+        {
+            "type": "assistant",
+            "message": {"id": "m1", "model": "m", "content": [call], "usage": usage},
+        },
         {"type": "user", "message": {"content": [{"type": "tool_result", "tool_use_id": "t1"}]}},
         {"type": "result", "subtype": "success"},
     ):

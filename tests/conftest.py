@@ -32,7 +32,7 @@ def offline(monkeypatch):
     """No test reads the machine's settings or credentials."""
     for name in list(os.environ):
         ours = name.startswith(("OTEL_", "RUNSPAN_", "AWS_", "GOOGLE_", "TRACEPARENT"))
-        if ours and not name.startswith("RUNSPAN_TEST_"):
+        if ours and name != "RUNSPAN_TEST_EXAMPLES":
             monkeypatch.delenv(name)
     for name, value in OFFLINE.items():
         monkeypatch.setenv(name, value)

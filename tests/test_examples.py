@@ -61,7 +61,9 @@ def test_fix_until_pass_flags_the_suspicious_pass(example):
     assert sum(line.endswith(tool) for line in outline(spans)) == 3
 
 
-@pytest.mark.parametrize(("name", "module"), [("strands_agent", "strands"), ("adk_agent", "google.adk")])
+@pytest.mark.parametrize(
+    ("name", "module"), [("strands_agent", "strands"), ("adk_agent", "google.adk")]
+)
 def test_frameworks_own_spans_nest_obey_the_policy_and_are_scored(example, tmp_path, name, module):
     pytest.importorskip(module)
     lines = outline(example(name))

@@ -3,9 +3,9 @@
 import importlib
 import inspect
 
-import runspan
 from support.needs import ROOT
 
+import runspan
 from runspan.cli import main
 from runspan.integrations import Instrumentation
 from runspan.otel import names
@@ -16,10 +16,13 @@ MODULES = ["config", "evaluators", "events", "export", "importers", "sinks", "te
 
 
 def parameters(function):
-    signature, bare = inspect.signature(function), []
-    for parameter in signature.parameters.values():
+    given, bare = inspect.signature(function).parameters, []
+    for parameter in (given[name] for name in given if name[0] != "_" and name != "self"):
         default = parameter.default
-        if not isinstance(default, str | int | float | tuple | None) and default is not parameter.empty:
+        if (
+            not isinstance(default, str | int | float | tuple | None)
+            and default is not parameter.empty
+        ):
             default = ...
         bare.append(parameter.replace(annotation=parameter.empty, default=default))
     return str(inspect.Signature(bare)).replace("Ellipsis", "...")
@@ -29,7 +32,7 @@ def described(name, found):
     if not callable(found) or (inspect.isclass(found) and issubclass(found, Exception)):
         yield name
         return
-    yield name + parameters(found)
+    yield name if found is runspan.Scope else name + parameters(found)  # Users build no scope.
     owners = [base for base in getattr(found, "__mro__", ()) if "runspan" in base.__module__]
     for member in sorted({m for base in owners for m in vars(base)} - {"after_fork"}):
         value = inspect.getattr_static(found, member)

@@ -28,7 +28,9 @@ def test_every_output_gets_the_run(tmp_path, http):
 
 def test_import_takes_folders_and_standard_input(tmp_path):
     assert sum(span.parent is None for span in imported(tmp_path, AGENTS)) == 5
-    done = python("-m", "runspan", "import", "-", "--otlp-json", "-", input=STREAM.read_text("utf-8"))
+    done = python(
+        "-m", "runspan", "import", "-", "--otlp-json", "-", input=STREAM.read_text("utf-8")
+    )
     assert len(json.loads(done.stdout)["resourceSpans"][0]["scopeSpans"][0]["spans"]) == 10
 
 

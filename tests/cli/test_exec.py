@@ -68,7 +68,18 @@ def test_refused_endpoint_does_not_change_the_result(http):
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGKILL"])
 def test_killed_run_keeps_what_it_did(tmp_path, name):
     out, script = tmp_path / "out", f"trap 'exit 9' TERM; head -4 '{STREAM}'; read line"
-    command = [sys.executable, "-m", "runspan", "exec", "--otlp-json", out, "--", "sh", "-c", script]
+    command = [
+        sys.executable,
+        "-m",
+        "runspan",
+        "exec",
+        "--otlp-json",
+        out,
+        "--",
+        "sh",
+        "-c",
+        script,
+    ]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as process:
         eventually(lambda: out.exists() and b"command_execution" in out.read_bytes())
         process.send_signal(getattr(signal, name))

@@ -41,7 +41,9 @@ def write(tmp_path):
     return written
 
 
-@pytest.mark.parametrize(("name", "text"), [("c.yaml", YAML), ("c.toml", TOML)], ids=["yaml", "toml"])
+@pytest.mark.parametrize(
+    ("name", "text"), [("c.yaml", YAML), ("c.toml", TOML)], ids=["yaml", "toml"]
+)
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_observers_write_beside_the_config_with_the_real_ids(cap, tmp_path, name, text, encoding):
     (tmp_path / name).write_text(text, encoding=encoding, newline="\r\n")

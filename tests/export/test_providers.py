@@ -9,7 +9,7 @@ from support.receivers import Reply, free_port, spans_in, values
 from support.scripted import everything, support_run
 from support.traced import EVERYTHING, shape
 
-from runspan import Privacy, Telemetry, export
+from runspan import Privacy, Telemetry, events, export
 
 
 def send(destination, run=support_run, privacy=EVERYTHING, **options):
@@ -124,7 +124,6 @@ def test_xray_requests_are_signed_and_within_its_span_size(http):
 
 def test_span_outside_xrays_window_is_counted_and_the_rest_arrive(http):
     pytest.importorskip("boto3")
-    from runspan import events
 
     def run(tel):
         old = datetime.datetime.now() - datetime.timedelta(days=15)
@@ -151,7 +150,9 @@ def test_metrics_and_logs_go_the_same_way(http, tmp_path, destination):
         tel.score("helpful", 1, target=support_run(tel))
     meters.shutdown()
     loggers.shutdown()
-    sent = b"".join([r.body for r in http.seen] + [file.read_bytes() for file in tmp_path.iterdir()])
+    sent = b"".join(
+        [r.body for r in http.seen] + [file.read_bytes() for file in tmp_path.iterdir()]
+    )
     assert b"runspan.task.executions" in sent
     assert b"helpful" in sent
 
@@ -191,7 +192,9 @@ def test_missing_extra_names_its_install_command(monkeypatch, destination, modul
 def test_command_exits_1_with_a_count_when_the_endpoint_fails(http, monkeypatch, reachable):
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_TIMEOUT", "1")
     http.answer = lambda request: Reply(401)
-    done = runspan("demo", "--endpoint", http.url if reachable else f"http://127.0.0.1:{free_port()}")
+    done = runspan(
+        "demo", "--endpoint", http.url if reachable else f"http://127.0.0.1:{free_port()}"
+    )
     assert done.exit_code == 1
     assert "spans did not reach" in done.stderr
     assert ("401" if reachable else "ConnectionError") in done.stderr

@@ -34,7 +34,11 @@ def test_imported_run_arrives_whole_at_the_collectors_receiver(tui, tmp_path, mo
         assert runspan("import", sample, "--endpoint", getattr(tui, way)).exit_code == 0
     tui.screen_with("invoke_agent")
     tui.open_trace()
-    cells = [line.split("│")[2] for line in tui.screen_with("Trace Timeline").splitlines() if line.startswith("││")]
+    cells = [
+        line.split("│")[2]
+        for line in tui.screen_with("Trace Timeline").splitlines()
+        if line.startswith("││")
+    ]
     drawn = [cell for cell in cells if "└" in cell]
     assert [cell.index("└") + 1 for cell in drawn] == [branch.depth for branch in branches[1:]]
     for cell, branch in zip(drawn, branches[1:], strict=True):
@@ -48,7 +52,9 @@ def test_run_is_read_back_from_jaeger():
     ports = {f"--{name}.host-port": free_port() for name in listeners}
     for name in ("jaeger-binary", "jaeger-compact", "zipkin-compact"):
         ports[f"--processor.{name}.server-host-port"] = free_port()
-    intake, query = (ports[f"--{name}.host-port"] for name in ("collector.zipkin", "query.http-server"))
+    intake, query = (
+        ports[f"--{name}.host-port"] for name in ("collector.zipkin", "query.http-server")
+    )
     command = [program("jaeger-all-in-one"), *(f"{k}=127.0.0.1:{v}" for k, v in ports.items())]
     with running(command, query, env={"JAEGER_DISABLED": "true"}):
         provider = TracerProvider(resource=Resource({"service.name": "shop"}))
@@ -58,7 +64,9 @@ def test_run_is_read_back_from_jaeger():
             support_run(tel)
 
         def whole():
-            with urllib.request.urlopen(f"http://127.0.0.1:{query}/api/traces?service=shop") as reply:
+            with urllib.request.urlopen(
+                f"http://127.0.0.1:{query}/api/traces?service=shop"
+            ) as reply:
                 traces = json.load(reply)["data"]
             return traces and len(traces[0]["spans"]) == 9 and traces[0]["spans"]
 

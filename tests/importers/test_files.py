@@ -65,7 +65,9 @@ SAVED = {
     "terminal noise": lambda text: text.replace("\n", "\x1b[0m\n\x1b[2K").encode(),
     "no final newline": lambda text: text.rstrip().encode(),
     "torn last line": lambda text: f'{text}{{"type":"assi'.encode(),
-    "indented": lambda text: json.dumps(list(map(json.loads, text.splitlines())), indent=2).encode(),
+    "indented": lambda text: json.dumps(
+        list(map(json.loads, text.splitlines())), indent=2
+    ).encode(),
 }
 
 
@@ -80,7 +82,9 @@ def lines(name):
 @pytest.fixture
 def read(tel, tmp_path):
     def reading(data, **options):
-        (tmp_path / "saved").write_bytes(data if isinstance(data, bytes) else "".join(data).encode())
+        (tmp_path / "saved").write_bytes(
+            data if isinstance(data, bytes) else "".join(data).encode()
+        )
         return import_file(tel, tmp_path / "saved", **options)
 
     return reading

@@ -14,7 +14,9 @@ from runspan.events.stream import SCOPE_KINDS
 from runspan.importers import import_file
 from runspan.sinks import FileSink, Recording
 
-texts = st.sampled_from(["", "a", "東京", "a\ud83e", '{"token": "x"}', "x" * 300]) | st.text(max_size=4)
+texts = st.sampled_from(["", "a", "東京", "a\ud83e", '{"token": "x"}', "x" * 300]) | st.text(
+    max_size=4
+)
 data = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | texts,
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(texts, inner, max_size=2),
@@ -42,7 +44,11 @@ results = st.fixed_dictionaries(
 actions = st.sampled_from(["score", "late score", "raise", *every_note("said", "did")])
 scopes = st.deferred(
     lambda: st.tuples(
-        st.sampled_from(SCOPE_KINDS), texts, options, results, st.lists(actions | scopes, max_size=3)
+        st.sampled_from(SCOPE_KINDS),
+        texts,
+        options,
+        results,
+        st.lists(actions | scopes, max_size=3),
     )
 )
 
@@ -85,7 +91,9 @@ def test_command_replays_with_the_original_ids_times_and_late_scores(cap, tel, t
     everything(tel)
     tel.close()
     recording.save(tmp_path / "recording")
-    assert shape(imported(tmp_path, tmp_path / kind, "--content", "--tool-content")) == shape(cap.spans)
+    assert shape(imported(tmp_path, tmp_path / kind, "--content", "--tool-content")) == shape(
+        cap.spans
+    )
 
 
 def test_replay_passes_the_gate_again(traced, tel, tmp_path):

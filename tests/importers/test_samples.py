@@ -8,6 +8,7 @@ from support.cli import imported
 from support.needs import SHARED, shared
 
 from runspan import evaluators
+from runspan.importers import Feed
 
 EXPECTED = SHARED / "samples" / "expected.json"
 SAMPLES = list(json.loads(EXPECTED.read_bytes())) if EXPECTED.exists() else ["absent"]
@@ -45,11 +46,11 @@ def test_sample_gives_its_figures(tmp_path, sample):
     assert evaluators.check(spans) == []
 
 
-@pytest.mark.parametrize("sample", [s for s in SAMPLES if s.startswith(("claude-stream", "absent"))])
+@pytest.mark.parametrize(
+    "sample", [s for s in SAMPLES if s.startswith(("claude-stream", "absent"))]
+)
 def test_sdk_messages_give_the_spans_of_the_lines_that_they_were_parsed_from(traced, sample):
     parser = pytest.importorskip("claude_agent_sdk._internal.message_parser")
-    from runspan.importers import Feed
-
     records = [json.loads(line) for line in shared("samples", sample).read_bytes().splitlines()]
     messages = [parser.parse_message(record) for record in records]
     found = []

@@ -117,5 +117,8 @@ def test_embeddings_have_tokens_and_no_vector(cap, tel, model):
     tel.instrument("openai")
     openai.OpenAI().embeddings.create(model="e", input="Hi")
     found = cap.attributes("embeddings e")
-    assert (found["gen_ai.usage.input_tokens"], found["gen_ai.embeddings.dimension.count"]) == (7, 3)
+    assert (found["gen_ai.usage.input_tokens"], found["gen_ai.embeddings.dimension.count"]) == (
+        7,
+        3,
+    )
     assert "0.125" not in cap.everywhere()

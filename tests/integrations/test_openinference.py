@@ -14,10 +14,15 @@ def test_check_finds_its_faults_and_the_guard_keeps_its_content_in(cap, model):
 
     instrumentor.instrument(tracer_provider=cap.provider)
     try:
-        OpenAI().chat.completions.create(model="m", messages=[{"role": "user", "content": f"MARK {KEY}"}])
+        OpenAI().chat.completions.create(
+            model="m", messages=[{"role": "user", "content": f"MARK {KEY}"}]
+        )
     finally:
         instrumentor.uninstrument()
-    assert {p.code for p in evaluators.check(cap.spans)} >= {"leaked_credential", "missing_attribute"}
+    assert {p.code for p in evaluators.check(cap.spans)} >= {
+        "leaked_credential",
+        "missing_attribute",
+    }
     export.guard(guarded := InMemorySpanExporter(), privacy=Privacy()).export(cap.spans)
     (span,) = guarded.get_finished_spans()
     assert "MARK" not in span.to_json()

@@ -58,7 +58,9 @@ def test_opentelemetry_instrument_needs_no_code(model, tmp_path):
 def test_peer_harness_finds_none_of_the_usual_faults(name, module, content):
     pytest.importorskip(module)
     command = [shared("peers", "measure.py"), name, "runspan", "--worker", "probe"]
-    found = json.loads(subprocess.check_output([sys.executable, "-B", *command, *["--content"] * content]))
+    found = json.loads(
+        subprocess.check_output([sys.executable, "-B", *command, *["--content"] * content])
+    )
     assert found["basic"]["tool_call_id"]
     assert content or not found["tool_error"]["canary"]
     assert not found["secret"]["secret"]

@@ -10,6 +10,7 @@ import pytest
 from support.scripted import support_run
 
 from runspan import Privacy
+from runspan.otel.content import TAKES_STRUCTURE
 
 RESULT, MESSAGES = "gen_ai.tool.call.result", "gen_ai.input.messages"
 
@@ -124,8 +125,6 @@ def test_iterators_are_not_consumed(cap, tel):
 
 
 def test_structured_profile_has_the_same_content_as_values(traced, cap, tel):
-    from runspan.otel.content import TAKES_STRUCTURE
-
     structured = traced(profile="structured", privacy=Privacy(True, True))
     support_run(tel)
     support_run(structured.telemetry)

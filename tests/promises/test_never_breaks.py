@@ -251,7 +251,9 @@ class Application(RuleBasedStateMachine):
     def run(self, program):
         self.runs += 1
         COUNTS["programs"] += 1
-        ours, plain = (Interpreter(t).observe(program, str(self.runs)) for t in (self.tel, Absent()))
+        ours, plain = (
+            Interpreter(t).observe(program, str(self.runs)) for t in (self.tel, Absent())
+        )
         assert ours == plain
 
     @rule(detach=st.sampled_from(["inline", "forget"]))

@@ -98,7 +98,10 @@ print(json.dumps([stats["file"].dropped, stats["audit"].dropped, list(map(str, f
     from_trace, from_audit, faults = json.loads(python(tmp_path, code=WRITER + code).stdout)
     assert min(from_trace, from_audit, lost(faults)) > 0
     events = [json.loads(line) for line in (tmp_path / "trace").read_bytes().splitlines()]
-    assert (len(events) + from_trace, len(spans_of(tmp_path / "spans")) + lost(faults)) == (480, 240)
+    assert (len(events) + from_trace, len(spans_of(tmp_path / "spans")) + lost(faults)) == (
+        480,
+        240,
+    )
     records = [json.loads(line) for line in (tmp_path / "audit").read_bytes().splitlines()[1:]]
     assert sum(r["payload"]["count"] for r in records if r["kind"] == "gap") == from_audit
     assert verify(tmp_path / "audit")

@@ -130,7 +130,11 @@ def test_xray_marks_failures_sends_50_at_most_and_counts_the_unprocessed(cap, te
 
 @pytest.mark.parametrize(
     ("unset", "group", "named"),
-    [("AWS_DEFAULT_REGION", "g", "region"), ("AWS_ACCESS_KEY_ID", "g", "credentials"), ("", "", "log_group")],
+    [
+        ("AWS_DEFAULT_REGION", "g", "region"),
+        ("AWS_ACCESS_KEY_ID", "g", "credentials"),
+        ("", "", "log_group"),
+    ],
 )
 def test_what_is_missing_fails_at_set_up(monkeypatch, unset, group, named):
     monkeypatch.delenv(unset, raising=False)

@@ -28,7 +28,9 @@ def test_tree_replays_however_many_events_were_kept(traced, cap, tel, tmp_path, 
     recording.save(tmp_path / "run.json")
     document = json.loads((tmp_path / "run.json").read_bytes())
     assert len(document["events"]) == kept
-    assert document["dropped_events"] == document["first_retained_index"] == (8 if kept == 10 else 0)
+    assert (
+        document["dropped_events"] == document["first_retained_index"] == (8 if kept == 10 else 0)
+    )
     replay = traced()
     import_file(replay.telemetry, tmp_path / "run.json")
     assert (replay.tree(), replay.total("gen_ai.usage.input_tokens")) == (cap.tree(), 300)

@@ -82,7 +82,9 @@ class PydanticAI:
         def decide(approved):
             verdicts = {result.output.approvals[0].tool_call_id: approved}
             results = self.sdk.DeferredToolResults(approvals=verdicts)
-            return self.run(None, message_history=result.all_messages(), deferred_tool_results=results)
+            return self.run(
+                None, message_history=result.all_messages(), deferred_tool_results=results
+            )
 
         return result.output if isinstance(result.output, str) else decide
 

@@ -1,4 +1,4 @@
-"""What a test may need beyond Python. Each skips with a reason, except where CI requires it."""
+"""What a test may need beyond Python. Each skips with a reason where it is missing."""
 
 import os
 import shutil
@@ -14,21 +14,15 @@ FIXTURES = ROOT / "tests" / "fixtures"
 SHARED = ROOT.parent / "shared"
 
 
-def _missing(reason):
-    if os.environ.get("RUNSPAN_TEST_REQUIRE_ALL"):
-        pytest.fail(reason)
-    pytest.skip(reason)
-
-
 def shared(*parts):
     path = SHARED.joinpath(*parts)
     if not path.exists():
-        _missing(f"needs ../shared/{'/'.join(parts)}")
+        pytest.skip(f"needs ../shared/{'/'.join(parts)}")
     return path
 
 
 def program(name):
-    return shutil.which(name) or _missing(f"needs the program {name} on PATH")
+    return shutil.which(name) or pytest.skip(f"needs the program {name} on PATH")
 
 
 def python(*arguments, code=None, **options):

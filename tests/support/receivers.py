@@ -76,7 +76,9 @@ class HttpServer:
             def do_POST(self):
                 body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
                 zipped = self.headers.get("Content-Encoding") == "gzip"
-                request = Request(self.path, self.headers, gzip.decompress(body) if zipped else body)
+                request = Request(
+                    self.path, self.headers, gzip.decompress(body) if zipped else body
+                )
                 outer.seen.append(request)
                 reply = outer.replies.popleft() if outer.replies else outer.answer(request)
                 if reply.status == 200:
