@@ -28,9 +28,9 @@ ODD = [None, True, -1, 0, 1.5, 2**64, 1e308, "", "0", "x", "\ud83e", [], [None],
 
 def replayed(path):
     faults = []
-    with capture(privacy=Privacy(True, True), on_error=faults.append) as cap:
-        with contextlib.suppress(FormatError):
-            import_file(cap.telemetry, path)
+    capturing = capture(privacy=Privacy(True, True), on_error=faults.append)
+    with capturing as cap, contextlib.suppress(FormatError):
+        import_file(cap.telemetry, path)
     assert not [fault for fault in faults if " failed with " in str(fault)], faults
     assert all(span.end_time >= span.start_time for span in cap.spans)
     encode_spans(cap.spans).SerializeToString()

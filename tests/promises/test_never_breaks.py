@@ -115,8 +115,11 @@ class Spans(SpanProcessor):
         span = self._tracer.start_span(self._fault(name), **options)
         self.started.append(span.context.span_id)
         for method in ("set_attribute", "set_attributes", "add_event", "set_status"):
-            setattr(span, method, lambda *a, real=getattr(span, method): self._fault(real)(*a))
+            setattr(span, method, self._failing(getattr(span, method)))
         return span
+
+    def _failing(self, method):
+        return lambda *arguments: self._fault(method)(*arguments)
 
     def on_end(self, span):
         self.ended.append(span)
