@@ -1,5 +1,7 @@
 import hashlib
 import json
+import os
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import rfc8785
@@ -120,3 +122,16 @@ def test_lost_events_leave_a_gap_with_their_count(cap, tel, log, monkeypatch):
     first = log.bundle()["records"][0]
     assert (first["kind"], first["payload"]) == ("gap", {"count": 18})
     assert "events were lost" in cap.reported()[0]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs flock")
+def test_writers_of_one_file_keep_one_chain(traced, tmp_path):
+    def write(tel):
+        for _ in range(50):
+            tel.task("t").start().end()
+            tel.flush()
+
+    path = tmp_path / "audit"
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(write, [traced(sinks=[AuditLog(path)]).telemetry for _ in range(4)]))
+    assert verify(path).records_checked == 600

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import base64
-import importlib
 import json
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 from google.protobuf.json_format import MessageToDict
@@ -55,9 +56,9 @@ class LogFile:
 
     def __init__(self, path: StrPath) -> None:
         self._file = AppendFile(path)
-        self._encoder = importlib.import_module(
-            "opentelemetry.exporter.otlp.proto.common._log_encoder"
-        )
+        package = "opentelemetry.exporter.otlp.proto.common"
+        public = f"{package}.log_encoder"  # It lost its underscore in OpenTelemetry 1.46.
+        self._encoder = import_module(public if find_spec(public) else f"{package}._log_encoder")
         export = logs_module("opentelemetry.sdk", ".export")
         self._results = getattr(export, "LogRecordExportResult", None) or export.LogExportResult
 

@@ -15,6 +15,7 @@ from runspan.sinks import chain
 from runspan.sinks.appending import AppendFile, StrPath
 from runspan.sinks.chain import Head
 from runspan.sinks.envelopes import check_format, to_json
+from runspan.sinks.file_lock import FileLock
 
 
 class MemoryStore:
@@ -45,6 +46,7 @@ class FileStore:
 
     def __init__(self, path: StrPath) -> None:
         self._file = AppendFile(path)
+        self._lock = FileLock(self._file.path)
         self._head, self._size = Head(), -1
         try:
             with self.tail():
@@ -56,19 +58,11 @@ class FileStore:
     @contextmanager
     def tail(self) -> Iterator[Head]:
         """Holds the file, and finds its end anew if another process has moved that."""
-        self._lock("F_LOCK")
-        try:
+        with self._lock:
             if self._file.size() != self._size:
                 self._resume()
                 self._size = self._file.size()
             yield self._head
-        finally:
-            self._lock("F_ULOCK")
-
-    def _lock(self, command: str) -> None:
-        if hasattr(os, "lockf"):
-            os.lseek(self._file.fileno(), 0, os.SEEK_SET)
-            os.lockf(self._file.fileno(), getattr(os, command), 0)
 
     def _resume(self) -> None:
         if not self._file.size():
@@ -103,6 +97,7 @@ class FileStore:
 
     def close(self) -> None:
         self._file.close()
+        self._lock.close()
 
 
 def _last_line(data: mmap.mmap, end: int) -> tuple[int, Record | None]:
