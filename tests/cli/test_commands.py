@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 
 import pytest
@@ -100,3 +101,9 @@ def test_show_prints_escape_codes_and_markup_as_text(cap, tel, show):
     assert "[red]a[/]" in show()
     for drawing in (show(), show("--json")):
         assert drawing.replace("\n", "").isprintable()
+
+
+def test_show_draws_in_ascii_where_the_output_is_not_unicode():
+    settings = os.environ | {"PYTHONIOENCODING": "ascii"}
+    drawing = python("-m", "runspan", "show", STREAM, env=settings).stdout
+    assert ("+ turn" in drawing, "?" in drawing) == (True, False)

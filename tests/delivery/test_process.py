@@ -96,3 +96,18 @@ def test_loading_the_package_loads_no_sdk_framework_or_command_line():
     assert "opentelemetry.trace" in loaded
     heavy = ("opentelemetry.sdk", "opentelemetry.exporter", "click", "rich", "yaml", "runspan.cli")
     assert [name for name in loaded if name.startswith(heavy)] == []
+
+
+def test_recording_imports_nothing_since_a_fork_during_an_import_hangs():
+    code = """
+    import sys, runspan
+    async def sink(envelope): pass
+    tel = runspan.Telemetry(sinks=[sink], privacy=runspan.Privacy(True, True))
+    before = set(sys.modules)
+    with tel.dispatch("a", input="hi", session="s") as agent:
+        tel.tool("t", input={"a": 1}, parent=agent.ref.headers()).start().end(error=True)
+    tel.score("n", 1, target=str(agent.ref))
+    tel.flush()
+    print(*set(sys.modules) - before)
+    """
+    assert python(code=code).stdout.split() == []

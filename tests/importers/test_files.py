@@ -141,6 +141,12 @@ def test_cache_is_added_to_claudes_input_and_is_inside_codexs(cap, tel):
     assert {chat["gen_ai.usage.cache_read.input_tokens"] for chat in chats} == {900}
 
 
+@pytest.mark.parametrize("spelling", ["1000.0", '"1000"'])
+def test_count_that_another_program_rewrote_is_still_read(cap, read, spelling):
+    read([line.replace("1000", spelling) for line in lines("codex-exec")])
+    assert cap.total("gen_ai.usage.input_tokens") == 1000
+
+
 def test_unknown_and_unreadable_lines_are_counted_and_the_rest_is_kept(cap, read):
     first, *rest = lines("codex-exec")
     report = read([first, '{"type": "novel"}\n', "{oops\n", *rest])

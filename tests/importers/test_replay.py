@@ -112,3 +112,13 @@ def test_torn_trace_keeps_what_came_before(traced, tel, tmp_path):
     path.write_bytes(path.read_bytes()[:-20])
     assert import_file((replay := traced()).telemetry, path).torn
     assert replay.tree().startswith("invoke_workflow support [abandoned]\n  task triage\n")
+
+
+def test_damaged_content_costs_only_itself(traced, cap, tel, tmp_path):
+    tel.attach(FileSink(path := tmp_path / "trace"))
+    support_run(tel)
+    tel.close()
+    path.write_bytes(path.read_bytes().replace(b'"text":"[{', b'"text":"[{{'))
+    import_file((replay := traced(privacy=EVERYTHING)).telemetry, path)
+    assert replay.tree() == cap.tree()
+    assert replay.attributes("invoke_agent helper")["runspan.input.withheld"] == "unserialisable"

@@ -17,6 +17,7 @@ from runspan.sinks.console import printable
 
 _COLOURS = {"done": "green", "failed": "red", "abandoned": "red"}
 _TIME, _TOKENS = 8, 13
+_IN_ASCII = str.maketrans("…│└├█░★✗", ".|`+#:*x")
 _UNKNOWN_BELOW_NS = 10**7  # An estimate this short only keeps records in their order.
 
 
@@ -39,7 +40,10 @@ def draw(
     for line in drawn:
         line.rstrip()
         line.truncate(width, overflow="ellipsis")
-    console.print(Text("\n").join(drawn))
+    whole = Text("\n").join(drawn)
+    if console.options.ascii_only:
+        whole.plain = whole.plain.translate(_IN_ASCII)
+    console.print(whole)
 
 
 def _waterfall(shown: list[Row], fold: bool, width: int) -> Iterator[Text]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import threading
 from collections import deque
 from collections.abc import Awaitable, Callable
@@ -33,6 +34,8 @@ class Channel:
         self._buffered = sink if isinstance(sink, BufferedSink) else None
         self._keeps_run_ends = getattr(sink, "keeps_run_ends", False) is True
         self._worker = Worker(settings.name)
+        if not self._inline:  # Now, because a fork during another thread's import would hang.
+            importlib.import_module("asyncio")
         self.after_fork()
         forks.watch(self)
 

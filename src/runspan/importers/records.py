@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from datetime import datetime, timedelta, timezone
 from typing import Any
 
@@ -29,6 +30,9 @@ def word(value: Any) -> str | None:
 
 
 def count(value: Any) -> int | None:
+    if type(value) in (float, str):  # another program has rewritten the file
+        with suppress(ValueError):
+            value = msgspec.convert(value, int, strict=False)
     return value if type(value) is int and 0 <= value < 2**48 else None
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import importlib
 import inspect
-from functools import cached_property
 from typing import Any
 
 from opentelemetry.context import Context
@@ -27,21 +26,14 @@ class Logs:
     def __init__(self, provider: Any, scope_name: str) -> None:
         self.provider = provider
         self._scope_name = scope_name
-
-    @cached_property
-    def _api(self) -> Any:
-        return logs_module("opentelemetry")
-
-    @cached_property
-    def _logger(self) -> Any:
-        provider = self.provider or self._api.get_logger_provider()
-        return provider.get_logger(self._scope_name, __version__, SCHEMA_URL)
-
-    @cached_property
-    def _takes_fields(self) -> bool:
-        return "event_name" in inspect.signature(self._api.Logger.emit).parameters
+        self._api = logs_module("opentelemetry")
+        self._takes_fields = "event_name" in inspect.signature(self._api.Logger.emit).parameters
+        self._logger: Any = None
 
     def emit(self, name: str, severity: str, span: Span, time: int, attributes: Attributes) -> None:
+        if self._logger is None:
+            provider = self.provider or self._api.get_logger_provider()
+            self._logger = provider.get_logger(self._scope_name, __version__, SCHEMA_URL)
         fields = {"timestamp": time, "severity_number": self._api.SeverityNumber[severity]}
         if self._takes_fields:
             context = set_span_in_context(span, Context())

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import Any
 
 from runspan.events import Content
@@ -31,12 +30,8 @@ class Values:
         self.report = report
         self._privacy = privacy
         self._reported: set[str] = set()
-
-    @cached_property
-    def redactor(self) -> Redactor:
-        privacy = self._privacy
         functions = [privacy.redactor] if privacy.redactor else []
-        return Redactor(privacy.redact_keys, privacy.redact_patterns, functions)
+        self.redactor = Redactor(privacy.redact_keys, privacy.redact_patterns, functions)
 
     def copy(self, value: Any, owner: str) -> Any:
         """Plain data, not yet redacted. `owner` names the value in a report."""

@@ -10,7 +10,10 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 import msgspec
+from opentelemetry.baggage import get_baggage
+from opentelemetry.baggage.propagation import W3CBaggagePropagator
 from opentelemetry.context import Context
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from runspan.runs import Identity, Node
 
@@ -105,10 +108,6 @@ def claims_of(target: Ref | str, key: bytes | None) -> Claims:
 
 def claims_in(headers: Mapping[str, Any], key: bytes | None) -> tuple[Context, Claims | None]:
     """The remote span that W3C headers name, and the token in their baggage, if any."""
-    from opentelemetry.baggage import get_baggage
-    from opentelemetry.baggage.propagation import W3CBaggagePropagator
-    from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
-
     carrier = {name.lower(): value for name, value in headers.items() if isinstance(value, str)}
     token = get_baggage(BAGGAGE_KEY, W3CBaggagePropagator().extract(carrier, Context()))
     context = TraceContextTextMapPropagator().extract(carrier, Context())

@@ -28,7 +28,16 @@ def from_record(record: Record) -> Envelope:
             f"{ENVELOPE_VERSION}; upgrade runspan"
         )
     envelope = msgspec.convert(record, Envelope)
-    return with_content(envelope, lambda found: msgspec.convert(found, Content))
+    return with_content(envelope, _content)
+
+
+def _content(found: Any) -> Content:
+    content = msgspec.convert(found, Content)
+    try:
+        _ = content.value
+    except (ValueError, RecursionError):  # Its JSON was damaged, which should not cost the span.
+        return Content(withheld="unserialisable")
+    return content
 
 
 def check_format(found: object, known: str) -> None:
