@@ -98,11 +98,13 @@ def test_loading_the_package_loads_no_sdk_framework_or_command_line():
     assert [name for name in loaded if name.startswith(heavy)] == []
 
 
-def test_recording_imports_nothing_since_a_fork_during_an_import_hangs():
+def test_recording_imports_nothing_since_a_fork_during_an_import_hangs(tmp_path):
     code = """
     import sys, runspan
     async def sink(envelope): pass
-    tel = runspan.Telemetry(sinks=[sink], privacy=runspan.Privacy(True, True))
+    sinks = [sink, runspan.sinks.FileSink("trace"), runspan.sinks.AuditLog("audit")]
+    provider = runspan.export.provider("file")
+    tel = runspan.Telemetry(provider, sinks=sinks, privacy=runspan.Privacy(True, True))
     before = set(sys.modules)
     with tel.dispatch("a", input="hi", session="s") as agent:
         tel.tool("t", input={"a": 1}, parent=agent.ref.headers()).start().end(error=True)
@@ -110,4 +112,4 @@ def test_recording_imports_nothing_since_a_fork_during_an_import_hangs():
     tel.flush()
     print(*set(sys.modules) - before)
     """
-    assert python(code=code).stdout.split() == []
+    assert python(code=code, cwd=tmp_path, check=True).stdout.split() == []

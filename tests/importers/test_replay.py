@@ -122,3 +122,13 @@ def test_damaged_content_costs_only_itself(traced, cap, tel, tmp_path):
     import_file((replay := traced(privacy=EVERYTHING)).telemetry, path)
     assert replay.tree() == cap.tree()
     assert replay.attributes("invoke_agent helper")["runspan.input.withheld"] == "unserialisable"
+
+
+@pytest.mark.parametrize("field", ["trace_id", "span_id", "parent_span_id"])
+def test_line_with_a_damaged_id_is_counted_as_unreadable(traced, tel, tmp_path, field):
+    tel.attach(FileSink(path := tmp_path / "trace"))
+    tel.score("n", 1, target=support_run(tel))
+    tel.close()
+    *lines, last = path.read_text().splitlines()
+    path.write_text("\n".join([*lines, last.replace(f'"{field}":"', f'"{field}":"x')]))
+    assert import_file(traced().telemetry, path).unreadable == 1

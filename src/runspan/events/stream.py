@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 
@@ -10,6 +10,9 @@ from runspan.events import notes
 from runspan.events.payload import Payload
 from runspan.events.rows import Row
 from runspan.events.scopes import Result, Start
+
+TraceId = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{32}\Z")]
+SpanId = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{16}\Z")]
 
 Note = (
     notes.Text
@@ -112,7 +115,7 @@ class Scored(_Event, frozen=True):
     target: str | None = None
     target_ref: str | None = None
     unparented: Literal["run_unknown", "owner_unverified"] | None = None
-    span_id: str | None = None
+    span_id: SpanId | None = None
 
 
 Event = Started | Ended | Noted | Scored
@@ -132,10 +135,10 @@ class Envelope(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     kind: str
     source: str
     run_id: str
-    trace_id: str
-    span_id: str
+    trace_id: TraceId
+    span_id: SpanId
     event: Event
-    parent_span_id: str | None = None
+    parent_span_id: SpanId | None = None
     scope: str | None = None
     name: str | None = None
     root: bool = False

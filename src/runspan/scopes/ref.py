@@ -15,13 +15,13 @@ from opentelemetry.baggage.propagation import W3CBaggagePropagator
 from opentelemetry.context import Context
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
+from runspan.events.stream import SpanId, TraceId
 from runspan.runs import Identity, Node
 
 PREFIX = "rs1"
 MAX_TOKEN_CHARS = 4096
 BAGGAGE_KEY = "runspan.ref"
 
-_SpanId = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{16}\Z")]
 _Hash = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{64}\Z")]
 _Short = Annotated[str, msgspec.Meta(max_length=256)]
 
@@ -29,12 +29,12 @@ _Short = Annotated[str, msgspec.Meta(max_length=256)]
 class Claims(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True):
     """What a token says, in its order. Later releases may only add to the end."""
 
-    trace_id: Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{32}\Z")]
-    span_id: _SpanId
+    trace_id: TraceId
+    span_id: SpanId
     run_id: Annotated[str, msgspec.Meta(pattern=r"^[\w.:-]{1,128}\Z")]
     sampled: bool = True
     scope: Annotated[str, msgspec.Meta(pattern=r"^[a-z]{1,16}\Z")] | None = None
-    root_id: _SpanId | None = None
+    root_id: SpanId | None = None
     session_hash: _Hash | None = None
     principal: _Short | None = None
     tenant: _Short | None = None

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from runspan import arguments, extras
+from runspan import arguments
 from runspan._version import __version__
 from runspan.delivery.buffered import BufferedSink, Item
 from runspan.events import Envelope
@@ -42,7 +42,8 @@ class AuditLog(BufferedSink):
         chunks: bool = False,
     ) -> None:
         arguments.one_of("payload", payload, ("bounded", "verbatim"))
-        extras.require("rfc8785", "audit")
+        # This fails with no extra, and loads a codec that a fork could otherwise catch half loaded.
+        chain.hash_of({"seq": 0})
         self.tier = "firehose" if chunks else "standard"
         self._payload = payload
         self._store = MemoryStore() if path is None else FileStore(path)

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from runspan import arguments
 from runspan.events import Content, Ended, Envelope, Event, Result, Started, Usage
 from runspan.events.scopes import Outcome, Start
-from runspan.events.stream import ENVELOPE_VERSION
+from runspan.events.stream import ENVELOPE_VERSION, SpanId, TraceId
 from runspan.lines import FormatError, Record
 from runspan.sinks import envelopes
 from runspan.sinks.appending import StrPath, private
@@ -29,11 +29,11 @@ class _Scope(msgspec.Struct, omit_defaults=True):
 
     scope: str
     run_id: str
-    trace_id: str
-    span_id: str
+    trace_id: TraceId
+    span_id: SpanId
     start_ns: int
     name: str | None = None
-    parent_span_id: str | None = None
+    parent_span_id: SpanId | None = None
     end_ns: int | None = None
     outcome: Outcome | None = None
     error_type: str | None = None
