@@ -1,6 +1,6 @@
 import gc
 import json
-import tracemalloc
+import sys
 from collections import Counter
 
 import pytest
@@ -32,15 +32,11 @@ def test_memory_does_not_grow_with_finished_runs():
             with tel.dispatch("a", input="hello", session="s"):
                 tel.tool("t", call_id="c", input={"a": 1}).start().end(output="x" * 100)
         gc.collect()
-        return tracemalloc.get_traced_memory()[0]
+        return sys.getallocatedblocks()
 
     with Telemetry(TracerProvider(), privacy=EVERYTHING) as tel:
-        tracemalloc.start()
-        try:
-            early, late = retained(1000), retained(19_000)
-        finally:
-            tracemalloc.stop()
-    assert late - early < 500_000
+        early, late = retained(2000), retained(18_000)
+    assert late - early < 2000
 
 
 @forks

@@ -32,14 +32,7 @@ def test_imported_run_arrives_whole_at_the_collectors_receiver(tui, tmp_path, mo
     else:
         monkeypatch.setenv("OTEL_EXPORTER_OTLP_PROTOCOL", way)
         assert runspan("import", sample, "--endpoint", getattr(tui, way)).exit_code == 0
-    tui.screen_with("invoke_agent")
-    tui.open_trace()
-    cells = [
-        line.split("│")[2]
-        for line in tui.screen_with("Trace Timeline").splitlines()
-        if line.startswith("││")
-    ]
-    drawn = [cell for cell in cells if "└" in cell]
+    drawn = eventually(lambda: len(rows := tui.timeline()) >= len(branches) - 1 and rows)
     assert [cell.index("└") + 1 for cell in drawn] == [branch.depth for branch in branches[1:]]
     for cell, branch in zip(drawn, branches[1:], strict=True):
         assert branch.span.name[:12] in cell

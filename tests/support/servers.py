@@ -39,8 +39,14 @@ class OtelTui:
     def screen_with(self, text):
         return eventually(lambda: text in (screen := self._run("capture-pane", "-p")) and screen)
 
-    def open_trace(self):
+    def timeline(self):
+        """The rows below the trace's root. The view is drawn once, from what has arrived."""
+        self.screen_with("Traces (t)")
+        self.screen_with("invoke_agent")
         self._run("send-keys", "Enter")
+        rows = [row for row in self.screen_with("Trace Timeline").splitlines() if row[:2] == "││"]
+        self._run("send-keys", "Escape")
+        return [cell for row in rows if "└" in (cell := row.split("│")[2])]
 
     def stop(self):
         os.kill(self._pid, signal.SIGTERM)
