@@ -141,6 +141,14 @@ def test_cache_is_added_to_claudes_input_and_is_inside_codexs(cap, tel):
     assert {chat["gen_ai.usage.cache_read.input_tokens"] for chat in chats} == {900}
 
 
+def test_codexs_full_context_window_is_no_model_call(cap, read):
+    full = {"input_tokens": 0, "output_tokens": 0, "total_tokens": 272_000}
+    info = {"total_token_usage": full, "last_token_usage": full}
+    record = {"type": "event_msg", "payload": {"type": "token_count", "info": info}}
+    read([*lines("codex-rollout"), json.dumps(record)])
+    assert cap.tree() == TREES["codex-rollout"]
+
+
 @pytest.mark.parametrize("spelling", ["1000.0", '"1000"'])
 def test_count_that_another_program_rewrote_is_still_read(cap, read, spelling):
     read([line.replace("1000", spelling) for line in lines("codex-exec")])

@@ -160,9 +160,9 @@ class CodexRollout(Parser):
         return agent
 
     def _count(self, info: Record, at: Moment) -> None:
-        """These events repeat. Only a new total is a model call."""
+        """Only a new total is a model call. These events repeat, and a full context sends zeros."""
         total = inner(info, "total_token_usage")
-        if not total or total == self._total:
+        if total == self._total or not (total.get("input_tokens") or total.get("output_tokens")):
             return
         self._total, ended = total, self._said_at if self._items else at
         turn = self._replying(ended).turn
