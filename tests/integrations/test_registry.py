@@ -5,8 +5,8 @@ import sys
 from importlib import metadata
 
 import pytest
-from support.cli import spans_of
 from support.needs import python, shared
+from support.receivers import values
 
 
 def test_unknown_name_lists_the_known_ones(tel):
@@ -34,20 +34,24 @@ def test_uninstrument_puts_the_original_back(tel):
     assert vars(client)["request"] is original
 
 
-def test_opentelemetry_instrument_needs_no_code(model, tmp_path):
+def test_opentelemetry_instrument_needs_no_code(model, http, tmp_path):
     pytest.importorskip("openai")
-    launcher = pytest.importorskip("opentelemetry.instrumentation.auto_instrumentation").__name__
-    (tmp_path / "c.yaml").write_text("observability: {observers: [{uses: otlp}]}")
+    pytest.importorskip("opentelemetry.distro")
+    launcher = "opentelemetry.instrumentation.auto_instrumentation"
+    (tmp_path / "c.yaml").write_text("observability: {observers: [{uses: jsonl}]}")
     settings = {
         "RUNSPAN_CONFIG": str(tmp_path / "c.yaml"),
+        "OTEL_EXPORTER_OTLP_ENDPOINT": http.url,
+        "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf",
         "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT": "SPAN_ONLY",
     }
     application = "import openai; openai.OpenAI().responses.create(model='m', input='Hi')"
     launch = f"from {launcher} import run; run()"
     done = python(sys.executable, "-c", application, code=launch, env=os.environ | settings)
     assert done.returncode == 0, done.stderr
-    (span,) = spans_of(tmp_path / "runspan-trace.otlp.json")
-    assert "All done" in span.attributes["gen_ai.output.messages"]
+    (span,) = http.spans
+    assert "All done" in values(span)["gen_ai.output.messages"]
+    assert span.span_id.hex() in (tmp_path / "runspan-trace.jsonl").read_text()
 
 
 @pytest.mark.parametrize("content", [False, True])
