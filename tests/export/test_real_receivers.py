@@ -24,11 +24,13 @@ def tui(tmp_path_factory):
 
 @pytest.mark.parametrize("way", ["http", "grpc", "json"])
 def test_imported_run_arrives_whole_at_the_collectors_receiver(tui, tmp_path, monkeypatch, way):
+    monkeypatch.setenv("OTEL_BSP_MAX_EXPORT_BATCH_SIZE", "3")  # children arrive before parents
     sample = shared("samples", "claude-stream", "background-sub-agent.jsonl")
     branches = list(tree.grow(imported(tmp_path, sample)))
     if way == "json":
-        body, kind = (tmp_path / "out.json").read_bytes(), {"Content-Type": "application/json"}
-        urllib.request.urlopen(urllib.request.Request(f"{tui.http}/v1/traces", body, kind)).close()
+        url, kind = f"{tui.http}/v1/traces", {"Content-Type": "application/json"}
+        for line in (tmp_path / "out.json").read_bytes().splitlines():
+            urllib.request.urlopen(urllib.request.Request(url, line, kind)).close()
     else:
         monkeypatch.setenv("OTEL_EXPORTER_OTLP_PROTOCOL", way)
         assert runspan("import", sample, "--endpoint", getattr(tui, way)).exit_code == 0

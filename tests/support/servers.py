@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import time
 from contextlib import contextmanager
 
 from support.needs import program
@@ -37,7 +38,9 @@ class OtelTui:
         return subprocess.check_output([*self._tmux, *arguments], encoding="utf-8")
 
     def screen_with(self, text):
-        return eventually(lambda: text in (screen := self._run("capture-pane", "-p")) and screen)
+        """A key with no meaning makes it redraw, since it can miss spans that come in mid-draw."""
+        look = ["send-keys", "F9", ";", "capture-pane", "-p"]
+        return eventually(lambda: text in (screen := self._run(*look)) and screen)
 
     def timeline(self):
         """The rows below the trace's root. The view is drawn once, from what has arrived."""
@@ -46,6 +49,7 @@ class OtelTui:
         self._run("send-keys", "Enter")
         rows = [row for row in self.screen_with("Trace Timeline").splitlines() if row[:2] == "││"]
         self._run("send-keys", "Escape")
+        time.sleep(0.5)  # A key straight after Escape would read as one escape sequence.
         return [cell for row in rows if "└" in (cell := row.split("│")[2])]
 
     def stop(self):
