@@ -1,4 +1,5 @@
 import gc
+import importlib
 import json
 import sys
 from collections import Counter
@@ -8,9 +9,11 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.sampling import ALWAYS_OFF
 from support.needs import forks, python
 from support.scripted import everything
+from support.signals import Loggers
 from support.traced import EVERYTHING
 
 from runspan import Telemetry
+from runspan.sinks import AuditLog
 
 SET_UP = """
 import os, sys, threading
@@ -109,3 +112,15 @@ def test_recording_imports_nothing_since_a_fork_during_an_import_hangs(tmp_path)
     print(*set(sys.modules) - before)
     """
     assert python(code=code, cwd=tmp_path, check=True).stdout.split() == []
+
+
+def test_later_runs_take_no_import_lock_that_a_fork_could_inherit(traced, monkeypatch):
+    """On Python 3.10, `import_module` locks even a module that is loaded."""
+    tel = traced(sinks=[AuditLog()], logger_provider=Loggers().provider).telemetry
+    everything(tel)
+    tel.flush()
+    asked, real = [], importlib.import_module
+    monkeypatch.setattr(importlib, "import_module", lambda name: asked.append(name) or real(name))
+    everything(tel)
+    assert tel.flush()
+    assert asked == []

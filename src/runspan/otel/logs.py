@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import inspect
+from functools import cache
 from typing import Any
 
 from opentelemetry.context import Context
@@ -14,6 +15,7 @@ from runspan.otel.attributes import Attributes
 from runspan.otel.profiles import SCHEMA_URL
 
 
+@cache
 def logs_module(package: str, submodule: str = "") -> Any:
     """The logs API or SDK, which lost its underscore in OpenTelemetry 1.46."""
     try:

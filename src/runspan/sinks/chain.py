@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from datetime import datetime, timezone
+from functools import cache
 from typing import Any, NamedTuple
 
 from runspan import extras
@@ -21,10 +22,16 @@ class Head(NamedTuple):
     hash: str = ZERO_HASH
 
 
+@cache
+def _rfc8785() -> Any:
+    """Asked for once, since asking takes an import lock that a fork could inherit."""
+    return extras.require("rfc8785", "audit")
+
+
 def hash_of(record: Record) -> str:
     """Raises `ValueError` for a value that has no canonical form."""
     unhashed = {key: value for key, value in record.items() if key != "hash"}
-    return hashlib.sha256(extras.require("rfc8785", "audit").dumps(unhashed)).hexdigest()
+    return hashlib.sha256(_rfc8785().dumps(unhashed)).hexdigest()
 
 
 def link(head: Head, time_ns: int, kind: str, payload: Record, meta: Record) -> Record:
