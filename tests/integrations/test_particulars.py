@@ -4,7 +4,7 @@ import asyncio
 from types import SimpleNamespace
 
 import pytest
-from support.frameworks import LangGraph, OpenAIAgents, PydanticAI
+from support.frameworks import FRAMEWORKS, OpenAIAgents, PydanticAI
 from support.traced import is_error
 
 
@@ -46,10 +46,7 @@ def test_openai_agents_payload_that_is_not_understood_costs_only_that(cap, tel, 
     assert cap.reported()
 
 
-@pytest.mark.parametrize(
-    ("name", "framework"),
-    [("openai_agents", OpenAIAgents), ("langgraph", LangGraph), ("pydantic_ai", PydanticAI)],
-)
+@pytest.mark.parametrize(("name", "framework"), FRAMEWORKS.items())
 def test_sub_agent_is_under_the_tool_that_ran_it(cap, tel, model, name, framework):
     inner = framework()
 

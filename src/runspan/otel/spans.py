@@ -33,9 +33,9 @@ ORDINARY_EVENTS = 96
 IMPORTANT_EVENTS = 120
 MAX_FINDINGS = 32
 SCORE_EVENT = "gen_ai.evaluation.result"
-# Classes known to be the API's spans, since `isinstance` on an abstract class is slow.
-SPAN_TYPES: set[type] = set()
 
+# Classes known to be the API's spans, since `isinstance` on an abstract class is slow.
+_SPAN_TYPES: set[type] = set()
 _WITH_TOTALS = frozenset({"workflow", "task", "attempt", "dispatch"})
 _WITH_CONVERSATION = frozenset({"workflow", "dispatch", "chat", "tool"})
 _EXCEPTION_RECORDS = {
@@ -102,10 +102,11 @@ class Mapper:
     def end(self, node: Node, time: int, claims_tokens: bool) -> None:
         span, recorded = node.span, node.recorded
         try:
-            if len(recorded) == 1 and not (node.opening or node.tallied or node.estimated):
+            if len(recorded) == 1 and not (
+                node.opening or node.tallied or node.estimated or self._content_in_logs
+            ):
                 span.set_attribute(n.RUNSPAN_OUTCOME, recorded["outcome"])
-                if not self._content_in_logs:
-                    return
+                return
             attributes = self._closing(node, time, claims_tokens)
             if len(attributes) > 1 and span is node.handle:
                 span.set_attributes(attributes)
@@ -249,8 +250,10 @@ class Mapper:
 
 def handle_of(span: Any) -> Span:
     """The span as the context takes it, which is only as an instance of the API's class."""
+    if type(span) in _SPAN_TYPES:
+        return span  # type: ignore[no-any-return]
     if isinstance(span, Span):
-        SPAN_TYPES.add(type(span))
+        _SPAN_TYPES.add(type(span))
         return span
     if hasattr(span, "get_span_context"):
         return NonRecordingSpan(span.get_span_context())

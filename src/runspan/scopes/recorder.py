@@ -17,7 +17,7 @@ from runspan.events.scopes import Start
 from runspan.faults import guarded
 from runspan.otel import ids
 from runspan.otel.metrics import Metrics
-from runspan.otel.spans import SPAN_TYPES, Mapper, handle_of
+from runspan.otel.spans import Mapper, handle_of
 from runspan.privacy.gate import Gate
 from runspan.runs import ANONYMOUS, Node, Place, Run, Runs, new_run, random_bits
 from runspan.scopes import identity, outcomes, tokens
@@ -111,8 +111,7 @@ class Recorder:
 
     def _new_run(self, claims: Claims | None, given: Started | None) -> Run:
         run = new_run(claims.run_id if claims else given.run_id if given else None)
-        if claims is not None or self._sample_rate < 1:
-            run.sampled = claims.sampled if claims else run.within(self._sample_rate)
+        run.sampled = claims.sampled if claims else run.within(self._sample_rate)
         return run
 
     @guarded("reading a scope's options")
@@ -176,7 +175,7 @@ class Recorder:
                 span = self.mapper.start(node, context, attributes)
         except Exception as error:
             self.report.crashed("starting a span", error)
-        handle = span if type(span) in SPAN_TYPES else handle_of(span)
+        handle = handle_of(span)
         own = handle.get_span_context()
         if (span_id := own.span_id) and span_id != node.parent_span_id:
             node.span_id, node.handle = span_id, handle
