@@ -32,7 +32,9 @@ def test_import_takes_folders_and_standard_input(tmp_path):
     done = python(
         "-m", "runspan", "import", "-", "--otlp-json", "-", input=STREAM.read_text("utf-8")
     )
-    assert len(json.loads(done.stdout)["resourceSpans"][0]["scopeSpans"][0]["spans"]) == 10
+    (tmp_path / "printed").write_text(done.stdout, "utf-8")
+    assert all(map(json.loads, done.stdout.splitlines()))
+    assert len(spans_of(tmp_path / "printed")) == 10
 
 
 @pytest.mark.parametrize("command", ["import", "show", "check", "verify"])
