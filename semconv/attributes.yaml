@@ -18,7 +18,7 @@ groups:
       - {id: gen_ai.request.max_tokens, type: int, stability: development, brief: Request parameter.}
       - {id: gen_ai.request.temperature, type: double, stability: development, brief: Request parameter.}
       - {id: gen_ai.request.top_p, type: double, stability: development, brief: Request parameter.}
-      - {id: gen_ai.request.top_k, type: double, stability: development, brief: Request parameter.}
+      - {id: gen_ai.request.top_k, type: int, stability: development, brief: Request parameter.}
       - {id: gen_ai.request.frequency_penalty, type: double, stability: development, brief: Request parameter.}
       - {id: gen_ai.request.presence_penalty, type: double, stability: development, brief: Request parameter.}
       - {id: gen_ai.request.stop_sequences, type: 'string[]', stability: development, brief: Request parameter.}
@@ -57,6 +57,10 @@ groups:
       - {id: gen_ai.evaluation.explanation, type: string, stability: development, brief: The reason for the score. Needs `content`.}
       - {id: gen_ai.task.input, type: string, stability: development, brief: 'This turn''s prompt as text, under the `agentcore` profile.'}
       - {id: gen_ai.task.output, type: string, stability: development, brief: 'This turn''s answer as text, under the `agentcore` profile.'}
+      - {id: gen_ai.prompt.name, type: string, stability: development, brief: 'The name of the prompt template.'}
+      - {id: gen_ai.prompt.version, type: string, stability: development, brief: 'The version of the prompt template.'}
+      - {id: gen_ai.transfer.mode, type: string, stability: development, brief: '`return_to_caller` or `pass_control`, on a tool call that hands work to an agent.'}
+      - {id: gen_ai.transfer.target.name, type: string, stability: development, brief: 'The agent that a tool call hands work to.'}
       - {id: session.id, type: string, stability: development, brief: 'The session, under the `agentcore` profile.'}
       - {id: error.type, type: string, stability: stable, brief: 'The exception''s class, or the reason for the failure.'}
       - {id: exception.type, type: string, stability: stable, brief: The exception's class.}
@@ -111,7 +115,14 @@ groups:
       - {id: runspan.usage.cache_read_tokens, type: int, stability: development, brief: 'Total, children included.'}
       - {id: runspan.usage.cache_write_tokens, type: int, stability: development, brief: 'Total, children included.'}
       - {id: runspan.usage.cost, type: double, stability: development, brief: 'Total, children included.'}
-      - {id: runspan.usage.complete, type: boolean, stability: development, brief: False if the last usage report was partial.}
+      - {id: runspan.usage.complete, type: boolean, stability: development, brief: 'False if the total lacks a model call, or the last usage report was partial.'}
+      - {id: runspan.usage.cost_complete, type: boolean, stability: development, brief: 'False if the cost lacks a model call.'}
+      - {id: runspan.usage.cost_source, type: string, stability: development, brief: '`reported` by the provider, or `estimated` in whole or in part.'}
+      - {id: runspan.usage.cache_write_1h_tokens, type: int, stability: development, brief: 'The part of the cache write that is kept for an hour.'}
+      - {id: runspan.request.id, type: string, stability: development, brief: 'The id that the provider gave the request.'}
+      - {id: runspan.request.retries, type: int, stability: development, brief: 'How often the client tried again.'}
+      - {id: runspan.response.cached, type: boolean, stability: development, brief: 'The reply came from a local cache, and bills no tokens.'}
+      - {id: runspan.tags, type: 'string[]', stability: development, brief: 'The tags of a run in its framework.'}
       - {id: runspan.warning.repeats, type: int, stability: development, brief: 'Warnings that the run did not emit again, on its root.'}
       - {id: runspan.events.omitted, type: int, stability: development, brief: Point events beyond what a span holds. Sinks still got
           them.}
@@ -333,6 +344,7 @@ groups:
       - {id: runspan.usage.output, type: int, stability: development, brief: '`UsageReport.output`.'}
       - {id: runspan.usage.cache_read, type: int, stability: development, brief: '`UsageReport.cache_read`.'}
       - {id: runspan.usage.cache_write, type: int, stability: development, brief: '`UsageReport.cache_write`.'}
+      - {id: runspan.usage.cache_write_1h, type: int, stability: development, brief: '`UsageReport.cache_write_1h`.'}
       - {id: runspan.usage.reasoning, type: int, stability: development, brief: '`UsageReport.reasoning`.'}
       - {id: runspan.usage.currency, type: string, stability: development, brief: '`UsageReport.currency`.'}
       - {id: runspan.usage.model, type: string, stability: development, brief: '`UsageReport.model`.'}

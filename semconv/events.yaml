@@ -118,6 +118,7 @@ groups:
       - {ref: runspan.usage.output}
       - {ref: runspan.usage.cache_read}
       - {ref: runspan.usage.cache_write}
+      - {ref: runspan.usage.cache_write_1h}
       - {ref: runspan.usage.reasoning}
       - {ref: runspan.usage.cost}
       - {ref: runspan.usage.currency}

@@ -157,7 +157,21 @@ groups:
       - {ref: gen_ai.response.model}
       - {ref: server.address}
       - {ref: server.port}
-      - {ref: gen_ai.token.modality}
+  - id: metric.runspan.usage.cost
+    type: metric
+    metric_name: runspan.usage.cost
+    instrument: counter
+    unit: '{USD}'
+    stability: development
+    brief: What model calls cost, in US dollars.
+    attributes:
+      - {ref: gen_ai.operation.name}
+      - {ref: gen_ai.provider.name}
+      - {ref: gen_ai.request.model}
+      - {ref: gen_ai.response.model}
+      - {ref: server.address}
+      - {ref: server.port}
+      - {ref: runspan.usage.cost_source}
   - id: metric.gen_ai.client.embeddings.duration
     type: metric
     metric_name: gen_ai.client.embeddings.duration

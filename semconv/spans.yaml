@@ -15,6 +15,7 @@ groups:
       - {ref: runspan.events.omitted}
       - {ref: runspan.warning.repeats}
       - {ref: session.id}
+      - {ref: runspan.tags}
   - id: span.runspan.workflow
     type: span
     span_kind: internal
@@ -33,6 +34,8 @@ groups:
       - {ref: runspan.usage.cache_read_tokens}
       - {ref: runspan.usage.cache_write_tokens}
       - {ref: runspan.usage.cost}
+      - {ref: runspan.usage.cost_source}
+      - {ref: runspan.usage.cost_complete}
   - id: span.runspan.task
     type: span
     span_kind: internal
@@ -49,6 +52,8 @@ groups:
       - {ref: runspan.usage.cache_read_tokens}
       - {ref: runspan.usage.cache_write_tokens}
       - {ref: runspan.usage.cost}
+      - {ref: runspan.usage.cost_source}
+      - {ref: runspan.usage.cost_complete}
   - id: span.runspan.attempt
     type: span
     span_kind: internal
@@ -65,6 +70,8 @@ groups:
       - {ref: runspan.usage.cache_read_tokens}
       - {ref: runspan.usage.cache_write_tokens}
       - {ref: runspan.usage.cost}
+      - {ref: runspan.usage.cost_source}
+      - {ref: runspan.usage.cost_complete}
   - id: span.runspan.dispatch
     type: span
     span_kind: internal
@@ -93,6 +100,8 @@ groups:
       - {ref: runspan.usage.cache_read_tokens}
       - {ref: runspan.usage.cache_write_tokens}
       - {ref: runspan.usage.cost}
+      - {ref: runspan.usage.cost_source}
+      - {ref: runspan.usage.cost_complete}
   - id: span.runspan.turn
     type: span
     span_kind: internal
@@ -139,10 +148,18 @@ groups:
       - {ref: gen_ai.usage.cache_write.input_tokens}
       - {ref: gen_ai.usage.reasoning.output_tokens}
       - {ref: runspan.usage.cost}
+      - {ref: runspan.usage.cost_source}
+      - {ref: runspan.usage.cost_complete}
       - {ref: gen_ai.input.messages}
       - {ref: gen_ai.output.messages}
       - {ref: gen_ai.system_instructions}
       - {ref: gen_ai.tool.definitions}
+      - {ref: runspan.request.id}
+      - {ref: runspan.request.retries}
+      - {ref: runspan.response.cached}
+      - {ref: runspan.usage.cache_write_1h_tokens}
+      - {ref: gen_ai.prompt.name}
+      - {ref: gen_ai.prompt.version}
   - id: span.runspan.tool
     type: span
     span_kind: internal
@@ -163,6 +180,8 @@ groups:
       - {ref: runspan.tool.arguments.content}
       - {ref: runspan.tool.result.type}
       - {ref: runspan.tool.result.content}
+      - {ref: gen_ai.transfer.mode}
+      - {ref: gen_ai.transfer.target.name}
   - id: span.runspan.embeddings
     type: span
     span_kind: client
@@ -181,6 +200,9 @@ groups:
       - {ref: server.port}
       - {ref: runspan.input.content}
       - {ref: runspan.output.content}
+      - {ref: runspan.request.id}
+      - {ref: runspan.request.retries}
+      - {ref: runspan.response.cached}
   - id: span.runspan.retrieval
     type: span
     span_kind: internal

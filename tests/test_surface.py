@@ -7,12 +7,23 @@ from support.needs import ROOT
 
 import runspan
 from runspan.cli import main
-from runspan.integrations import Instrumentation
+from runspan.integrations import Host, Instrumentation, Step
 from runspan.otel import names
-from runspan.scopes import options
+from runspan.scopes import options, results
+from runspan.scopes.emitter import Emitter
 from runspan.telemetry import Attachment
 
-MODULES = ["config", "evaluators", "events", "export", "importers", "sinks", "testing"]
+MODULES = [
+    "config",
+    "evaluators",
+    "events",
+    "export",
+    "importers",
+    "integrations",
+    "sinks",
+    "testing",
+]
+BUILT_BY_US = (runspan.Scope, Host, Step, Instrumentation)
 
 
 def parameters(function):
@@ -32,7 +43,7 @@ def described(name, found):
     if not callable(found) or (inspect.isclass(found) and issubclass(found, Exception)):
         yield name
         return
-    yield name if found is runspan.Scope else name + parameters(found)  # Users build no scope.
+    yield name if found in BUILT_BY_US else name + parameters(found)
     owners = [base for base in getattr(found, "__mro__", ()) if "runspan" in base.__module__]
     for member in sorted({m for base in owners for m in vars(base)} - {"after_fork"}):
         value = inspect.getattr_static(found, member)
@@ -46,9 +57,9 @@ def surface():
     for module in (runspan, *(importlib.import_module(f"runspan.{name}") for name in MODULES)):
         for name in sorted(module.__all__):
             yield from described(f"{module.__name__}.{name}", getattr(module, name))
-    for handle in (Attachment, Instrumentation):
+    for handle in (Attachment, Instrumentation, Emitter):
         yield from list(described(handle.__name__, handle))[1:]
-    for keywords in (options.ChatOptions, options.Recorded):
+    for keywords in (options.ChatOptions, results.Recorded):
         yield f"{keywords.__name__}: {' '.join(sorted(keywords.__optional_keys__))}"
     for name, command in sorted(main.commands.items()):
         yield f"runspan {name} {' '.join(parameter.opts[0] for parameter in command.params)}"
@@ -58,3 +69,7 @@ def surface():
 
 def test_public_names_and_signatures_are_as_promised():
     assert list(surface()) == (ROOT / "tests" / "surface.txt").read_text().splitlines()
+
+
+if __name__ == "__main__":  # Rewrites the file. Read the diff: it must only gain.
+    (ROOT / "tests" / "surface.txt").write_text("\n".join(surface()) + "\n")

@@ -8,15 +8,32 @@ import opentelemetry.trace  # noqa: F401  # A missing API should fail here, not 
 from runspan._version import __version__
 
 __all__ = [
-    "Privacy", "Ref", "Scope", "Stats", "Telemetry", "TelemetryError", "Usage", "__version__",
-    "current_scope", "events",
-]  # fmt: skip
+    "Privacy",
+    "Profile",
+    "Ref",
+    "Scope",
+    "Stats",
+    "Telemetry",
+    "TelemetryError",
+    "Usage",
+    "__version__",
+    "current_scope",
+    "events",
+]
 
 if TYPE_CHECKING:
+    from runspan import config as config
+    from runspan import evaluators as evaluators
     from runspan import events
+    from runspan import export as export
+    from runspan import importers as importers
+    from runspan import integrations as integrations
+    from runspan import sinks as sinks
+    from runspan import testing as testing
     from runspan.delivery.counts import Stats
     from runspan.events import Usage
     from runspan.faults import TelemetryError
+    from runspan.otel.profiles import Profile
     from runspan.privacy.policy import Privacy
     from runspan.scopes.ref import Ref
     from runspan.scopes.scope import Scope, current_scope
@@ -24,6 +41,7 @@ if TYPE_CHECKING:
 else:
     _HOMES = {
         "Privacy": "privacy.policy",
+        "Profile": "otel.profiles",
         "Ref": "scopes.ref",
         "Scope": "scopes.scope",
         "Stats": "delivery.counts",
@@ -32,7 +50,16 @@ else:
         "Usage": "events",
         "current_scope": "scopes.scope",
     }
-    _MODULES = ("config", "evaluators", "events", "export", "importers", "sinks", "testing")
+    _MODULES = (
+        "config",
+        "evaluators",
+        "events",
+        "export",
+        "importers",
+        "integrations",
+        "sinks",
+        "testing",
+    )
 
     def __getattr__(name: str) -> object:
         """Each name loads when first used, so a program that leaves tracing off pays nothing."""

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import atexit
-import importlib
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from time import monotonic
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -18,26 +18,28 @@ from runspan.delivery.counts import Stats
 from runspan.delivery.hub import DEADLINE_S, Channels, Hub
 from runspan.delivery.settings import LEVELS, Detach, FlushOn, Sink
 from runspan.delivery.worker import Worker, remaining
+from runspan.engine import context
+from runspan.engine.drafts import Drafts
+from runspan.engine.engine import Engine
+from runspan.engine.notes import Notes
+from runspan.engine.outcomes import ControlFlow, checked_control_flow
+from runspan.engine.scores import Judged, Scores, Unparented, judged_scope
 from runspan.events import Envelope, Event, Score
 from runspan.events.payload import Tier
 from runspan.events.stream import Note
 from runspan.faults import Reporter
 from runspan.otel.logs import Logs
 from runspan.otel.metrics import Metrics
-from runspan.otel.profiles import PROFILES, SCHEMA_URL
+from runspan.otel.profiles import SCHEMA_URL, Profile, dialect_of
 from runspan.otel.spans import Mapper
+from runspan.privacy import policy
 from runspan.privacy.gate import Gate
 from runspan.privacy.policy import Privacy
-from runspan.scopes import context
+from runspan.scopes.binding import Binding
 from runspan.scopes.calls import ScopeCalls
-from runspan.scopes.fields import Fields
-from runspan.scopes.notes import Notes
-from runspan.scopes.outcomes import ControlFlow, checked_control_flow
-from runspan.scopes.recorder import Recorder
-from runspan.scopes.ref import Ref, key_bytes
-from runspan.scopes.scope import Scope, origin_of
-from runspan.scopes.scores import Scores
-from runspan.scopes.stream import Stream
+from runspan.scopes.emitter import Emitter
+from runspan.scopes.ref import Ref, address_in, key_bytes
+from runspan.scopes.scope import Scope
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
@@ -77,7 +79,7 @@ class Telemetry(ScopeCalls):
         meter_provider: Any = None,
         logger_provider: Any = None,
         privacy: Privacy | None = None,
-        profile: Literal["default", "structured", "agentcore"] | None = None,
+        profile: Literal["default", "structured", "agentcore"] | Profile | None = None,
         scope_name: str | None = None,
         older_names: bool = False,
         sinks: Iterable[Sink] = (),
@@ -89,8 +91,8 @@ class Telemetry(ScopeCalls):
         ref_key: str | bytes | None = None,
         on_error: Callable[[Exception], object] | None = None,
     ) -> None:
-        profile_name = profile or os.environ.get("RUNSPAN_PROFILE", "").strip() or "default"
-        arguments.one_of("profile" if profile else "RUNSPAN_PROFILE", profile_name, PROFILES)
+        chosen = profile or os.environ.get("RUNSPAN_PROFILE", "").strip() or "default"
+        dialect = dialect_of(chosen, "profile" if profile else "RUNSPAN_PROFILE")
         arguments.one_of("tier", tier, LEVELS)
         arguments.one_of("check_accounting", check_accounting, ("actionable", "all"))
         arguments.one_of("older_names", older_names, (True, False))
@@ -106,10 +108,9 @@ class Telemetry(ScopeCalls):
             raise TypeError(f"privacy must be a runspan.Privacy, not {type(privacy).__name__}")
         if tracer is not None and tracer_provider is not None:
             raise ValueError("give tracer_provider or tracer, not both")
-        chosen = PROFILES[profile_name]
-        if chosen.fixed_scope and scope_name is not None:
-            raise ValueError(f"profile={profile_name!r} fixes the scope name; remove scope_name=")
-        name = chosen.fixed_scope or scope_name or "runspan"
+        if dialect.fixed_scope and scope_name is not None:
+            raise ValueError(f"profile={chosen!r} fixes the scope name; remove scope_name=")
+        name = dialect.fixed_scope or scope_name or "runspan"
 
         self._report = report = Reporter(on_error)
         self._providers = [tracer_provider, meter_provider, logger_provider]
@@ -117,18 +118,38 @@ class Telemetry(ScopeCalls):
         self._flusher = Worker("providers")
         self._instrumentations: list[Instrumentation] = []
         self._closed: Stats | None = None
-        tracer = tracer or trace.get_tracer(name, __version__, tracer_provider, SCHEMA_URL)
-        gate = Gate(privacy or Privacy(), report, chosen.content)
-        mapper = Mapper(tracer, Logs(logger_provider, name), chosen, older_names, gate.mode)
-        metrics = Metrics(meter_provider, name, older_names, report)
-        self._hub = hub = Hub(tier, report, metrics)
-        fields = Fields(gate, checked_control_flow(control_flow or {}))
-        notes = Notes(gate, mapper, metrics, hub, explainability, check_accounting == "all")
-        self._recorder = Recorder(
-            gate, fields, notes, mapper, metrics, hub, sample_rate, key_bytes(ref_key)
+        guarded_by = None if tracer else tracer_provider or trace.get_tracer_provider()
+        gate = Gate(policy.shared_with(guarded_by, privacy), report, dialect.content_by_default)
+        mapper = Mapper(
+            tracer or trace.get_tracer(name, __version__, tracer_provider, SCHEMA_URL),
+            Logs(logger_provider, name),
+            dialect,
+            older_names=older_names,
+            mode=gate.mode,
+            report=report,
         )
-        self._scores = Scores(self._recorder)
-        self._stream = Stream(self._recorder, self._scores)
+        metrics = Metrics(meter_provider, name, older_names=older_names, report=report)
+        self._hub = Hub(tier, report, metrics)
+        notes = Notes(
+            report=report,
+            mapper=mapper,
+            metrics=metrics,
+            hub=self._hub,
+            explainability=explainability,
+            all_checks=check_accounting == "all",
+        )
+        self._engine = Engine(
+            gate=gate,
+            drafts=Drafts(report, checked_control_flow(control_flow or {})),
+            notes=notes,
+            mapper=mapper,
+            metrics=metrics,
+            hub=self._hub,
+            sample_rate=sample_rate,
+            ref_key=key_bytes(ref_key),
+        )
+        self._scores = Scores(self._engine)
+        self._emitter = self.emitter()
         for sink in sinks or ():
             self.attach(sink)
         atexit.register(self._close_at_exit)
@@ -153,17 +174,47 @@ class Telemetry(ScopeCalls):
         `call_id` or `turn` narrows that to one tool call or turn. A bare `run_id` needs the
         run's `session`, unless the call is made inside that run.
         """
-        judged: Any = target
+        score = Score(
+            name=name,
+            value=value,
+            label=label,
+            explanation=explanation,
+            threshold=threshold,
+            evaluator=evaluator,
+        )
+        judged = None if target is None else self._judged(target)
+        self._scores.file(score, judged, run_id=run_id, call_id=call_id, turn=turn, session=session)
+
+    def _judged(self, target: Scope | Ref | str) -> Judged | Unparented:
         if isinstance(target, Scope):
-            judged = (target.telemetry is self and target._node) or target.ref
-        score = Score(name, value, label, explanation, threshold, evaluator)
-        self._scores.file(score, judged, run_id, call_id, turn, session)
+            if target.telemetry is self and target._node is not None:
+                return judged_scope(target._node)
+            target = target.ref
+        if isinstance(target, Ref | str):
+            with suppress(ValueError):
+                return self._scores.addressed(address_in(target, self._engine.ref_key))
+        return "owner_unverified"
 
     def note(self, payload: Note) -> None:
         """Files a point event or an evaluator row of `runspan.events` on the current scope."""
-        recorder = self._recorder
-        top = context.owned_by(recorder, context.current()[1])
-        recorder.notes.file(top.node if top else None, payload, recorder.open_nodes)
+        engine = self._engine
+        engine.notes.file(context.current_node(engine), payload, engine.open_nodes)
+
+    def bind(
+        self,
+        *,
+        session: str | None = None,
+        principal: str | None = None,
+        tenant: str | None = None,
+        labels: Mapping[str, Any] | None = None,
+    ) -> Binding:
+        """Gives these to the runs that start inside a `with` block. It makes no span."""
+        options = {"session": session, "principal": principal, "tenant": tenant, "labels": labels}
+        return Binding(self._engine, options)
+
+    def emitter(self) -> Emitter:
+        """Something to `emit` events with, whose ids are its own."""
+        return Emitter(self._engine, self._scores)
 
     def emit(
         self,
@@ -176,8 +227,7 @@ class Telemetry(ScopeCalls):
 
         An event with no `parent_id` goes under `parent`, or else under the current scope.
         """
-        origin = None if parent is None else origin_of(self._recorder, parent, context.current()[0])
-        self._stream.emit(event, origin, source)
+        self._emitter.emit(event, parent=parent, source=source)
 
     def attach(
         self,
@@ -197,22 +247,32 @@ class Telemetry(ScopeCalls):
         if self._closed is not None:
             raise RuntimeError("this Telemetry is closed")
         options = {
-            "name": name, "tier": tier, "sample_rate": sample_rate, "kinds": kinds,
-            "detach": detach, "flush_on": flush_on, "on_handle": on_handle,
-            "queue_size": queue_size, "timeout": timeout,
-        }  # fmt: skip
+            "name": name,
+            "tier": tier,
+            "sample_rate": sample_rate,
+            "kinds": kinds,
+            "detach": detach,
+            "flush_on": flush_on,
+            "on_handle": on_handle,
+            "queue_size": queue_size,
+            "timeout": timeout,
+        }
         return Attachment(self._hub, self._hub.attach(sink, options))
 
     def instrument(
-        self, *names: str, on_run_end: Callable[[Ref], object] | None = None
+        self,
+        *names: str,
+        on_run_end: Callable[[Ref], object] | None = None,
+        metadata: Sequence[str] = (),
     ) -> Instrumentation:
         """Traces the named frameworks and clients, or all that are installed.
 
-        `on_run_end` hears the `Ref` of each run that one of them finishes.
+        `on_run_end` hears the `Ref` of each run that one of them finishes. `metadata` names the
+        keys of a framework's run metadata that become labels.
         """
-        # Integrations build on this module, so they are loaded by name.
-        integrations = importlib.import_module("runspan.integrations.registry")
-        handle: Instrumentation = integrations.instrument(self, names, on_run_end)
+        from runspan.integrations import registry  # It loads wrapt.
+
+        handle = registry.instrument(self, names, on_run_end=on_run_end, metadata_keys=metadata)
         self._instrumentations.append(handle)
         return handle
 
@@ -223,6 +283,7 @@ class Telemetry(ScopeCalls):
     def flush(self, timeout: float = DEADLINE_S) -> Stats:
         """Waits for sinks and providers to send what they have. Ends no scope."""
         deadline = monotonic() + timeout
+        self._engine.abandon_dropped()
         providers = self._flusher.run(lambda: self._flush_providers(deadline))
         ok = all([self._hub.flush(deadline), providers.wait(deadline)])
         return replace(self.stats(), ok=ok)
@@ -259,7 +320,8 @@ class Telemetry(ScopeCalls):
             atexit.unregister(self._close_at_exit)
             for handle in self._instrumentations:
                 handle.uninstrument()
-            self._recorder.abandon_all()
+            self._engine.abandon_dropped()
+            self._engine.abandon(self._engine.open_nodes.values())
             jobs = (
                 [self._flusher.run(lambda: self._flush_providers(deadline))]
                 if flush_providers

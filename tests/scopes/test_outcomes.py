@@ -5,8 +5,8 @@ import pytest
 from support.traced import EVERYTHING, is_error, outcome
 
 from runspan import Usage
+from runspan.engine.nodes import Node
 from runspan.events import Permission
-from runspan.runs import Node
 
 
 class NeedsApproval(Exception):

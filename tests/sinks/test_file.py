@@ -57,9 +57,10 @@ def test_rotation_counts_from_the_size_on_disk_and_writes_a_large_batch_whole(te
     path = tmp_path / "trace"
     path.write_text("{}\n")
     tel.attach(FileSink(path, max_bytes=10))
-    tel.task("t", parent=None).start()
+    task = tel.task("t", parent=None).start()
     tel.flush()
     assert (records(tmp_path / "trace.1"), len(records(path))) == ([{}], 1)
+    task.end()
 
 
 def test_appending_after_a_torn_line_starts_a_new_one(tel, tmp_path):

@@ -132,8 +132,8 @@ class Session:
         return needed
 
     def _add(self, exporter: Any, destination: str, losses: Losses) -> None:
-        guard = Guard(exporter, None, LIMITS[destination], losses)
-        self._batchers.append(Batcher(guard, patient=True, delay_ms=_BATCH_DELAY_MS))
+        guard = Guard(exporter, LIMITS[destination], losses)
+        self._batchers.append(Batcher(guard, waits=True, delay_ms=_BATCH_DELAY_MS))
 
     def _fault(self, error: Exception) -> None:
         self._faults += 1

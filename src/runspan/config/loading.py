@@ -13,7 +13,7 @@ import msgspec
 from runspan.config import observers, options
 from runspan.config.files import ConfigError, entries_in
 from runspan.faults import logger
-from runspan.otel.profiles import PROFILES
+from runspan.otel.profiles import PROFILES, dialect_of
 from runspan.privacy.policy import Privacy, capture_mode, captures_tools
 from runspan.sinks import per_run
 from runspan.sinks.appending import StrPath
@@ -82,10 +82,9 @@ class _Checker:
         self._labels: set[str] = set()
         self._files = {os.path.realpath(path): "the config itself"}
         privacy = telemetry_arguments.get("privacy") or Privacy()
-        profile = PROFILES.get(
-            telemetry_arguments.get("profile") or os.environ.get("RUNSPAN_PROFILE", "")
-        )
-        mode = capture_mode(privacy, bool(profile and profile.content))
+        profile = telemetry_arguments.get("profile") or os.environ.get("RUNSPAN_PROFILE")
+        by_default = profile in PROFILES and dialect_of(profile, "profile").content_by_default
+        mode = capture_mode(privacy, by_default)
         self._content = mode != "NO_CONTENT" or captures_tools(privacy)
         try:
             entries = entries_in(path)

@@ -93,9 +93,14 @@ def _check_aws(options: Mapping[str, Any], content: bool) -> Iterator[Remark]:
 
 
 BUILT_IN: dict[str, Callable[..., Any]] = {
-    "jsonl": jsonl, "otlp": otlp, "console": console, "audit": audit,
-    "cloudwatch": sinks.CloudWatchSink, "agentcore": sinks.AgentCoreSink, "xray": sinks.XRaySink,
-}  # fmt: skip
+    "jsonl": jsonl,
+    "otlp": otlp,
+    "console": console,
+    "audit": audit,
+    "cloudwatch": sinks.CloudWatchSink,
+    "agentcore": sinks.AgentCoreSink,
+    "xray": sinks.XRaySink,
+}
 # Each raises for an error, and yields its notes and warnings.
 CHECKS: dict[str, Callable[[Mapping[str, Any], bool], Iterator[Remark]]] = {
     "otlp": _check_otlp,

@@ -49,14 +49,12 @@ class OtlpObserver:
         resource = resource_of(service_name, {}, default="runspan")
         self._provider = TracerProvider(ALWAYS_ON, resource, id_generator=id_generator())
         if file is not None:
-            guard = Guard(JsonFileExporter(file), None, LIMITS["file"], Losses(report, str(file)))
+            guard = Guard(JsonFileExporter(file), LIMITS["file"], Losses(report, str(file)))
             self._provider.add_span_processor(Batcher(guard))
         if endpoint is not None:
             losses = Losses(report, transports.public(endpoint))
             exporter = transports.over_http("traces", losses, endpoint, headers, timeout_s)
-            self._provider.add_span_processor(
-                Batcher(Guard(exporter, None, LIMITS["otlp"], losses))
-            )
+            self._provider.add_span_processor(Batcher(Guard(exporter, LIMITS["otlp"], losses)))
         # The events have passed the user's gate, so this one takes nothing more away.
         limit = (telemetry_arguments.get("privacy") or Privacy()).max_content_chars
         self._telemetry = Telemetry(

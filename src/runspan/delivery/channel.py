@@ -105,18 +105,18 @@ class Channel:
         self._scheduled = False
         self._drain(-1)
 
-    def _drain(self, patience: float) -> None:
+    def _drain(self, wait_s: float) -> None:
         """Delivers what is queued now. Whoever queues more drains that, so none waits for ever."""
         thread = threading.get_ident()
         # A sink that emits finds its own thread here, and gets that event after the present one.
-        if self._thread == thread or not self._turn.acquire(timeout=patience):
+        if self._thread == thread or not self._turn.acquire(timeout=wait_s):
             return
         self._thread, queue, turn = thread, self._queue, self._turn
         try:
             for _ in range(self.settings.queue_size if self._inline else len(queue)):
-                if not queue or (patience >= 0 and not self._inline):
+                if not queue or (wait_s >= 0 and not self._inline):
                     break
-                self._deliver(*queue.popleft(), on_worker=patience < 0)
+                self._deliver(*queue.popleft(), on_worker=wait_s < 0)
         finally:
             self._thread = None
             turn.release()
@@ -156,13 +156,13 @@ class Channel:
 
     def flush(self) -> Job:
         """Starts a flush of what has been accepted."""
-        if not self._is_settled():
+        if not self._has_nothing_to_flush():
             return self._worker.run(self._flush)
         job = Job(lambda: True)
         job()
         return job
 
-    def _is_settled(self) -> bool:
+    def _has_nothing_to_flush(self) -> bool:
         return self._inline and not (self._queue or self._busy_since or hasattr(self.sink, "flush"))
 
     def run_ended(self, deadline: float) -> None:
@@ -180,7 +180,7 @@ class Channel:
 
     def retire(self, then: Callable[[Channel], object]) -> None:
         """Calls `then` once the sink has all that was accepted for it."""
-        if self._is_settled():
+        if self._has_nothing_to_flush():
             then(self)
             return
         for job in (self._flush, self._worker.close_loop, lambda: then(self)):

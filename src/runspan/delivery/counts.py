@@ -9,10 +9,10 @@ from collections.abc import Mapping
 import msgspec
 
 from runspan import forks
+from runspan.events.place import RECENT_RUNS
 from runspan.faults import Reporter, class_name, is_power_of_two
 from runspan.otel import names as n
 from runspan.otel.metrics import Metrics
-from runspan.runs import RECENT_RUNS
 
 
 class Stats(msgspec.Struct, frozen=True):

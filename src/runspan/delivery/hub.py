@@ -15,13 +15,13 @@ from runspan import forks
 from runspan.delivery import users
 from runspan.delivery.channel import Channel
 from runspan.delivery.counts import Ledger, Stats
-from runspan.delivery.settings import LEVELS, Settings, Sink, settle
+from runspan.delivery.settings import LEVELS, Settings, Sink, settings_for
 from runspan.events import Decision, Ended, Envelope, Event
 from runspan.events.payload import Tier
+from runspan.events.place import Place, is_drawn
 from runspan.events.stream import ENVELOPE_VERSION
 from runspan.faults import Reporter
 from runspan.otel.metrics import Metrics
-from runspan.runs import Node
 
 DEADLINE_S = 10.0
 
@@ -49,7 +49,7 @@ class Hub:
     def attach(self, sink: Sink, options: dict[str, Any]) -> Channels:
         """A channel for the sink, or one for each child of a composite."""
         found = []
-        for child, settings in self._settled(sink, options):
+        for child, settings in self._with_settings(sink, options):
             with self._lock:
                 key = users.key_of(child)
                 channel = next((c for c in self.channels if c.key == key), None)
@@ -63,13 +63,13 @@ class Hub:
             found.append(channel)
         return tuple(found)
 
-    def _settled(self, sink: Sink, options: dict[str, Any]) -> list[tuple[Sink, Settings]]:
-        settled = [(child, settle(child, self._tier, options)) for child in _leaves(sink)]
+    def _with_settings(self, sink: Sink, options: dict[str, Any]) -> list[tuple[Sink, Settings]]:
+        pairs = [(child, settings_for(child, self._tier, options)) for child in _leaves(sink)]
         known = {channel.key for channel in self.channels}.union(self._scoped)
-        for child, _ in settled:
+        for child, _ in pairs:
             if users.key_of(child) not in known and hasattr(child, "validate"):
                 child.validate()
-        return settled
+        return pairs
 
     def _channel(self, sink: Sink, settings: Settings, name: str) -> Channel:
         if name not in self._ledgers:
@@ -93,7 +93,7 @@ class Hub:
     def borrow(self, sinks: Iterable[Sink], inherited: Channels) -> Channels:
         """The channels of a scope that was given `sinks`, after those that it inherits."""
         channels = inherited
-        for child, settings in [pair for sink in sinks for pair in self._settled(sink, {})]:
+        for child, settings in [pair for sink in sinks for pair in self._with_settings(sink, {})]:
             key = users.key_of(child)
             with self._lock:
                 if all(channel.key != key for channel in self.channels + channels):
@@ -109,17 +109,17 @@ class Hub:
                 channel.scopes -= 1
             self.remove(channel)
 
-    def listeners(self, node: Node) -> list[Channel]:
+    def listeners(self, place: Place, scoped: Channels) -> list[Channel]:
         """A sink with a rate of its own draws for itself. The others follow the run."""
-        run = node.run
-        return [
-            channel
-            for channel in self.channels + node.channels
-            if (run.sampled if (rate := channel.settings.sample_rate) is None else run.within(rate))
-        ]
+        listening = []
+        for channel in self.channels + scoped:
+            rate = channel.settings.sample_rate
+            if place.sampled if rate is None else is_drawn(place.run_id, rate):
+                listening.append(channel)
+        return listening
 
     def publish(
-        self, listeners: list[Channel], node: Node, event: Event, kind: str, tier: str, time: int
+        self, listeners: list[Channel], place: Place, event: Event, kind: str, tier: str
     ) -> None:
         level = LEVELS[tier]
         takers = [
@@ -132,7 +132,7 @@ class Hub:
             offers: list[tuple[Channel, Envelope, Any]] = []
             with self._lock:
                 # A signal handler or a finaliser may emit in the middle of this block.
-                self._waiting.append((takers, node, event, kind, time))
+                self._waiting.append((takers, place, event, kind))
                 if not self._numbering:
                     self._numbering = True
                     try:
@@ -142,23 +142,33 @@ class Hub:
                         self._numbering = False
             for channel, envelope, offered in offers:
                 channel.follow_up(envelope, offered)
-        if node.parent is None and type(event) is Ended:
+        if place.root and type(event) is Ended:
             deadline = monotonic() + DEADLINE_S
             for channel in listeners:
                 if channel.settings.flush_on != "manual":
                     channel.run_ended(deadline)
 
     def _number(
-        self, offers: list[Any], takers: Channels, node: Node, event: Event, kind: str, time: int
+        self, offers: list[Any], takers: Channels, place: Place, event: Event, kind: str
     ) -> None:
-        identity = node.identity
         envelope = Envelope(
-            ENVELOPE_VERSION, next(self._seq), time, kind, node.source, node.run.id,
-            node.run.trace_hex, event.id, event,
-            f"{node.parent_span_id:016x}" if node.parent_span_id else None,
-            node.kind or None, node.name, node.parent is None and node.live,
-            identity.conversation_id, identity.principal, identity.tenant,
-        )  # fmt: skip
+            version=ENVELOPE_VERSION,
+            seq=next(self._seq),
+            time_ns=event.time_ns or 0,
+            kind=kind,
+            source=place.source,
+            run_id=place.run_id,
+            trace_id=place.trace_id,
+            span_id=place.span_id,
+            event=event,
+            parent_span_id=place.parent_span_id,
+            scope=place.kind.name if place.kind else None,
+            name=place.name,
+            root=place.root,
+            session=place.identity.conversation_id,
+            principal=place.identity.principal,
+            tenant=place.identity.tenant,
+        )
         for channel in takers:
             copy = envelope
             if type(event.payload) is Decision and channel.settings.level < LEVELS["firehose"]:

@@ -53,7 +53,7 @@ class Settings(msgspec.Struct, frozen=True):
     timeout: float
 
 
-def settle(sink: Sink, default_tier: Tier, given: dict[str, Any]) -> Settings:
+def settings_for(sink: Sink, default_tier: Tier, given: dict[str, Any]) -> Settings:
     """An argument of `attach` beats the sink's member of that name, which beats the default."""
     if not callable(sink):
         raise TypeError(f"a sink must be callable with one event, not {type(sink).__name__}")
@@ -84,13 +84,13 @@ def settle(sink: Sink, default_tier: Tier, given: dict[str, Any]) -> Settings:
         expand_kinds(k) for k in (chosen("kinds"), getattr(sink, "kinds", None)) if k is not None
     ]
     return Settings(
-        str(chosen("name") or getattr(sink, "__name__", type(sink).__name__)),
-        LEVELS[tier],
-        sample_rate,
-        frozenset.intersection(*filters) if filters else None,
-        "forget" if detach == "inline" and is_async(sink) else detach,
-        flush_on,
-        on_handle,
-        queue_size,
-        timeout,
+        name=str(chosen("name") or getattr(sink, "__name__", type(sink).__name__)),
+        level=LEVELS[tier],
+        sample_rate=sample_rate,
+        kinds=frozenset.intersection(*filters) if filters else None,
+        detach="forget" if detach == "inline" and is_async(sink) else detach,
+        flush_on=flush_on,
+        on_handle=on_handle,
+        queue_size=queue_size,
+        timeout=timeout,
     )

@@ -21,9 +21,11 @@ from runspan.privacy.secrets import CREDENTIAL_PATTERNS
 from runspan.sinks.appending import StrPath
 
 _TOKENS = (
-    n.GEN_AI_USAGE_INPUT_TOKENS, n.GEN_AI_USAGE_OUTPUT_TOKENS, n.GEN_AI_USAGE_PROMPT_TOKENS,
+    n.GEN_AI_USAGE_INPUT_TOKENS,
+    n.GEN_AI_USAGE_OUTPUT_TOKENS,
+    n.GEN_AI_USAGE_PROMPT_TOKENS,
     n.GEN_AI_USAGE_COMPLETION_TOKENS,
-)  # fmt: skip
+)
 
 
 def check(

@@ -21,9 +21,13 @@ _REQUIRED = {
 }
 _TYPES: dict[str, Any] = {"string": str, "int": int, "double": (int, float), "boolean": bool}
 _PART_FIELDS = {
-    "text": "content", "reasoning": "content", "tool_call": "name", "uri": "uri", "file": "file_id",
+    "text": "content",
+    "reasoning": "content",
+    "tool_call": "name",
+    "uri": "uri",
+    "file": "file_id",
     "blob": "modality",
-}  # fmt: skip
+}
 _OLD_EVENTS = (
     "gen_ai.choice",
     *(f"gen_ai.{role}.message" for role in ("system", "user", "assistant", "tool")),

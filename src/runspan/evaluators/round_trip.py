@@ -7,16 +7,16 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal
 
 import msgspec
-from msgspec.structs import replace
 from opentelemetry.sdk.trace import ReadableSpan
 
+from runspan.engine.addresses import Address
 from runspan.events import Score
 from runspan.export import json_reading
 from runspan.export.spans import attributes_of, ids_of
 from runspan.faults import logger
 from runspan.otel import names as n
 from runspan.privacy.gate import hash_session
-from runspan.scopes.ref import Claims, Ref
+from runspan.scopes.ref import Ref
 from runspan.sinks.appending import StrPath
 from runspan.telemetry import Telemetry
 
@@ -94,7 +94,7 @@ def evaluate(
         if not isinstance(judgement, Judgement):
             raise TypeError(f"an evaluator must return Judgements, not {type(judgement).__name__}")
         if judgement.error is not None:
-            code = telemetry._recorder.gate.plain.name(judgement.error.partition(":")[0])
+            code = telemetry._engine.gate.plain.name(judgement.error.partition(":")[0])
             telemetry._report("evaluator %r gave no score: %s", judgement.name, code)
         elif judgement.span_id:
             _file(telemetry, judgement, by_id.get(judgement.span_id), tops)
@@ -125,12 +125,15 @@ def _file(
 ) -> None:
     scores = telemetry._scores
     fields = {name: getattr(judgement, name) for name in Score.__struct_fields__}
-    target: Any = "a span that was not given"
-    if span is not None:
-        ref = ref_of(span)
-        run_id = attributes_of(tops.get(ref.trace_id, span)).get(n.RUNSPAN_RUN_ID, ref.run_id)
-        kind, session = attributes_of(span).get(n.RUNSPAN_SCOPE), session_of(span)
-        target = scores.claimed(Claims(ref.trace_id, ref.span_id, str(run_id), True, kind))
-        if target.identity.conversation_id is None:
-            target.identity = replace(target.identity, conversation_id=session)
-    scores.file(Score(**fields), target, None, None, None, None)
+    if span is None:
+        scores.file(Score(**fields), "owner_unverified")
+        return
+    ref = ref_of(span)
+    address = Address(
+        trace_id=ref.trace_id,
+        span_id=ref.span_id,
+        run_id=str(attributes_of(tops.get(ref.trace_id, span)).get(n.RUNSPAN_RUN_ID, ref.run_id)),
+        scope=attributes_of(span).get(n.RUNSPAN_SCOPE),
+        session_hash=session_of(span),
+    )
+    scores.file(Score(**fields), scores.addressed(address))

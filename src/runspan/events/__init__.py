@@ -3,6 +3,19 @@
 A producer puts raw values in content fields. A sink finds a `Content` there, or nothing.
 """
 
+from runspan.events.kinds import (
+    Attempt,
+    Chat,
+    Dispatch,
+    Embeddings,
+    Operation,
+    Retrieval,
+    Start,
+    Task,
+    Tool,
+    Turn,
+    Workflow,
+)
 from runspan.events.notes import (
     Budget,
     Compaction,
@@ -24,6 +37,7 @@ from runspan.events.notes import (
     Warning,
 )
 from runspan.events.payload import Content
+from runspan.events.result import Result
 from runspan.events.rows import (
     Check,
     Condition,
@@ -34,27 +48,55 @@ from runspan.events.rows import (
     Issue,
     Validation,
 )
-from runspan.events.scopes import (
-    Attempt,
-    Chat,
-    Dispatch,
-    Embeddings,
-    Operation,
-    Result,
-    Retrieval,
-    Task,
-    Tool,
-    Turn,
-    Workflow,
-)
 from runspan.events.stream import Ended, Envelope, Event, Noted, Score, Scored, Started
 from runspan.events.usage import Usage
 
 __all__ = [
-    "Attempt", "Budget", "Chat", "Check", "Compaction", "Condition", "Content", "Coverage",
-    "Decision", "Dispatch", "Embeddings", "Ended", "Envelope", "Event", "Evidence", "Fallback",
-    "Finding", "Issue", "ModelRoute", "Noted", "Operation", "Pause", "Permission", "Phase", "Raw",
-    "Reasoning", "ReasoningChunk", "Result", "Resume", "Retrieval", "Retry", "Score", "Scored",
-    "Started", "Stopped", "Task", "Text", "TextChunk", "Tool", "ToolOutput", "Turn", "Usage",
-    "UsageReport", "Validation", "Warning", "Workflow",
-]  # fmt: skip
+    "Attempt",
+    "Budget",
+    "Chat",
+    "Check",
+    "Compaction",
+    "Condition",
+    "Content",
+    "Coverage",
+    "Decision",
+    "Dispatch",
+    "Embeddings",
+    "Ended",
+    "Envelope",
+    "Event",
+    "Evidence",
+    "Fallback",
+    "Finding",
+    "Issue",
+    "ModelRoute",
+    "Noted",
+    "Operation",
+    "Pause",
+    "Permission",
+    "Phase",
+    "Raw",
+    "Reasoning",
+    "ReasoningChunk",
+    "Result",
+    "Resume",
+    "Retrieval",
+    "Retry",
+    "Score",
+    "Scored",
+    "Start",
+    "Started",
+    "Stopped",
+    "Task",
+    "Text",
+    "TextChunk",
+    "Tool",
+    "ToolOutput",
+    "Turn",
+    "Usage",
+    "UsageReport",
+    "Validation",
+    "Warning",
+    "Workflow",
+]

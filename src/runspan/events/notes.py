@@ -151,6 +151,7 @@ class UsageReport(Payload, frozen=True):
     provider: str | None = None
     cumulative: bool | None = None
     complete: bool | None = None
+    cache_write_1h: Count | None = None
 
 
 class Budget(Payload, frozen=True):
@@ -174,9 +175,15 @@ class Raw(Payload, frozen=True):
 
 
 StopReason = Literal[
-    "completed", "max_turns", "idle_timeout", "deadline", "cancelled", "steered",
-    "oversized_event", "error",
-]  # fmt: skip
+    "completed",
+    "max_turns",
+    "idle_timeout",
+    "deadline",
+    "cancelled",
+    "steered",
+    "oversized_event",
+    "error",
+]
 
 
 class Stopped(Payload, frozen=True):

@@ -7,12 +7,19 @@ from typing import Annotated, Any, Literal, get_args
 import msgspec
 
 from runspan.events import notes
+from runspan.events.kinds import KINDS, Start
 from runspan.events.payload import Payload
+from runspan.events.result import Result
 from runspan.events.rows import Row
-from runspan.events.scopes import Result, Start
 
-TraceId = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{32}\Z")]
-SpanId = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{16}\Z")]
+ID_PATTERNS = {
+    "run_id": r"[A-Za-z0-9_.:-]{1,128}",
+    "trace_id": r"[0-9a-f]{32}",
+    "span_id": r"[0-9a-f]{16}",
+}
+RunId = Annotated[str, msgspec.Meta(pattern=rf"^{ID_PATTERNS['run_id']}\Z")]
+TraceId = Annotated[str, msgspec.Meta(pattern=rf"^{ID_PATTERNS['trace_id']}\Z")]
+SpanId = Annotated[str, msgspec.Meta(pattern=rf"^{ID_PATTERNS['span_id']}\Z")]
 
 Note = (
     notes.Text
@@ -148,5 +155,5 @@ class Envelope(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 ENVELOPE_VERSION = 1
-SCOPE_KINDS: tuple[str, ...] = tuple(start.kind for start in get_args(Start))
+SCOPE_KINDS: tuple[str, ...] = tuple(KINDS)
 NOTE_KINDS: tuple[str, ...] = tuple(note.kind for note in get_args(Note))

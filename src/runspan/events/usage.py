@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from typing import Annotated, Any
 
@@ -13,7 +14,11 @@ Amount = Annotated[float, msgspec.Meta(ge=0, le=1e300)]
 
 
 class Usage(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """Cache counts are parts of `input`, and `reasoning` is part of `output`. None is unknown."""
+    """Tokens and cost. None is unknown.
+
+    The cache counts are parts of `input`, and `reasoning` is a part of `output`.
+    `cache_write_1h` is the part of `cache_write` that is kept for an hour. `cost` is in US dollars.
+    """
 
     input: Count | None = None
     output: Count | None = None
@@ -21,10 +26,15 @@ class Usage(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     cache_write: Count | None = None
     reasoning: Count | None = None
     cost: Amount | None = None
+    cache_write_1h: Count | None = None
+
+
+def has_tokens(usage: Usage | None) -> bool:
+    return usage is not None and (usage.input is not None or usage.output is not None)
 
 
 def summed(one: Usage | None, other: Usage | None) -> Usage | None:
-    return _combined(one, other, lambda a, b: a + b)
+    return _combined(one, other, operator.add)
 
 
 def larger(one: Usage | None, other: Usage | None) -> Usage | None:
@@ -38,3 +48,10 @@ def _combined(
         return one or other
     pairs = zip(astuple(one), astuple(other), strict=True)
     return Usage(*[b if a is None else a if b is None else combine(a, b) for a, b in pairs])
+
+
+def beyond(whole: Usage | None, part: Usage | None) -> Usage | None:
+    """What `whole` has that `part` does not account for."""
+    if whole is part or whole == part:
+        return None
+    return _combined(whole, part, operator.sub)

@@ -6,6 +6,12 @@ from runspan.export.limits import LIMITS, Limits
 from runspan.export.providers import id_generator, logger_provider, meter_provider, provider
 
 __all__ = [
-    "LIMITS", "JsonFileExporter", "Limits", "guard", "id_generator", "logger_provider",
-    "meter_provider", "provider",
-]  # fmt: skip
+    "LIMITS",
+    "JsonFileExporter",
+    "Limits",
+    "guard",
+    "id_generator",
+    "logger_provider",
+    "meter_provider",
+    "provider",
+]

@@ -18,10 +18,10 @@ _COOL_OFF_S = 30.0
 
 
 class _Outlet(SpanExporter):
-    """Counts the spans that leave the queue. If `patient`, a backlog is not sent into a failure."""
+    """Counts the spans that leave the queue. If its batcher `waits`, a backlog is not sent into a failure."""
 
-    def __init__(self, guard: Guard, patient: bool) -> None:
-        self._guard, self._patient = guard, patient
+    def __init__(self, guard: Guard, waits: bool) -> None:
+        self._guard, self._waits = guard, waits
         self.after_fork()
         forks.watch(self)
 
@@ -33,7 +33,7 @@ class _Outlet(SpanExporter):
     def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
         try:
             self.report_drops()
-            if self._patient and self.queued > len(spans) and monotonic() < self._failed_until:
+            if self._waits and self.queued > len(spans) and monotonic() < self._failed_until:
                 self._guard.losses.add(len(spans), "it had just failed")
                 return SpanExportResult.FAILURE
             began = monotonic()
@@ -60,13 +60,13 @@ class _Outlet(SpanExporter):
 
 
 class Batcher(BatchSpanProcessor):
-    """A `patient` one, as the command line has, waits for room instead of dropping a span."""
+    """One that `waits`, as the command line's does, makes room instead of dropping a span."""
 
-    def __init__(self, guard: Guard, patient: bool = False, delay_ms: int | None = None) -> None:
+    def __init__(self, guard: Guard, waits: bool = False, delay_ms: int | None = None) -> None:
         size = os.environ.get("OTEL_BSP_MAX_QUEUE_SIZE", "").strip()
         self.losses = guard.losses
         self._most = int(size) if size.isdecimal() and int(size) else QUEUE_SPANS
-        self._outlet, self._patient = _Outlet(guard, patient), patient
+        self._outlet, self._waits = _Outlet(guard, waits), waits
         self._lost_at_flush = 0
         self._stopped = False
         super().__init__(self._outlet, max(self._most, QUEUE_SPANS), delay_ms)
@@ -79,9 +79,9 @@ class Batcher(BatchSpanProcessor):
             return
         outlet = self._outlet
         with outlet.room:
-            while self._patient and outlet.queued >= max(self._most, QUEUE_SPANS):
+            while self._waits and outlet.queued >= max(self._most, QUEUE_SPANS):
                 outlet.room.wait()
-            if outlet.queued >= self._most and not self._patient:
+            if outlet.queued >= self._most and not self._waits:
                 outlet.drop()
                 return
             outlet.queued += 1

@@ -211,9 +211,13 @@ def _signed(
 
 
 DESTINATIONS: dict[str, Any] = {
-    "otlp": Otlp, "jaeger": TraceStore, "tempo": TraceStore, "google": Google, "xray": XRay,
+    "otlp": Otlp,
+    "jaeger": TraceStore,
+    "tempo": TraceStore,
+    "google": Google,
+    "xray": XRay,
     "file": File,
-}  # fmt: skip
+}
 
 
 def destination_of(name: str, signal: Signal, options: Mapping[str, Any]) -> Destination:

@@ -4,52 +4,22 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from functools import lru_cache
-from typing import Any, Literal
+from typing import Any
 
 from opentelemetry.sdk.trace import Event, ReadableSpan
 from opentelemetry.trace import Link, Status
 
-from runspan.events import Content
+from runspan.events import Content, kinds
 from runspan.export import spans
 from runspan.export.spans import Attributes, attributes_of
 from runspan.faults import Reporter, guarded
-from runspan.otel import names as n
+from runspan.otel import foreign
+from runspan.otel.foreign import Holds
 from runspan.privacy.copying import parse_json
 from runspan.privacy.gate import Gate, hash_session
 from runspan.privacy.policy import Privacy
 from runspan.privacy.redaction import REDACTED
 
-# "opaque" is a dump of anything, in which tool calls cannot be told from messages.
-Kind = Literal["plain", "session", "messages", "system", "tool", "opaque", "content"]
-
-_NAMESPACES = (
-    "gen_ai.",
-    "llm.",
-    "openinference.",
-    "traceloop.",
-    "gcp.vertex.agent.",
-    "pydantic_ai.",
-)
-_KINDS: dict[Kind, str] = {
-    "session": r"gen_ai\.conversation\.id|session\.id|gcp\.vertex\.agent\.session_id"
-    r"|traceloop\.association\.properties\.(session|thread)_id",
-    "messages": r"gen_ai\.(input|output)\.messages|pydantic_ai\.all_messages",
-    "system": r"gen_ai\.system_instructions",
-    "tool": r"gen_ai\.tool\.(call\.)?(arguments|result|input|output)|tool\.(result|parameters)"
-    r"|tool_(arguments|response)|gcp\.vertex\.agent\.(tool_call_args|tool_response)"
-    r"|.*\.(tool_calls\.\d+|function_call|tool_call)[._](.*\.)?arguments(_json)?|llm\.function_call",
-    "opaque": r"(input|output)\.value|traceloop\.entity\.(input|output)|metadata|final_result"
-    r"|gcp\.vertex\.agent\.(llm_request|llm_response|data)|gen_ai\.(prompt|completion)"
-    r"|gen_ai\.task\.(input|output)|(all_messages_)?events|llm\.(prompts|choices)(\..*)?",
-    "content": r"gen_ai\.(tool\.definitions|tool\.json_schema|evaluation\.explanation)"
-    r"|gen_ai\.(retrieval\.(query\.text|documents)|prompt\.variables?(\..*)?)|system_prompt"
-    r"|gen_ai\.(prompt|completion)\.(\d+\.)?(content|refusal|reasoning|user).*"
-    r"|llm\.(input|output)_messages\.\d+\.message\.content.*|llm\.prompt_template\..*"
-    r"|llm\.(tools|request\.functions)\..*|llm\.invocation_parameters|model_request_parameters"
-    r"|(retrieval|reranker)\..*(document\.(content|metadata)|query)"
-    r"|embedding\..*\.(text|vector)|exception\.(message|stacktrace)",
-}
 _PLAIN_IN_EVENTS = frozenset({"role", "id", "index", "finish_reason", "name"})
 _OF_A_MESSAGE = re.compile(r"(.*\.\d+\.(?:message\.)?)content")
 _TOOL_MARKS = re.compile(
@@ -58,19 +28,9 @@ _TOOL_MARKS = re.compile(
 )
 
 
-@lru_cache(maxsize=4096)
-def kind_of(key: str) -> Kind:
-    return next((kind for kind, keys in _KINDS.items() if re.fullmatch(keys, key[:256])), "plain")
-
-
 def is_gen_ai(span: ReadableSpan) -> bool:
     names = (*attributes_of(span), *(event.name for event in span.events))
-    return any(name.startswith(_NAMESPACES) for name in names)
-
-
-def _is_tool(attributes: Attributes) -> bool:
-    kinds = (n.GEN_AI_OPERATION_NAME, "openinference.span.kind", "traceloop.span.kind")
-    return any(attributes.get(key) in ("execute_tool", "TOOL", "tool") for key in kinds)
+    return any(name.startswith(foreign.NAMESPACES) for name in names)
 
 
 class ForeignGate:
@@ -83,12 +43,12 @@ class ForeignGate:
         """runspan's own spans have passed their `Telemetry`'s gate, and are left alone."""
         if spans.is_ours(span) or not is_gen_ai(span):
             return span
-        tool = _is_tool(attributes_of(span))
+        tool = foreign.kind_of(attributes_of(span)) is kinds.TOOL
         events = [
             Event(event.name, self._attributes(event, tool, event.name), event.timestamp)
             for event in span.events
         ]
-        said = self._gate.admit(span.status.description, "error", "span", {})
+        said = self._gate.admit(span.status.description, "error")
         return spans.changed(
             span,
             name=self._gate.values.redactor.by_rules(span.name),
@@ -116,7 +76,7 @@ class ForeignGate:
                 kept[f"{key}.omitted_chars"] = content.omitted_chars or 0
         return kept
 
-    def _plain(self, key: str, value: Any, kind: Kind) -> Any:
+    def _plain(self, key: str, value: Any, kind: Holds) -> Any:
         redactor = self._gate.values.redactor
         if kind == "session" and self._gate.privacy.conversation_id == "hashed":
             return hash_session(str(value))
@@ -124,7 +84,7 @@ class ForeignGate:
             return REDACTED
         return redactor.data(_thawed(value), functions=False)
 
-    def _content(self, key: str, value: Any, kind: Kind) -> Content | None:
+    def _content(self, key: str, value: Any, kind: Holds) -> Content | None:
         gate = self._gate
         if kind == "tool":
             return gate.admit_tool_text(value, None)
@@ -133,14 +93,14 @@ class ForeignGate:
         parsed = parse_json(value) if isinstance(value, str) else value
         if kind != "content" and kind != "opaque" and isinstance(parsed, list):
             field = "system" if kind == "system" else "output" if "output" in key else "input"
-            return gate.admit(parsed, field, "chat", {})
+            return gate.admit(parsed, field, kinds.CHAT)
         if kind != "content" and not gate.tools.enabled and _TOOL_MARKS.search(str(value)):
             return Content(withheld="tool_content")
         return gate.values.seal(gate.values.copy(value, "another library's attribute"))
 
 
-def _kind_in(attributes: Attributes, key: str, tool: bool, event: str) -> Kind:
-    kind = kind_of(key)
+def _kind_in(attributes: Attributes, key: str, tool: bool, event: str) -> Holds:
+    kind = foreign.what_it_holds(key)
     if kind == "plain" and event.startswith("gen_ai.") and "." not in key:
         kind = "plain" if key in _PLAIN_IN_EVENTS else "opaque"
     if kind in ("opaque", "messages") and (tool or event == "gen_ai.tool.message"):

@@ -14,7 +14,7 @@ from runspan.export.foreign import ForeignGate
 from runspan.export.limits import LIMITS, Limits, limits_of
 from runspan.export.losses import Losses
 from runspan.faults import Reporter, class_name
-from runspan.privacy.policy import Privacy
+from runspan.privacy.policy import Privacy, SharedPolicy
 
 
 def guard(
@@ -30,25 +30,29 @@ def guard(
     """
     arguments.has_method("exporter", exporter or "", "export", "a SpanExporter")
     losses = Losses(Reporter(on_error), type(exporter).__name__)
-    return Guard(exporter, privacy, limits_of(limits), losses)
+    return Guard(exporter, limits_of(limits), losses, SharedPolicy(privacy))
 
 
 class Guard(SpanExporter):
     def __init__(
-        self, exporter: SpanExporter, privacy: Privacy | None, limits: Limits, losses: Losses
+        self,
+        exporter: SpanExporter,
+        limits: Limits,
+        losses: Losses,
+        policy: SharedPolicy | None = None,
     ) -> None:
-        if not isinstance(privacy, Privacy | None):
-            raise TypeError(f"privacy must be a runspan.Privacy, not {type(privacy).__name__}")
         self.losses = losses
         self._exporter = exporter
         self._limits = limits
         self._fitter = None if limits == LIMITS["file"] else Fitter(limits)
-        self._foreign = None if privacy is None else ForeignGate(privacy, losses.report)
+        self._policy = policy or SharedPolicy(None)
+        self._foreign: ForeignGate | None = None
 
     def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
         before = self.losses.count
         spans = self._in_time(spans)
-        if self._foreign is not None:
+        if (privacy := self._policy.privacy) is not None:
+            self._foreign = self._foreign or ForeignGate(privacy, self.losses.report)
             gated = [span for span in map(self._foreign.admit, spans) if span is not None]
             if len(gated) < len(spans):
                 self.losses.add(len(spans) - len(gated), "the privacy policy could not be applied")

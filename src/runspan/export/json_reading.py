@@ -138,6 +138,9 @@ def _value(typed: Record) -> Any:
     if "kvlistValue" in typed:
         return _attributes(typed["kvlistValue"], "values")
     readers: dict[str, Any] = {
-        "intValue": int, "doubleValue": float, "boolValue": bool, "bytesValue": base64.b64decode,
-    }  # fmt: skip
+        "intValue": int,
+        "doubleValue": float,
+        "boolValue": bool,
+        "bytesValue": base64.b64decode,
+    }
     return next((read(typed[key]) for key, read in readers.items() if key in typed), None)

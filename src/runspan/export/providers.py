@@ -17,8 +17,8 @@ from runspan.export.losses import Losses
 from runspan.faults import Reporter
 from runspan.otel import ids
 from runspan.otel.logs import logs_module
-from runspan.privacy.policy import Privacy
-from runspan.runs import random_bits
+from runspan.privacy.policy import Privacy, SharedPolicy, share
+from runspan.randomness import random_bits
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.metrics import MeterProvider
@@ -79,13 +79,16 @@ def provider(
     """A provider that sends to "otlp", "jaeger", "tempo", "google", "xray" or "file".
 
     `options` are the destination's own, such as `endpoint=`, `project=` or `path=`. `privacy`,
-    `limits` and `on_error` are those of `guard`.
+    `limits` and `on_error` are those of `guard`. A `Privacy` need be given only once, here or to
+    the `Telemetry`.
     """
+    policy = SharedPolicy(privacy)
     exporter, needed, losses = connect(destination, "traces", options, on_error)
-    guard = Guard(exporter, privacy, limits_of(limits, destination), losses)
+    guard = Guard(exporter, limits_of(limits, destination), losses, policy)
     described = resource_of(service_name, {**(resource or {}), **needed})
     made = TracerProvider(sampler, described, id_generator=id_generator())
     made.add_span_processor(Batcher(guard))
+    share(made, policy)
     return made
 
 

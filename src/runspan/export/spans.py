@@ -17,9 +17,19 @@ _ITEM_OVERHEAD = 16
 _LINK_OVERHEAD = 48
 
 _COPIED = (
-    "name", "context", "parent", "resource", "attributes", "events", "links", "kind", "status",
-    "start_time", "end_time", "instrumentation_scope",
-)  # fmt: skip
+    "name",
+    "context",
+    "parent",
+    "resource",
+    "attributes",
+    "events",
+    "links",
+    "kind",
+    "status",
+    "start_time",
+    "end_time",
+    "instrumentation_scope",
+)
 
 
 class Rebuilt(ReadableSpan):

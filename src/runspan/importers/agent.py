@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from runspan.events import Dispatch, Stopped, Tool, Turn
 from runspan.events.notes import StopReason
-from runspan.events.scopes import Outcome
+from runspan.events.result import Outcome
 from runspan.importers.records import word
 from runspan.importers.steps import Moment, Step
 from runspan.otel.names import PROCESS_EXIT_CODE
@@ -71,7 +71,7 @@ class Agent:
             self._close_tool(call_id, at, output=output, attributes=attributes)
             return
         # An error message needs `content`. This one is a tool's output, so it needs both switches.
-        message = output if source.telemetry._recorder.gate.tools.enabled else None
+        message = output if source.telemetry._engine.gate.tools.enabled else None
         failure = {"error_type": error_type or "nonzero_exit", "error_message": message or None}
         self._close_tool(call_id, at, outcome="failed", attributes=attributes, **failure)
 

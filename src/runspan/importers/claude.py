@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from runspan.events import Chat, Compaction, Dispatch, Usage, Warning
-from runspan.events.scopes import Outcome
+from runspan.events.result import Outcome
 from runspan.importers.agent import Agent, Call
 from runspan.importers.records import count, inner, objects, text_of, word
 from runspan.importers.steps import Moment, Step
@@ -16,8 +16,11 @@ AGENT = "claude-code"
 SUB_AGENT_TOOLS = ("Task", "Agent")
 
 _COUNTS = (
-    "input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens",
-)  # fmt: skip
+    "input_tokens",
+    "output_tokens",
+    "cache_read_input_tokens",
+    "cache_creation_input_tokens",
+)
 
 
 def usage_of(

@@ -7,13 +7,19 @@ from typing import Any
 from runspan.lines import Record
 
 _TYPES = {
-    "AssistantMessage": "assistant", "UserMessage": "user", "ResultMessage": "result",
-    "SystemMessage": "system", "StreamEvent": "stream_event", "RateLimitEvent": "rate_limit_event",
-}  # fmt: skip
+    "AssistantMessage": "assistant",
+    "UserMessage": "user",
+    "ResultMessage": "result",
+    "SystemMessage": "system",
+    "StreamEvent": "stream_event",
+    "RateLimitEvent": "rate_limit_event",
+}
 _BLOCKS = {
-    "TextBlock": "text", "ThinkingBlock": "thinking", "ToolUseBlock": "tool_use",
+    "TextBlock": "text",
+    "ThinkingBlock": "thinking",
+    "ToolUseBlock": "tool_use",
     "ToolResultBlock": "tool_result",
-}  # fmt: skip
+}
 
 
 def record_of(message: Any) -> Record:

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import astuple, replace
 
 from runspan.events import Dispatch, Retry, Usage, UsageReport
-from runspan.events.scopes import Outcome
+from runspan.events.result import Outcome
 from runspan.events.usage import summed
 from runspan.importers import claude
 from runspan.importers.agent import Call
@@ -20,13 +20,22 @@ from runspan.lines import Record
 
 _MESSAGES = ("system", "assistant", "user", "result", "stream_event")
 _BOOKKEEPING = (
-    "rate_limit_event", "control_request", "control_response", "control_cancel_request",
-    "keep_alive", "tool_progress", "tool_use_summary", "auth_status",
-)  # fmt: skip
+    "rate_limit_event",
+    "control_request",
+    "control_response",
+    "control_cancel_request",
+    "keep_alive",
+    "tool_progress",
+    "tool_use_summary",
+    "auth_status",
+)
 _MODEL_COUNTS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 _TURN_COUNTS = (
-    "input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens",
-)  # fmt: skip
+    "input_tokens",
+    "output_tokens",
+    "cache_read_input_tokens",
+    "cache_creation_input_tokens",
+)
 _TASK_OUTCOMES: dict[Any, Outcome] = {"completed": "done", "failed": "failed"}
 
 

@@ -18,9 +18,20 @@ from runspan.importers.steps import Moment, Source
 from runspan.lines import Record
 
 _BOOKKEEPING = (
-    "queue-operation", "progress", "system", "summary", "file-history-snapshot", "attachment",
-    "custom-title", "ai-title", "last-prompt", "permission-mode", "agent-name", "tag", "pr-link",
-)  # fmt: skip
+    "queue-operation",
+    "progress",
+    "system",
+    "summary",
+    "file-history-snapshot",
+    "attachment",
+    "custom-title",
+    "ai-title",
+    "last-prompt",
+    "permission-mode",
+    "agent-name",
+    "tag",
+    "pr-link",
+)
 _AGENT_ID = re.compile(r"[\w-]{1,128}", re.ASCII)
 
 

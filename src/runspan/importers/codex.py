@@ -9,9 +9,12 @@ from runspan.lines import Record
 AGENT = "codex"
 
 _COUNTS = (
-    "input_tokens", "output_tokens", "cached_input_tokens", "cache_write_input_tokens",
+    "input_tokens",
+    "output_tokens",
+    "cached_input_tokens",
+    "cache_write_input_tokens",
     "reasoning_output_tokens",
-)  # fmt: skip
+)
 
 
 def usage_of(counts: Record) -> Usage | None:

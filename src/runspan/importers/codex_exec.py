@@ -14,9 +14,14 @@ from runspan.importers.steps import Moment, Source
 from runspan.lines import Record
 
 _TYPES = (
-    "thread.started", "turn.started", "turn.completed", "turn.failed", "item.started",
-    "item.updated", "item.completed",
-)  # fmt: skip
+    "thread.started",
+    "turn.started",
+    "turn.completed",
+    "turn.failed",
+    "item.started",
+    "item.updated",
+    "item.completed",
+)
 # The fields that hold each tool's arguments.
 _TOOLS = {
     "command_execution": ("command",),

@@ -17,8 +17,14 @@ from runspan.importers.steps import Moment, Source, digest
 from runspan.lines import Line, Record
 
 _PARSERS: tuple[type[Parser], ...] = (
-    GeminiStream, ClaudeStream, ClaudeTranscript, CodexExec, CodexRollout, TraceFile, RecordingFile,
-)  # fmt: skip
+    GeminiStream,
+    ClaudeStream,
+    ClaudeTranscript,
+    CodexExec,
+    CodexRollout,
+    TraceFile,
+    RecordingFile,
+)
 FORMATS = {parser.name: parser for parser in _PARSERS}
 
 _LOOKAHEAD_LINES = 1000

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from runspan.events import Ended, Noted, Result, Started
-from runspan.events.scopes import Start
+from runspan.events.kinds import Start
 from runspan.events.stream import Note
 from runspan.importers.report import Report
 from runspan.telemetry import Telemetry

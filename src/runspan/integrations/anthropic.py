@@ -7,9 +7,9 @@ from typing import Any
 from anthropic import _base_client
 
 from runspan.events import Chat, Usage
-from runspan.integrations import clients
+from runspan.integrations import Host, clients
 from runspan.integrations.clients import Api, Fields
-from runspan.integrations.host import Host, read
+from runspan.wire import read
 
 _SAME_NAME = ("max_tokens", "temperature", "top_p", "top_k", "stop_sequences")
 _COUNTS = (

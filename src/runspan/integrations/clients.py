@@ -11,10 +11,8 @@ import msgspec
 import wrapt
 
 from runspan.events import Chat, Embeddings
-from runspan.events.usage import summed
-from runspan.faults import guarded
-from runspan.integrations.host import Host, read
-from runspan.scopes.scope import Scope
+from runspan.integrations import Host, Step, guarded
+from runspan.wire import read
 
 Fields = dict[str, Any]
 
@@ -86,37 +84,33 @@ class _Tracer:
         fields, content = api.request(body)
         url, current = client.base_url, host.current()
         named: Fields = {"model": body.get("model"), "provider": self._provider(client)}
-        node = current._node if current is not None else None
-        if current is not None and node is not None and node.kind == api.payload.kind:
-            # A framework or the user has a scope for this call, so it is filled in, not doubled.
-            given = (
-                {*(node.opening or ()), *node.recorded} if node.source == "scope" else set(content)
-            )
+        if current is not None and current.kind == api.payload.kind:
+            given = {key for key in content if current.source != "scope" or current.has(key)}
             current.record(**named, **{key: v for key, v in content.items() if key not in given})
             return Call(host, api, current, own=False)
         server: Fields = {
             "server_address": url.host,
             "server_port": url.port or (443 if url.scheme == "https" else 80),
         }
-        scope = host.start(api.payload(**named, **server, **fields), None, content)
-        host.enter(scope)
+        scope = host.start(api.payload(**named, **server, **fields), **content)
+        scope.enter()
         return Call(host, api, scope, own=True)
 
 
 class Call:
     """One request. It ends its scope only if that is its `own`."""
 
-    def __init__(self, host: Host, api: Api, scope: Scope, own: bool) -> None:
+    def __init__(self, host: Host, api: Api, scope: Step, own: bool) -> None:
         self.report = host.report
         self.reading = False
         self._host, self._api, self._scope, self._own = host, api, scope, own
-        self._content = host.content and (own or scope._source == "scope")
+        self._content = host.content and (own or scope.source == "scope")
         self._gatherer: Gatherer | None = None
         self._over = False
 
     def returned(self, reply: Any) -> None:
         if self._own:
-            self._host.leave(self._scope)
+            self._scope.leave()
         if not self._follow(reply):
             self.end()
 
@@ -161,11 +155,11 @@ class Call:
 
     def _let_go(self, streaming: bool) -> None:
         if streaming or self._gatherer is None:
-            self.end(at=read(self._scope._node, "tallied", "last_chunk_ns"))
+            self.end(at=self._scope.last_chunk_ns)
 
     @guarded("reading a chunk")
     def add(self, chunk: Any) -> None:
-        if self._own or self._scope._source != "langgraph":  # That one times the chunks itself.
+        if self._own or self._scope.source != "langgraph":  # That one times the chunks itself.
             self._scope.chunk()
         if self._gatherer is not None:
             self._gatherer.add(chunk)
@@ -176,13 +170,9 @@ class Call:
             self._record(self._gatherer.fields())
 
     def _record(self, fields: Fields) -> None:
-        node = self._scope._node
-        if node is None or node.ended:
-            return
         if not self._own:
             fields = {name: value for name, value in fields.items() if not name.startswith("error")}
-            fields["usage"] = summed(node.recorded.get("usage"), fields.get("usage"))
-        self._scope.record(**fields)
+        self._scope.witness(**fields)
 
     @guarded("ending a model call")
     def end(
@@ -195,7 +185,7 @@ class Call:
         if self._own:
             if error is None and self._gatherer and not (drained or self._gatherer.complete):
                 self._scope.record(outcome="cancelled")
-            self._host.finish(self._scope, error, at)
+            self._scope.finish(error, at=at)
 
 
 def _after(method: Callable[..., Any], hear: Callable[[Any], None]) -> Callable[..., Any]:

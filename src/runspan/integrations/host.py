@@ -1,173 +1,182 @@
-"""What integrations share: scopes that callbacks open and close, and patches that come off."""
+"""What every integration is written against, ours and anyone else's."""
 
 from __future__ import annotations
 
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Hashable
-from contextlib import ExitStack
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import wrapt
-from opentelemetry.trace import get_current_span
+from opentelemetry.context import _SUPPRESS_INSTRUMENTATION_KEY, Context
 
+from runspan.engine import context, identity, origins
+from runspan.engine.engine import Engine
+from runspan.engine.nodes import Node
+from runspan.engine.origins import Origin
 from runspan.events import Attempt, Pause, Resume, Started
-from runspan.events.scopes import Start
+from runspan.events.kinds import Start
+from runspan.events.result import Outcome
 from runspan.faults import guarded
-from runspan.runs import Node
-from runspan.scopes import context, outcomes, parents
-from runspan.scopes.context import Activation
-from runspan.scopes.outcomes import ControlFlow
+from runspan.integrations.steps import Step
 from runspan.scopes.ref import Ref
 from runspan.scopes.scope import Scope, origin_of
-from runspan.telemetry import Telemetry
 
 PAUSED_RUNS = 4096
 
-
-def read(holder: Any, *path: str) -> Any:
-    """A field of a dict or an object, or None."""
-    for name in path:
-        holder = holder.get(name) if isinstance(holder, dict) else getattr(holder, name, None)
-    return holder
+# Older instrumentors, and some of today's, set the key by this name.
+_SUPPRESSION_KEYS = frozenset({_SUPPRESS_INSTRUMENTATION_KEY, "suppress_instrumentation"})
 
 
 class Host:
-    """`control_flow` names the framework's exceptions that are no failure."""
+    """One integration's way into a `Telemetry`. Its `install(host)` function gets one.
 
-    def __init__(self, telemetry: Telemetry, source: str) -> None:
-        self.telemetry, self.source, self.report = telemetry, source, telemetry._report
-        self.recorder = telemetry._recorder
-        self.content = self.recorder.gate.content
-        self.control_flow: ControlFlow = {}
-        self.listeners: list[Callable[[Ref], object]] = []
-        self.undo = ExitStack()
+    name: the integration's name, which is the `source` of its events.
+    telemetry: the `Telemetry` that it reports to.
+    content: whether messages can leave at all. If not, there is no need to read them.
+    control_flow: put here the library's exceptions that are no failure, each with its outcome.
+    report: `report(template, *values)` tells the user of a fault, and never raises.
+    """
+
+    def __init__(self, telemetry: Any, name: str) -> None:
+        self.name = name
+        self.telemetry = telemetry
+        self.control_flow: dict[type[BaseException], Outcome] = {}
+        self._engine: Engine = telemetry._engine
+        self.report = self._engine.report
+        self.content = self._engine.gate.content
+        self._metadata_keys: set[str] = set()
+        self._listeners: list[Callable[[Ref], object]] = []
+        self._removal = ExitStack()
         self._paused: OrderedDict[Hashable, tuple[Ref, Any]] = OrderedDict()
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
 
     def patch(self, owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
-        """Wraps `owner.name` with wrapt. If another library wraps ours, ours goes idle instead."""
-        original, live = vars(owner)[name], [True]
-        patched = wrapt.FunctionWrapper(original, wrapper, lambda: bool(live))
+        """Wraps `owner.name` with `wrapper(wrapped, instance, args, kwargs)`, until removal.
+
+        If another library has wrapped ours by then, ours goes idle instead.
+        """
+        original, active = vars(owner)[name], True
+        patched = wrapt.FunctionWrapper(original, wrapper, lambda: active)
 
         def restore() -> None:
-            live.clear()
+            nonlocal active
+            active = False
             if vars(owner)[name] is patched:
                 setattr(owner, name, original)
 
         setattr(owner, name, patched)
-        self.undo.callback(restore)
+        self.on_removal(restore)
 
-    def current(self) -> Scope | None:
-        top = context.owned_by(self.recorder, context.current()[1])
-        return None if top is None or top.node.ended else top.scope
+    def on_removal(self, undo: Callable[[], object]) -> None:
+        """Has `undo` called when the integration is switched off, or fails to install."""
+        self._removal.callback(undo)
+
+    @contextmanager
+    def guard(self, doing: str) -> Iterator[None]:
+        """Reports an exception in the block, which then never reaches the application."""
+        try:
+            yield
+        except Exception as error:
+            self.report.crashed(doing, error)
+
+    def labels(self, metadata: Mapping[str, Any] | None) -> dict[str, Any] | None:
+        """The part of a run's metadata that the user named in `instrument(metadata=)`."""
+        if not (metadata and self._metadata_keys):
+            return None
+        return {key: metadata[key] for key in sorted(self._metadata_keys) if key in metadata}
+
+    def current(self) -> Step | None:
+        """The innermost open scope here, whoever started it."""
+        now, top = context.current()
+        top = context.owned_by(self._engine, top)
+        if top is None or top.node.ended or _is_suppressed(now):
+            return None
+        return Step(top.scope, self.control_flow, self._finished)
 
     def start(
         self,
         payload: Start,
-        parent: Scope | None,
-        options: dict[str, Any],
         *,
+        parent: Step | Mapping[str, str] | None = None,
         resumes: Hashable = None,
         at: int | None = None,
-    ) -> Scope:
-        """Starts a scope under `parent`, or under a user's scope that is current beneath that.
+        **options: Any,
+    ) -> Step:
+        """Starts a step, and does not make it current.
 
-        With no scope above, `resumes` leads back to the trace of a paused run.
+        payload: what starts, such as `runspan.events.Tool(name="search")`.
+        parent: the step above, or W3C headers. A scope that the application has opened beneath
+            that step comes between. With none, the step goes under the current scope.
+        resumes: the key that `pause` was given, which leads back to the paused run's trace.
+        at: the start, in nanoseconds since 1970, if it was earlier than now.
+        options: those of any scope, such as `input=` and `labels=`. `session=` gives way to a
+            session that the user named. `content=False` keeps all content out, here and beneath.
         """
-        recorder, (now, top) = self.recorder, context.current()
-        above = parent._node if parent is not None else None
-        origin = parents.implied(recorder, now, top)
-        inner = origin[0]
+        scope = Scope(self.telemetry, payload, None)
+        now, top = context.current()
         paused = None
-        if above is None:
-            paused = self._paused.pop(resumes, None) if resumes is not None else None
-            if inner is None and paused is not None:
-                origin = origin_of(recorder, paused[0], now) or origin
-            elif inner is not None and inner.identity.conversation_id is not None:
-                options.pop("session", None)  # The user's name for the session wins.
-        elif inner is not above and not (
-            inner and inner.source != self.source and _within(inner, above)
-        ):
-            origin = parents.under(above, now)
-        scope = Scope(self.telemetry, payload, None, self.source)
-        given = None if at is None else Started("", payload, time_ns=at)
-        scope._node = recorder.open(payload, options, origin, self.source, given)
-        if paused is not None:
-            scope.note(Resume(paused[1]))
-        return scope
-
-    def enter(self, scope: Scope, *, lapsing: bool = False) -> None:
-        """Makes the scope current until it finishes.
-
-        If it may finish in another task, which cannot restore this one's context, it is `lapsing`.
-        """
-        if (node := scope._node) is not None:
-            span = wrapt.ObjectProxy(node.handle) if lapsing and node.handle is not None else None
-            scope._activation = Activation(scope, self.recorder, node, *context.current(), span)
-
-    def leave(self, scope: Scope) -> None:
-        activation, scope._activation = scope._activation, None
-        if activation is not None:
-            activation.leave()
-            if type(activation.span) is wrapt.ObjectProxy:
-                activation.span.__wrapped__ = get_current_span(activation.base)
-
-    def fail(self, scope: Scope, error: BaseException) -> None:
-        if (node := scope._node) is not None and not node.ended:
-            outcome = outcomes.classify(error, self.control_flow)
-            if outcome == "failed":
-                self.recorder.fields.error(node, error, escaping=True)
+        if not _is_suppressed(now) and not (type(parent) is Step and parent._node is None):
+            origin = origins.implied(self._engine, now, top)
+            if isinstance(parent, Step):
+                origin = self._beneath(parent, origin)
             else:
-                node.recorded["outcome"] = (
-                    outcome if outcomes.fits(outcome, node.kind) else "cancelled"
-                )
+                paused = None if resumes is None else self._paused.pop(resumes, None)
+                if origin[0] is None and (earlier := paused[0] if paused else parent):
+                    origin = origin_of(self._engine, earlier, now) or origin
+                if "session" in options and self._has_session(origin):
+                    del options["session"]
+            given = None if at is None else Started(id="", payload=payload, time_ns=at)
+            scope._node = self._engine.open(payload, options, origin, self.name, given)
+        step = Step(scope, self.control_flow, self._finished)
+        if paused is not None:
+            step.note(Resume(reason=paused[1]))
+        return step
 
-    def finish(
-        self, scope: Scope, error: BaseException | None = None, at: int | None = None
+    def _beneath(self, parent: Step, implied: Origin) -> Origin:
+        inner, above = implied[0], parent._node
+        assert above is not None
+        if inner is above:
+            return implied
+        if inner is not None and inner.place.source != self.name and above in inner.upwards():
+            return implied
+        return origins.under(above, implied[1])
+
+    def _has_session(self, origin: Origin) -> bool:
+        above, now, _ = origin
+        who = above.place.identity if above else identity.bound_in(now, self._engine)[0]
+        return who.conversation_id is not None
+
+    def past_attempt(
+        self, step: Step, number: int, error: BaseException | None, *, until: int | None = None
     ) -> None:
-        self.leave(scope)
-        node = scope._node
-        if node is None or node.ended:
-            return
-        if error is not None:
-            self.fail(scope, error)
-        self.recorder.close(node, at)
-        if self.listeners and self._is_run(node):
-            self.announce(scope.ref)
+        """Adds an attempt that began with `step`, and was known to be one only afterwards."""
+        self.start(Attempt(number=number), parent=step, at=step.started_ns).finish(error, at=until)
 
-    def _is_run(self, node: Node) -> bool:
-        above = node.parent
-        if above is not None and node.kind not in ("workflow", "dispatch"):
-            return False
-        while above is not None and above.source != self.source:
-            above = above.parent
-        return above is None
-
-    @guarded("calling on_run_end")
-    def announce(self, ref: Ref) -> None:
-        for listener in self.listeners:
-            listener(ref)
-
-    def pause(self, scope: Scope, key: Hashable, reason: Any) -> None:
-        """Marks a run as paused, and keeps its ref for the leg that `resumes` with `key`."""
-        scope.note(Pause(reason))
-        scope.record(outcome="paused")
-        if key is not None and scope._node is not None:
+    def pause(self, step: Step, *, key: Hashable, reason: Any) -> None:
+        """Marks a run as paused, for "approval", "input" or "quota". See `start(resumes=)`."""
+        step.note(Pause(reason=reason))
+        step.record(outcome="paused")
+        if key is not None and step.is_open:
             with self._lock:
-                self._paused[key] = scope.ref, reason
+                self._paused[key] = step.ref, reason
                 if len(self._paused) > PAUSED_RUNS:
                     self._paused.popitem(last=False)
 
-    def past_attempt(
-        self, scope: Scope, number: int, error: BaseException | None, until: int | None = None
-    ) -> None:
-        """Adds an attempt that began with `scope`, and was known to be one only afterwards."""
-        if (node := scope._node) is not None:
-            self.finish(self.start(Attempt(number), scope, {}, at=node.start_ns), error, until)
+    def _finished(self, node: Node, scope: Scope) -> None:
+        """Tells `on_run_end` of a root, or of an agent that nothing of ours is above."""
+        if not self._listeners or (node.kind.model_call and not node.place.root):
+            return
+        is_run = node.place.root or node.kind.content == "messages"
+        if is_run and all(above.place.source != self.name for above in node.upwards()):
+            self._announce(scope.ref)
+
+    @guarded("calling on_run_end")
+    def _announce(self, ref: Ref) -> None:
+        for listener in self._listeners:
+            listener(ref)
 
 
-def _within(node: Node | None, ancestor: Node) -> bool:
-    while node is not None and node is not ancestor:
-        node = node.parent
-    return node is not None
+def _is_suppressed(now: Context) -> bool:
+    return not _SUPPRESSION_KEYS.isdisjoint(now) and any(map(now.get, _SUPPRESSION_KEYS))

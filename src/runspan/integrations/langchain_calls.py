@@ -5,12 +5,16 @@ from __future__ import annotations
 from typing import Any
 
 from runspan.events import Chat, Usage
-from runspan.integrations.host import read
+from runspan.wire import read
 
 _PROVIDERS = {
-    "azure": "azure.ai.openai", "amazon_bedrock": "aws.bedrock", "google_genai": "gcp.gemini",
-    "google_vertexai": "gcp.vertex_ai", "mistral": "mistral_ai", "xai": "x_ai",
-}  # fmt: skip
+    "azure": "azure.ai.openai",
+    "amazon_bedrock": "aws.bedrock",
+    "google_genai": "gcp.gemini",
+    "google_vertexai": "gcp.vertex_ai",
+    "mistral": "mistral_ai",
+    "xai": "x_ai",
+}
 
 
 def request(metadata: dict[str, Any], parameters: dict[str, Any]) -> Chat:

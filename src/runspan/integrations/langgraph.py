@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -11,19 +12,16 @@ from langchain_core.tracers import context as hooks
 from langgraph import callbacks, errors
 from langgraph.types import Command
 
-from runspan.events import Attempt, Dispatch, Retrieval, Retry, Task, Tool, Workflow
-from runspan.events.scopes import Start
-from runspan.faults import class_name, guarded
-from runspan.integrations import langchain_calls
-from runspan.integrations.host import Host, read
-from runspan.scopes.scope import Scope
+from runspan.events import Attempt, Dispatch, Retrieval, Retry, Start, Task, Tool, Workflow
+from runspan.integrations import Host, Step, guarded, langchain_calls
+from runspan.wire import class_name, read
 
 
 def install(host: Host) -> None:
-    host.control_flow = {errors.ParentCommand: "done", errors.GraphBubbleUp: "paused"}
+    host.control_flow |= {errors.ParentCommand: "done", errors.GraphBubbleUp: "paused"}
     handler = Handler(host)
     hooks.register_configure_hook(ContextVar("runspan", default=handler), inheritable=True)
-    host.undo.callback(hooks._configure_hooks.remove, hooks._configure_hooks[-1])
+    host.on_removal(partial(hooks._configure_hooks.remove, hooks._configure_hooks[-1]))
 
     def configure(wrapped: Any, instance: Any, args: Any, kwargs: Any) -> Any:
         """A graph's own events go only to the handlers in a call's config."""
@@ -40,7 +38,7 @@ def install(host: Host) -> None:
 class _Node:
     """A graph's node. After a failure its task stays open, since a retry may follow."""
 
-    task: Scope
+    task: Step
     tries: int = 1
     error: BaseException | None = None
     failed_at: int | None = None
@@ -51,7 +49,7 @@ class _Run:
     """One of LangChain's runs. Most are plumbing, and have no scope of their `own`."""
 
     parent: _Run | None
-    scope: Scope | None
+    scope: Step | None
     own: bool
     name: str | None = None
     input: Any = None
@@ -77,8 +75,11 @@ class Handler(callbacks.GraphCallbackHandler):
             parent.children[run_id] = None
         return run
 
-    def _start(self, run: _Run, payload: Start, resumes: Any = None, **options: Any) -> Scope:
-        run.scope, run.own = self._host.start(payload, run.scope, options, resumes=resumes), True
+    def _start(self, run: _Run, payload: Start, resumes: Any = None, **options: Any) -> Step:
+        run.scope, run.own = (
+            self._host.start(payload, parent=run.scope, resumes=resumes, **options),
+            True,
+        )
         return run.scope
 
     @guarded("starting a LangChain run")
@@ -118,7 +119,7 @@ class Handler(callbacks.GraphCallbackHandler):
             node = _Node(self._start(run, Task(run.name)))
         else:
             if node.tries == 1:
-                self._host.past_attempt(node.task, 1, node.error, node.failed_at)
+                self._host.past_attempt(node.task, 1, node.error, until=node.failed_at)
             node.tries += 1
             node.task.note(
                 Retry(node.tries, error_type=class_name(node.error) if node.error else None)
@@ -126,7 +127,7 @@ class Handler(callbacks.GraphCallbackHandler):
             run.scope = node.task
             self._start(run, Attempt(node.tries))
         run.node = key, node
-        self._host.enter(run.scope or node.task, lapsing=True)
+        (run.scope or node.task).enter(may_end_elsewhere=True)
 
     @guarded("ending a LangChain run")
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **more: Any) -> None:
@@ -151,33 +152,28 @@ class Handler(callbacks.GraphCallbackHandler):
         for child in list(run.children):  # A cancelled run does not end them all.
             self._end(child, GeneratorExit())
         for node in run.failed.values():
-            host.finish(node.task, node.error, node.failed_at)
+            node.task.finish(node.error, at=node.failed_at)
         if run.scope is None or not run.own:
             return
         if run.node is not None and run.parent is not None:
             self._end_node(run.scope, run.parent, *run.node, error)
             return
         if run.paused and error is None:
-            host.pause(run.scope, run.thread, "input")
-        host.finish(run.scope, error)
+            host.pause(run.scope, key=run.thread, reason="input")
+        run.scope.finish(error)
 
     def _end_node(
-        self, scope: Scope, graph: _Run, key: Any, node: _Node, error: BaseException | None
+        self, scope: Step, graph: _Run, key: Any, node: _Node, error: BaseException | None
     ) -> None:
-        host = self._host
-        host.leave(scope)
+        scope.leave()
         if scope is not node.task:
-            host.finish(scope, error)
+            scope.finish(error)
         graph.paused |= isinstance(error, errors.GraphInterrupt)
-        if (
-            isinstance(error, Exception)
-            and not isinstance(error, errors.GraphBubbleUp)
-            and node.task._node
-        ):
-            node.error, node.failed_at = error, node.task._node.run.now()
+        if isinstance(error, Exception) and not isinstance(error, errors.GraphBubbleUp):
+            node.error, node.failed_at = error, node.task.now_ns()
             graph.failed[key] = node
         else:
-            host.finish(node.task, error)
+            node.task.finish(error)
 
     @guarded("pausing a graph")
     def on_interrupt(self, event: Any) -> None:
@@ -198,12 +194,12 @@ class Handler(callbacks.GraphCallbackHandler):
         payload = langchain_calls.request(more.get("metadata") or {}, parameters)
         if (
             (current := self._host.current())
-            and current._source == "langgraph"
-            and current._payload.kind == "chat"
+            and current.source == "langgraph"
+            and current.kind == "chat"
         ):
-            self._host.leave(current)  # another call of the same batch
+            current.leave()  # another call of the same batch
         scope = self._start(run, payload, input=messages[0], tools=parameters.get("tools"))
-        self._host.enter(scope, lapsing=True)
+        scope.enter(may_end_elsewhere=True)
 
     def on_llm_start(self, serialized: Any, prompts: Any, **more: Any) -> None:
         self.on_chat_model_start(serialized, prompts, **more)
@@ -211,7 +207,7 @@ class Handler(callbacks.GraphCallbackHandler):
     @guarded("timing a LangChain stream")
     def on_llm_new_token(self, token: Any, *, run_id: UUID, **more: Any) -> None:
         if (run := self._runs.get(run_id)) and run.scope:
-            self._host.leave(run.scope)  # From here on, the code that runs is the reader's.
+            run.scope.leave()  # From here on, the code that runs is the reader's.
             run.scope.chunk()
 
     @guarded("ending a LangChain model call")
@@ -237,8 +233,8 @@ class Handler(callbacks.GraphCallbackHandler):
             name, more.get("tool_call_id"), "function", read(serialized, "description") or None
         )
         run = self._add(run_id, parent_run_id)
-        self._host.enter(
-            self._start(run, payload, input=input_str if inputs is None else inputs), lapsing=True
+        self._start(run, payload, input=input_str if inputs is None else inputs).enter(
+            may_end_elsewhere=True
         )
 
     @guarded("ending a LangChain tool")
@@ -266,7 +262,7 @@ class Handler(callbacks.GraphCallbackHandler):
         scope = self._start(
             self._add(run_id, parent_run_id), Retrieval(more.get("name")), input=query
         )
-        self._host.enter(scope, lapsing=True)
+        scope.enter(may_end_elsewhere=True)
 
     @guarded("ending a LangChain retriever")
     def on_retriever_end(self, documents: Any, *, run_id: UUID, **more: Any) -> None:

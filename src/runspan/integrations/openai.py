@@ -7,10 +7,10 @@ from typing import Any
 from openai import _base_client
 
 from runspan.events import Chat, Embeddings
-from runspan.integrations import clients
+from runspan.integrations import Host, clients
 from runspan.integrations import openai_replies as replies
 from runspan.integrations.clients import Api, Fields
-from runspan.integrations.host import Host, read
+from runspan.wire import read
 
 _SAME_NAME = (
     "temperature",

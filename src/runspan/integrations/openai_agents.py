@@ -10,13 +10,9 @@ from agents import ToolApprovalItem, tracing
 from agents.run_internal import tool_execution, turn_resolution
 from agents.tracing.provider import DefaultTraceProvider
 
-from runspan.events import Chat, Dispatch, Operation, Permission, Phase, Tool, Turn, Workflow
-from runspan.events.scopes import Start
-from runspan.faults import guarded
-from runspan.integrations import openai_replies
-from runspan.integrations.host import Host, read
-from runspan.privacy.copying import parse_json
-from runspan.scopes.scope import Scope
+from runspan.events import Chat, Dispatch, Operation, Permission, Phase, Start, Tool, Turn, Workflow
+from runspan.integrations import Host, Step, guarded, openai_replies
+from runspan.wire import parse_json, read
 
 _CANCELLED = ("Function span cancelled", "Tool execution cancelled")
 _SETTINGS = ("temperature", "top_p", "frequency_penalty", "presence_penalty", "max_tokens")
@@ -30,7 +26,7 @@ _OPERATIONS = {
 def install(host: Host) -> None:
     processor = Processor(host)
     tracing.add_trace_processor(processor)
-    host.undo.callback(tracing.remove_trace_processor, processor)
+    host.on_removal(lambda: tracing.remove_trace_processor(processor))
 
     def set_processors(wrapped: Any, provider: Any, args: Any, kwargs: Any) -> None:
         """Users call this to stop the uploads to OpenAI, and do not mean to stop us."""
@@ -64,7 +60,7 @@ def install(host: Host) -> None:
 class _Open:
     """`handling` is the exception that the caller was already handling at the start."""
 
-    scope: Scope
+    scope: Step
     parent: _Open | None
     handling: BaseException | None
     agent: _Open | None = None
@@ -114,11 +110,11 @@ class Processor(tracing.TracingProcessor):
         self, key: str, payload: Start, parent: _Open | None, resumes: Any, **options: Any
     ) -> None:
         scope = self._host.start(
-            payload, parent.scope if parent else None, options, resumes=resumes
+            payload, parent=parent.scope if parent else None, resumes=resumes, **options
         )
         opened = self._open[key] = _Open(scope, parent, sys.exc_info()[1])
         opened.agent = opened if type(payload) is Dispatch else parent.agent if parent else None
-        self._host.enter(scope, lapsing=parent is None)
+        scope.enter(may_end_elsewhere=parent is None)
 
     @guarded("reading an OpenAI Agents call id")
     def on_function_tool_call_id(self, span: Any, call_id: str) -> None:
@@ -137,7 +133,9 @@ class Processor(tracing.TracingProcessor):
     def declined(self, call: Any) -> None:
         if (above := self._host.current()) is not None:
             payload = Tool(read(call, "name"), read(call, "call_id"), "function")
-            self._host.start(payload, above, {}).end(outcome="rejected")
+            tool = self._host.start(payload, parent=above)
+            tool.record(outcome="rejected")
+            tool.finish()
 
     @guarded("ending an OpenAI Agents span")
     def on_span_end(self, span: Any) -> None:
@@ -167,7 +165,7 @@ class Processor(tracing.TracingProcessor):
             fields = {"output": data.output, "tools": read(data, "tools")} if content else {}
         elif (response := data.response) is not None:
             fields = openai_replies.of_response(response, content)
-            if read(opened.scope._node, "name") is None:
+            if opened.scope.name is None:
                 fields["model"] = response.model
             if content:
                 fields |= {"system": response.instructions, "tools": response.tools or None}
@@ -188,7 +186,7 @@ class Processor(tracing.TracingProcessor):
         scope, raised = opened.scope, sys.exc_info()[1]
         raised = None if raised is opened.handling else raised
         if raised is None and opened.outcome == "paused" and opened.parent is None:
-            self._host.pause(scope, trace_id, "approval")
+            self._host.pause(scope, key=trace_id, reason="approval")
         elif raised is None and opened.outcome is not None:
             scope.record(outcome=opened.outcome)
         elif raised is None and error is not None:
@@ -196,7 +194,7 @@ class Processor(tracing.TracingProcessor):
         if type(raised).__name__ == "MaxTurnsExceeded":
             scope.record(reason="max_attempts")
         opened.agent = None
-        self._host.finish(scope, raised)
+        scope.finish(raised)
 
     def shutdown(self) -> None:
         """The providers are the user's."""
@@ -234,12 +232,12 @@ def _last_prompt(items: Any) -> Any:
     return next(([item] for item in reversed(items) if read(item, "role") == "user"), None)
 
 
-def _record_error(scope: Scope, error: Any) -> None:
+def _record_error(scope: Step, error: Any) -> None:
     """The SDK keeps no exception, only a message."""
     if error.get("message") in _CANCELLED:
         scope.record(outcome="cancelled")
     else:
-        kind = "tool_error" if read(scope._node, "kind") == "tool" else "_OTHER"
+        kind = "tool_error" if scope.kind == "tool" else "_OTHER"
         scope.record(
             error=read(error, "data", "error") or error.get("message") or True, error_type=kind
         )

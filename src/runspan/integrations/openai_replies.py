@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from runspan.events import Usage
-from runspan.integrations.host import read
+from runspan.wire import read
 
 Fields = dict[str, Any]
 

@@ -10,10 +10,8 @@ from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.capabilities.abstract import DurableTraits
 
 from runspan.events import Chat, Dispatch, Retry, Tool, Turn, Usage
-from runspan.faults import class_name, guarded
-from runspan.integrations.host import Host, read
-from runspan.privacy.copying import parse_json
-from runspan.scopes.scope import Scope
+from runspan.integrations import Host, Step, guarded
+from runspan.wire import class_name, parse_json, read
 
 _SETTINGS = (
     "max_tokens",
@@ -25,15 +23,19 @@ _SETTINGS = (
     "stop_sequences",
 )
 _PROVIDERS = {
-    "azure": "azure.ai.openai", "bedrock": "aws.bedrock", "google-gla": "gcp.gemini",
-    "google": "gcp.gemini", "google-vertex": "gcp.vertex_ai", "mistral": "mistral_ai",
-}  # fmt: skip
+    "azure": "azure.ai.openai",
+    "bedrock": "aws.bedrock",
+    "google-gla": "gcp.gemini",
+    "google": "gcp.gemini",
+    "google-vertex": "gcp.vertex_ai",
+    "mistral": "mistral_ai",
+}
 _RETRIES = (exceptions.ModelRetry, exceptions.ToolRetryError)
 _capture_stream = getattr(_instrumentation, "model_response_span_capture", None)
 
 
 def install(host: Host) -> None:
-    host.control_flow = {
+    host.control_flow |= {
         exceptions.ApprovalRequired: "paused",
         exceptions.CallDeferred: "paused",
         exceptions.SkipToolExecution: "done",
@@ -114,8 +116,8 @@ class _Run:
     def __init__(self, host: Host) -> None:
         self.report = host.report
         self._host = host
-        self._agent: Scope | None = None
-        self._turn: Scope | None = None
+        self._agent: Step | None = None
+        self._turn: Step | None = None
         self._waiting: set[str] = set()  # the calls whose spans say so already
         self._stream: tuple[Any, float | None] = (None, None)
         self._retries = 0
@@ -125,8 +127,8 @@ class _Run:
         payload = Dispatch(read(ctx.agent, "name") or "agent", model=read(ctx.model, "model_name"))
         options = {"input": ctx.prompt, "session": ctx.conversation_id}
         earlier = read(ctx.messages[-1], "run_id") if ctx.messages else None
-        self._agent = self._host.start(payload, None, options, resumes=earlier)
-        self._host.enter(self._agent, lapsing=True)
+        self._agent = self._host.start(payload, resumes=earlier, **options)
+        self._agent.enter(may_end_elsewhere=True)
 
     def end(self, ctx: Any, result: Any, error: BaseException | None) -> None:
         if self._agent is not None:
@@ -135,7 +137,7 @@ class _Run:
             self._finish(self._agent, error)
 
     @guarded("reading a Pydantic AI result")
-    def _record_result(self, agent: Scope, ctx: Any, result: Any) -> None:
+    def _record_result(self, agent: Step, ctx: Any, result: Any) -> None:
         output = result.output
         if not isinstance(output, DeferredToolRequests):
             agent.record(output=output)
@@ -145,26 +147,26 @@ class _Run:
                 self._not_run(call, "paused")
         if self._turn is not None:
             self._turn.record(outcome="paused")
-        self._host.pause(agent, ctx.run_id, "approval" if output.approvals else "input")
+        self._host.pause(agent, key=ctx.run_id, reason="approval" if output.approvals else "input")
 
     @guarded("ending a Pydantic AI run")
-    def _finish(self, agent: Scope, error: BaseException | None) -> None:
+    def _finish(self, agent: Step, error: BaseException | None) -> None:
         if self._turn is not None:
-            self._host.finish(self._turn, error)
+            self._turn.finish(error)
         if isinstance(error, exceptions.UsageLimitExceeded):
             agent.record(reason="budget_exceeded")
-        self._host.finish(agent, error)
+        agent.finish(error)
 
     def _not_run(self, call: Any, outcome: Any) -> None:
         if (tool := self.start_tool(call, None)) is not None:
             tool.record(outcome=outcome)
-            self._host.finish(tool)
+            tool.finish()
 
     @guarded("starting a Pydantic AI model call")
-    def start_chat(self, ctx: Any, request: Any) -> Scope:
+    def start_chat(self, ctx: Any, request: Any) -> Step:
         host = self._host
         if self._turn is not None:
-            host.finish(self._turn)
+            self._turn.finish()
         elif request.messages:
             for part in request.messages[-1].parts:
                 if read(part, "outcome") == "denied":
@@ -172,13 +174,13 @@ class _Run:
         if ctx.retry > self._retries and self._agent is not None:  # Its output was refused.
             self._retries = ctx.retry
             self._agent.note(Retry(ctx.retry + 1))
-        self._turn, self._stream = host.start(Turn(), self._agent, {}), (None, None)
+        self._turn, self._stream = host.start(Turn(), parent=self._agent), (None, None)
         model, settings = request.model, request.model_settings or {}
         parameters = {name: settings[name] for name in _SETTINGS if name in settings}
         provider = _PROVIDERS.get(model.system, model.system)
         payload = Chat(model.model_name, provider, request.streaming or None, **parameters)
-        chat = host.start(payload, self._turn, {})
-        host.enter(chat)
+        chat = host.start(payload, parent=self._turn)
+        chat.enter()
         return chat
 
     def streamed(self, response: Any, time_to_first_chunk: float | None) -> None:
@@ -186,14 +188,14 @@ class _Run:
 
     @guarded("ending a Pydantic AI model call")
     def end_chat(
-        self, chat: Scope | None, request: Any, response: Any, error: BaseException | None
+        self, chat: Step | None, request: Any, response: Any, error: BaseException | None
     ) -> None:
         if chat is not None:
             self._record_chat(chat, request, response or self._stream[0])
-            self._host.finish(chat, error)
+            chat.finish(error)
 
     @guarded("reading a Pydantic AI model call")
-    def _record_chat(self, chat: Scope, request: Any, response: Any) -> None:
+    def _record_chat(self, chat: Step, request: Any, response: Any) -> None:
         fields: dict[str, Any] = {"time_to_first_chunk": self._stream[1]}
         if response is not None:
             fields |= {
@@ -213,21 +215,21 @@ class _Run:
         chat.record(**fields)
 
     @guarded("starting a Pydantic AI tool")
-    def start_tool(self, call: Any, definition: Any) -> Scope:
+    def start_tool(self, call: Any, definition: Any) -> Step:
         given = read(call, "args")
         payload = Tool(
             call.tool_name, call.tool_call_id, "function", read(definition, "description")
         )
         arguments = parse_json(given) or given if isinstance(given, str) else given
-        tool = self._host.start(payload, self._turn or self._agent, {"input": arguments})
-        self._host.enter(tool)
+        tool = self._host.start(payload, parent=self._turn or self._agent, input=arguments)
+        tool.enter()
         return tool
 
     @guarded("ending a Pydantic AI tool")
     def end_tool(
         self,
         ctx: Any,
-        tool: Scope | None,
+        tool: Step | None,
         result: Any,
         error: BaseException | None,
         retried: bool = False,
@@ -247,7 +249,7 @@ class _Run:
             if retried and error is not None and ctx.retry < ctx.max_retries:
                 tool.note(Retry(ctx.retry + 2, ctx.max_retries + 1, error_type=class_name(error)))
         finally:
-            self._host.finish(tool, error)
+            tool.finish(error)
 
 
 def _usage(usage: Any) -> Usage | None:

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import importlib
+import inspect
 import re
 import threading
 from collections.abc import Callable, Sequence
 from importlib import metadata
-from typing import NamedTuple
+from typing import Any
 
 from runspan import arguments
 from runspan.integrations.host import Host
 from runspan.scopes.ref import Ref
-from runspan.telemetry import Telemetry
 
 # Each one's distribution, the oldest release that it is tested on, and our extra.
 BUILT_IN = {
@@ -24,12 +24,7 @@ BUILT_IN = {
 }
 
 
-class _Installed(NamedTuple):
-    host: Host
-    undo: Callable[[], object]
-
-
-_installed: dict[str, _Installed] = {}
+_installed: dict[str, Host] = {}
 _lock = threading.RLock()
 
 
@@ -37,7 +32,7 @@ class Instrumentation:
     """The integrations that one call switched on, or found on. `names` lists them."""
 
     def __init__(self) -> None:
-        self._held: dict[str, _Installed] = {}
+        self._held: dict[str, Host] = {}
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -51,15 +46,21 @@ class Instrumentation:
                 if _installed.get(name) is held:
                     del _installed[name]
                     try:
-                        held.undo()
+                        held._removal.close()
                     except Exception as error:
-                        held.host.report.crashed("removing an integration", error)
+                        held.report.crashed("removing an integration", error)
 
 
 def instrument(
-    telemetry: Telemetry, names: Sequence[str], on_run_end: Callable[[Ref], object] | None
+    telemetry: Any,
+    names: Sequence[str],
+    *,
+    on_run_end: Callable[[Ref], object] | None,
+    metadata_keys: Sequence[str],
 ) -> Instrumentation:
     arguments.has_method("on_run_end", on_run_end, "__call__", "a function of a Ref")
+    if isinstance(metadata_keys, str) or not all(isinstance(key, str) for key in metadata_keys):
+        raise TypeError('metadata must be a list of key names, such as ["plan"]')
     others = {point.name: point for point in metadata.entry_points(group="runspan.integrations")}
     for name in names:
         arguments.one_of("name", name, BUILT_IN | others)
@@ -68,34 +69,50 @@ def instrument(
     handle = Instrumentation()
     with _lock:
         for name in names or [*filter(_is_present, BUILT_IN), *others]:
+            fresh = Host(telemetry, name)
             try:
-                held = _installed.get(name) or _install(Host(telemetry, name), others)
+                host = _installed.get(name) or _install(fresh, others)
             except Exception as error:
                 if names:
                     raise
                 cause = _lacking(name) if name in BUILT_IN else None
-                telemetry._report("%s is not traced: %s", name, cause or type(error).__name__)
+                fresh.report("%s is not traced: %s", name, cause or type(error).__name__)
                 continue
-            if held.host.telemetry is not telemetry:
-                telemetry._report("%s is already traced by another Telemetry", name)
+            if host.telemetry is not telemetry:
+                fresh.report("%s is already traced by another Telemetry", name)
                 continue
-            _installed[name] = handle._held[name] = held
-            if on_run_end is not None and on_run_end not in held.host.listeners:
-                held.host.listeners.append(on_run_end)
+            _installed[name] = handle._held[name] = host
+            host._metadata_keys.update(metadata_keys)
+            if on_run_end is not None and on_run_end not in host._listeners:
+                host._listeners.append(on_run_end)
     return handle
 
 
-def _install(host: Host, others: dict[str, metadata.EntryPoint]) -> _Installed:
-    if host.source not in BUILT_IN:
-        return _Installed(host, others[host.source].load()(host.telemetry, host.announce))
-    if lack := _lacking(host.source):
+def _install(host: Host, others: dict[str, metadata.EntryPoint]) -> Host:
+    if host.name not in BUILT_IN:
+        install = others[host.name].load()
+    elif lack := _lacking(host.name):
         raise ImportError(lack)
+    else:
+        install = importlib.import_module(f"runspan.integrations.{host.name}").install
     try:
-        importlib.import_module(f"runspan.integrations.{host.source}").install(host)
+        if _takes_two(install):
+            host.on_removal(install(host.telemetry, host._announce))
+        else:
+            install(host)
     except Exception:
-        host.undo.close()
+        host._removal.close()
         raise
-    return _Installed(host, host.undo.close)
+    return host
+
+
+def _takes_two(install: Callable[..., Any]) -> bool:
+    """Whether it is `install(telemetry, on_run_end)`, the older form that returns its undoing."""
+    try:
+        inspect.signature(install).bind("telemetry", "on_run_end")
+    except TypeError:
+        return False
+    return True
 
 
 def _version(distribution: str) -> str | None:

@@ -2,42 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
 from msgspec.structs import astuple
 from opentelemetry.trace import SpanKind
 
-from runspan import events
-from runspan.events import Content, Noted, Scored, Usage
-from runspan.events.scopes import Start
+from runspan.events import Content, Noted, Result, Scored, Usage, kinds
+from runspan.events.kinds import KINDS, Kind
 from runspan.otel import names as n
 
 Attributes = dict[str, Any]
 
-
-class Shape(msgspec.Struct, frozen=True):
-    """One kind of span. `keys` pairs the place of a payload's field with its attribute."""
-
-    title: str
-    kind: SpanKind
-    fixed: Attributes
-    keys: tuple[tuple[int, str], ...]
-
-
-def _shape(
-    payload: type[Start], operation: str | None, required: Attributes | None = None, **keys: str
-) -> tuple[str, Shape]:
-    fixed = {n.RUNSPAN_SCOPE: payload.kind, **(required or {})}
-    if operation:
-        fixed[n.GEN_AI_OPERATION_NAME] = operation
-    kind = SpanKind.CLIENT if n.GEN_AI_PROVIDER_NAME in fixed else SpanKind.INTERNAL
-    fields = tuple((payload.__struct_fields__.index(field), key) for field, key in keys.items())
-    return payload.kind, Shape(operation or payload.kind, kind, fixed, fields)
-
-
-_AGENT = {"name": n.GEN_AI_AGENT_NAME, "description": n.GEN_AI_AGENT_DESCRIPTION}
-_MODEL = {
+_AGENT = {
+    "name": n.GEN_AI_AGENT_NAME,
+    "description": n.GEN_AI_AGENT_DESCRIPTION,
+    "model": n.GEN_AI_REQUEST_MODEL,
+}
+MODEL = {
     "model": n.GEN_AI_REQUEST_MODEL,
     "provider": n.GEN_AI_PROVIDER_NAME,
     "server_address": n.SERVER_ADDRESS,
@@ -57,57 +40,50 @@ _REQUEST = {
     "output_type": n.GEN_AI_OUTPUT_TYPE,
     "reasoning_level": n.GEN_AI_REQUEST_REASONING_LEVEL,
     "previous_response_id": n.GEN_AI_REQUEST_PREVIOUS_RESPONSE_ID,
+    "encoding_formats": n.GEN_AI_REQUEST_ENCODING_FORMATS,
+    "prompt_name": n.GEN_AI_PROMPT_NAME,
+    "prompt_version": n.GEN_AI_PROMPT_VERSION,
 }
+_TRANSFER = {"transfer_to": n.GEN_AI_TRANSFER_TARGET_NAME, "transfer_mode": n.GEN_AI_TRANSFER_MODE}
 _TOOL = {
     "name": n.GEN_AI_TOOL_NAME,
     "call_id": n.GEN_AI_TOOL_CALL_ID,
     "type": n.GEN_AI_TOOL_TYPE,
     "description": n.GEN_AI_TOOL_DESCRIPTION,
+    **_TRANSFER,
 }
-_ANY_PROVIDER = {n.GEN_AI_PROVIDER_NAME: "unknown"}
-
-SHAPES = dict(
-    [
-        _shape(events.Workflow, "invoke_workflow", None, **_AGENT),
-        _shape(events.Task, None, name=n.RUNSPAN_TASK_NAME),
-        _shape(events.Attempt, None, number=n.RUNSPAN_ATTEMPT_NUMBER),
-        _shape(events.Dispatch, "invoke_agent", None, **_AGENT, model=n.GEN_AI_REQUEST_MODEL),
-        _shape(events.Turn, None, number=n.RUNSPAN_TURN_NUMBER),
-        _shape(events.Chat, "chat", _ANY_PROVIDER, **_MODEL, **_REQUEST),
-        _shape(events.Tool, "execute_tool", {n.GEN_AI_TOOL_NAME: "unknown"}, **_TOOL),
-        _shape(
-            events.Embeddings,
-            "embeddings",
-            _ANY_PROVIDER,
-            **_MODEL,
-            encoding_formats=n.GEN_AI_REQUEST_ENCODING_FORMATS,
-        ),
-        _shape(
-            events.Retrieval,
-            "retrieval",
-            source=n.GEN_AI_DATA_SOURCE_ID,
-            top_k=n.GEN_AI_RETRIEVAL_TOP_K,
-        ),
-        _shape(events.Operation, None, name=n.RUNSPAN_OPERATION_NAME),
-    ]
-)
-
-RESULT = {
-    "outcome": n.RUNSPAN_OUTCOME,
+# The fields of a kind that is not listed here become `runspan.{kind}.{field}`.
+_CONVENTIONAL = {
+    kinds.WORKFLOW: _AGENT,
+    kinds.DISPATCH: _AGENT,
+    kinds.CHAT: MODEL | _REQUEST,
+    kinds.EMBEDDINGS: MODEL | _REQUEST,
+    kinds.TOOL: _TOOL,
+    kinds.RETRIEVAL: {"source": n.GEN_AI_DATA_SOURCE_ID, "top_k": n.GEN_AI_RETRIEVAL_TOP_K},
+}
+_ANY_RESULT = {
     "reason": n.RUNSPAN_OUTCOME_REASON,
     "error_type": n.ERROR_TYPE,
     "finish_reason": n.GEN_AI_RESPONSE_FINISH_REASONS,
+    "warning_repeats": n.RUNSPAN_WARNING_REPEATS,
+    "usage_complete": n.RUNSPAN_USAGE_COMPLETE,
+    "cost_complete": n.RUNSPAN_USAGE_COST_COMPLETE,
+    "cost_source": n.RUNSPAN_USAGE_COST_SOURCE,
+}
+_OWN_RESULT = {
     "satisfied": n.RUNSPAN_ATTEMPT_SATISFIED,
     "completed": n.RUNSPAN_DISPATCH_COMPLETED,
     "cache_hit": n.RUNSPAN_TASK_CACHE_HIT,
     "call_id": n.GEN_AI_TOOL_CALL_ID,
-    "model": n.GEN_AI_REQUEST_MODEL,
-    "provider": n.GEN_AI_PROVIDER_NAME,
     "response_id": n.GEN_AI_RESPONSE_ID,
     "response_model": n.GEN_AI_RESPONSE_MODEL,
     "time_to_first_chunk": n.GEN_AI_RESPONSE_TIME_TO_FIRST_CHUNK,
     "dimensions": n.GEN_AI_EMBEDDINGS_DIMENSION_COUNT,
-    "warning_repeats": n.RUNSPAN_WARNING_REPEATS,
+    "request_id": n.RUNSPAN_REQUEST_ID,
+    "retries": n.RUNSPAN_REQUEST_RETRIES,
+    "cached": n.RUNSPAN_RESPONSE_CACHED,
+    **MODEL,
+    **_TRANSFER,
 }
 TOTALS = {
     "input": n.RUNSPAN_USAGE_INPUT_TOKENS,
@@ -136,14 +112,42 @@ _OLDER = {
 }
 
 
-def span_name(kind: str, name: str | None) -> str:
-    title = SHAPES[kind].title
-    if not name:
-        return title
-    return name if kind == "operation" else f"{title} {name}"
+class Shape(msgspec.Struct, frozen=True, kw_only=True):
+    """The span of one kind. The two tables pair a field's position with its attribute."""
+
+    span_kind: SpanKind
+    fixed: Attributes
+    of_start: tuple[tuple[int, str], ...]
+    of_result: tuple[tuple[int, str], ...]
 
 
-def known(struct: object, keys: dict[str, str]) -> Attributes:
+def _shape(kind: Kind) -> Shape:
+    fixed = {n.RUNSPAN_SCOPE: kind.name}
+    if kind.model_call:
+        fixed[n.GEN_AI_PROVIDER_NAME] = "unknown"
+    if kind.tool_call:
+        fixed[n.GEN_AI_TOOL_NAME] = "unknown"
+    if kind.operation:
+        fixed[n.GEN_AI_OPERATION_NAME] = kind.operation
+    ours = {field: f"runspan.{kind.name}.{field}" for field in kind.payload.__struct_fields__}
+    own_result = {field: key for field, key in _OWN_RESULT.items() if field in kind.own_results}
+    return Shape(
+        span_kind=SpanKind.CLIENT if kind.model_call else SpanKind.INTERNAL,
+        fixed=fixed,
+        of_start=_positions(kind.payload, _CONVENTIONAL.get(kind, ours)),
+        of_result=_positions(Result, _ANY_RESULT | own_result),
+    )
+
+
+def _positions(struct: type[msgspec.Struct], keys: dict[str, str]) -> tuple[tuple[int, str], ...]:
+    fields = enumerate(struct.__struct_fields__)
+    return tuple((position, keys[field]) for position, field in fields if field in keys)
+
+
+SHAPES = {kind: _shape(kind) for kind in KINDS.values()}
+
+
+def known(struct: object, keys: Mapping[str, str]) -> Attributes:
     return {key: value for f, key in keys.items() if (value := getattr(struct, f)) is not None}
 
 
@@ -159,6 +163,8 @@ def tokens(usage: Usage, with_parts: bool) -> Attributes:
             found[n.GEN_AI_USAGE_CACHE_READ_INPUT_TOKENS] = usage.cache_read
         if usage.cache_write:
             found[n.GEN_AI_USAGE_CACHE_WRITE_INPUT_TOKENS] = usage.cache_write
+        if usage.cache_write_1h:
+            found[n.RUNSPAN_USAGE_CACHE_WRITE_1H_TOKENS] = usage.cache_write_1h
         if usage.reasoning:
             found[n.GEN_AI_USAGE_REASONING_OUTPUT_TOKENS] = usage.reasoning
     return found
@@ -166,7 +172,9 @@ def tokens(usage: Usage, with_parts: bool) -> Attributes:
 
 def older(attributes: Attributes) -> Attributes:
     found = {old: attributes[new] for new, old in _OLDER.items() if new in attributes}
-    if attributes.get(n.RUNSPAN_SCOPE) == "workflow" and n.GEN_AI_AGENT_NAME in attributes:
+    if found.get(n.GEN_AI_SYSTEM) == "mistral":
+        found[n.GEN_AI_SYSTEM] = "mistral_ai"
+    if attributes.get(n.RUNSPAN_SCOPE) == kinds.WORKFLOW.name and n.GEN_AI_AGENT_NAME in attributes:
         found[n.GEN_AI_WORKFLOW_NAME] = attributes[n.GEN_AI_AGENT_NAME]
     return found
 
@@ -200,9 +208,9 @@ def of_score(scored: Scored) -> Attributes:
     return known(scored.payload, _SCORE) | known(scored, _PLACEMENT)
 
 
-def of_exception(recorded: dict[str, Any]) -> Attributes:
+def of_exception(result: Result) -> Attributes:
     return {
-        n.EXCEPTION_TYPE: recorded["error_type"],
-        **text(n.EXCEPTION_MESSAGE, recorded.get("error_message")),
-        **text(n.EXCEPTION_STACKTRACE, recorded.get("stacktrace")),
+        n.EXCEPTION_TYPE: result.error_type,
+        **text(n.EXCEPTION_MESSAGE, result.error_message),
+        **text(n.EXCEPTION_STACKTRACE, result.stacktrace),
     }

@@ -7,32 +7,28 @@ from typing import Any
 
 from opentelemetry.version import __version__ as api_version
 
-from runspan.events import Content
+from runspan.events import Content, Result, Started
+from runspan.events.kinds import Kind
 from runspan.otel import names as n
 from runspan.otel.attributes import Attributes
-from runspan.otel.profiles import Profile
+from runspan.otel.profiles import Dialect
 from runspan.privacy.copying import encode
 
-FIELDS = ("input", "output", "system", "tools")
 # Earlier releases drop an attribute that has structure.
 TAKES_STRUCTURE = tuple(map(int, api_version.split(".")[:2])) >= (1, 45)
 
 _SETUP = {"system": n.GEN_AI_SYSTEM_INSTRUCTIONS, "tools": n.GEN_AI_TOOL_DEFINITIONS}
 _MESSAGES = {"input": n.GEN_AI_INPUT_MESSAGES, "output": n.GEN_AI_OUTPUT_MESSAGES, **_SETUP}
-_KEYS = {
-    "workflow": _MESSAGES,
-    "dispatch": _MESSAGES,
-    "chat": _MESSAGES,
-    "retrieval": {"input": n.GEN_AI_RETRIEVAL_QUERY_TEXT, "output": n.GEN_AI_RETRIEVAL_DOCUMENTS},
-}
+_SEARCH = {"input": n.GEN_AI_RETRIEVAL_QUERY_TEXT, "output": n.GEN_AI_RETRIEVAL_DOCUMENTS}
+_KEYS = {"messages": _MESSAGES, "search": _SEARCH, "values": _SETUP}
 _TURN = {"input": ("user", n.GEN_AI_TASK_INPUT), "output": ("assistant", n.GEN_AI_TASK_OUTPUT)}
 _TOO_WIDE_FOR_OTLP = re.compile(r"\d{19}")
 
 
 class ContentWriter:
-    def __init__(self, profile: Profile, older_names: bool) -> None:
-        self._profile = profile
-        self._structured = profile.structured and TAKES_STRUCTURE
+    def __init__(self, dialect: Dialect, *, older_names: bool, structured: bool) -> None:
+        self._dialect = dialect
+        self._structured = structured and TAKES_STRUCTURE
         self._older_names = older_names
 
     def tool(self, arguments: Content | None, result: Content | None, into: Attributes) -> None:
@@ -54,15 +50,20 @@ class ContentWriter:
             _absences(f"tool.{field}", content, into)
         elif content.type == "object":
             into[key] = self._value(content)
-        elif not self._profile.tool_objects:
+        elif not self._dialect.tool_objects:
             into[f"runspan.tool.{field}.content"] = content.text
         else:
             into[key] = content.text if field == "result" else encode({"input": content.value})
 
-    def scope(self, kind: str, recorded: dict[str, Any], into: Attributes) -> None:
-        keys = _KEYS.get(kind, _SETUP)
-        for field in FIELDS:
-            content = recorded.get(field)
+    def scope(self, kind: Kind, started: Started, result: Result, into: Attributes) -> None:
+        keys = _KEYS[kind.content]
+        contents = (
+            ("input", result.input or started.input),
+            ("output", result.output),
+            ("system", result.system or started.system),
+            ("tools", result.tools or started.tools),
+        )
+        for field, content in contents:
             if content is None:
                 continue
             _absences(field, content, into)
@@ -73,13 +74,13 @@ class ContentWriter:
                 into[f"runspan.{field}.type"] = content.type
             elif keys[field] == n.GEN_AI_RETRIEVAL_QUERY_TEXT:
                 into[keys[field]] = content.text
-            elif kind == "dispatch" and self._profile.plain_turns and field in _TURN:
+            elif kind.agent and self._dialect.plain_turns and field in _TURN:
                 role, plain_key = _TURN[field]
-                if said := _last_said(content.value, role):
+                if said := last_said(content.value, role):
                     message = {"role": role, "parts": [{"type": "text", "content": said}]}
                     into[keys[field]], into[plain_key] = encode([message]), said
             elif self._older_names and keys[field] == n.GEN_AI_OUTPUT_MESSAGES:
-                reason = {"finish_reason": (recorded.get("finish_reason") or ("unknown",))[0]}
+                reason = {"finish_reason": (result.finish_reason or ("unknown",))[0]}
                 messages = encode([message | reason for message in content.value])
                 into[keys[field]] = self._value(Content("array", messages))
             else:
@@ -102,7 +103,7 @@ def _absences(field: str, content: Content, into: Attributes) -> None:
         into[f"runspan.{field}.repeated_messages"] = content.repeated_messages
 
 
-def _last_said(messages: list[Any], role: str) -> str | None:
+def last_said(messages: list[Any], role: str) -> str | None:
     for message in reversed(messages):
         texts = [part["content"] for part in message["parts"] if part["type"] == "text"]
         if texts and message["role"] == role:

@@ -2,14 +2,97 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Any
 
-from opentelemetry.trace import NonRecordingSpan, SpanContext, TraceFlags
+from opentelemetry.context import Context
+from opentelemetry.trace import (
+    INVALID_SPAN,
+    NonRecordingSpan,
+    Span,
+    SpanContext,
+    TraceFlags,
+    TraceState,
+    get_current_span,
+)
+
+from runspan.randomness import random_bits
 
 # A trace id and a span id. `runspan.export.id_generator()` hands out those that are not 0.
 wanted: ContextVar[tuple[int, int]] = ContextVar("runspan_wanted_ids", default=(0, 0))
 
+# Classes known to be the API's spans, since `isinstance` on an abstract class is slow.
+_SPAN_TYPES: set[type] = set()
 
-def stand_in(trace_id: int, span_id: int, sampled: bool, remote: bool = False) -> NonRecordingSpan:
+
+@contextmanager
+def asking_for(trace_id: str | None, span_id: str | None) -> Iterator[None]:
+    token = wanted.set((int(trace_id or "0", 16), int(span_id or "0", 16)))
+    try:
+        yield
+    finally:
+        wanted.reset(token)
+
+
+def stand_in(
+    trace_id: str,
+    span_id: str,
+    *,
+    sampled: bool,
+    remote: bool = False,
+    trace_state: TraceState | None = None,
+) -> NonRecordingSpan:
     """Something to be the parent of new spans, in place of a span that is not at hand."""
-    return NonRecordingSpan(SpanContext(trace_id, span_id, remote, TraceFlags(int(sampled))))
+    context = SpanContext(
+        trace_id=int(trace_id, 16),
+        span_id=int(span_id, 16),
+        is_remote=remote,
+        trace_flags=TraceFlags(int(sampled)),
+        trace_state=trace_state,
+    )
+    return NonRecordingSpan(context)
+
+
+def handle_of(span: Any) -> Span:
+    """The span as the context takes it, which is only as an instance of the API's class."""
+    if type(span) in _SPAN_TYPES:
+        return span  # type: ignore[no-any-return]
+    if isinstance(span, Span):
+        _SPAN_TYPES.add(type(span))
+        return span
+    if hasattr(span, "get_span_context"):
+        return NonRecordingSpan(span.get_span_context())
+    return INVALID_SPAN
+
+
+def span_hex(span_id: int) -> str:
+    return span_id.to_bytes(8, "big").hex()
+
+
+def trace_hex(trace_id: int) -> str:
+    return trace_id.to_bytes(16, "big").hex()
+
+
+def span_id_in(context: Context) -> str | None:
+    span_id = get_current_span(context).get_span_context().span_id
+    return span_hex(span_id) if span_id else None
+
+
+def new_span_id() -> str:
+    return span_hex(wanted.get()[1] or random_bits(64) or 1)
+
+
+def new_trace_id() -> str:
+    return trace_hex(wanted.get()[0] or random_bits(128) or 1)
+
+
+def trace_state_of(span: Span | None) -> str:
+    """The span's `tracestate` header."""
+    state = span and span.get_span_context().trace_state
+    return state.to_header() if state else ""
+
+
+def trace_state_in(header: str) -> TraceState | None:
+    return TraceState.from_header([header]) if header else None

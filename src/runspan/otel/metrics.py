@@ -5,51 +5,54 @@ from __future__ import annotations
 from typing import Any
 
 from runspan._version import __version__
-from runspan.events import Dispatch, Tool, Usage
+from runspan.events import Dispatch, Ended, Result, Started, Tool, Usage, kinds
+from runspan.events.kinds import Kind
+from runspan.events.place import Counts, Place
 from runspan.faults import Reporter
 from runspan.otel import attributes
 from runspan.otel import names as n
 from runspan.otel.attributes import Attributes
 from runspan.otel.profiles import SCHEMA_URL
-from runspan.runs import Node
 
 _INFERENCE = "gen_ai.client.inference"
-_COUNTERS = {
+_EMBEDDINGS = "gen_ai.client.embeddings"
+_BY_MODALITY = {
     "input": f"{_INFERENCE}.usage.input_tokens",
     "output": f"{_INFERENCE}.usage.output_tokens",
     "cache_read": f"{_INFERENCE}.usage.cache_read.input_tokens",
     "cache_write": f"{_INFERENCE}.usage.cache_write.input_tokens",
-    "reasoning": f"{_INFERENCE}.usage.reasoning.output_tokens",
 }
+_REASONING = f"{_INFERENCE}.usage.reasoning.output_tokens"
 _OLDER = {
     f"{_INFERENCE}.duration": "gen_ai.client.operation.duration",
-    "gen_ai.client.embeddings.duration": "gen_ai.client.operation.duration",
+    f"{_EMBEDDINGS}.duration": "gen_ai.client.operation.duration",
     f"{_INFERENCE}.time_to_first_chunk": "gen_ai.client.operation.time_to_first_chunk",
     f"{_INFERENCE}.time_per_output_chunk": "gen_ai.client.operation.time_per_output_chunk",
 }
-_MODEL = {
-    "provider": n.GEN_AI_PROVIDER_NAME,
-    "model": n.GEN_AI_REQUEST_MODEL,
-    "response_model": n.GEN_AI_RESPONSE_MODEL,
-    "server_address": n.SERVER_ADDRESS,
-    "server_port": n.SERVER_PORT,
-}
+_MODEL = attributes.MODEL | {"response_model": n.GEN_AI_RESPONSE_MODEL}
 
 
 class Metrics:
-    def __init__(self, provider: Any, scope_name: str, older_names: bool, report: Reporter) -> None:
+    """`wanted` is False while nothing would hear a measurement, so that none is worked out."""
+
+    def __init__(
+        self, provider: Any, scope_name: str, *, older_names: bool, report: Reporter
+    ) -> None:
         from opentelemetry import metrics
 
-        self.provider = provider
+        self._global_provider = metrics.get_meter_provider
         self._meter = metrics.get_meter(scope_name, __version__, provider, SCHEMA_URL)
         self._instruments: dict[str, Any] = {}
         self._older_names = older_names
         self._report = report
+        self.wanted = provider is not None
+        self.look_for_provider()
 
-    @property
-    def wanted(self) -> bool:
-        """False while the meter is the API's placeholder for a global provider not yet set."""
-        return getattr(self._meter, "_real_meter", True) is not None
+    def look_for_provider(self) -> None:
+        """The global provider may be set at any time. Until then, the API has a stand-in."""
+        if not self.wanted:
+            home = type(self._global_provider()).__module__
+            self.wanted = not home.startswith("opentelemetry.metrics")
 
     def record(self, name: str, value: float, labels: Attributes | None = None) -> None:
         try:
@@ -69,80 +72,109 @@ class Metrics:
             name, unit, description, explicit_bucket_boundaries_advisory=buckets
         ).record
 
-    def chunk(self, node: Node, seconds: float) -> None:
-        self.record(f"{_INFERENCE}.time_per_output_chunk", seconds, _model_labels(node))
+    def chunk(self, kind: Kind, started: Started, so_far: Result, seconds: float) -> None:
+        labels = _model_labels(kind, started, so_far)
+        self.record(f"{_INFERENCE}.time_per_output_chunk", seconds, labels)
 
-    def ended(self, node: Node, seconds: float) -> None:
-        kind, recorded = node.kind, node.recorded
-        outcome = {n.RUNSPAN_OUTCOME: recorded["outcome"]}
-        error = {n.ERROR_TYPE: recorded["error_type"]} if "error_type" in recorded else {}
-        if kind in ("workflow", "task", "dispatch"):
-            self.record(f"runspan.{kind}.executions", 1, outcome)
-        if kind in ("task", "attempt") and recorded["outcome"] != "skipped":
-            self.record(f"runspan.{kind}.duration", seconds, outcome)
-        elif kind == "operation":
-            named = {n.RUNSPAN_OPERATION_NAME: node.name or kind}
-            self.record("runspan.operation.duration", seconds, outcome | named)
-        elif kind == "retrieval":
-            self.record("gen_ai.retrieval.duration", seconds, _operation(node) | error)
-        elif isinstance(node.payload, Tool):
-            labels = {n.GEN_AI_TOOL_NAME: node.name or "unknown", **error}
-            labels |= attributes.known(node.payload, {"type": n.GEN_AI_TOOL_TYPE})
-            if node.agent and node.agent.name:
-                labels[n.GEN_AI_AGENT_NAME] = node.agent.name
-            self.record("gen_ai.execute_tool.duration", seconds, labels)
-        elif kind in ("workflow", "dispatch"):
-            self._agent(node, seconds, error)
-        elif kind in ("chat", "embeddings"):
-            self._model_call(node, seconds, error)
-        if kind != "embeddings" and (total := recorded.get("total")):
-            self._tokens(node, total)
+    def ended(
+        self, kind: Kind, place: Place, started: Started, ended: Ended, counts: Counts
+    ) -> None:
+        result, seconds = ended.payload, (ended.duration_ns or 0) / 1e9
+        error = {} if result.error_type is None else {n.ERROR_TYPE: result.error_type}
+        if isinstance(started.payload, Tool):
+            self._tool(place, started.payload, seconds, error)
+        elif kind.model_call:
+            self._model_call(kind, started, ended, counts, error)
+        elif kind.content == "messages":
+            self._agent(kind, place, started, ended, counts, error)
+        elif kind.operation:
+            self.record(f"gen_ai.{kind.operation}.duration", seconds, _operation(kind) | error)
+        self._own_metrics(kind, place, result, seconds)
+        if result.total is not None and result.total is not counts.beneath:
+            self._spending(kind, started, result, counts.beneath or Usage())
 
-    def _agent(self, node: Node, seconds: float, error: Attributes) -> None:
-        labels = _operation(node) | attributes.known(node, {"name": n.GEN_AI_AGENT_NAME})
-        if isinstance(node.payload, Dispatch):
-            tally = node.tally
+    def _own_metrics(self, kind: Kind, place: Place, result: Result, seconds: float) -> None:
+        labels: Attributes = {n.RUNSPAN_OUTCOME: result.outcome}
+        if (executions := f"runspan.{kind.name}.executions") in n.METRICS:
+            self.record(executions, 1, labels)
+        if (duration := f"runspan.{kind.name}.duration") in n.METRICS:
+            if kind is kinds.OPERATION:
+                labels[n.RUNSPAN_OPERATION_NAME] = place.name or kind.name
+            if result.outcome != "skipped":
+                self.record(duration, seconds, labels)
+
+    def _tool(self, place: Place, tool: Tool, seconds: float, error: Attributes) -> None:
+        labels = {n.GEN_AI_TOOL_NAME: tool.name or "unknown", **error}
+        if tool.type is not None:
+            labels[n.GEN_AI_TOOL_TYPE] = tool.type
+        if place.agent:
+            labels[n.GEN_AI_AGENT_NAME] = place.agent
+        self.record("gen_ai.execute_tool.duration", seconds, labels)
+
+    def _agent(
+        self,
+        kind: Kind,
+        place: Place,
+        started: Started,
+        ended: Ended,
+        counts: Counts,
+        error: Attributes,
+    ) -> None:
+        seconds = (ended.duration_ns or 0) / 1e9
+        labels = _operation(kind) | attributes.known(place, {"name": n.GEN_AI_AGENT_NAME})
+        if isinstance(started.payload, Dispatch):
             # Tokens with no model call beneath mean that the calls are unknown, not none.
-            if tally.model_calls or "usage" not in node.recorded:
-                self.record("gen_ai.invoke_agent.inference_calls", tally.model_calls, labels)
-            self.record("gen_ai.invoke_agent.tool_calls", tally.tool_calls, labels)
-            labels = labels | attributes.known(node.payload, {"model": n.GEN_AI_REQUEST_MODEL})
+            if counts.model_calls or ended.payload.usage is None:
+                self.record("gen_ai.invoke_agent.inference_calls", counts.model_calls, labels)
+            self.record("gen_ai.invoke_agent.tool_calls", counts.tool_calls, labels)
+            labels = labels | attributes.known(started.payload, {"model": n.GEN_AI_REQUEST_MODEL})
         elif self._older_names:
-            named = attributes.known(node, {"name": n.GEN_AI_WORKFLOW_NAME})
+            named = attributes.known(place, {"name": n.GEN_AI_WORKFLOW_NAME})
             self.record("gen_ai.invoke_workflow.duration", seconds, named | error)
         self.record("gen_ai.invoke_agent.duration", seconds, labels | error)
 
-    def _model_call(self, node: Node, seconds: float, error: Attributes) -> None:
-        prefix = _INFERENCE if node.kind == "chat" else "gen_ai.client.embeddings"
-        labels = _model_labels(node)
-        self.record(f"{prefix}.duration", seconds, labels | error)
-        if (waited := node.recorded.get("time_to_first_chunk")) is not None:
-            self.record(f"{_INFERENCE}.time_to_first_chunk", waited, labels)
-        for side in ("input", "output") if node.kind == "chat" else ("input",):
-            count = getattr(node.recorded.get("total"), side, None)
-            if count is not None and not node.claims:
-                self.record(f"{prefix}.operation.{side}_tokens", count, labels | error)
-                if self._older_names:
-                    typed = labels | attributes.older(labels) | {n.GEN_AI_TOKEN_TYPE: side}
-                    self.record("gen_ai.client.token.usage", count, typed)
+    def _model_call(
+        self, kind: Kind, started: Started, ended: Ended, counts: Counts, error: Attributes
+    ) -> None:
+        result, prefix = ended.payload, _INFERENCE if kind.generates else _EMBEDDINGS
+        labels = _model_labels(kind, started, result)
+        self.record(f"{prefix}.duration", (ended.duration_ns or 0) / 1e9, labels | error)
+        if result.time_to_first_chunk is not None:
+            self.record(f"{_INFERENCE}.time_to_first_chunk", result.time_to_first_chunk, labels)
+        if counts.beneath is not None:  # The model call beneath this one has been recorded.
+            return
+        for side in ("input", "output") if kind.generates else ("input",):
+            count = getattr(result.total, side, None)
+            # The conventions' histograms cover every call, and take 0 for unknown.
+            self.record(f"{prefix}.operation.{side}_tokens", count or 0, labels | error)
+            if self._older_names and count is not None:
+                typed = labels | attributes.older(labels) | {n.GEN_AI_TOKEN_TYPE: side}
+                self.record("gen_ai.client.token.usage", count, typed)
 
-    def _tokens(self, node: Node, total: Usage) -> None:
+    def _spending(self, kind: Kind, started: Started, result: Result, beneath: Usage) -> None:
         """Counts what the scopes beneath have not counted already."""
-        labels = _model_labels(node) | {n.GEN_AI_TOKEN_MODALITY: "unknown"}
-        for field, name in _COUNTERS.items():
-            count = (getattr(total, field) or 0) - (getattr(node.below, field, None) or 0)
-            if count > 0:
-                self.record(name, count, labels)
+        labels = _model_labels(kind, started, result)
+
+        def count(name: str, field: str, more: Attributes) -> None:
+            own = (getattr(result.total, field) or 0) - (getattr(beneath, field) or 0)
+            if own > 0:
+                self.record(name, own, labels | more)
+
+        source = {n.RUNSPAN_USAGE_COST_SOURCE: result.cost_source or "reported"}
+        count("runspan.usage.cost", "cost", source)
+        if kind.generates or not kind.model_call:
+            count(_REASONING, "reasoning", {})
+            for field, name in _BY_MODALITY.items():
+                count(name, field, {n.GEN_AI_TOKEN_MODALITY: "unknown"})
 
 
-def _operation(node: Node) -> Attributes:
-    operation = attributes.SHAPES[node.kind].fixed.get(n.GEN_AI_OPERATION_NAME, "invoke_agent")
-    return {n.GEN_AI_OPERATION_NAME: operation}
+def _operation(kind: Kind) -> Attributes:
+    return {n.GEN_AI_OPERATION_NAME: kind.operation or kinds.DISPATCH.operation}
 
 
-def _model_labels(node: Node) -> Attributes:
-    labels = _operation(node) | {n.GEN_AI_PROVIDER_NAME: "unknown"}
+def _model_labels(kind: Kind, started: Started, result: Result) -> Attributes:
+    labels = _operation(kind) | {n.GEN_AI_PROVIDER_NAME: "unknown"}
     for field, key in _MODEL.items():
-        if value := node.recorded.get(field) or getattr(node.payload, field, None):
+        if value := getattr(result, field) or getattr(started.payload, field, None):
             labels[key] = value
     return labels

@@ -55,6 +55,10 @@ GEN_AI_EVALUATION_SCORE_LABEL = "gen_ai.evaluation.score.label"
 GEN_AI_EVALUATION_EXPLANATION = "gen_ai.evaluation.explanation"
 GEN_AI_TASK_INPUT = "gen_ai.task.input"
 GEN_AI_TASK_OUTPUT = "gen_ai.task.output"
+GEN_AI_PROMPT_NAME = "gen_ai.prompt.name"
+GEN_AI_PROMPT_VERSION = "gen_ai.prompt.version"
+GEN_AI_TRANSFER_MODE = "gen_ai.transfer.mode"
+GEN_AI_TRANSFER_TARGET_NAME = "gen_ai.transfer.target.name"
 SESSION_ID = "session.id"
 ERROR_TYPE = error_attributes.ERROR_TYPE
 EXCEPTION_TYPE = exception_attributes.EXCEPTION_TYPE
@@ -83,6 +87,13 @@ RUNSPAN_USAGE_CACHE_READ_TOKENS = "runspan.usage.cache_read_tokens"
 RUNSPAN_USAGE_CACHE_WRITE_TOKENS = "runspan.usage.cache_write_tokens"
 RUNSPAN_USAGE_COST = "runspan.usage.cost"
 RUNSPAN_USAGE_COMPLETE = "runspan.usage.complete"
+RUNSPAN_USAGE_COST_COMPLETE = "runspan.usage.cost_complete"
+RUNSPAN_USAGE_COST_SOURCE = "runspan.usage.cost_source"
+RUNSPAN_USAGE_CACHE_WRITE_1H_TOKENS = "runspan.usage.cache_write_1h_tokens"
+RUNSPAN_REQUEST_ID = "runspan.request.id"
+RUNSPAN_REQUEST_RETRIES = "runspan.request.retries"
+RUNSPAN_RESPONSE_CACHED = "runspan.response.cached"
+RUNSPAN_TAGS = "runspan.tags"
 RUNSPAN_WARNING_REPEATS = "runspan.warning.repeats"
 RUNSPAN_EVENTS_OMITTED = "runspan.events.omitted"
 RUNSPAN_FINDING_TOTAL = "runspan.finding.total"
@@ -117,7 +128,7 @@ TYPES = {
     "gen_ai.request.max_tokens": "int",
     "gen_ai.request.temperature": "double",
     "gen_ai.request.top_p": "double",
-    "gen_ai.request.top_k": "double",
+    "gen_ai.request.top_k": "int",
     "gen_ai.request.frequency_penalty": "double",
     "gen_ai.request.presence_penalty": "double",
     "gen_ai.request.stop_sequences": "string[]",
@@ -156,6 +167,10 @@ TYPES = {
     "gen_ai.evaluation.explanation": "string",
     "gen_ai.task.input": "string",
     "gen_ai.task.output": "string",
+    "gen_ai.prompt.name": "string",
+    "gen_ai.prompt.version": "string",
+    "gen_ai.transfer.mode": "string",
+    "gen_ai.transfer.target.name": "string",
     "session.id": "string",
     "error.type": "string",
     "exception.type": "string",
@@ -184,6 +199,13 @@ TYPES = {
     "runspan.usage.cache_write_tokens": "int",
     "runspan.usage.cost": "double",
     "runspan.usage.complete": "boolean",
+    "runspan.usage.cost_complete": "boolean",
+    "runspan.usage.cost_source": "string",
+    "runspan.usage.cache_write_1h_tokens": "int",
+    "runspan.request.id": "string",
+    "runspan.request.retries": "int",
+    "runspan.response.cached": "boolean",
+    "runspan.tags": "string[]",
     "runspan.warning.repeats": "int",
     "runspan.events.omitted": "int",
     "runspan.finding.total": "template[int]",
@@ -252,6 +274,9 @@ METRICS: dict[str, tuple[str, str, tuple[float, ...] | None]] = {
     ),
     "gen_ai.client.inference.usage.reasoning.output_tokens": (
         "{token}", "Reasoning tokens.", None
+    ),
+    "runspan.usage.cost": (
+        "{USD}", "What model calls cost, in US dollars.", None
     ),
     "gen_ai.client.embeddings.duration": (
         "s", "Time per embeddings call.", _BUCKETS_1

@@ -1,29 +1,82 @@
-"""The small differences between what consumers want, as a table."""
+"""The small differences between what consumers want."""
 
 from __future__ import annotations
 
-import msgspec
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from runspan import arguments
+from runspan.events.place import Place
 
 SCHEMA_URL = "https://opentelemetry.io/schemas/semconv-genai-dev/0.1.0-dev"
 
-
-class Profile(msgspec.Struct, frozen=True):
-    fixed_scope: str | None = None
-    content: bool = False  # the default of `Privacy.content`
-    structured: bool = False
-    session_id: bool = False  # `session.id` on every span
-    plain_turns: bool = False  # an agent's messages are this turn's two texts
-    tool_objects: bool = False  # every tool value has the conventions' attribute
+ExtraAttributes = Callable[[Mapping[str, Any]], Mapping[str, Any] | None]
 
 
-PROFILES = {
-    "default": Profile(),
-    "structured": Profile(structured=True),
-    "agentcore": Profile(
+class Profile:
+    """A profile of your own, for `Telemetry(profile=)`.
+
+    As each span ends, `extra_attributes` gets its attributes and returns more. It sees only what
+    passed the privacy policy, and cannot replace an attribute that is already there. If it
+    raises, the span goes without the extra attributes and the fault is reported.
+    """
+
+    def __init__(self, *, extra_attributes: ExtraAttributes | None = None) -> None:
+        wanted = "a function of a span's attributes"
+        arguments.has_method("extra_attributes", extra_attributes, "__call__", wanted)
+        self.extra_attributes = extra_attributes
+
+
+class Dialect:
+    """How spans are written for one consumer. `adapt` returns attributes to add or replace."""
+
+    def __init__(
+        self,
+        *,
+        fixed_scope: str | None = None,
+        content_by_default: bool = False,
+        structured: bool = False,
+        session_id: bool = False,
+        needs_session: bool = False,
+        plain_turns: bool = False,
+        tool_objects: bool = False,
+        adapt: Callable[[Mapping[str, Any], Place], Mapping[str, Any]] | None = None,
+    ) -> None:
+        self.fixed_scope = fixed_scope
+        self.content_by_default = content_by_default
+        self.structured = structured
+        self.session_id = session_id  # `session.id` on every span
+        self.needs_session = needs_session
+        self.plain_turns = plain_turns  # an agent's messages are this turn's two texts
+        self.tool_objects = tool_objects  # every tool value has the conventions' attribute
+        self.adapt = adapt
+
+
+_DIALECTS = {
+    "default": Dialect(),
+    "structured": Dialect(structured=True),
+    "agentcore": Dialect(
         fixed_scope="opentelemetry.instrumentation.runspan",
-        content=True,
+        content_by_default=True,
         session_id=True,
+        needs_session=True,
         plain_turns=True,
         tool_objects=True,
     ),
 }
+PROFILES = tuple(_DIALECTS)
+
+
+def dialect_of(profile: str | Profile, argument: str) -> Dialect:
+    """`argument` says where the profile came from, for the message if it is wrong."""
+    if not isinstance(profile, Profile):
+        arguments.one_of(argument, profile, PROFILES)
+        return _DIALECTS[profile]
+    if (extra := profile.extra_attributes) is None:
+        return Dialect()
+
+    def add(attributes: Mapping[str, Any], place: Place) -> Mapping[str, Any]:
+        more = extra(attributes) or {}
+        return {key: value for key, value in more.items() if key not in attributes}
+
+    return Dialect(adapt=add)

@@ -1,31 +1,26 @@
-"""Turns scopes into spans on the user's tracer. This is the only code that touches a span."""
+"""Turns events into spans on the user's tracer. This is the only code that writes to a span."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import Any
 
 from msgspec.structs import astuple, replace
 from opentelemetry.context import Context
-from opentelemetry.trace import (
-    INVALID_SPAN,
-    NonRecordingSpan,
-    Span,
-    Status,
-    StatusCode,
-    Tracer,
-    set_span_in_context,
-)
+from opentelemetry.trace import Span, Status, StatusCode, Tracer, set_span_in_context
 
-from runspan.events import Check, Noted, Scored
+from runspan.events import Check, Ended, Noted, Result, Scored, Started, kinds
+from runspan.events.kinds import Kind, Start
+from runspan.events.place import ANONYMOUS, NOTHING_COUNTED, Counts, Identity, Place
+from runspan.faults import Reporter, guarded
 from runspan.otel import attributes as mapping
 from runspan.otel import ids
 from runspan.otel import names as n
-from runspan.otel.attributes import RESULT, SHAPES, Attributes
+from runspan.otel.attributes import SHAPES, Attributes
 from runspan.otel.content import ContentWriter
 from runspan.otel.logs import Logs
-from runspan.otel.profiles import Profile
-from runspan.runs import ANONYMOUS, Identity, Node, Tally
+from runspan.otel.profiles import Dialect
 
 # The SDK keeps 128 events per span, and drops the oldest in silence. The rest of that room is
 # for what comes at a span's end.
@@ -33,195 +28,211 @@ ORDINARY_EVENTS = 96
 IMPORTANT_EVENTS = 120
 MAX_FINDINGS = 32
 SCORE_EVENT = "gen_ai.evaluation.result"
+DETAILS_EVENT = "gen_ai.client.inference.operation.details"
 
-# Classes known to be the API's spans, since `isinstance` on an abstract class is slow.
-_SPAN_TYPES: set[type] = set()
-_WITH_TOTALS = frozenset({"workflow", "task", "attempt", "dispatch"})
-_WITH_CONVERSATION = frozenset({"workflow", "dispatch", "chat", "tool"})
+NOTHING_TO_ADD = Result()
+
+_WHO = {"principal": n.RUNSPAN_PRINCIPAL_ID, "tenant": n.RUNSPAN_TENANT_ID}
 _EXCEPTION_RECORDS = {
-    "workflow": "gen_ai.invoke_agent.exception",
-    "dispatch": "gen_ai.invoke_agent.exception",
-    "tool": "gen_ai.execute_tool.exception",
-    "chat": "gen_ai.client.inference.exception",
-    "embeddings": "gen_ai.client.embeddings.exception",
+    kinds.WORKFLOW: "gen_ai.invoke_agent.exception",
+    kinds.DISPATCH: "gen_ai.invoke_agent.exception",
+    kinds.TOOL: "gen_ai.execute_tool.exception",
+    kinds.CHAT: "gen_ai.client.inference.exception",
+    kinds.EMBEDDINGS: "gen_ai.client.embeddings.exception",
 }
 
 
 class Mapper:
-    """`mode` is the conventions' capture mode, which says whether content is for spans or logs."""
+    """It keeps no state. `mode` is the conventions' capture mode: content for spans or logs."""
 
     def __init__(
-        self, tracer: Tracer, logs: Logs, profile: Profile, older_names: bool, mode: str
+        self,
+        tracer: Tracer,
+        logs: Logs,
+        dialect: Dialect,
+        *,
+        older_names: bool,
+        mode: str,
+        report: Reporter,
     ) -> None:
-        self.logs = logs
-        self.profile = profile
+        self.report = report
+        self.dialect = dialect
         self._tracer = tracer
+        self._logs = logs
         self._older_names = older_names
-        self._content = ContentWriter(profile, older_names)
+        self._for_spans = ContentWriter(
+            dialect, older_names=older_names, structured=dialect.structured
+        )
+        self._for_logs = ContentWriter(dialect, older_names=older_names, structured=True)
         self._content_on_spans = mode != "EVENT_ONLY"
         self._content_in_logs = mode in ("EVENT_ONLY", "SPAN_AND_EVENT")
 
-    def start(self, node: Node, context: Context, given: Attributes | None) -> Any:
-        """Starts the span with all that a sampler may need."""
-        shape = SHAPES[node.kind]
-        attributes = self._opening(node)
-        if given:
-            attributes = {**given, **attributes}
-        name = mapping.span_name(node.kind, node.name)
+    def begin(
+        self,
+        kind: Kind,
+        place: Place,
+        payload: Start,
+        given: Mapping[str, Any] | None,
+        context: Context,
+        time_ns: int,
+    ) -> Any:
+        """Begins the span with all that a sampler may need. Its content is read afterwards."""
         return self._tracer.start_span(
-            name, context=context, kind=shape.kind, attributes=attributes, start_time=node.start_ns
+            kind.span_name(place.name),
+            context=context,
+            kind=SHAPES[kind].span_kind,
+            attributes=self._opening(kind, place, payload, given),
+            start_time=time_ns,
         )
 
-    def _opening(self, node: Node) -> Attributes:
-        kind, identity = node.kind, node.identity
+    def _opening(
+        self, kind: Kind, place: Place, payload: Start, given: Mapping[str, Any] | None
+    ) -> Attributes:
         shape = SHAPES[kind]
-        attributes = shape.fixed.copy()
-        values = astuple(node.payload)
-        for index, key in shape.keys:
-            if values[index] is not None:
-                attributes[key] = values[index]
-        if kind == "tool" and node.agent is not None and node.agent.name:
-            attributes[n.GEN_AI_AGENT_NAME] = node.agent.name
-        if node.parent is None:
-            attributes[n.RUNSPAN_RUN_ID] = node.run.id
-        if identity is not ANONYMOUS:
-            attributes |= self._session(identity, kind in _WITH_CONVERSATION)
-            if node.parent is None or kind == "dispatch" or identity is not node.parent.identity:
-                keys = {"principal": n.RUNSPAN_PRINCIPAL_ID, "tenant": n.RUNSPAN_TENANT_ID}
-                attributes |= mapping.known(identity, keys)
+        attributes = {**given, **shape.fixed} if given else shape.fixed.copy()
+        values = astuple(payload)
+        for position, key in shape.of_start:
+            if values[position] is not None:
+                attributes[key] = values[position]
+        if kind.tool_call:
+            if place.agent:
+                attributes[n.GEN_AI_AGENT_NAME] = place.agent
+        elif n.GEN_AI_REQUEST_TOP_K in attributes:  # Older trace files have it as a float.
+            attributes[n.GEN_AI_REQUEST_TOP_K] = int(attributes[n.GEN_AI_REQUEST_TOP_K])
+        if place.root:
+            attributes[n.RUNSPAN_RUN_ID] = place.run_id
+        if (identity := place.identity) is not ANONYMOUS:
+            conversing = kind.content == "messages" or kind.tool_call
+            attributes |= self._session(identity, conversing=conversing)
+            if place.new_identity or kind.agent:
+                attributes |= mapping.known(identity, _WHO)
         if self._older_names:
             attributes |= mapping.older(attributes)
         return attributes
 
-    def _session(self, identity: Identity, conversing: bool = False) -> Attributes:
+    def _session(self, identity: Identity, *, conversing: bool = False) -> Attributes:
         session = identity.conversation_id
-        if session is not None and self.profile.session_id:
+        if session is not None and self.dialect.session_id:
             return {n.GEN_AI_CONVERSATION_ID: session, n.SESSION_ID: session}
         return {n.GEN_AI_CONVERSATION_ID: session} if session and conversing else {}
 
-    def end(self, node: Node, time: int, claims_tokens: bool) -> None:
-        span, recorded = node.span, node.recorded
+    def end(
+        self, span: Any, kind: Kind, place: Place, started: Started, ended: Ended, counts: Counts
+    ) -> None:
+        result, time_ns = ended.payload, ended.time_ns or 0
         try:
-            if len(recorded) == 1 and not (
-                node.opening or node.tallied or node.estimated or self._content_in_logs
-            ):
-                span.set_attribute(n.RUNSPAN_OUTCOME, recorded["outcome"])
-                return
-            attributes = self._closing(node, time, claims_tokens)
-            if len(attributes) > 1 and span is node.handle:
-                span.set_attributes(attributes)
+            attributes = self._closing(kind, place, started, ended, counts)
+            if counts.findings:
+                attributes |= _findings(span, counts.findings, time_ns)
+            if kind.tool_call:
+                self._for_spans.tool(result.input, result.output, attributes)
             else:
-                for key, value in attributes.items():
-                    span.set_attribute(key, value)
-            if "model" in recorded and node.kind != "dispatch":
-                span.update_name(mapping.span_name(node.kind, node.name))
-            if "error_type" in recorded:
-                self._fail(node, time)
+                if self._content_in_logs and kind.generates:
+                    self._log_details(span, kind, place, started, ended, attributes)
+                if self._content_on_spans:
+                    self._for_spans.scope(kind, started, result, attributes)
+            if self.dialect.adapt is not None:
+                attributes |= self._adapted(kind, place, started, attributes) or {}
+            _set_attributes(span, attributes)
+            if result.model is not None:
+                span.update_name(kind.span_name(place.name))
+            if result.error_type is not None:
+                self._fail(span, kind, result, time_ns)
         finally:
-            span.end(time)
+            span.end(time_ns)
 
-    def _closing(self, node: Node, time: int, claims_tokens: bool) -> Attributes:
-        kind, recorded = node.kind, node.recorded
-        attributes: Attributes = {}
-        if "attributes" in recorded:
-            ours = self._opening(node)
-            attributes = {k: v for k, v in recorded["attributes"].items() if k not in ours}
-        for field, value in recorded.items():
-            if field in RESULT:
-                attributes[RESULT[field]] = value
-        if "time_to_first_chunk" in recorded:
-            attributes[n.GEN_AI_REQUEST_STREAM] = True
-        if node.estimated:
+    def _closing(
+        self, kind: Kind, place: Place, started: Started, ended: Ended, counts: Counts
+    ) -> Attributes:
+        result = ended.payload
+        attributes: Attributes = {n.RUNSPAN_OUTCOME: result.outcome}
+        if ended.estimated:
             attributes[n.RUNSPAN_TIME_ESTIMATED] = True
-        if (total := recorded.get("total")) is not None:
-            if claims_tokens:
-                attributes |= mapping.tokens(total, with_parts=kind != "dispatch")
-            if kind in _WITH_TOTALS or ("usage" in recorded and not claims_tokens):
+        if result is NOTHING_TO_ADD and counts is NOTHING_COUNTED:
+            return attributes
+        if result.attributes:
+            ours = self._opening(kind, place, started.payload, None) | attributes
+            attributes |= {k: v for k, v in result.attributes.items() if k not in ours}
+        values = astuple(result)
+        for position, key in SHAPES[kind].of_result:
+            if values[position] is not None:
+                attributes[key] = values[position]
+        if result.time_to_first_chunk is not None:
+            attributes[n.GEN_AI_REQUEST_STREAM] = True
+        if (total := result.total) is not None:
+            if counts.states_tokens:
+                attributes |= mapping.tokens(total, with_parts=kind.model_call)
+            if kind.totals or (result.usage is not None and not counts.states_tokens):
                 attributes |= mapping.known(total, mapping.TOTALS)
-            elif claims_tokens and total.cost is not None:
+            elif counts.states_tokens and total.cost is not None:
                 attributes[n.RUNSPAN_USAGE_COST] = total.cost
-        if node.tallied is not None:
-            attributes |= self._tallies(node, node.tallied, time)
+        if counts.omitted_events:
+            attributes[n.RUNSPAN_EVENTS_OMITTED] = counts.omitted_events
         if self._older_names:
             attributes |= mapping.older(attributes)
-        if kind == "tool":
-            if "input" in recorded or "output" in recorded:
-                self._content.tool(recorded.get("input"), recorded.get("output"), attributes)
-            return attributes
-        contents = {**node.opening, **recorded} if node.opening else recorded
-        if self._content_in_logs and kind == "chat":
-            details = self._opening(node) | attributes
-            self._content.scope(kind, contents, details)
-            name = "gen_ai.client.inference.operation.details"
-            self.logs.emit(name, "DEBUG", node.handle, time, details)
-        if self._content_on_spans:
-            self._content.scope(kind, contents, attributes)
         return attributes
 
-    def _tallies(self, node: Node, tally: Tally, time: int) -> Attributes:
-        attributes: Attributes = {
-            f"{n.RUNSPAN_FINDING_TOTAL}.{standing}": count
-            for standing, count in tally.findings.items()
-            if standing
-        }
-        if (omitted := sum(tally.findings.values()) - MAX_FINDINGS) > 0:
-            counts = {
-                n.RUNSPAN_FINDING_OVERFLOW_WRITTEN: MAX_FINDINGS,
-                n.RUNSPAN_FINDING_OVERFLOW_OMITTED: omitted,
-            }
-            _add_event(node.span, "runspan.finding.overflow", counts, time)
-        if tally.omitted_events:
-            attributes[n.RUNSPAN_EVENTS_OMITTED] = tally.omitted_events
-        if tally.usage_complete is False:
-            attributes[n.RUNSPAN_USAGE_COMPLETE] = False
-        return attributes
+    def _log_details(
+        self,
+        span: Any,
+        kind: Kind,
+        place: Place,
+        started: Started,
+        ended: Ended,
+        closing: Attributes,
+    ) -> None:
+        details = self._opening(kind, place, started.payload, None) | closing
+        self._for_logs.scope(kind, started, ended.payload, details)
+        self._logs.emit(DETAILS_EVENT, "DEBUG", ids.handle_of(span), ended.time_ns or 0, details)
 
-    def _fail(self, node: Node, time: int) -> None:
-        exception = mapping.of_exception(node.recorded)
+    @guarded("applying the profile")
+    def _adapted(
+        self, kind: Kind, place: Place, started: Started, closing: Attributes
+    ) -> Attributes:
+        assert self.dialect.adapt is not None
+        given = started.attributes or started.labels
+        whole = self._opening(kind, place, started.payload, given) | closing
+        more = self.dialect.adapt(MappingProxyType(whole), place)
+        return {key: value for key, value in more.items() if value is not None}
+
+    def _fail(self, span: Any, kind: Kind, result: Result, time_ns: int) -> None:
+        exception = mapping.of_exception(result)
         message = exception.get(n.EXCEPTION_MESSAGE) if self._content_on_spans else None
-        node.span.set_status(Status(StatusCode.ERROR, message))
+        span.set_status(Status(StatusCode.ERROR, message))
         if len(exception) > 1 and self._content_on_spans:
-            _add_event(node.span, "exception", exception, time)
-        if name := _EXCEPTION_RECORDS.get(node.kind):
-            self.logs.emit(name, "WARN", node.handle, time, exception)
+            _add_event(span, "exception", exception, time_ns)
+        if name := _EXCEPTION_RECORDS.get(kind):
+            self._logs.emit(name, "WARN", ids.handle_of(span), time_ns, exception)
 
-    def note(self, node: Node, noted: Noted, time: int, important: bool) -> None:
-        tally = node.tally
-        if tally.span_events >= (IMPORTANT_EVENTS if important else ORDINARY_EVENTS):
-            tally.omitted_events += 1
-            return
-        tally.span_events += 1
-        attributes = mapping.of_note(noted if self._content_on_spans else _bare(noted))
-        _add_event(node.span, f"runspan.{noted.payload.kind}", attributes, time)
+    def note(self, span: Any, noted: Noted) -> None:
+        attributes = mapping.of_note(noted if self._content_on_spans else _without_content(noted))
+        _add_event(span, f"runspan.{noted.payload.kind}", attributes, noted.time_ns or 0)
 
-    def score_on(self, node: Node, scored: Scored, time: int) -> bool:
-        """Adds the score to an open span, unless that has no room."""
-        if node.tally.span_events >= IMPORTANT_EVENTS:
-            return False
-        node.tally.span_events += 1
-        self._score(node.span, node.handle, scored, time)
-        return True
+    def score_on(self, span: Any, scored: Scored) -> None:
+        """Adds the score to the open span that it judges."""
+        self._add_score(span, scored)
+        self.log_score(ids.handle_of(span), scored)
 
-    def score_under(
-        self, judged: Span | None, identity: Identity, scored: Scored, time: int
-    ) -> Span:
+    def score_under(self, judged: Span | None, identity: Identity, scored: Scored) -> Span:
         """Makes a span for the score, in a new trace if nothing is `judged`."""
+        time_ns = scored.time_ns or 0
         attributes = mapping.of_score(scored) | self._session(identity)
-        span = self._instant("evaluation", judged, attributes, time)
+        span = self._instant("evaluation", judged, attributes, time_ns)
         try:
-            self._score(span, judged or handle_of(span), scored, time)
+            self._add_score(span, scored)
+            self.log_score(judged or ids.handle_of(span), scored)
         finally:
-            span.end(time)
-        return handle_of(span)
+            span.end(time_ns)
+        return ids.handle_of(span)
 
-    def _score(self, span: Any, judged: Span, scored: Scored, time: int) -> None:
-        plain = mapping.of_score(scored)
-        full = plain | mapping.text(n.GEN_AI_EVALUATION_EXPLANATION, scored.payload.explanation)
-        _add_event(span, SCORE_EVENT, full if self._content_on_spans else plain, time)
-        self.logs.emit(SCORE_EVENT, "INFO", judged, time, full)
+    def _add_score(self, span: Any, scored: Scored) -> None:
+        attributes = _explained(scored) if self._content_on_spans else mapping.of_score(scored)
+        _add_event(span, SCORE_EVENT, attributes, scored.time_ns or 0)
 
-    def checks(self, node: Node, rows: Iterable[Check], time: int) -> None:
-        rows = list(rows)
+    def log_score(self, judged: Span, scored: Scored) -> None:
+        self._logs.emit(SCORE_EVENT, "INFO", judged, scored.time_ns or 0, _explained(scored))
+
+    def checks(self, agent: Span, place: Place, rows: Sequence[Check], time_ns: int) -> None:
         sums: Attributes = {
             f"runspan.check.{field}": sum(getattr(row, field) or 0 for row in rows)
             for field in ("checked", "findings", "not_applicable", "unreachable")
@@ -229,45 +240,59 @@ class Mapper:
         if len(rows) > IMPORTANT_EVENTS:
             sums[n.RUNSPAN_EVENTS_OMITTED] = len(rows) - IMPORTANT_EVENTS
         # The id follows from the agent's, so that a replay gives the same one.
-        token = ids.wanted.set((0, node.span_id * 0x9E3779B97F4A7C15 % 2**64))
-        try:
-            span = self._instant("checks", node.handle, sums | self._session(node.identity), time)
-        finally:
-            ids.wanted.reset(token)
+        span_id = ids.span_hex(int(place.span_id, 16) * 0x9E3779B97F4A7C15 % 2**64)
+        with ids.asking_for(trace_id=None, span_id=span_id):
+            span = self._instant("checks", agent, sums | self._session(place.identity), time_ns)
         try:
             for row in rows[:IMPORTANT_EVENTS]:
-                _add_event(span, "runspan.check", mapping.of_note(Noted("", row)), time)
+                _add_event(span, "runspan.check", mapping.of_note(Noted("", row)), time_ns)
         finally:
-            span.end(time)
+            span.end(time_ns)
 
-    def _instant(self, kind: str, parent: Span | None, attributes: Attributes, time: int) -> Any:
+    def _instant(self, name: str, parent: Span | None, attributes: Attributes, time_ns: int) -> Any:
         context = set_span_in_context(parent, Context()) if parent else Context()
-        attributes = {**attributes, n.RUNSPAN_SCOPE: kind, n.RUNSPAN_OUTCOME: "done"}
+        attributes = {**attributes, n.RUNSPAN_SCOPE: name, n.RUNSPAN_OUTCOME: "done"}
         return self._tracer.start_span(
-            f"runspan.{kind}", context=context, attributes=attributes, start_time=time
+            f"runspan.{name}", context=context, attributes=attributes, start_time=time_ns
         )
 
 
-def handle_of(span: Any) -> Span:
-    """The span as the context takes it, which is only as an instance of the API's class."""
-    if type(span) in _SPAN_TYPES:
-        return span  # type: ignore[no-any-return]
-    if isinstance(span, Span):
-        _SPAN_TYPES.add(type(span))
-        return span
-    if hasattr(span, "get_span_context"):
-        return NonRecordingSpan(span.get_span_context())
-    return INVALID_SPAN
+def _explained(scored: Scored) -> Attributes:
+    explanation = mapping.text(n.GEN_AI_EVALUATION_EXPLANATION, scored.payload.explanation)
+    return mapping.of_score(scored) | explanation
 
 
-def _add_event(span: Any, name: str, attributes: Attributes, time: int) -> None:
+def _findings(span: Any, findings: Mapping[str | None, int], time_ns: int) -> Attributes:
+    if (omitted := sum(findings.values()) - MAX_FINDINGS) > 0:
+        overflow = {
+            n.RUNSPAN_FINDING_OVERFLOW_WRITTEN: MAX_FINDINGS,
+            n.RUNSPAN_FINDING_OVERFLOW_OMITTED: omitted,
+        }
+        _add_event(span, "runspan.finding.overflow", overflow, time_ns)
+    return {
+        f"{n.RUNSPAN_FINDING_TOTAL}.{standing}": count
+        for standing, count in findings.items()
+        if standing
+    }
+
+
+def _set_attributes(span: Any, attributes: Attributes) -> None:
+    """A tracer of the user's own may give spans that have only the essential methods."""
+    if len(attributes) > 1 and hasattr(span, "set_attributes"):
+        span.set_attributes(attributes)
+    else:
+        for key, value in attributes.items():
+            span.set_attribute(key, value)
+
+
+def _add_event(span: Any, name: str, attributes: Attributes, time_ns: int) -> None:
     if add_event := getattr(span, "add_event", None):
-        add_event(name, attributes, time)
+        add_event(name, attributes, time_ns)
         return
     for key, value in attributes.items():
         span.set_attribute(key if key.startswith(f"{name}.") else f"{name}.{key}", value)
 
 
-def _bare(noted: Noted) -> Noted:
+def _without_content(noted: Noted) -> Noted:
     note = noted.payload
     return replace(noted, payload=replace(note, **dict.fromkeys(note.gated)))

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from runspan.events import Content
+from runspan.events.kinds import Kind
 from runspan.events.payload import Switch
 from runspan.faults import Reporter
 from runspan.privacy.copying import well_formed
@@ -18,7 +19,7 @@ from runspan.privacy.policy import Privacy, capture_mode, captures_tools
 from runspan.privacy.tools import NO_RULE, Rule, ToolGate
 from runspan.privacy.values import Values
 
-_CONVERSING = frozenset({"workflow", "dispatch", "chat"})
+_NO_CALLS: Calls = {}
 _ROLES = {"input": "user", "output": "assistant"}
 
 
@@ -35,12 +36,25 @@ class Gate:
         self.plain = Plain(self.values)
         self.tools = ToolGate(captures_tools(privacy), self.values, self.plain)
         self._messages = MessageGate(self.values, self.tools, self.plain, privacy)
+        self._closed: Gate | None = None
+
+    def closed(self) -> Gate:
+        """The gate for a scope that must record no content, whatever the switches say."""
+        if self._closed is None:
+            nothing = replace(self.privacy, content=False, tool_content=False)
+            self._closed = Gate(nothing, self.values.report)
+        return self._closed
 
     def allows(self, switch: Switch) -> bool:
         return self.content if switch == "content" else self.tools.enabled
 
     def admit(
-        self, value: Any, field: str, scope: str, calls: Calls, history: History | None = None
+        self,
+        value: Any,
+        field: str,
+        scope: Kind | None = None,
+        calls: Calls = _NO_CALLS,
+        history: History | None = None,
     ) -> Content | None:
         """What may leave of a value that needs the `content` switch.
 
@@ -58,7 +72,7 @@ class Gate:
                 again, omitted_messages=omitted, repeated_messages=value.repeated_messages
             )
         try:
-            if field in _ROLES and scope in _CONVERSING:
+            if field in _ROLES and scope is not None and scope.content == "messages":
                 return self._messages.messages(value, _ROLES[field], calls, history)
             if field == "system":
                 return self._messages.instructions(value)

@@ -2,10 +2,25 @@
 
 # A key is secret if it ends with one of these, whatever its case and separators.
 SECRET_KEYS = (
-    "access key", "account key", "api key", "authorization", "connection string", "cookie",
-    "credential", "credentials", "encryption key", "passphrase", "passwd", "password",
-    "private key", "secret", "secret key", "signing key", "subscription key", "token",
-)  # fmt: skip
+    "access key",
+    "account key",
+    "api key",
+    "authorization",
+    "connection string",
+    "cookie",
+    "credential",
+    "credentials",
+    "encryption key",
+    "passphrase",
+    "passwd",
+    "password",
+    "private key",
+    "secret",
+    "secret key",
+    "signing key",
+    "subscription key",
+    "token",
+)
 HARMLESS_KEYS = ("pagetoken", "nexttoken", "eostoken", "bostoken", "padtoken", "firsttoken")
 
 # The start of a word, also after an escape such as \n or %20 in text that was encoded once more.

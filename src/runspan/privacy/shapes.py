@@ -15,10 +15,16 @@ Fields = Mapping[str, Any]
 Part = dict[str, Any]
 
 _ROLES = {
-    "ai": "assistant", "AIMessageChunk": "assistant", "model": "assistant", "human": "user",
-    "function": "tool", "system": "system", "tool": "tool", "request": "user",
+    "ai": "assistant",
+    "AIMessageChunk": "assistant",
+    "model": "assistant",
+    "human": "user",
+    "function": "tool",
+    "system": "system",
+    "tool": "tool",
+    "request": "user",
     "response": "assistant",
-}  # fmt: skip
+}
 
 
 def _first(fields: Fields, *names: str) -> Any:

@@ -1,45 +1,74 @@
-"""The ten calls that make scopes, which `Telemetry` inherits."""
+"""The calls that make scopes, which `Telemetry` inherits."""
+
+# mypy: disable-error-code="no-any-return"
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, TypeVar, overload
+
+from msgspec.structs import replace
 
 from runspan import events
-from runspan.events.scopes import Start
+from runspan.events.kinds import KINDS, Start
+from runspan.events.result import TransferMode
 from runspan.privacy.tools import Redact
 from runspan.scopes.scope import Scope
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+    from runspan.scopes import typed
     from runspan.scopes.options import AgentOptions, ChatOptions, Options
 
+F = TypeVar("F", bound=Callable[..., Any])
+P = ParamSpec("P")
+S = TypeVar("S", covariant=True)
+
 _REQUEST = frozenset(events.Chat.__struct_fields__)
+
+
+class ScopeCall(Protocol[P, S]):
+    """A call that makes a scope, and that also decorates a function with no parentheses."""
+
+    @overload
+    def __call__(self, function: F, /) -> F: ...
+    @overload
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> S: ...
+
+
+def _or_bare(method: Callable[Concatenate[Any, P], S]) -> ScopeCall[P, S]:
+    """Tells type checkers what `_scope` does."""
+    return method  # type: ignore[return-value]
 
 
 class ScopeCalls:
     """A decorator with no `name` takes the function's. None of these raises."""
 
-    def _scope(self: Any, payload: Start, options: Any, name: Any) -> Scope:
+    def _scope(self, payload: Start, options: Any, name: Any) -> Any:
         if callable(name):  # `@tel.tool`, with no parentheses
-            return Scope(self, type(payload)(), options)(name)  # type: ignore[no-any-return]
+            field = KINDS[payload.kind].name_field or "number"
+            return Scope(self, replace(payload, **{field: None}), options)(name)
         return Scope(self, payload, options)
 
+    @_or_bare
     def workflow(
         self, name: str | None = None, *, description: str | None = None, **options: Unpack[Options]
-    ) -> Scope:
+    ) -> typed.WorkflowScope:
         """A whole job."""
-        return self._scope(events.Workflow(name, description), options, name)
+        return self._scope(events.Workflow(name=name, description=description), options, name)
 
-    def task(self, name: str | None = None, **options: Unpack[Options]) -> Scope:
+    @_or_bare
+    def task(self, name: str | None = None, **options: Unpack[Options]) -> typed.TaskScope:
         """One step of a job."""
-        return self._scope(events.Task(name), options, name)
+        return self._scope(events.Task(name=name), options, name)
 
-    def attempt(self, number: int | None = None, **options: Unpack[Options]) -> Scope:
+    @_or_bare
+    def attempt(self, number: int | None = None, **options: Unpack[Options]) -> typed.AttemptScope:
         """One try or loop iteration, numbered from 1 within its parent unless you number it."""
-        return self._scope(events.Attempt(number), options, number)
+        return self._scope(events.Attempt(number=number), options, number)
 
+    @_or_bare
     def dispatch(
         self,
         name: str | None = None,
@@ -48,26 +77,32 @@ class ScopeCalls:
         model: str | None = None,
         provider: str | None = None,
         **options: Unpack[AgentOptions],
-    ) -> Scope:
+    ) -> typed.DispatchScope:
         """One run of one agent. A sub-agent is a nested dispatch."""
-        return self._scope(events.Dispatch(name, description, model, provider), options, name)
+        payload = events.Dispatch(
+            name=name, description=description, model=model, provider=provider
+        )
+        return self._scope(payload, options, name)
 
-    def turn(self, number: int | None = None, **options: Unpack[Options]) -> Scope:
+    @_or_bare
+    def turn(self, number: int | None = None, **options: Unpack[Options]) -> typed.PlainScope:
         """One model step with its tool calls, numbered like attempts."""
-        return self._scope(events.Turn(number), options, number)
+        return self._scope(events.Turn(number=number), options, number)
 
+    @_or_bare
     def chat(
         self,
         model: str | None = None,
         *,
         provider: str | None = None,
         **options: Unpack[ChatOptions],
-    ) -> Scope:
+    ) -> typed.ChatScope:
         """One model call."""
         rest: Any = options
         request = {field: rest.pop(field) for field in _REQUEST.intersection(options)}
-        return self._scope(events.Chat(model, provider, **request), options, model)
+        return self._scope(events.Chat(model=model, provider=provider, **request), options, model)
 
+    @_or_bare
     def tool(
         self,
         name: str | None = None,
@@ -77,18 +112,30 @@ class ScopeCalls:
         description: str | None = None,
         redact: Redact | None = None,
         code_runner: bool = False,
+        transfer_to: str | None = None,
+        transfer_mode: TransferMode | None = None,
         **options: Unpack[Options],
-    ) -> Scope:
+    ) -> typed.ToolScope:
         """One tool call.
 
         `redact` is key names, or a function of each string, for this tool's values wherever
-        they appear. The arguments of a `code_runner` never leave.
+        they appear. The arguments of a `code_runner` never leave. `transfer_to` names the agent
+        that the call hands work to.
         """
-        payload = events.Tool(name, call_id, type, description, code_runner or None)
+        payload = events.Tool(
+            name=name,
+            call_id=call_id,
+            type=type,
+            description=description,
+            code_runner=code_runner or None,
+            transfer_to=transfer_to,
+            transfer_mode=transfer_mode,
+        )
         return self._scope(
             payload, options if redact is None else {**options, "redact": redact}, name
         )
 
+    @_or_bare
     def embeddings(
         self,
         model: str | None = None,
@@ -98,18 +145,26 @@ class ScopeCalls:
         server_address: str | None = None,
         server_port: int | None = None,
         **options: Unpack[Options],
-    ) -> Scope:
+    ) -> typed.EmbeddingsScope:
         """One call to an embedding model."""
         formats: Any = encoding_formats
-        payload = events.Embeddings(model, provider, formats, server_address, server_port)
+        payload = events.Embeddings(
+            model=model,
+            provider=provider,
+            encoding_formats=formats,
+            server_address=server_address,
+            server_port=server_port,
+        )
         return self._scope(payload, options, model)
 
+    @_or_bare
     def retrieval(
         self, source: str | None = None, *, top_k: int | None = None, **options: Unpack[Options]
-    ) -> Scope:
+    ) -> typed.PlainScope:
         """One search of a data source. Its input is the query, and its output the documents."""
-        return self._scope(events.Retrieval(source, top_k), options, source)
+        return self._scope(events.Retrieval(source=source, top_k=top_k), options, source)
 
-    def operation(self, name: str | None = None, **options: Unpack[Options]) -> Scope:
+    @_or_bare
+    def operation(self, name: str | None = None, **options: Unpack[Options]) -> typed.PlainScope:
         """Work with no model, named by a fixed dotted word such as `sandbox.acquire`."""
-        return self._scope(events.Operation(name), options, name)
+        return self._scope(events.Operation(name=name), options, name)

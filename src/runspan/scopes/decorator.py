@@ -1,164 +1,112 @@
-"""Scopes as decorators, on functions, methods, coroutines and both kinds of generator."""
+"""Scopes as decorators. What is decorated stays a function: it pickles, copies and inspects."""
 
 from __future__ import annotations
 
+import copy
 import inspect
+import pkgutil
 import sys
-from collections.abc import AsyncGenerator, Generator
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import wrapt
 from msgspec.structs import replace
-from opentelemetry.context import Context, attach, get_current
 
 from runspan.events import Tool
-from runspan.scopes import context
-from runspan.scopes.scope import Scope
+from runspan.scopes.following import runner_for
+from runspan.scopes.parameters import Parameters
 
 
-def decorate(template: Scope, function: Any) -> Any:
+def decorate(template: Any, function: Any) -> Any:
+    """Traces each call of `function` in a new scope that is like the `Scope` `template`."""
     inner = getattr(function, "__func__", function)
-    payload: Any = template._payload
-    options = template._options or {}
+    telemetry, payload, options = template.telemetry, template._payload, template._options or {}
     if getattr(payload, "name", "") is None:
         payload = replace(payload, name=getattr(inner, "__name__", type(inner).__name__))
-    if type(payload) is Tool:
+    is_tool = type(payload) is Tool
+    if is_tool:
         payload = replace(payload, type=payload.type or "function")
         # Declared now, so that its rules hold in the message that first asks for the tool.
-        template._recorder.gate.tools.declare(
-            payload.name, options.get("redact"), bool(payload.code_runner)
-        )
-    parameters = _Parameters(function)
-    callee = inner if inspect.isroutine(inner) or hasattr(inner, "func") else type(inner).__call__
-    run = next((run for applies, run in _RUNNERS if applies(callee)), _call)
+        tools = telemetry._engine.gate.tools
+        tools.declare(payload.name, options.get("redact"), bool(payload.code_runner))
+    parameters, new_scope = Parameters(function), type(template)
+    is_plain = inspect.isroutine(inner) or hasattr(inner, "func")
+    run = runner_for(inner if is_plain else type(inner).__call__)
 
     def wrapper(wrapped: Any, instance: Any, args: Any, kwargs: Any) -> Any:
         arguments = parameters.named(args, kwargs, bound=instance is not None)
-        given = {"input": arguments, **options} if arguments or type(payload) is Tool else options
-        return run(Scope(template.telemetry, payload, given), wrapped, args, kwargs)
+        given = {"input": arguments, **options} if arguments or is_tool else options
+        return run(new_scope(telemetry, payload, given), wrapped, args, kwargs)
 
-    return wrapt.FunctionWrapper(function, wrapper)
-
-
-class _Parameters:
-    def __init__(self, function: Any) -> None:
-        unbound = (
-            function.__func__ if isinstance(function, classmethod | staticmethod) else function
-        )
-        self._already_bound = inspect.ismethod(function)
-        try:
-            listed = list(inspect.signature(unbound).parameters.values())
-        except (TypeError, ValueError):
-            listed = []
-        self._names = [p.name for p in listed if p.kind <= p.POSITIONAL_OR_KEYWORD]
-        self._rest = next((p.name for p in listed if p.kind == p.VAR_POSITIONAL), "args")
-
-    def named(self, args: Any, kwargs: Any, bound: bool) -> dict[str, Any]:
-        names = self._names[1:] if bound and not self._already_bound else self._names
-        arguments = dict(zip(names, args, strict=False), **kwargs)
-        if len(args) > len(names):
-            arguments[self._rest] = args[len(names) :]
-        return arguments
+    return _Traced(function, wrapper, lambda: new_scope(telemetry, payload, options))
 
 
-def _call(scope: Scope, wrapped: Any, args: Any, kwargs: Any) -> Any:
-    with scope:
-        return _returned(scope, wrapped(*args, **kwargs))
+def _itself(function: Any) -> Any:
+    return function
 
 
-async def _await(scope: Scope, wrapped: Any, args: Any, kwargs: Any) -> Any:
-    with scope:
-        return _returned(scope, await wrapped(*args, **kwargs))
+def _reduced(traced: Any, function: Any) -> tuple[Any, ...]:
+    """By name where that finds the traced function again, and otherwise without its tracing."""
+    with suppress(AttributeError, ImportError, ValueError):
+        name = f"{function.__module__}:{function.__qualname__}"
+        # cloudpickle sends a script's functions by value, to a process that lacks the script.
+        pickler = sys._getframe(2).f_globals.get("__name__", "")
+        by_value = function.__module__ == "__main__" and "cloudpickle" in pickler
+        found = pkgutil.resolve_name(name)
+        if not by_value and getattr(found, "_self_wrapper", None) is traced._self_wrapper:
+            return pkgutil.resolve_name, (name,)
+    return _itself, (function,)
 
 
-def _returned(scope: Scope, result: Any) -> Any:
-    """An output that the function recorded itself says more than what it returns."""
-    node = scope._node
-    if node is not None and node.live and not node.ended and "output" not in node.recorded:
-        scope.record(output=result)
-    return result
+class _TracedMethod(wrapt.BoundFunctionWrapper):  # type: ignore[type-arg]
+    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
+        method: Any = self.__wrapped__
+        if inspect.ismethod(method):
+            return getattr, (method.__self__, method.__name__)
+        return _reduced(self, method)
+
+    def __copy__(self) -> Any:
+        return self
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        method: Any = self.__wrapped__
+        if inspect.ismethod(method):
+            return getattr(copy.deepcopy(method.__self__, memo), method.__name__)
+        return self
 
 
-class _Steps:
-    """Keeps a generator's own context, which is current only while the generator runs."""
+class _Traced(wrapt.FunctionWrapper):  # type: ignore[type-arg]
+    """`tel.tool(x)` cannot tell a function to trace from a name, so this also works in `with`."""
 
-    def __init__(self, scope: Scope, called_in: Context) -> None:
-        self._own = called_in
-        with self:
-            scope.start()._activated()
+    __bound_function_wrapper__ = _TracedMethod
 
-    def __enter__(self) -> None:
-        self._token = attach(self._own)
+    def __init__(self, function: Any, wrapper: Any, new_scope: Callable[[], Any]) -> None:
+        super().__init__(function, wrapper)
+        self._self_new_scope = new_scope
+        self._self_entered: list[Any] = []
 
-    def __exit__(self, *exception: object) -> None:
-        self._own = get_current()
-        context.restore(self._token)
+    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
+        return _reduced(self, self.__wrapped__)
 
+    def __copy__(self) -> Any:
+        return self
 
-def _generator(scope: Scope, wrapped: Any, args: Any, kwargs: Any) -> Any:
-    return _drive(scope, wrapped(*args, **kwargs), get_current())
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        copied = copy.deepcopy(self.__wrapped__, memo)
+        if copied is self.__wrapped__:
+            return self
+        return _Traced(copied, self._self_wrapper, self._self_new_scope)
 
+    def __enter__(self) -> Any:
+        self._self_entered.append(self._self_new_scope())
+        return self._self_entered[-1].__enter__()
 
-def _drive(scope: Scope, inner: Any, called_in: Context) -> Generator[Any, Any, Any]:
-    steps = _Steps(scope, called_in)
-    resume, sent = inner.send, None
-    try:
-        while True:
-            with steps:
-                item = resume(sent)
-            scope.chunk()
-            try:
-                sent = yield item
-                resume = inner.send
-            except GeneratorExit:
-                with steps:
-                    inner.close()
-                raise
-            except BaseException as thrown:
-                resume, sent = inner.throw, thrown
-    except StopIteration as stop:
-        if stop.value is not None:
-            _returned(scope, stop.value)
-        scope.end()
-        return stop.value
-    except BaseException as error:
-        scope._end_with(error)
-        raise
+    def __exit__(self, *exception: Any) -> None:
+        self._self_entered.pop().__exit__(*exception)
 
+    async def __aenter__(self) -> Any:
+        return self.__enter__()
 
-def _async_generator(scope: Scope, wrapped: Any, args: Any, kwargs: Any) -> Any:
-    return _drive_async(scope, wrapped(*args, **kwargs), get_current())
-
-
-async def _drive_async(scope: Scope, inner: Any, called_in: Context) -> AsyncGenerator[Any, Any]:
-    steps = _Steps(scope, called_in)
-    # The loop must not see the inner generator, or it would close it while this one does.
-    hooks = sys.get_asyncgen_hooks()
-    sys.set_asyncgen_hooks(None, lambda generator: None)
-    step = inner.asend(None)
-    sys.set_asyncgen_hooks(*hooks)
-    try:
-        while True:
-            with steps:
-                item = await step
-            scope.chunk()
-            try:
-                step = inner.asend((yield item))
-            except GeneratorExit:
-                with steps:
-                    await inner.aclose()
-                raise
-            except BaseException as thrown:
-                step = inner.athrow(thrown)
-    except StopAsyncIteration:
-        scope.end()
-    except BaseException as error:
-        scope._end_with(error)
-        raise
-
-
-_RUNNERS: tuple[tuple[Any, Any], ...] = (
-    (inspect.isasyncgenfunction, _async_generator),
-    (inspect.isgeneratorfunction, _generator),
-    (inspect.iscoroutinefunction, _await),
-)
+    async def __aexit__(self, *exception: Any) -> None:
+        self.__exit__(*exception)

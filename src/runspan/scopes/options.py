@@ -3,15 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import Any, TypedDict
 
 from runspan.delivery.settings import Sink
-from runspan.events import Usage
-from runspan.events.scopes import Outcome, Reason
 from runspan.scopes.ref import Ref
-
-if TYPE_CHECKING:
-    from runspan.scopes.scope import Scope
+from runspan.scopes.scope import Scope
 
 
 class Options(TypedDict, total=False):
@@ -48,29 +44,5 @@ class ChatOptions(AgentOptions, total=False):
     previous_response_id: str | None
     server_address: str | None
     server_port: int | None
-
-
-class Recorded(TypedDict, total=False):
-    """What `record` and `end` take. `error` is an exception, a message, True or False."""
-
-    input: Any
-    output: Any
-    usage: Usage | None
-    finish_reason: str | Sequence[str] | None
-    outcome: Outcome | None
-    reason: Reason | None
-    error: BaseException | str | bool | None
-    error_type: str | None
-    attributes: Mapping[str, Any] | None
-    cache_hit: bool | None  # task
-    satisfied: bool | None  # attempt
-    completed: bool | None  # dispatch
-    system: Any  # dispatch, chat
-    tools: Any
-    model: str | None  # chat, embeddings
-    provider: str | None
-    response_id: str | None
-    response_model: str | None
-    dimensions: int | None  # embeddings
-    call_id: str | None  # tool
-    executed_arguments: Any
+    prompt_name: str | None
+    prompt_version: str | None

@@ -11,6 +11,18 @@ from runspan.sinks.verification import Verification, verify
 from runspan.sinks.xray import XRaySink
 
 __all__ = [
-    "AgentCoreSink", "AuditLog", "CloudWatchSink", "ConsoleSink", "FileSink", "Recording",
-    "RunHooks", "RunInfo", "Verification", "XRaySink", "compose", "handlers", "per_run", "verify",
-]  # fmt: skip
+    "AgentCoreSink",
+    "AuditLog",
+    "CloudWatchSink",
+    "ConsoleSink",
+    "FileSink",
+    "Recording",
+    "RunHooks",
+    "RunInfo",
+    "Verification",
+    "XRaySink",
+    "compose",
+    "handlers",
+    "per_run",
+    "verify",
+]

@@ -8,7 +8,7 @@ from typing import Any
 
 from runspan import extras
 from runspan.delivery.counts import SinkError
-from runspan.runs import random_bits
+from runspan.randomness import random_bits
 
 TRIES = 3
 FIRST_BACKOFF_S = 0.2

@@ -38,9 +38,13 @@ def link(head: Head, time_ns: int, kind: str, payload: Record, meta: Record) -> 
     seconds, nanoseconds = divmod(time_ns, 10**9)
     time = f"{datetime.fromtimestamp(seconds, timezone.utc):%Y-%m-%dT%H:%M:%S}.{nanoseconds:09d}Z"
     record = {
-        "seq": head.seq, "time": time, "kind": kind, "payload": _exact(payload),
-        "meta": _exact(meta), "prev_hash": head.hash,
-    }  # fmt: skip
+        "seq": head.seq,
+        "time": time,
+        "kind": kind,
+        "payload": _exact(payload),
+        "meta": _exact(meta),
+        "prev_hash": head.hash,
+    }
     return record | {"hash": hash_of(record)}
 
 

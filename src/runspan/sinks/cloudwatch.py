@@ -12,7 +12,7 @@ from runspan import arguments
 from runspan.delivery.buffered import BufferedSink, Item
 from runspan.delivery.counts import SinkError
 from runspan.events import Envelope
-from runspan.runs import random_bits
+from runspan.randomness import random_bits
 from runspan.sinks import aws
 from runspan.sinks.envelopes import to_json, without_text
 

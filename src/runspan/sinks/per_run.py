@@ -55,9 +55,14 @@ class _PerRun:
         # An overloaded queue can lose a run's start, but never its end.
         if edge in (Started, Ended) and run_id not in self._hooks:
             info = RunInfo(
-                run_id, envelope.trace_id, envelope.scope, envelope.name,
-                envelope.session, envelope.principal, envelope.tenant,
-            )  # fmt: skip
+                run_id,
+                envelope.trace_id,
+                envelope.scope,
+                envelope.name,
+                envelope.session,
+                envelope.principal,
+                envelope.tenant,
+            )
             self._hooks[run_id] = await _call(self._observer, "begin", info, failures)
         hooks = self._hooks.get(run_id)
         await _call(hooks, "on_event", envelope, failures)

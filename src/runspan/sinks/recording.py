@@ -13,7 +13,8 @@ from msgspec.structs import replace
 
 from runspan import arguments
 from runspan.events import Content, Ended, Envelope, Event, Result, Started, Usage
-from runspan.events.scopes import Outcome, Start
+from runspan.events.kinds import Start
+from runspan.events.result import Outcome
 from runspan.events.stream import ENVELOPE_VERSION, SpanId, TraceId
 from runspan.lines import FormatError, Record
 from runspan.sinks import envelopes
@@ -120,11 +121,15 @@ class Recording:
                 (copies[parent].children if parent in copies else roots).append(copies[key])
             dropped = self._seen - len(self._events)
             document = {
-                "format": FORMAT, "detail": self._detail, "snapshot": self._snapshot,
-                "dropped_events": dropped, "first_retained_index": dropped,
-                "dropped_scopes": self._dropped_scopes, "structure": roots,
+                "format": FORMAT,
+                "detail": self._detail,
+                "snapshot": self._snapshot,
+                "dropped_events": dropped,
+                "first_retained_index": dropped,
+                "dropped_scopes": self._dropped_scopes,
+                "structure": roots,
                 "events": list(self._events),
-            }  # fmt: skip
+            }
         return envelopes.to_json(document)
 
 

@@ -11,7 +11,7 @@ import msgspec
 from runspan import arguments
 from runspan.delivery.buffered import BufferedSink, Item
 from runspan.events import Ended, Envelope
-from runspan.otel.attributes import span_name
+from runspan.events.kinds import KINDS, OPERATION, Kind
 from runspan.sinks import aws
 from runspan.sinks.envelopes import to_json
 
@@ -52,22 +52,22 @@ class XRaySink(BufferedSink):
         event = envelope.event
         if not isinstance(event, Ended):
             return None
-        result, kind = event.payload, envelope.scope or "operation"
-        name = self._service_name if envelope.root else span_name(kind, envelope.name)
+        result, kind = event.payload, KINDS.get(envelope.scope or "", OPERATION)
+        name = self._service_name if envelope.root else kind.span_name(envelope.name)
         document: dict[str, Any] = {
             "name": _NOT_IN_NAMES.sub("_", name)[:200],
             "id": envelope.span_id,
             "trace_id": f"1-{envelope.trace_id[:8]}-{envelope.trace_id[8:]}",
             "start_time": (envelope.time_ns - (event.duration_ns or 0)) / 1e9,
             "end_time": envelope.time_ns / 1e9,
-            "annotations": _annotations(envelope, event),
+            "annotations": _annotations(envelope, event, kind),
         }
         if envelope.parent_span_id:
             document["parent_id"] = envelope.parent_span_id
         if not envelope.root:
             document["type"] = "subsegment"
         if result.outcome == "failed":
-            document["error" if kind == "tool" else "fault"] = True
+            document["error" if kind.tool_call else "fault"] = True
         if result.total is not None:
             document["metadata"] = {"runspan": {"usage": result.total}}
         return to_json(document)
@@ -86,12 +86,12 @@ class XRaySink(BufferedSink):
         ]
 
 
-def _annotations(envelope: Envelope, event: Ended) -> dict[str, Any]:
+def _annotations(envelope: Envelope, event: Ended, kind: Kind) -> dict[str, Any]:
     result = event.payload
     found = {
         "outcome": result.outcome,
-        "model": envelope.name if envelope.scope in ("chat", "embeddings") else None,
-        "tool_name": envelope.name if envelope.scope == "tool" else None,
+        "model": envelope.name if kind.model_call else None,
+        "tool_name": envelope.name if kind.tool_call else None,
         "error_type": result.error_type,
         "cumulative_cost": result.total and result.total.cost,
         "run_id": envelope.run_id,

@@ -6,31 +6,34 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from runspan.events import Check, Content, Coverage, Evidence, Finding, Validation
+from runspan.engine.nodes import Node
+from runspan.events import Check, Content, Coverage, Evidence, Finding, Validation, kinds
 from runspan.events.rows import Row
-from runspan.privacy.gate import Gate
 from runspan.privacy.shapes import read_definitions
-from runspan.runs import Node
 
 _COUNTS = ("checked", "findings", "not_applicable", "unreachable", "synthetic")
 MAX_CHECKS = 1024
 
 
-def place(node: Node, row: Row, open_nodes: Mapping[int, Node], gate: Gate) -> tuple[Node, Row]:
+def place(node: Node, row: Row, open_nodes: Mapping[str, Node]) -> tuple[Node, Row]:
     """The scope that the row belongs on, and the row without names that a model made up."""
     run = node.run
     match row:
         case Coverage():
-            if row.try_instead is not None and not _is_tool(row.try_instead, node, gate):
+            if row.try_instead is not None and not _is_tool(row.try_instead, node):
                 row = replace(row, try_instead=None, try_instead_unknown=True)
-            call = open_nodes.get(run.places.get(row.call_id, 0))
-            return call or (row.call_id is None and node.nearest("tool")) or node, row
+            call = open_nodes.get(run.span_ids.get(row.call_id, ""))
+            return call or (row.call_id is None and node.nearest(kinds.TOOL)) or node, row
         case Finding():
-            if row.call_id is not None and row.call_id not in run.places and not run.places_lost:
+            if (
+                row.call_id is not None
+                and row.call_id not in run.span_ids
+                and not run.forgot_span_ids
+            ):
                 row = replace(row, call_id=None, unknown_id=True)
             return _agent(node), row
         case Evidence():
-            return node.nearest("turn") or node, row
+            return node.nearest(kinds.TURN) or node, row
         case Check():
             return _agent(node), row
         case Validation() if row.issue_count is None and row.issues:
@@ -39,14 +42,14 @@ def place(node: Node, row: Row, open_nodes: Mapping[int, Node], gate: Gate) -> t
 
 
 def _agent(node: Node) -> Node:
-    agent = node.nearest("dispatch") or node.top()
-    return node if agent.ended else agent
+    """The nearest open agent, or else the root."""
+    return next((above for above in node.upwards() if above.kind.agent or above.place.root), node)
 
 
-def _is_tool(name: str, node: Node, gate: Gate) -> bool:
+def _is_tool(name: str, node: Node) -> bool:
     offered = node.run.offered_tools
     offered = offered.value if isinstance(offered, Content) else offered
-    return name in gate.tools.rules or any(
+    return name in node.gate.tools.rules or any(
         d["name"] == name for d in read_definitions(offered or ())
     )
 
@@ -62,7 +65,7 @@ def add_check(node: Node, row: Check) -> None:
 
 def exported_checks(node: Node, every: bool) -> list[Check]:
     """Checkers that found something, or that saw nothing although a model was called."""
-    asked_a_model = bool(node.tally.model_calls or node.below or "usage" in node.recorded)
+    asked_a_model = bool(node.agent.model_calls or node.beneath or node.draft.result.usage)
     return [
         row
         for row in node.tally.checks.values()

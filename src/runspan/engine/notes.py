@@ -7,24 +7,25 @@ from collections.abc import Mapping
 from typing import Any
 
 from msgspec.structs import replace
+from opentelemetry.trace import INVALID_SPAN
 
 from runspan import events
+from runspan.delivery.channel import Channel
 from runspan.delivery.hub import Hub
 from runspan.delivery.settings import LEVELS
-from runspan.events import Content, Noted
+from runspan.engine import drafts, rows, totals
+from runspan.engine.nodes import Node
+from runspan.events import Content, Noted, kinds
 from runspan.events.payload import FrozenDict
 from runspan.events.rows import Row
 from runspan.events.stream import Note
-from runspan.faults import guarded
+from runspan.faults import Reporter, guarded
 from runspan.otel.metrics import Metrics
-from runspan.otel.spans import MAX_FINDINGS, Mapper
+from runspan.otel.spans import IMPORTANT_EVENTS, MAX_FINDINGS, ORDINARY_EVENTS, Mapper
 from runspan.privacy.chunks import Lines
-from runspan.privacy.gate import Gate
 from runspan.privacy.history import fingerprint
 from runspan.privacy.plain import MAX_ITEMS
 from runspan.privacy.tools import NO_RULE
-from runspan.runs import Node
-from runspan.scopes import rows, tokens
 
 PREVIEW_CHARS = 2000
 WARNINGS_PER_RUN = 1024
@@ -41,24 +42,28 @@ def tier_of(note: Note) -> str:
 class Notes:
     def __init__(
         self,
-        gate: Gate,
+        *,
+        report: Reporter,
         mapper: Mapper,
         metrics: Metrics,
         hub: Hub,
         explainability: bool,
         all_checks: bool,
     ) -> None:
-        self.report = gate.values.report
-        self.lock = threading.RLock()  # the recorder's, so that a span cannot end under a note
-        self._gate, self._mapper, self._metrics, self._hub = gate, mapper, metrics, hub
-        self._explainability, self._all_checks = explainability, all_checks
+        self.report = report
+        self.lock = threading.RLock()  # the engine's, so that a span cannot end under a note
+        self._mapper = mapper
+        self._metrics = metrics
+        self._hub = hub
+        self._explainability = explainability
+        self._all_checks = all_checks
 
     @guarded("filing a note")
     def file(
         self,
         node: Node | None,
         note: Any,
-        open_nodes: Mapping[int, Node],
+        open_nodes: Mapping[str, Node],
         given: Noted | None = None,
     ) -> None:
         if not isinstance(note, Note):
@@ -66,19 +71,19 @@ class Notes:
             return
         if isinstance(note, Row) and not self._explainability:
             return
-        while node is not None and node.ended:
-            node = node.parent
+        if node is not None and node.ended:
+            node = node.open_parent()
         if node is None:
             self.report("a %s note has no open scope to go on; it is left out", note.kind)
             return
         cut = dict(given.cut or {}) if given else {}
-        note = self._gate.plain.payload(note, cut)
+        note = node.gate.plain.payload(note, cut)
         if (required := _REQUIRED.get(note.kind)) and not getattr(note, required):
             self.report("a %s note needs its %s; it is left out", note.kind, required)
             return
         filed = given is not None and given.filed
         if isinstance(note, Row) and not filed:
-            node, note = rows.place(node, note, open_nodes, self._gate)
+            node, note = rows.place(node, note, open_nodes)
         with self.lock:
             note = self._account(node, note, filed)
         if note is not None:
@@ -90,14 +95,14 @@ class Notes:
             case events.UsageReport():
                 if note.complete is None and (note.input is None or note.output is None):
                     note = replace(note, complete=False)
-                tokens.report(node, note)
+                totals.report(node, note)
             case events.Fallback():
-                tokens.fall_back(node)
+                totals.fall_back(node)
             case events.Retry() if self._metrics.wanted:
                 self._metrics.record("runspan.task.retries", 1)
-            case events.Permission() if note.verdict in _REFUSALS and node.kind == "tool":
+            case events.Permission() if note.verdict in _REFUSALS and node.kind.tool_call:
                 node.tally.refused = True
-                node.recorded.setdefault("outcome", "rejected")
+                drafts.conclude(node, node.draft.outcome or "rejected")
             case events.Warning() if not filed and _is_repeat(node, note):
                 node.run.warning_repeats += 1
                 return None
@@ -110,7 +115,7 @@ class Notes:
 
     def _send(self, node: Node, note: Any, time: int, cut: dict[str, int], filed: bool) -> None:
         tier = tier_of(note)
-        level = max((c.settings.level for c in self._hub.listeners(node)), default=-1)
+        level = max((c.settings.level for c in self._listeners(node)), default=-1)
         on_span = node.span is not None and tier != "firehose" and type(note) is not events.Check
         if not on_span and level < LEVELS[tier]:
             return
@@ -124,20 +129,30 @@ class Notes:
         gated = {field: self._admit(node, note, field, cut) for field in note.gated}
         noted = self._noted(node, replace(note, **gated), time, cut)
         if on_span and not (type(note) is events.Finding and _findings(node) > MAX_FINDINGS):
-            self._on_span(node, noted, time, important=tier == "minimal" or isinstance(note, Row))
-        self._hub.publish(self._hub.listeners(node), node, noted, note.kind, tier, time)
+            self._on_span(node, noted, important=tier == "minimal" or isinstance(note, Row))
+        self._hub.publish(self._listeners(node), node.place, noted, note.kind, tier)
+
+    def _listeners(self, node: Node) -> list[Channel]:
+        return self._hub.listeners(node.place, node.channels)
 
     def _noted(self, node: Node, note: Note, time: int, cut: dict[str, int]) -> Noted:
-        return Noted(f"{node.span_id:016x}", note, time, FrozenDict(cut) if cut else None, True)
+        lost = FrozenDict(cut) if cut else None
+        return Noted(id=node.place.span_id, payload=note, time_ns=time, cut=lost, filed=True)
 
     @guarded("adding a span event")
-    def _on_span(self, node: Node, noted: Noted, time: int, important: bool) -> None:
+    def _on_span(self, node: Node, noted: Noted, *, important: bool) -> None:
         with self.lock:
-            if node.span is not None:
-                self._mapper.note(node, noted, time, important)
+            if node.span is None:
+                return
+            tally = node.tally
+            if tally.span_events < (IMPORTANT_EVENTS if important else ORDINARY_EVENTS):
+                tally.span_events += 1
+                self._mapper.note(node.span, noted)
+            else:
+                tally.omitted_events += 1
 
     def _admit(self, node: Node, note: Note, field: str, cut: dict[str, int]) -> Content | None:
-        value, gate = getattr(note, field), self._gate
+        value, gate = getattr(note, field), node.gate
         if not gate.allows(note.gated[field]):
             return None
         if field == "unsupported_values" and isinstance(value, list | tuple | set):
@@ -145,46 +160,47 @@ class Notes:
                 cut[field] = len(value) - MAX_ITEMS
             value = list(value)[:MAX_ITEMS]
         if note.gated[field] == "content":
-            return gate.admit(value, field, note.kind, node.run.calls)
+            return gate.admit(value, field, calls=node.run.call_rules)
         if field == "preview" and isinstance(value, str):
             # Redaction reads past the cut, so that no half of a secret is left.
             content = gate.values.seal(gate.values.copy(value[: 4 * PREVIEW_CHARS], "a raw line"))
             return replace(content, text=content.text and content.text[:PREVIEW_CHARS])
-        return gate.admit_tool_text(value, getattr(note, "tool", None) or node.name)
+        return gate.admit_tool_text(value, getattr(note, "tool", None) or node.place.name)
 
     def _chunk(self, node: Node, note: Any, time: int) -> None:
         key = note.kind, getattr(note, "call_id", None), getattr(note, "channel", None)
         with self.lock:
             stream = node.tally.streams.setdefault(key, _Stream(replace(note, text=None)))
-            if not (self._gate.allows(note.gated["text"]) and isinstance(note.text, str)):
+            if not (node.gate.allows(note.gated["text"]) and isinstance(note.text, str)):
                 pieces = [stream.numbered(replace(note, text=None))]
             else:
                 if stream.lines is None:
-                    rule = self._gate.tools.rules.get(node.name, NO_RULE)
-                    redactor = rule.redactor if node.kind == "tool" else None
-                    stream.lines = Lines(self._gate.values, redactor or self._gate.values.redactor)
+                    rule = node.gate.tools.rules.get(node.place.name, NO_RULE)
+                    redactor = rule.redactor if node.kind.tool_call else None
+                    stream.lines = Lines(node.gate.values, redactor or node.gate.values.redactor)
                 pieces = stream.carrying(stream.lines.feed(note.text))
         self._publish_chunks(node, pieces, time)
 
     def _publish_chunks(self, node: Node, pieces: list[Any], time: int) -> None:
         for piece in pieces:
             noted = self._noted(node, piece, time, {})
-            self._hub.publish(self._hub.listeners(node), node, noted, piece.kind, "firehose", time)
+            self._hub.publish(self._listeners(node), node.place, noted, piece.kind, "firehose")
 
     @guarded("closing a scope's notes")
-    def settle(self, node: Node, time: int) -> None:
+    def finish(self, node: Node, time: int) -> None:
         """Files what had to wait for the scope's end."""
         tally = node.tally
         for stream in tally.streams.values():
             if stream.lines is not None:
                 self._publish_chunks(node, stream.carrying(stream.lines.finish()), time)
-        if node.kind == "tool" and node.recorded["outcome"] == "rejected" and not tally.refused:
-            call_id = node.recorded.get("call_id") or getattr(node.payload, "call_id", None)
-            refusal = events.Permission("deny", tool=node.name, call_id=call_id)
-            self._send(node, refusal, time, {}, False)
+        if node.kind.tool_call and node.draft.outcome == "rejected" and not tally.refused:
+            refusal = events.Permission(
+                verdict="deny", tool=node.place.name, call_id=drafts.call_id_of(node)
+            )
+            self._send(node, refusal, time, cut={}, filed=False)
         checks = tally.checks and rows.exported_checks(node, self._all_checks)
         if checks and node.span is not None:
-            self._mapper.checks(node, checks, time)
+            self._mapper.checks(node.handle or INVALID_SPAN, node.place, checks, time)
 
 
 class _Stream:
@@ -217,7 +233,7 @@ def _is_repeat(node: Node, warning: events.Warning) -> bool:
     message = warning.message
     key = hash((warning.code, message if type(message) is str else fingerprint(message)))
     seen = node.run.warnings = node.run.warnings or {}
-    in_attempt = node.nearest("attempt") is not None
+    in_attempt = node.nearest(kinds.ATTEMPT) is not None
     if key in seen and (seen[key] or not in_attempt):
         return True
     if key in seen or len(seen) < WARNINGS_PER_RUN:

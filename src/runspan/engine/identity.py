@@ -6,11 +6,15 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from msgspec.structs import astuple
+from opentelemetry.context import Context, create_key, set_value
+
+from runspan.events.place import ANONYMOUS, Identity
 from runspan.privacy.gate import Gate, hash_session
-from runspan.runs import Identity
 
 OPTIONS = frozenset({"session", "principal", "tenant", "conversation_id"})
 
+_BINDINGS = create_key("runspan-bindings")
 _HASH = re.compile(r"[0-9a-f]{64}")
 
 
@@ -37,5 +41,28 @@ def identify(inherited: Identity, options: Mapping[str, Any], gate: Gate) -> Ide
         gate.plain.identifier(given[name]) if name in given else getattr(inherited, name)
         for name in ("principal", "tenant")
     )
-    identity = Identity(conversation, hashed, principal, tenant)
+    identity = Identity(
+        conversation_id=conversation, session_hash=hashed, principal=principal, tenant=tenant
+    )
     return inherited if identity == inherited else identity
+
+
+def over(weaker: Identity, stronger: Identity) -> Identity:
+    pairs = zip(astuple(stronger), astuple(weaker), strict=True)
+    return Identity(*(first or second for first, second in pairs))
+
+
+def bound_in(context: Context, owner: object) -> tuple[Identity, dict[str, Any] | None]:
+    """The identity and the labels that `bind` gives the runs that start in this context."""
+    bindings: Any = context.get(_BINDINGS)
+    return bindings[owner] if bindings and owner in bindings else (ANONYMOUS, None)
+
+
+def with_binding(
+    context: Context, owner: object, options: Mapping[str, Any], gate: Gate
+) -> Context:
+    who, labels = bound_in(context, owner)
+    if options["labels"] is not None:
+        labels = gate.plain.attributes(options["labels"], labels) or labels
+    others: Any = context.get(_BINDINGS, {})
+    return set_value(_BINDINGS, {**others, owner: (identify(who, options, gate), labels)}, context)

@@ -14,11 +14,12 @@ from typing import Any
 from opentelemetry.context import Context, attach, create_key, get_current
 from opentelemetry.trace import INVALID_SPAN, get_current_span, set_span_in_context
 
-from runspan.runs import Node
+from runspan.engine.nodes import Node
 
 _KEY = create_key("runspan-scope")
 # The API's own key, learnt by using it. Going to it directly saves a copy of the context per scope.
 (SPAN_KEY,) = set_span_in_context(INVALID_SPAN, Context())
+_OWN_PACKAGES = ("runspan.engine", "runspan.scopes")
 _GENERATOR = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
 
 
@@ -64,7 +65,7 @@ class Activation:
         while above is not None and above is not self:
             above = above.below
         frame: Any = sys._getframe()
-        while frame is not None and frame.f_globals.get("__package__") == __package__:
+        while frame is not None and frame.f_globals.get("__package__") in _OWN_PACKAGES:
             frame = frame.f_back
         return above is self and not (frame and frame.f_code.co_flags & _GENERATOR)
 
@@ -93,3 +94,8 @@ def owned_by(owner: object, top: Activation | None) -> Activation | None:
     while top is not None and (top.owner is not owner or top.stale):
         top = top.below
     return top
+
+
+def current_node(owner: object) -> Node | None:
+    top = owned_by(owner, current()[1])
+    return None if top is None else top.node

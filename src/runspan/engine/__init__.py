@@ -1,0 +1,1 @@
+"""All mutable state: open scopes, runs, ids, outcomes, totals and scores."""

@@ -1,0 +1,252 @@
+"""Writes the draft of a scope's result. Each value passes the gate as it is recorded."""
+
+from __future__ import annotations
+
+import traceback
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec.structs import replace
+
+from runspan.engine import outcomes
+from runspan.engine.nodes import UNSET, Node
+from runspan.engine.outcomes import ControlFlow
+from runspan.engine.runs import CALLS_PER_RUN
+from runspan.events import Content, Result
+from runspan.events.kinds import KINDS
+from runspan.events.result import Outcome
+from runspan.faults import Reporter, class_name, guarded
+from runspan.otel.spans import NOTHING_TO_ADD
+from runspan.privacy.history import History
+from runspan.privacy.tools import NO_RULE, Rule
+
+CONTENT_FIELDS = ("input", "output", "system", "tools")
+
+_OF_SOME_KINDS = {field for kind in KINDS.values() for field in kind.own_results}
+_FIELDS = {
+    kind: frozenset(Result.__struct_fields__).difference(_OF_SOME_KINDS).union(kind.own_results)
+    for kind in KINDS.values()
+}
+_ERROR_TEXTS = ("error_message", "stacktrace")
+_NO_FAILURE = dict.fromkeys(("reason", "error_type", *_ERROR_TEXTS))
+_TOOL_VALUES = ("input", "output", "executed_arguments")
+_FAILED_CALL = Rule(withheld="failed")
+
+
+def has(node: Node, field: str) -> bool:
+    """Whether the scope was given a value for `field`, at its start or since."""
+    if node.kind.tool_call and field in ("input", "output"):
+        return (node.draft.arguments if field == "input" else node.draft.returned) is not UNSET
+    if field == "outcome":
+        return node.draft.outcome is not None
+    holders = (node.draft.result, node.started, node.started.payload)
+    return any(getattr(holder, field, None) is not None for holder in holders)
+
+
+def call_id_of(node: Node) -> str | None:
+    return node.draft.result.call_id or getattr(node.started.payload, "call_id", None)
+
+
+def conclude(node: Node, outcome: Outcome) -> None:
+    node.draft.outcome = outcome
+
+
+def first_chunk(node: Node, seconds: float) -> None:
+    node.draft.result = replace(node.draft.result, time_to_first_chunk=seconds)
+
+
+class Drafts:
+    def __init__(self, report: Reporter, control_flow: ControlFlow) -> None:
+        self.report = report
+        self._control_flow = control_flow
+
+    def record(self, node: Node, fields: Mapping[str, Any]) -> None:
+        draft = node.draft
+        if node.ended:
+            if draft.outcome != "abandoned":
+                self.report("record() came after the %s scope ended; it is ignored", node.kind.name)
+            return
+        if "error" in fields:  # first, so that an outcome given with it wins
+            self.error(node, fields["error"])
+        changes = {}
+        for field, value in fields.items():
+            if node.kind.tool_call and field in _TOOL_VALUES:
+                if node.live:
+                    self._hold(node, field, value)
+            elif value is None or field == "error" or field in draft.witnessed:
+                continue
+            elif (admitted := self._admitted(node, field, value)) is not None:
+                changes[field] = admitted
+        if changes:
+            draft.result = replace(draft.result, **changes)
+
+    def witness(self, node: Node, fields: Mapping[str, Any]) -> None:
+        """Records what was seen at first hand, which no later `record` changes."""
+        draft = node.draft
+        earlier, draft.witnessed = draft.witnessed, frozenset()
+        self.record(node, fields)
+        draft.witnessed = earlier.union(f for f, value in fields.items() if value is not None)
+
+    @guarded("recording a value")
+    def _admitted(self, node: Node, field: str, value: Any) -> Any:
+        gate, kind = node.gate, node.kind
+        if field not in _FIELDS[kind]:
+            unknown = gate.plain.name(field)
+            self.report("a %s scope has no field %r; it is left out", kind.name, unknown)
+            return None
+        if field in CONTENT_FIELDS:
+            return self.content(node, field, value)
+        if field in _ERROR_TEXTS:
+            return value if gate.content and node.live else None
+        if field == "attributes":
+            given = node.live and gate.plain.attributes(value, node.draft.result.attributes)
+            return given or None
+        if (value := gate.plain.field(Result, field, value)) is None:
+            return None
+        if field == "outcome":
+            if value not in kind.outcomes:
+                self.report("a %s scope cannot end as %s; it ends as cancelled", kind.name, value)
+            node.draft.outcome = value
+            return None
+        if field == "model":
+            node.place = replace(node.place, name=value)
+        elif field == "call_id":
+            node.run.remember(value, node.place.span_id)
+        return (value,) if field == "finish_reason" and type(value) is str else value
+
+    @guarded("recording a tool's value")
+    def _hold(self, node: Node, field: str, value: Any) -> None:
+        tools, name, draft = node.gate.tools, node.place.name, node.draft
+        if field == "output":
+            draft.returned = tools.hold(value, name, keys=False)
+        elif value is None:
+            return
+        elif field == "input":
+            draft.arguments = tools.hold(value, name)
+        else:
+            draft.executed_arguments = tools.hold(value, name)
+
+    @guarded("recording a scope's input")
+    def opening(self, node: Node, options: Mapping[str, Any]) -> dict[str, Any] | None:
+        """The content for `Started`. A tool's arguments wait for its end."""
+        if node.kind.tool_call:
+            self._hold(node, "input", options.get("input"))
+            return None
+        if not node.gate.content and "tools" not in options:
+            return None
+        given = (field for field in ("input", "system", "tools") if field in options)
+        return {field: self.content(node, field, options[field]) for field in given}
+
+    def content(self, node: Node, field: str, value: Any) -> Content | None:
+        if not node.live or value is None:
+            return None
+        if field == "tools":
+            node.run.offered_tools = value
+        if not node.gate.content:
+            return None
+        history = None
+        if field != "output" and node.kind.generates:
+            history = node.agent.history = node.agent.history or History()
+        return node.gate.admit(value, field, node.kind, node.run.call_rules, history)
+
+    @guarded("recording an error")
+    def error(self, node: Node, error: Any, *, escaping: bool = False) -> None:
+        """An exception that is `escaping` the scope does not undo an outcome already recorded."""
+        if error is None:
+            return
+        draft, raised = node.draft, isinstance(error, BaseException)
+        outcome = outcomes.classify(error, self._control_flow) if raised else "failed"
+        if not escaping:
+            draft.result = replace(draft.result, **_NO_FAILURE)
+            draft.outcome = outcome if raised or error else "done"
+        elif draft.outcome in (None, "done"):
+            draft.outcome = outcome
+        if outcome != "failed" or draft.outcome != "failed":
+            return
+        if raised and draft.result.error_type is None:
+            self._exception(node, error)
+        elif not raised and error is not True and node.gate.content and node.live:
+            draft.result = replace(draft.result, error_message=error)
+
+    def _exception(self, node: Node, error: BaseException) -> None:
+        draft = node.draft
+        draft.result = replace(
+            draft.result,
+            error_type=node.gate.plain.name(class_name(error)),
+            reason=draft.result.reason or ("deadline" if outcomes.is_deadline(error) else None),
+        )
+        if node.gate.content and node.live:
+            stacktrace = "".join(traceback.format_exception(error))
+            draft.result = replace(draft.result, stacktrace=stacktrace)
+            draft.result = replace(draft.result, error_message=str(error))
+
+    def finished(self, node: Node) -> Result:
+        """The result, with one outcome, and with what may leave of the values that waited."""
+        draft = node.draft
+        result = draft.result
+        if draft.outcome is not None or result is not NOTHING_TO_ADD:
+            result = _with_outcome(node, result)
+        draft.outcome = result.outcome
+        if not node.live:
+            return result
+        if node.kind.tool_call or result.outcome == "failed":
+            return self._sealed(node, result) or replace(result, **dict.fromkeys(_ERROR_TEXTS))
+        return result
+
+    @guarded("sealing a scope's content")
+    def _sealed(self, node: Node, result: Result) -> Result:
+        rule = NO_RULE
+        if node.kind.tool_call:
+            result, rule = _with_tool_values(node, result)
+        if result.outcome == "failed":
+            texts = {f: text for f in _ERROR_TEXTS if (text := getattr(result, f)) is not None}
+            gated = {field: node.gate.admit_error(text, rule) for field, text in texts.items()}
+            result = replace(result, **gated)
+        return result
+
+    @staticmethod
+    def forget(node: Node) -> None:
+        """An ended scope may be held for long, and its content should not be."""
+        draft = node.draft
+        draft.result = NOTHING_TO_ADD
+        draft.arguments = draft.executed_arguments = draft.returned = UNSET
+
+
+def _with_outcome(node: Node, result: Result) -> Result:
+    """A failure has a reason and a type, and any other outcome has neither."""
+    failing = result.reason is not None or result.error_type is not None
+    outcome = node.draft.outcome or ("failed" if failing else "done")
+    if outcome == "failed":
+        reason = result.reason or "error"
+        error_type = result.error_type or ("_OTHER" if reason == "error" else reason)
+        return replace(result, outcome=outcome, reason=reason, error_type=error_type)
+    if outcome == "done" and not failing and result.error_message is result.stacktrace is None:
+        return result
+    fitting = outcome if outcome in node.kind.outcomes else "cancelled"
+    return replace(result, outcome=fitting, **_NO_FAILURE)
+
+
+def _with_tool_values(node: Node, result: Result) -> tuple[Result, Rule]:
+    tools, draft = node.gate.tools, node.draft
+    rule = declared = tools.rules.get(node.place.name, NO_RULE)
+    arguments, succeeded = draft.arguments, result.outcome == "done"
+    if draft.executed_arguments is not UNSET:
+        requested = {} if arguments is UNSET else arguments
+        arguments, rule = tools.rewritten(requested, draft.executed_arguments, rule)
+    given = returned = None
+    if arguments is not UNSET:
+        given = tools.arguments(arguments, rule) if succeeded else tools.outline(arguments)
+    if draft.returned is not UNSET and succeeded:
+        returned = tools.result(draft.returned, rule)
+    # The next chat repeats this call in its messages, and must not show what the span hides.
+    if tools.enabled and result.outcome != "paused" and (call_id := call_id_of(node)):
+        rules = node.run.call_rules
+        if succeeded and rule is declared:
+            rules.pop(call_id, None)
+        else:
+            rules[call_id] = rule if succeeded else _FAILED_CALL
+            if len(rules) > CALLS_PER_RUN:
+                del rules[next(iter(rules))]
+    if given is None and returned is None:
+        return result, rule
+    return replace(result, input=given, output=returned), rule

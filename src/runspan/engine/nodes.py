@@ -1,0 +1,115 @@
+"""The engine's record of a scope. Code outside the engine only hands it back."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from runspan.delivery.hub import Channels
+from runspan.engine.runs import Run
+from runspan.events import Check, Result, Started, Usage
+from runspan.events.kinds import Kind
+from runspan.events.place import Place
+from runspan.events.result import Outcome
+from runspan.otel.spans import NOTHING_TO_ADD
+from runspan.privacy.gate import Gate
+from runspan.privacy.history import History
+
+UNSET: Any = msgspec.UNSET
+
+
+class Draft(msgspec.Struct, eq=False, gc=False):
+    """What has been recorded so far. Only `drafts.py` writes it.
+
+    A tool's values wait outside `result`, since the outcome decides what may leave of them.
+    """
+
+    result: Result = NOTHING_TO_ADD
+    outcome: Outcome | None = None  # None until something states one
+    arguments: Any = UNSET
+    executed_arguments: Any = UNSET
+    returned: Any = UNSET
+    witnessed: frozenset[str] = frozenset()  # fields that a restatement may not change
+
+
+class Agent(msgspec.Struct, eq=False):
+    """What the scopes of one dispatch share. A root that is no dispatch has one with no name."""
+
+    name: str | None = None
+    span_id: str = ""
+    model_calls: int = 0
+    tool_calls: int = 0
+    history: History | None = None
+
+
+class Beneath(msgspec.Struct, eq=False, gc=False):
+    """What the scopes beneath an open scope have spent so far."""
+
+    usage: Usage | None = None
+    spenders: int = 0  # model calls and agents that are still open
+    on_spans: bool = False  # whether any of their spans has `gen_ai.usage.*`
+    lacks_usage: bool = False
+    lacks_cost: bool = False
+    estimated: bool = False
+
+
+class Tally(msgspec.Struct, eq=False):
+    """What only some scopes gather while they are open."""
+
+    numbers: dict[Kind, int] = {}  # of the latest attempt and turn
+    span_events: int = 0
+    omitted_events: int = 0
+    findings: dict[str | None, int] = {}
+    checks: dict[tuple[str, str | None], Check] = {}
+    streams: dict[Any, Any] = {}
+    reported: dict[Any, Usage | None] = {}
+    reports_complete: bool | None = None
+    refused: bool = False
+    last_chunk_ns: int | None = None
+
+
+class Node(msgspec.Struct, eq=False):
+    """One scope. It is `live` if a span or a sink can hear of it."""
+
+    kind: Kind
+    place: Place
+    run: Run
+    parent: Node | None
+    agent: Agent
+    gate: Gate
+    channels: Channels  # of the sinks that this scope, or one above it, was given
+    start_ns: int
+    draft: Draft
+    started: Started = UNSET  # set once its span has begun
+    own_channels: Channels = ()
+    span: Any = None  # while it records
+    handle: Any = None  # the span to put in the context; None with no SDK
+    live: bool = False
+    ended: bool = False
+    beneath: Beneath | None = None
+    tallied: Tally | None = None
+
+    @property
+    def tally(self) -> Tally:
+        if self.tallied is None:
+            self.tallied = Tally()
+        return self.tallied
+
+    def open_parent(self) -> Node | None:
+        """The nearest open scope above. The ended ones between are let go of."""
+        above = self.parent
+        while above is not None and above.ended:
+            above = self.parent = above.parent
+        return above
+
+    def upwards(self) -> Iterator[Node]:
+        """The open scopes from this one to the top."""
+        node = self.open_parent() if self.ended else self
+        while node is not None:
+            yield node
+            node = node.open_parent()
+
+    def nearest(self, kind: Kind) -> Node | None:
+        return next((node for node in self.upwards() if node.kind is kind), None)

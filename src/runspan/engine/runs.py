@@ -1,0 +1,86 @@
+"""Runs: what all the scopes under one root share, and how a recent run is found again."""
+
+from __future__ import annotations
+
+from collections import OrderedDict, deque
+from time import monotonic_ns, time_ns
+from typing import Any
+
+import msgspec
+
+from runspan.events.place import RECENT_RUNS, Place
+from runspan.privacy.tools import Rule
+
+CALLS_PER_RUN = 4096
+CALLS_OF_RECENT_RUNS = 65_536
+
+
+def _clock_offset() -> int:
+    return time_ns() - monotonic_ns()
+
+
+class Run(msgspec.Struct, eq=False, kw_only=True):
+    """A root scope and all beneath it, in this process. It holds no scope, so it is small."""
+
+    id: str
+    sampled: bool = True
+    clock_offset: int = msgspec.field(default_factory=_clock_offset)
+    trace_id: str = ""
+    traced: bool = True  # whether a tracer records the run's spans
+    over: bool = False
+    root: Place | None = None
+    session_hash: str | None = None
+    span_ids: dict[Any, str] = {}  # by call id, or by (agent's span id, turn number)
+    forgot_span_ids: bool = False
+    call_rules: dict[str, Rule] = {}  # by call id, where a call has more than its tool's rule
+    warnings: dict[int, bool] | None = None
+    warning_repeats: int = 0
+    offered_tools: Any = None
+
+    def now(self) -> int:
+        """The wall clock, except that it goes on forwards when that is stepped back."""
+        steady, wall = monotonic_ns() + self.clock_offset, time_ns()
+        return wall if wall > steady else steady
+
+    def remember(self, key: Any, span_id: str) -> None:
+        if len(self.span_ids) >= CALLS_PER_RUN:
+            self.span_ids = dict(list(self.span_ids.items())[CALLS_PER_RUN // 2 :])
+            self.forgot_span_ids = True
+        self.span_ids[key] = span_id
+
+
+class Runs:
+    """Finds a run by its id, while it is open and for a while after."""
+
+    def __init__(self) -> None:
+        self._open: dict[str, Run] = {}
+        self._ended: OrderedDict[str, Run] = OrderedDict()
+        self._with_calls: deque[tuple[Run, int]] = deque()
+        self._calls = 0
+
+    def get(self, run_id: str) -> Run | None:
+        return self._open.get(run_id) or self._ended.get(run_id)
+
+    def opened(self, run: Run) -> None:
+        self._open[run.id] = run
+
+    def ended(self, run: Run) -> None:
+        if self._open.get(run.id) is run:
+            del self._open[run.id]
+        run.over = True
+        run.warnings = run.offered_tools = None
+        self._ended[run.id] = run
+        if len(self._ended) > RECENT_RUNS:
+            self._ended.popitem(last=False)
+        if count := len(run.span_ids):
+            self._with_calls.append((run, count))
+            self._calls += count
+            self._forget_old_calls()
+
+    def _forget_old_calls(self) -> None:
+        while self._calls > CALLS_OF_RECENT_RUNS or len(self._with_calls) > RECENT_RUNS:
+            oldest, count = self._with_calls.popleft()
+            oldest.span_ids = {}
+            oldest.call_rules = {}
+            oldest.forgot_span_ids = True
+            self._calls -= count

@@ -1,0 +1,172 @@
+"""The names under which other instrumentors say what runspan says. This is their one table."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import Any, Literal
+
+from runspan.events import Usage, kinds
+from runspan.events.kinds import KINDS, Kind
+from runspan.otel import names as n
+
+Attributes = Mapping[str, Any]
+
+# A span with an attribute or an event in one of these is about models or agents.
+NAMESPACES = (
+    "gen_ai.",
+    "llm.",
+    "openinference.",
+    "traceloop.",
+    "gcp.vertex.agent.",
+    "pydantic_ai.",
+    "langfuse.",
+    "mlflow.",
+    "anthropic.",
+    "mcp.",
+)
+
+# Today's name of an attribute, and the older and other names for it.
+OTHER_NAMES: dict[str, tuple[str, ...]] = {
+    n.GEN_AI_PROVIDER_NAME: (n.GEN_AI_SYSTEM,),
+    n.GEN_AI_AGENT_NAME: (n.GEN_AI_WORKFLOW_NAME,),
+    n.GEN_AI_REQUEST_MODEL: ("llm.model_name", "embedding.model_name"),
+    n.GEN_AI_TOOL_NAME: ("tool.name",),
+    n.GEN_AI_USAGE_INPUT_TOKENS: (n.GEN_AI_USAGE_PROMPT_TOKENS, "llm.token_count.prompt"),
+    n.GEN_AI_USAGE_OUTPUT_TOKENS: (n.GEN_AI_USAGE_COMPLETION_TOKENS, "llm.token_count.completion"),
+    n.GEN_AI_USAGE_CACHE_READ_INPUT_TOKENS: (
+        "gen_ai.usage.cache_read_input_tokens",
+        "llm.token_count.prompt_details.cache_read",
+    ),
+    n.GEN_AI_USAGE_CACHE_WRITE_INPUT_TOKENS: (
+        n.GEN_AI_USAGE_CACHE_CREATION_INPUT_TOKENS,
+        "gen_ai.usage.cache_write_input_tokens",
+        "gen_ai.usage.cache_creation_input_tokens",
+        "llm.token_count.prompt_details.cache_write",
+    ),
+    n.GEN_AI_USAGE_REASONING_OUTPUT_TOKENS: ("llm.token_count.completion_details.reasoning",),
+    n.GEN_AI_INPUT_MESSAGES: (n.GEN_AI_PROMPT, "gen_ai.prompt.0.role"),
+    n.GEN_AI_OUTPUT_MESSAGES: (n.GEN_AI_COMPLETION, "gen_ai.completion.0.role"),
+}
+COST = (n.RUNSPAN_USAGE_COST, "gen_ai.usage.cost", "llm.cost.total", "operation.cost")
+
+_USAGE = {
+    "input": n.GEN_AI_USAGE_INPUT_TOKENS,
+    "output": n.GEN_AI_USAGE_OUTPUT_TOKENS,
+    "cache_read": n.GEN_AI_USAGE_CACHE_READ_INPUT_TOKENS,
+    "cache_write": n.GEN_AI_USAGE_CACHE_WRITE_INPUT_TOKENS,
+    "reasoning": n.GEN_AI_USAGE_REASONING_OUTPUT_TOKENS,
+    "cache_write_1h": n.RUNSPAN_USAGE_CACHE_WRITE_1H_TOKENS,
+}
+
+# The attributes that say what a span is, and their words for our kinds.
+_KIND_KEYS = (
+    n.GEN_AI_OPERATION_NAME,
+    "openinference.span.kind",
+    "traceloop.span.kind",
+    "llm.request.type",
+    "langfuse.observation.type",
+    "mlflow.spanType",
+)
+_KIND_WORDS = {
+    **{kind.operation: kind for kind in KINDS.values() if kind.operation},
+    **dict.fromkeys(("generate_content", "text_completion", "completion"), kinds.CHAT),
+    **dict.fromkeys(("llm", "generation", "chat_model"), kinds.CHAT),
+    "embedding": kinds.EMBEDDINGS,
+    "tool": kinds.TOOL,
+    "agent": kinds.DISPATCH,
+    "retriever": kinds.RETRIEVAL,
+    "workflow": kinds.WORKFLOW,
+}
+
+# What an attribute holds. "opaque" is a dump of anything, in which tool calls cannot be told
+# from messages.
+Holds = Literal["plain", "session", "messages", "system", "tool", "opaque", "content"]
+
+_HOLDS: dict[Holds, tuple[str, ...]] = {
+    "session": (
+        r"gen_ai\.conversation\.id|(langfuse\.)?session\.id|gcp\.vertex\.agent\.session_id",
+        r"traceloop\.association\.properties\.(session|thread)_id",
+    ),
+    "messages": (r"gen_ai\.(input|output)\.messages|pydantic_ai\.all_messages",),
+    "system": (r"gen_ai\.system_instructions",),
+    "tool": (
+        r"gen_ai\.tool\.(call\.)?(arguments|result|input|output)|tool\.(result|parameters)",
+        r"tool_(arguments|response)|gcp\.vertex\.agent\.(tool_call_args|tool_response)",
+        r".*\.(tool_calls\.\d+|function_call|tool_call)[._](.*\.)?arguments(_json)?",
+        r"llm\.function_call|anthropic\.tool_(result\.content|use\.input|input)",
+        r"pydantic_ai\.tool\.deferral\.metadata|mcp\.(response\.value|request\.argument.*)",
+    ),
+    "opaque": (
+        r"(input|output)\.value|traceloop\.entity\.(input|output)|metadata|final_result",
+        r"gcp\.vertex\.agent\.(llm_request|llm_response|data)|gen_ai\.(prompt|completion)",
+        r"gen_ai\.task\.(input|output)|(all_messages_)?events|llm\.(prompts|choices)(\..*)?",
+        r"langfuse\.(observation|trace)\.(input|output)|mlflow\.span(Inputs|Outputs)",
+        r"mlflow\.chat\.messages|gen_ai\.request\.extra_body|pydantic_ai\.decision\.state",
+        r"(request|response)_data|ai\.(prompt|response\.(text|object|toolCalls))(\..*)?",
+    ),
+    "content": (
+        r"gen_ai\.(tool\.definitions|tool\.json_schema|evaluation\.explanation)",
+        r"gen_ai\.(retrieval\.(query\.text|documents)|prompt\.variables?(\..*)?)|system_prompt",
+        r"gen_ai\.memory\.(query\.text|records)|pydantic_ai\.decision\.(questions|answers)",
+        r"gen_ai\.(prompt|completion)\.(\d+\.)?(content|refusal|reasoning|user).*",
+        r"gen_ai\.request\.structured_output_schema|mlflow\.chat\.tools",
+        r"llm\.(input|output)_messages\.\d+\.message\.content.*|llm\.prompt_template\..*",
+        r"llm\.(tools|request\.functions)\..*|llm\.invocation_parameters",
+        r"model_request_parameters|traceloop\.prompt\.template(_variables.*)?",
+        r".*\.document\.(content|metadata)|(retrieval|reranker)\..*query|.*\.image\.url",
+        r"db\.(query|search)\.(result|embeddings)\.(document|metadata|entity|vector)",
+        r"embedding\..*\.(text|vector)|langfuse\.observation\.status_message",
+        r"exception\.(message|stacktrace)|error\.message",
+    ),
+}
+
+
+@lru_cache(maxsize=4096)
+def what_it_holds(key: str) -> Holds:
+    for holds, patterns in _HOLDS.items():
+        if re.fullmatch("|".join(patterns), key[:256]):
+            return holds
+    return "plain"
+
+
+def kind_of(attributes: Attributes) -> Kind | None:
+    """The kind of scope that anyone's span would be."""
+    if (ours := attributes.get(n.RUNSPAN_SCOPE)) is not None:
+        return KINDS.get(str(ours))
+    for key in _KIND_KEYS:
+        if isinstance(word := attributes.get(key), str):
+            return _KIND_WORDS.get(word.strip('"').lower())
+    return None
+
+
+def names_of(key: str) -> tuple[str, ...]:
+    return key, *OTHER_NAMES.get(key, ())
+
+
+def text(attributes: Attributes, *keys: str) -> str | None:
+    """The first text under one of `keys`, or under another name for it."""
+    found = (attributes.get(name) for key in keys for name in names_of(key))
+    return next((value for value in found if isinstance(value, str)), None)
+
+
+def number(attributes: Attributes, keys: Iterable[str]) -> Any:
+    for key in keys:
+        value = attributes.get(key)
+        if type(value) is str and value.isascii() and value.isdecimal() and len(value) < 16:
+            return int(value)
+        if type(value) in (int, float) and math.isfinite(value) and 0 <= value <= 2**53:  # type: ignore[arg-type,operator]
+            return value
+    return None
+
+
+def usage_of(attributes: Attributes) -> Usage | None:
+    """The tokens that a span states as its own, with its cost."""
+    counts = {
+        field: int(count)
+        for field, key in _USAGE.items()
+        if (count := number(attributes, names_of(key))) is not None
+    }
+    return Usage(**counts, cost=number(attributes, COST)) if counts else None

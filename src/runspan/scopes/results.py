@@ -1,0 +1,71 @@
+"""What `record` and `end` take on each kind of scope, for type checkers and readers."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypedDict
+
+from runspan.events import Usage
+from runspan.events.result import Outcome, Reason, TransferMode
+
+
+class CommonResult(TypedDict, total=False):
+    """`error` is an exception, a message, True or False."""
+
+    input: Any
+    output: Any
+    usage: Usage | None
+    finish_reason: str | Sequence[str] | None
+    outcome: Outcome | None
+    reason: Reason | None
+    error: BaseException | str | bool | None
+    error_type: str | None
+    attributes: Mapping[str, Any] | None
+
+
+class TaskResult(CommonResult, total=False):
+    cache_hit: bool | None
+
+
+class AttemptResult(CommonResult, total=False):
+    satisfied: bool | None
+
+
+class WorkflowResult(CommonResult, total=False):
+    system: Any
+    tools: Any
+
+
+class DispatchResult(WorkflowResult, total=False):
+    completed: bool | None
+
+
+class _ModelCallResult(CommonResult, total=False):
+    model: str | None
+    provider: str | None
+    response_id: str | None
+    response_model: str | None
+    server_address: str | None
+    server_port: int | None
+    request_id: str | None
+    retries: int | None
+    cached: bool | None
+
+
+class ChatResult(_ModelCallResult, WorkflowResult, total=False):
+    time_to_first_chunk: float | None
+
+
+class EmbeddingsResult(_ModelCallResult, total=False):
+    dimensions: int | None
+
+
+class ToolResult(CommonResult, total=False):
+    call_id: str | None
+    executed_arguments: Any
+    transfer_to: str | None
+    transfer_mode: TransferMode | None
+
+
+class Recorded(TaskResult, AttemptResult, DispatchResult, ChatResult, EmbeddingsResult, ToolResult):
+    """The fields of a scope whose kind is not known, such as the current one."""

@@ -1,0 +1,1 @@
+"""Finished traces: reading their formats, the tree, the figures and the page."""
