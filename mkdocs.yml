@@ -23,4 +23,5 @@ nav:
   - attributes.md
   - limits.md
   - performance.md
+  - integrations.md
   - architecture.md

@@ -9,7 +9,7 @@ from support.receivers import eventually, free_port
 from support.servers import running
 
 from runspan import evaluators
-from runspan.export import tree
+from runspan.traces import tree
 
 EXAMPLES = ROOT / "examples"
 

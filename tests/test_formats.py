@@ -1,6 +1,7 @@
 """What version 1 of each format wrote must open, whole, for ever. Never edit these fixtures."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -50,3 +51,33 @@ def test_config_still_loads(tmp_path):
         "audit": 18,
         "console": 0,
     }
+
+
+@pytest.mark.parametrize("name", ["trace-1.jsonl", "recording-1.json"])
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ('"cache_read"', '"later_field":3,"cache_read"'),
+        ('"phase"', '"later"'),
+        ('"attempt"(?!:)', '"later"'),
+        ('"quota"', '"later"'),
+    ],
+)
+def test_what_a_later_release_adds_costs_no_span_and_no_token(tmp_path, name, old, new):
+    text, replaced = re.subn(old, new, (FORMATS / name).read_text(encoding="utf-8"))
+    assert replaced
+    (tmp_path / name).write_text(text, encoding="utf-8")
+
+    def essence(spans):
+        keys = ("runspan.outcome", "gen_ai.usage.input_tokens")
+        return {s.context.span_id: [s.attributes.get(key) for key in keys] for s in spans}
+
+    expected = essence(spans_of(FORMATS / "spans.otlp.json"))
+    assert essence(imported(tmp_path, tmp_path / name)) == expected
+
+
+def test_later_outcome_is_not_taken_for_done(tmp_path):
+    text = (FORMATS / "trace-1.jsonl").read_text(encoding="utf-8")
+    (tmp_path / "trace").write_text(text.replace('"failed"', '"later"'), encoding="utf-8")
+    outcomes = [s.attributes.get("runspan.outcome") for s in imported(tmp_path, tmp_path / "trace")]
+    assert outcomes.count("abandoned") == text.count('"outcome":"failed"') > 0

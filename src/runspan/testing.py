@@ -11,10 +11,11 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from runspan.events import Envelope, Event
-from runspan.export import id_generator, tree
-from runspan.export.spans import attributes_of
+from runspan.export import id_generator
 from runspan.otel import names as n
 from runspan.telemetry import Telemetry
+from runspan.traces import tree
+from runspan.traces.spans import attributes_of
 
 __all__ = ["Capture", "capture"]
 

@@ -8,7 +8,7 @@ from support.cli import imported, spans_of
 from support.needs import FIXTURES, python, shared
 from support.receivers import eventually
 
-from runspan.export import tree
+from runspan.traces import tree
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="exec needs POSIX")
 

@@ -12,7 +12,7 @@ from support.scripted import support_run
 from support.servers import OtelTui, running
 
 from runspan import Telemetry
-from runspan.export import tree
+from runspan.traces import tree
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from support.traced import is_error, outcome
 
 import runspan
 from runspan import evaluators
-from runspan.export import tree
+from runspan.traces import tree
 
 KEY = "sk-proj-" + "Zq7Xk2Vw9Jm4" * 4
 
@@ -132,7 +132,8 @@ def test_stream_ends_its_spans_and_leaves_no_context_behind(cap, tel, agent, mod
         return runspan.current_scope(), trace.get_current_span().get_span_context().is_valid
 
     assert asyncio.run(main()) == (None, False)
-    assert skeleton(cap) == ["invoke_agent helper", "  chat m"] or not whole
+    assert skeleton(cap) == ["invoke_agent helper", "  chat m"]
+    assert outcome(cap.span("invoke_agent helper")) == ("done" if whole else "cancelled")
     assert not any(map(is_error, cap.spans))
     assert cap.total("gen_ai.usage.input_tokens") in ([100] if whole else [0, 100])
 

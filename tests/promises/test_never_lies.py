@@ -14,7 +14,8 @@ from support.needs import forks, python
 from support.receivers import Reply, eventually
 from support.scripted import support_run
 
-from runspan import Telemetry, export, runs
+from runspan import Telemetry, export
+from runspan.engine import runs
 from runspan.importers import import_file
 from runspan.sinks import verify
 

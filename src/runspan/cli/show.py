@@ -14,10 +14,10 @@ import msgspec
 from opentelemetry.sdk.trace import ReadableSpan
 
 from runspan import lines
-from runspan.cli import import_, messages, outputs, rows, summary, waterfall
-from runspan.export import json_reading
+from runspan.cli import import_, messages, outputs, waterfall
 from runspan.importers.report import counted
 from runspan.sinks.console import printable
+from runspan.traces import otlp_json, rows, summary
 
 _PEEKED_LINES = 200
 
@@ -65,11 +65,11 @@ def _is_otlp(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         peeked = islice(lines.read(file), _PEEKED_LINES)
-        return any(json_reading.is_request(line.record) for line in peeked)
+        return any(otlp_json.is_request(line.record) for line in peeked)
 
 
 def _otlp(path: Path) -> Sequence[ReadableSpan]:
-    reading = json_reading.read_file(path)
+    reading = otlp_json.read_file(path)
     if unreadable := reading.unreadable:
         messages.say(
             f"{path}: skipped {counted(len(unreadable), 'unreadable line')}, first {unreadable[0]}"

@@ -10,10 +10,10 @@ from opentelemetry.sdk.trace import ReadableSpan
 from rich.console import Console
 from rich.text import Text
 
-from runspan.cli import folding, rows, summary
-from runspan.cli.rows import Row
 from runspan.importers.report import counted
 from runspan.sinks.console import printable
+from runspan.traces import folding, rows, summary
+from runspan.traces.rows import Row
 
 _COLOURS = {"done": "green", "failed": "red", "abandoned": "red"}
 _TIME, _TOKENS = 8, 13

@@ -10,9 +10,9 @@ from opentelemetry.sdk.trace import ReadableSpan
 
 from runspan import arguments
 from runspan.evaluators.round_trip import Judgement, session_of
-from runspan.export.spans import attributes_of, ids_of
 from runspan.otel import names as n
 from runspan.sinks import aws
+from runspan.traces.spans import attributes_of, ids_of
 
 MAX_SPANS = 20_000
 _IDS_PER_CALL = 10
@@ -67,7 +67,7 @@ class AgentCore:
     ) -> None:
         arguments.one_of("level", level, ("session", "trace", "tool", None))
         arguments.positive("timeout_s", timeout_s)
-        self._id, self._level, self._timeout = evaluator_id, level, timeout_s
+        self._id, self._level = evaluator_id, level
         self._client = client or aws.client("bedrock-agentcore", region, endpoint_url, timeout_s)
 
     def __call__(self, spans: Sequence[ReadableSpan]) -> list[Judgement]:
@@ -76,10 +76,7 @@ class AgentCore:
         if len(sessions := set(filter(None, map(session_of, spans)))) > 1:
             raise ValueError(f"the spans are of {len(sessions)} sessions; use collect(session=)")
         given = {"evaluatorId": self._id, "evaluationInput": {"sessionSpans": documents(spans)}}
-        replies = [
-            aws.call(self._client.evaluate, self._timeout, **given, **t)
-            for t in self._targets(spans)
-        ]
+        replies = [aws.call(self._client.evaluate, **given, **t) for t in self._targets(spans)]
         return [
             self._judgement(result) for reply in replies for result in reply["evaluationResults"]
         ]

@@ -13,19 +13,13 @@ from runspan.evaluators import consumers, conventions
 from runspan.evaluators.consumers import Found
 from runspan.evaluators.problems import Fault, Problem
 from runspan.evaluators.round_trip import spans_in
-from runspan.export import tree
-from runspan.export.spans import attributes_of, ids_of
+from runspan.otel import foreign
 from runspan.otel import names as n
 from runspan.privacy.redaction import Scanner
 from runspan.privacy.secrets import CREDENTIAL_PATTERNS
 from runspan.sinks.appending import StrPath
-
-_TOKENS = (
-    n.GEN_AI_USAGE_INPUT_TOKENS,
-    n.GEN_AI_USAGE_OUTPUT_TOKENS,
-    n.GEN_AI_USAGE_PROMPT_TOKENS,
-    n.GEN_AI_USAGE_COMPLETION_TOKENS,
-)
+from runspan.traces import tree
+from runspan.traces.spans import attributes_of, ids_of
 
 
 def check(
@@ -55,8 +49,15 @@ def check(
     ]
     for span, (code, message, remedy) in sorted(found, key=lambda pair: order[id(pair[0])]):
         trace_id, span_id = ids_of(span)
-        place = scrub(span.name), f"{trace_id:032x}", f"{span_id:016x}"
-        problems.append(Problem(code, scrub(message), remedy, *place))
+        problem = Problem(
+            code=code,
+            message=scrub(message),
+            remedy=remedy,
+            span=scrub(span.name),
+            trace_id=f"{trace_id:032x}",
+            span_id=f"{span_id:016x}",
+        )
+        problems.append(problem)
     return list(dict.fromkeys(problems))
 
 
@@ -94,12 +95,17 @@ def _broken_parents(branches: list[tree.Branch]) -> Found:
             yield span, Fault("broken_parent", message, "end every span, and flush before exit")
 
 
+def _states_tokens(span: ReadableSpan) -> bool:
+    usage = foreign.usage_of(attributes_of(span))
+    return usage is not None and bool(usage.input or usage.output)
+
+
 def _counted_twice(branches: list[tree.Branch]) -> Found:
     counted_beneath: set[tree.Branch | None] = set()
     for branch in reversed(branches):
-        counts = any(attributes_of(branch.span).get(key) for key in _TOKENS)
+        counts = _states_tokens(branch.span)
         if counts and branch in counted_beneath:
-            message = "it has gen_ai.usage.*, as do spans beneath it, so a sum counts tokens twice"
+            message = "it states tokens, as do spans beneath it, so a sum counts them twice"
             yield (
                 branch.span,
                 Fault("tokens_counted_twice", message, "keep them on the model calls alone"),

@@ -10,13 +10,13 @@ from typing import Any
 from opentelemetry.sdk.trace import ReadableSpan
 
 from runspan.evaluators.agentcore import MAX_SPANS
-from runspan.evaluators.conventions import parsed
 from runspan.evaluators.problems import Fault
 from runspan.evaluators.round_trip import session_of
-from runspan.export import spans as sizes
+from runspan.evaluators.schemas import parsed
 from runspan.export.limits import LIMITS
-from runspan.export.spans import Attributes, attributes_of, ids_of, value_bytes
 from runspan.otel import names as n
+from runspan.traces import spans as sizes
+from runspan.traces.spans import Attributes, attributes_of, ids_of, value_bytes
 
 CONSUMERS = ("agentcore", "google", "tempo", "xray")
 

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
-import msgspec
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.trace import StatusCode
 
+from runspan.evaluators import schemas
 from runspan.evaluators.problems import Fault
 from runspan.export.foreign import is_gen_ai
-from runspan.export.spans import Attributes, attributes_of, is_ours
+from runspan.otel import foreign
 from runspan.otel import names as n
+from runspan.traces.spans import Attributes, attributes_of, is_ours
 
 _MODEL_CALLS = ("chat", "generate_content", "text_completion", "embeddings")
 _REQUIRED = {
@@ -20,36 +21,17 @@ _REQUIRED = {
     **dict.fromkeys(_MODEL_CALLS, n.GEN_AI_PROVIDER_NAME),
 }
 _TYPES: dict[str, Any] = {"string": str, "int": int, "double": (int, float), "boolean": bool}
-_PART_FIELDS = {
-    "text": "content",
-    "reasoning": "content",
-    "tool_call": "name",
-    "uri": "uri",
-    "file": "file_id",
-    "blob": "modality",
-}
 _OLD_EVENTS = (
     "gen_ai.choice",
     *(f"gen_ai.{role}.message" for role in ("system", "user", "assistant", "tool")),
 )
-_OTHER_NAMES = {
-    "llm.model_name": n.GEN_AI_REQUEST_MODEL,
-    "llm.token_count.prompt": n.GEN_AI_USAGE_INPUT_TOKENS,
-    "llm.token_count.completion": n.GEN_AI_USAGE_OUTPUT_TOKENS,
-    "gen_ai.usage.cache_read_input_tokens": n.GEN_AI_USAGE_CACHE_READ_INPUT_TOKENS,
-    "gen_ai.usage.cache_write_input_tokens": n.GEN_AI_USAGE_CACHE_WRITE_INPUT_TOKENS,
-    "gen_ai.prompt.0.role": n.GEN_AI_INPUT_MESSAGES,
-    "gen_ai.completion.0.role": n.GEN_AI_OUTPUT_MESSAGES,
+_OLD_NAMES = n.RENAMED | {
+    other: name
+    for name, others in foreign.OTHER_NAMES.items()
+    for other in others
+    if other not in n.TYPES
 }
 _OPT_IN = "or try OTEL_SEMCONV_STABILITY_OPT_IN=gen_ai_latest_experimental"
-
-
-def parsed(value: Any) -> Any:
-    """Content as data, whether it is structured or JSON. Raises `ValueError` if it is neither."""
-    try:
-        return msgspec.json.decode(value) if isinstance(value, str) else value
-    except RecursionError:
-        raise ValueError("nested too deeply") from None
 
 
 def faults(span: ReadableSpan) -> Iterator[Fault]:
@@ -90,7 +72,7 @@ def _missing(span: ReadableSpan, attributes: Attributes) -> Iterator[Fault]:
 
 def _old_names(span: ReadableSpan, attributes: Attributes) -> Iterator[Fault]:
     """An old name beside the new one is no fault: dashboards still read it."""
-    for old, new in (n.RENAMED | _OTHER_NAMES).items():
+    for old, new in _OLD_NAMES.items():
         if old in attributes and new not in attributes:
             yield Fault("old_name", f"{old} is not today's name", f"write {new}, {_OPT_IN}")
     if old_events := sorted({event.name for event in span.events}.intersection(_OLD_EVENTS)):
@@ -104,15 +86,11 @@ def _values(attributes: Attributes, ours: bool) -> Iterator[Fault]:
         if not _has_type(value, wanted):
             message = f"{key} is {type(value).__name__}, and must be {wanted}"
             yield Fault("wrong_type", message, f"write it as {wanted}")
-        elif key in _SCHEMAS and not (ours and key == n.GEN_AI_TOOL_CALL_RESULT):
-            # Under the agentcore profile a result is bare text, as evaluators read it.
-            try:
-                wrong = _SCHEMAS[key](parsed(value))
-            except ValueError:
-                wrong = "it is not JSON, or it was cut"
-            if wrong:
-                remedy = "write the conventions' shape, and leave a long value out whole"
-                yield Fault("bad_content", f"{key} fails its schema: {wrong}", remedy)
+        elif ours and key == n.GEN_AI_TOOL_CALL_RESULT:
+            continue  # Under the agentcore profile a result is bare text, as evaluators read it.
+        elif key in schemas.SCHEMAS and (wrong := schemas.fault_in(key, value)):
+            remedy = "write the conventions' shape, and leave a long value out whole"
+            yield Fault("bad_content", f"{key} fails its schema: {wrong}", remedy)
 
 
 def _has_type(value: Any, wanted: str) -> bool:
@@ -121,46 +99,3 @@ def _has_type(value: Any, wanted: str) -> bool:
     if wanted not in _TYPES:
         return True
     return isinstance(value, _TYPES[wanted]) and isinstance(value, bool) == (wanted == "boolean")
-
-
-def _each(items: Any, noun: str, texts: tuple[str, ...]) -> str | None:
-    if not isinstance(items, list | tuple):
-        return f"the {noun}s are not a list"
-    for item in items:
-        if not isinstance(item, Mapping):
-            return f"a {noun} is not an object"
-        for field in texts:
-            if not isinstance(item.get(field), str):
-                return f"a {noun} has no text in {field!r}"
-    return None
-
-
-def _parts(parts: Any) -> str | None:
-    if wrong := _each(parts, "part", ("type",)):
-        return wrong
-    for part in parts:
-        kind = part["type"]
-        if kind == "tool_call_response" and "response" not in part:
-            return "a tool_call_response part has no 'response'"
-        if kind in _PART_FIELDS and (wrong := _each([part], f"{kind} part", (_PART_FIELDS[kind],))):
-            return wrong
-    return None
-
-
-def _messages(messages: Any) -> str | None:
-    wrong = _each(messages, "message", ("role",))
-    return wrong or next(filter(None, (_parts(message.get("parts")) for message in messages)), None)
-
-
-def _object(value: Any) -> str | None:
-    return None if isinstance(value, Mapping) else "it is not an object"
-
-
-_SCHEMAS = {
-    n.GEN_AI_INPUT_MESSAGES: _messages,
-    n.GEN_AI_OUTPUT_MESSAGES: _messages,
-    n.GEN_AI_SYSTEM_INSTRUCTIONS: _parts,
-    n.GEN_AI_TOOL_DEFINITIONS: lambda tools: _each(tools, "definition", ("type", "name")),
-    n.GEN_AI_TOOL_CALL_ARGUMENTS: _object,
-    n.GEN_AI_TOOL_CALL_RESULT: _object,
-}

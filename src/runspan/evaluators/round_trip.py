@@ -11,14 +11,14 @@ from opentelemetry.sdk.trace import ReadableSpan
 
 from runspan.engine.addresses import Address
 from runspan.events import Score
-from runspan.export import json_reading
-from runspan.export.spans import attributes_of, ids_of
 from runspan.faults import logger
 from runspan.otel import names as n
 from runspan.privacy.gate import hash_session
 from runspan.scopes.ref import Ref
 from runspan.sinks.appending import StrPath
 from runspan.telemetry import Telemetry
+from runspan.traces import otlp_json
+from runspan.traces.spans import attributes_of, ids_of
 
 
 class Judgement(msgspec.Struct, frozen=True):
@@ -47,11 +47,11 @@ def session_of(span: ReadableSpan) -> str | None:
     return None if session is None else str(session)
 
 
-def spans_in(source: Any) -> json_reading.Reading:
+def spans_in(source: Any) -> otlp_json.Reading:
     if isinstance(source, str | os.PathLike):
-        return json_reading.read_file(source)
+        return otlp_json.read_file(source)
     held = source.get_finished_spans() if hasattr(source, "get_finished_spans") else source
-    return json_reading.Reading(list(held))
+    return otlp_json.Reading(list(held))
 
 
 def collect(

@@ -18,7 +18,7 @@ _COOL_OFF_S = 30.0
 
 
 class _Outlet(SpanExporter):
-    """Counts the spans that leave the queue. If its batcher `waits`, a backlog is not sent into a failure."""
+    """Counts the spans that leave the queue."""
 
     def __init__(self, guard: Guard, waits: bool) -> None:
         self._guard, self._waits = guard, waits

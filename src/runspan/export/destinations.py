@@ -75,7 +75,7 @@ class File(Destination):
         losses.destination = os.fspath(self.path)
         if signal == "traces":
             return JsonFileExporter(self.path)
-        from runspan.export.json_signals import LogFile, MetricFile
+        from runspan.export.signal_files import LogFile, MetricFile
 
         return MetricFile(self.path) if signal == "metrics" else LogFile(self.path)
 

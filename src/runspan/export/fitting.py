@@ -9,9 +9,9 @@ from typing import Any
 from opentelemetry.sdk.trace import Event, ReadableSpan
 from opentelemetry.trace import Link, Status
 
-from runspan.export import spans
 from runspan.export.limits import Limits
-from runspan.export.spans import attributes_of, value_bytes
+from runspan.traces import spans
+from runspan.traces.spans import attributes_of, value_bytes
 
 ANY = 2**62
 _SMALL_VALUE = 256  # names and ids, which are the last things that a span gives up

@@ -10,8 +10,6 @@ from opentelemetry.sdk.trace import Event, ReadableSpan
 from opentelemetry.trace import Link, Status
 
 from runspan.events import Content, kinds
-from runspan.export import spans
-from runspan.export.spans import Attributes, attributes_of
 from runspan.faults import Reporter, guarded
 from runspan.otel import foreign
 from runspan.otel.foreign import Holds
@@ -19,6 +17,8 @@ from runspan.privacy.copying import parse_json
 from runspan.privacy.gate import Gate, hash_session
 from runspan.privacy.policy import Privacy
 from runspan.privacy.redaction import REDACTED
+from runspan.traces import spans
+from runspan.traces.spans import Attributes, attributes_of
 
 _PLAIN_IN_EVENTS = frozenset({"role", "id", "index", "finish_reason", "name"})
 _OF_A_MESSAGE = re.compile(r"(.*\.\d+\.(?:message\.)?)content")

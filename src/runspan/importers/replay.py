@@ -18,9 +18,10 @@ class TraceFile(Parser):
         return envelopes.is_envelope(record)
 
     def read(self, record: Record, at: Moment) -> bool:
-        if known := self.recognises(record):
-            self._replay(envelopes.from_record(record))
-        return known
+        envelope = envelopes.from_record(record) if self.recognises(record) else None
+        if envelope is not None:
+            self._replay(envelope)
+        return envelope is not None
 
     def _replay(self, envelope: Envelope) -> None:
         batch, event = self.source.batch, envelope.event
@@ -56,4 +57,5 @@ def abandon(telemetry: Telemetry, batch: Batch) -> None:
     """Ends the scopes whose writer died, at the time when their run was last heard of."""
     while batch.unfinished:
         scope, run = batch.unfinished.popitem()
-        telemetry.emit(Ended(scope, Result("abandoned"), batch.last_heard.get(run), estimated=True))
+        result, time_ns = Result(outcome="abandoned"), batch.last_heard.get(run)
+        telemetry.emit(Ended(id=scope, payload=result, time_ns=time_ns, estimated=True))

@@ -9,13 +9,12 @@ from contextlib import contextmanager
 
 import msgspec
 
-from runspan import lines
+from runspan import forks, lines
 from runspan.lines import FormatError, Record
 from runspan.sinks import chain
 from runspan.sinks.appending import AppendFile, StrPath
 from runspan.sinks.chain import Head
 from runspan.sinks.envelopes import check_format, to_json
-from runspan.sinks.file_lock import FileLock
 
 
 class MemoryStore:
@@ -46,14 +45,20 @@ class FileStore:
 
     def __init__(self, path: StrPath) -> None:
         self._file = AppendFile(path)
-        self._lock = FileLock(self._file.path)
         self._head, self._size = Head(), -1
+        self.after_fork()
+        forks.watch(self)
         try:
             with self.tail():
                 pass
         except FormatError as error:
             self.close()
             raise FormatError(f"{path} cannot be continued as an audit log: {error}") from None
+
+    def after_fork(self) -> None:
+        from filelock import FileLock  # It loads asyncio.
+
+        self._lock = FileLock(f"{self._file.path.resolve()}.lock", mode=0o600)
 
     @contextmanager
     def tail(self) -> Iterator[Head]:
@@ -97,7 +102,6 @@ class FileStore:
 
     def close(self) -> None:
         self._file.close()
-        self._lock.close()
 
 
 def _last_line(data: mmap.mmap, end: int) -> tuple[int, Record | None]:

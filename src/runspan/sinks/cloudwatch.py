@@ -50,7 +50,7 @@ class CloudWatchSink(BufferedSink):
                 f"log_stream={log_stream!r} must be 1 to 512 characters, with no : or *"
             )
         arguments.positive("timeout_s", timeout_s)
-        self._group, self._named_stream, self._timeout = log_group, log_stream, timeout_s
+        self._group, self._named_stream = log_group, log_stream
         self._client = client or aws.client("logs", region, endpoint_url, timeout_s)
         super().__init__()
 
@@ -109,7 +109,7 @@ class CloudWatchSink(BufferedSink):
 
     def _call(self, operation: str, **parameters: Any) -> Any:
         place = {"logGroupName": self._group, "logStreamName": self._stream}
-        return aws.call(getattr(self._client, operation), self._timeout, **place, **parameters)
+        return aws.call(getattr(self._client, operation), **place, **parameters)
 
 
 class AgentCoreSink(CloudWatchSink):

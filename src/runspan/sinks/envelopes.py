@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from runspan.events import Content, Envelope, Started
 from runspan.events.stream import ENVELOPE_VERSION
 from runspan.lines import FormatError, Record
+from runspan.sinks import tolerance
 
 to_json = msgspec.json.Encoder().encode
 
@@ -19,16 +20,19 @@ def is_envelope(record: Record) -> bool:
     return "version" in record and "seq" in record and "event" in record
 
 
-def from_record(record: Record) -> Envelope:
-    """Raises `FormatError` for a newer version, and `ValueError` for a damaged envelope."""
+def from_record(record: Record) -> Envelope | None:
+    """None for an event of a later release's kind.
+
+    Raises `FormatError` for a newer version, and `ValueError` for a damaged envelope.
+    """
     version = record.get("version")
     if type(version) is int and version > ENVELOPE_VERSION:
         raise FormatError(
             f"it is a runspan trace of version {version}, and this release reads version "
             f"{ENVELOPE_VERSION}; upgrade runspan"
         )
-    envelope = msgspec.convert(record, Envelope)
-    return with_content(envelope, _content)
+    envelope = tolerance.convert(record, Envelope)
+    return envelope and with_content(envelope, _content)
 
 
 def _content(found: Any) -> Content:

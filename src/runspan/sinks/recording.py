@@ -6,23 +6,21 @@ import threading
 from collections import OrderedDict, deque
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 import msgspec
 from msgspec.structs import replace
 
 from runspan import arguments
 from runspan.events import Content, Ended, Envelope, Event, Result, Started, Usage
-from runspan.events.kinds import Start
+from runspan.events.kinds import KINDS, OPERATION
 from runspan.events.result import Outcome
 from runspan.events.stream import ENVELOPE_VERSION, SpanId, TraceId
 from runspan.lines import FormatError, Record
-from runspan.sinks import envelopes
+from runspan.sinks import envelopes, tolerance
 from runspan.sinks.appending import StrPath, private
 
 FORMAT = "runspan.recording/1"
-
-_STARTS = {start.kind: start for start in get_args(Start)}
 
 
 class _Scope(msgspec.Struct, omit_defaults=True):
@@ -78,9 +76,15 @@ class Recording:
                 self._seen += 1
                 self._events.append(envelope)
             if isinstance(event, Started):
-                ids = envelope.run_id, envelope.trace_id, envelope.span_id
-                scope = _Scope(event.payload.kind, *ids, envelope.time_ns, envelope.name)
-                scope.parent_span_id = envelope.parent_span_id
+                scope = _Scope(
+                    scope=event.payload.kind,
+                    run_id=envelope.run_id,
+                    trace_id=envelope.trace_id,
+                    span_id=envelope.span_id,
+                    start_ns=envelope.time_ns,
+                    name=envelope.name,
+                    parent_span_id=envelope.parent_span_id,
+                )
                 self._scopes[event.id] = event.parent_id, scope
             elif isinstance(event, Ended):
                 self._end(envelope, event)
@@ -89,15 +93,14 @@ class Recording:
         result = event.payload
         if envelope.root:
             state = result.output if self._detail == "full" else None
-            self._snapshot = _Snapshot(result.outcome, result.total, state)
+            self._snapshot = _Snapshot(outcome=result.outcome, usage=result.total, state=state)
         if event.id in self._scopes:
             _, scope = self._scopes[event.id]
-            scope.end_ns, scope.estimated, scope.usage = (
-                event.time_ns,
-                event.estimated,
-                result.usage,
-            )
-            scope.outcome, scope.error_type = result.outcome, result.error_type
+            scope.end_ns = event.time_ns
+            scope.estimated = event.estimated
+            scope.usage = result.usage
+            scope.outcome = result.outcome
+            scope.error_type = result.error_type
             self._ended[event.id] = None
             if len(self._ended) > self._most:
                 self._scopes.pop(self._ended.popitem(last=False)[0], None)
@@ -141,35 +144,46 @@ def replayed(document: Record) -> Iterator[Envelope]:
     """A recording's events, after those that `structure` implies and `events` no longer has."""
     envelopes.check_format(document.get("format"), FORMAT)
     try:
-        roots = msgspec.convert(document.get("structure"), list[_Scope])
-        events = list(
-            map(envelopes.from_record, msgspec.convert(document.get("events"), list[Record]))
-        )
+        roots = tolerance.convert(document.get("structure"), list[_Scope]) or []
+        records = msgspec.convert(document.get("events"), list[Record])
+        events = list(filter(None, map(envelopes.from_record, records)))
     except (msgspec.ValidationError, RecursionError) as error:
         raise FormatError(f"the recording is damaged: {error}") from None
-    kept = {(envelope.kind, envelope.span_id) for envelope in events}
+    kept = {(type(envelope.event), envelope.span_id) for envelope in events}
     for root in roots:
-        yield from (e for e in _implied(root, None) if (e.kind, e.span_id) not in kept)
+        yield from (e for e in _implied(root, None) if (type(e.event), e.span_id) not in kept)
     yield from events
 
 
 def _implied(scope: _Scope, parent: str | None) -> Iterator[Envelope]:
-    def envelope(edge: str, time: int, event: Event) -> Envelope:
-        ids = scope.run_id, scope.trace_id, scope.span_id
-        kind = f"{scope.scope}.{edge}"
+    kind = KINDS.get(scope.scope, OPERATION)
+
+    def envelope(edge: str, time_ns: int, event: Event) -> Envelope:
         return Envelope(
-            ENVELOPE_VERSION, 0, time, kind, "recording", *ids, event, scope.parent_span_id
+            version=ENVELOPE_VERSION,
+            seq=0,
+            time_ns=time_ns,
+            kind=f"{kind.name}.{edge}",
+            source="recording",
+            run_id=scope.run_id,
+            trace_id=scope.trace_id,
+            span_id=scope.span_id,
+            event=event,
+            parent_span_id=scope.parent_span_id,
         )
 
-    start = _STARTS.get(scope.scope, _STARTS["operation"])
-    payload = start() if start.kind in ("attempt", "turn") else start(scope.name)
-    yield envelope(
-        "started", scope.start_ns, Started(scope.span_id, payload, parent, scope.start_ns)
-    )
+    named: dict[str, Any] = {kind.name_field: scope.name} if kind.name_field else {}
+    payload = kind.payload(**named)
+    started = Started(id=scope.span_id, payload=payload, parent_id=parent, time_ns=scope.start_ns)
+    yield envelope("started", scope.start_ns, started)
     for child in scope.children:
         yield from _implied(child, scope.span_id)
     if scope.end_ns is not None:
-        result = Result(scope.outcome or "done", usage=scope.usage, error_type=scope.error_type)
-        yield envelope(
-            "ended", scope.end_ns, Ended(scope.span_id, result, scope.end_ns, scope.estimated)
+        outcome = scope.outcome or "done"
+        ended = Ended(
+            id=scope.span_id,
+            payload=Result(outcome=outcome, usage=scope.usage, error_type=scope.error_type),
+            time_ns=scope.end_ns,
+            estimated=scope.estimated,
         )
+        yield envelope("ended", scope.end_ns, ended)

@@ -43,7 +43,7 @@ class XRaySink(BufferedSink):
         if not (isinstance(service_name, str) and service_name):
             raise ValueError("service_name is required: it names the root segment")
         arguments.positive("timeout_s", timeout_s)
-        self._service_name, self._timeout = service_name, timeout_s
+        self._service_name = service_name
         self._client = client or aws.client("xray", region, endpoint_url, timeout_s)
         super().__init__()
 
@@ -77,9 +77,7 @@ class XRaySink(BufferedSink):
 
     def _send(self, batch: list[Item]) -> Iterable[Item]:
         documents = [item.data.decode() for item in batch]
-        reply = aws.call(
-            self._client.put_trace_segments, self._timeout, TraceSegmentDocuments=documents
-        )
+        reply = aws.call(self._client.put_trace_segments, TraceSegmentDocuments=documents)
         refused = {segment.get("Id") for segment in reply.get("UnprocessedTraceSegments", ())}
         return [
             item for item in batch if refused and msgspec.json.decode(item.data)["id"] in refused

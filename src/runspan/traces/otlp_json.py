@@ -13,9 +13,9 @@ from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import Link, SpanContext, SpanKind, Status, StatusCode, TraceFlags
 
 from runspan import lines
-from runspan.export.spans import Rebuilt
 from runspan.lines import FormatError, Line, Record
 from runspan.sinks.appending import StrPath
+from runspan.traces.spans import Rebuilt
 
 _SIGNALS = ("resourceSpans", "batches", "resourceLogs", "resourceMetrics")
 _IS_REMOTE = 0x200
@@ -60,7 +60,12 @@ def _spans(request: Record) -> Iterator[ReadableSpan | None]:
             resource = Resource(_attributes(group.get("resource") or {}))
             for scoped in group.get("scopeSpans") or group.get("instrumentationLibrarySpans") or ():
                 named = scoped.get("scope") or scoped.get("instrumentationLibrary") or {}
-                scope = InstrumentationScope(_text(named, "name"), _text(named, "version") or None)
+                scope = InstrumentationScope(
+                    name=_text(named, "name"),
+                    version=_text(named, "version") or None,
+                    schema_url=_text(scoped, "schemaUrl"),
+                    attributes=_attributes(named),
+                )
                 for fields in scoped.get("spans") or ():
                     try:
                         yield _span(fields, resource, scope)

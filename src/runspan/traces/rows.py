@@ -10,19 +10,14 @@ import msgspec
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.trace import StatusCode
 
-from runspan.export import tree
-from runspan.export.spans import Attributes, attributes_of, ids_of
+from runspan.otel import foreign
 from runspan.otel import names as n
 from runspan.otel.spans import SCORE_EVENT
+from runspan.traces import tree
+from runspan.traces.spans import Attributes, attributes_of, ids_of
 
-_INPUT = (n.GEN_AI_USAGE_INPUT_TOKENS, n.GEN_AI_USAGE_PROMPT_TOKENS, "llm.token_count.prompt")
-_OUTPUT = (
-    n.GEN_AI_USAGE_OUTPUT_TOKENS,
-    n.GEN_AI_USAGE_COMPLETION_TOKENS,
-    "llm.token_count.completion",
-)
-_COST = (n.RUNSPAN_USAGE_COST, "gen_ai.usage.cost", "llm.cost.total", "operation.cost")
-_MODEL = (n.GEN_AI_RESPONSE_MODEL, n.GEN_AI_REQUEST_MODEL, "llm.model_name")
+_INPUT = foreign.names_of(n.GEN_AI_USAGE_INPUT_TOKENS)
+_OUTPUT = foreign.names_of(n.GEN_AI_USAGE_OUTPUT_TOKENS)
 TROUBLE = ("failed", "abandoned")
 
 
@@ -106,8 +101,8 @@ def _first(attributes: Attributes, keys: Iterable[str], kind: Any) -> Any:
 def _row(span: ReadableSpan, depth: int, late: bool) -> Row:
     attributes, (trace_id, span_id) = attributes_of(span), ids_of(span)
     failed = span.status.status_code is StatusCode.ERROR
-    kinds = attributes.get(n.GEN_AI_OPERATION_NAME), attributes.get("openinference.span.kind")
-    is_tool = kinds[0] == "execute_tool" or kinds[1] == "TOOL"
+    kind = foreign.kind_of(attributes)
+    is_tool = kind is not None and kind.tool_call
     error_type, code = (
         _first(attributes, [n.ERROR_TYPE], str),
         _first(attributes, [n.PROCESS_EXIT_CODE], int),
@@ -127,7 +122,7 @@ def _row(span: ReadableSpan, depth: int, late: bool) -> Row:
         tool=(_first(attributes, [n.GEN_AI_TOOL_NAME], str) or span.name) if is_tool else None,
         input_tokens=_first(attributes, (n.RUNSPAN_USAGE_INPUT_TOKENS, *_INPUT), int),
         output_tokens=_first(attributes, (n.RUNSPAN_USAGE_OUTPUT_TOKENS, *_OUTPUT), int),
-        cost=_first(attributes, _COST, int | float),
+        cost=_first(attributes, foreign.COST, int | float),
         scores=list(_scores(span, late)),
         warnings=[
             str(found.get("runspan.warning.code")) for found in _events(span, "runspan.warning")
@@ -163,4 +158,5 @@ def _spent(span: ReadableSpan) -> list[Spent]:
         sum(s.output_tokens for s in reported),
     ]:
         return reported
-    return [Spent(_first(attributes, _MODEL, str) or "unknown", *own)] if any(own) else []
+    model = foreign.text(attributes, n.GEN_AI_RESPONSE_MODEL, n.GEN_AI_REQUEST_MODEL)
+    return [Spent(model or "unknown", *own)] if any(own) else []

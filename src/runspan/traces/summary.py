@@ -8,7 +8,7 @@ from itertools import zip_longest
 
 import msgspec
 
-from runspan.cli.rows import Row, Spent
+from runspan.traces.rows import Row, Spent
 
 _SLOWEST = 3
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from opentelemetry.sdk.trace import ReadableSpan
 
-from runspan.export.spans import ids_of
+from runspan.traces.spans import ids_of
 
 
 @dataclass(eq=False)
