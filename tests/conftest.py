@@ -6,6 +6,8 @@ from hypothesis import HealthCheck, settings
 from support.receivers import GrpcReceiver, HttpServer
 from support.traced import EVERYTHING, Traced
 
+from runspan import current_scope
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck
 )
@@ -36,6 +38,13 @@ def offline(monkeypatch):
             monkeypatch.delenv(name)
     for name, value in OFFLINE.items():
         monkeypatch.setenv(name, value)
+
+
+@pytest.fixture(autouse=True)
+def leaves_no_scope_current():
+    before = current_scope()
+    yield
+    assert current_scope() is before
 
 
 @pytest.fixture

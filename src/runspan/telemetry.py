@@ -147,6 +147,8 @@ class Telemetry(ScopeCalls):
             hub=self._hub,
             sample_rate=sample_rate,
             ref_key=key_bytes(ref_key),
+            provider=trace.get_tracer_provider if self._uses_global_tracer else lambda: guarded_by,
+            scope_name=name,
         )
         self._scores = Scores(self._engine)
         self._emitter = self.emitter()

@@ -104,7 +104,7 @@ def test_nothing_is_traced_under_the_suppression_key(cap, host):
 
 def test_our_integrations_touch_nothing_private_of_runspan():
     folder = ROOT / "src" / "runspan" / "integrations"
-    machinery = {folder / name for name in ("host.py", "steps.py", "registry.py")}
+    machinery = {folder / name for name in ("host.py", "steps.py", "registry.py", "calls.py")}
     owners = "".join(path.read_text() for path in [*machinery, folder.parent / "telemetry.py"])
     private = set(re.findall(r"\.(_[a-z]\w+)", owners))
     assert {"_engine", "_node"} <= private

@@ -13,11 +13,12 @@ class ModelServer(HttpServer):
     """Each item of `script` is a text, or a list of (call id, tool, arguments)."""
 
     def __init__(self):
-        self.script = deque()
+        self.script, self.billed = deque(), 0
         super().__init__(self._answer)
 
     def _answer(self, request):
         body, said = json.loads(request.body), self.script.popleft() if self.script else "All done"
+        self.billed += 1
         whole, events = FORMATS[request.path.partition("?")[0].rpartition("/")[2]](said)
         if not body.get("stream"):
             return Reply(200, json.dumps(whole).encode(), {"Content-Type": "application/json"})

@@ -89,6 +89,8 @@ class HttpServer:
                 self.end_headers()
                 self.wfile.write(reply.body)
 
+            do_GET = do_POST
+
             def log_message(self, *arguments):
                 pass
 

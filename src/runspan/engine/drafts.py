@@ -12,7 +12,7 @@ from runspan.engine import outcomes
 from runspan.engine.nodes import UNSET, Node
 from runspan.engine.outcomes import ControlFlow
 from runspan.engine.runs import CALLS_PER_RUN
-from runspan.events import Content, Result
+from runspan.events import Content, Result, Tool
 from runspan.events.kinds import KINDS
 from runspan.events.result import Outcome
 from runspan.faults import Reporter, class_name, guarded
@@ -20,6 +20,7 @@ from runspan.otel.spans import NOTHING_TO_ADD
 from runspan.privacy.history import History
 from runspan.privacy.tools import NO_RULE, Rule
 
+MAX_ERROR_RULES = 64
 CONTENT_FIELDS = ("input", "output", "system", "tools")
 
 _OF_SOME_KINDS = {field for kind in KINDS.values() for field in kind.own_results}
@@ -49,6 +50,16 @@ def call_id_of(node: Node) -> str | None:
 
 def conclude(node: Node, outcome: Outcome) -> None:
     node.draft.outcome = outcome
+
+
+def declare(node: Node, tool: Tool, redact: Any) -> None:
+    """The application's own call has its own rule. A framework's goes by its tool's name."""
+    tools = node.gate.tools
+    rule = tools.rules.get(tool.name)
+    if rule is not NO_RULE or redact is not None or tool.code_runner:
+        rule = tools.declare(tool.name, redact, bool(tool.code_runner))
+    if redact is not None or node.place.source == "scope":
+        node.draft.rule = rule
 
 
 def first_chunk(node: Node, seconds: float) -> None:
@@ -97,7 +108,7 @@ class Drafts:
         if field in CONTENT_FIELDS:
             return self.content(node, field, value)
         if field in _ERROR_TEXTS:
-            return value if gate.content and node.live else None
+            return value if _keeps_errors(node) else None
         if field == "attributes":
             given = node.live and gate.plain.attributes(value, node.draft.result.attributes)
             return given or None
@@ -154,7 +165,7 @@ class Drafts:
         """An exception that is `escaping` the scope does not undo an outcome already recorded."""
         if error is None:
             return
-        draft, raised = node.draft, isinstance(error, BaseException)
+        draft, raised = node.draft, issubclass(type(error), BaseException)
         outcome = outcomes.classify(error, self._control_flow) if raised else "failed"
         if not escaping:
             draft.result = replace(draft.result, **_NO_FAILURE)
@@ -165,7 +176,7 @@ class Drafts:
             return
         if raised and draft.result.error_type is None:
             self._exception(node, error)
-        elif not raised and error is not True and node.gate.content and node.live:
+        elif not raised and error is not True and _keeps_errors(node):
             draft.result = replace(draft.result, error_message=error)
 
     def _exception(self, node: Node, error: BaseException) -> None:
@@ -178,6 +189,7 @@ class Drafts:
         if node.gate.content and node.live:
             stacktrace = "".join(traceback.format_exception(error))
             draft.result = replace(draft.result, stacktrace=stacktrace)
+        if _keeps_errors(node):
             draft.result = replace(draft.result, error_message=str(error))
 
     def finished(self, node: Node) -> Result:
@@ -195,12 +207,15 @@ class Drafts:
 
     @guarded("sealing a scope's content")
     def _sealed(self, node: Node, result: Result) -> Result:
-        rule = NO_RULE
+        rules = node.draft.error_rules
         if node.kind.tool_call:
             result, rule = _with_tool_values(node, result)
+            if result.outcome == "failed" and (rule.redactor or rule.withheld):
+                rules = (*rules, rule)
+                _pass_up(node, rule)
         if result.outcome == "failed":
             texts = {f: text for f in _ERROR_TEXTS if (text := getattr(result, f)) is not None}
-            gated = {field: node.gate.admit_error(text, rule) for field, text in texts.items()}
+            gated = {field: node.gate.admit_error(text, rules) for field, text in texts.items()}
             result = replace(result, **gated)
         return result
 
@@ -226,25 +241,43 @@ def _with_outcome(node: Node, result: Result) -> Result:
     return replace(result, outcome=fitting, **_NO_FAILURE)
 
 
+def _keeps_errors(node: Node) -> bool:
+    return node.live and (node.gate.content or (node.kind.tool_call and node.gate.tools.failures))
+
+
+def _pass_up(node: Node, rule: Rule) -> None:
+    """A failed call's error may go on up, inside another. Past a limit, errors are withheld."""
+    for above in node.upwards():
+        known = above.draft.error_rules
+        if rule not in known:
+            is_full = len(known) >= MAX_ERROR_RULES
+            above.draft.error_rules = (
+                (Rule(withheld="too_many_rules"),) if is_full else (*known, rule)
+            )
+
+
 def _with_tool_values(node: Node, result: Result) -> tuple[Result, Rule]:
-    tools, draft = node.gate.tools, node.draft
-    rule = declared = tools.rules.get(node.place.name, NO_RULE)
-    arguments, succeeded = draft.arguments, result.outcome == "done"
+    tools, draft, outcome = node.gate.tools, node.draft, result.outcome
+    named = tools.rules.get(node.place.name, NO_RULE)
+    rule, arguments = draft.rule or named, draft.arguments
     if draft.executed_arguments is not UNSET:
         requested = {} if arguments is UNSET else arguments
         arguments, rule = tools.rewritten(requested, draft.executed_arguments, rule)
+    if rule is not NO_RULE and (above := node.parent) and above.place.name == node.place.name:
+        above.draft.rule = above.draft.rule or rule  # It is a framework's span of the same call.
+    shown = tools.enabled if outcome == "done" else tools.failures and outcome == "failed"
     given = returned = None
     if arguments is not UNSET:
-        given = tools.arguments(arguments, rule) if succeeded else tools.outline(arguments)
-    if draft.returned is not UNSET and succeeded:
-        returned = tools.result(draft.returned, rule)
+        given = tools.arguments(arguments, rule) if shown else tools.outline(arguments)
+    if draft.returned is not UNSET and (shown or outcome == "done"):
+        returned = tools.result(draft.returned, rule) if shown else tools.type_only(draft.returned)
     # The next chat repeats this call in its messages, and must not show what the span hides.
-    if tools.enabled and result.outcome != "paused" and (call_id := call_id_of(node)):
+    if tools.enabled and outcome != "paused" and (call_id := call_id_of(node)):
         rules = node.run.call_rules
-        if succeeded and rule is declared:
+        if outcome == "done" and rule is named is NO_RULE:
             rules.pop(call_id, None)
         else:
-            rules[call_id] = rule if succeeded else _FAILED_CALL
+            rules[call_id] = rule if outcome == "done" else _FAILED_CALL
             if len(rules) > CALLS_PER_RUN:
                 del rules[next(iter(rules))]
     if given is None and returned is None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from msgspec.structs import replace
@@ -25,13 +25,14 @@ from runspan.events import Attempt, Ended, Result, Started, Tool, Turn
 from runspan.events.kinds import KINDS, Kind, Start
 from runspan.events.place import ANONYMOUS, NOTHING_COUNTED, Counts, Place, is_drawn
 from runspan.faults import guarded
-from runspan.otel import ids
+from runspan.otel import foreign, ids
 from runspan.otel.metrics import Metrics
 from runspan.otel.spans import Mapper
 from runspan.privacy.gate import Gate
 from runspan.randomness import random_hex
 
 _CONTENT_ONLY = frozenset({"input", "parent", "system", "tools"})
+_NO_ANSWER = ("failed", "cancelled")
 _OPTIONS = _CONTENT_ONLY | identity.OPTIONS | {"attributes", "labels", "sinks", "redact", "content"}
 
 
@@ -47,7 +48,10 @@ class Engine:
         hub: Hub,
         sample_rate: float,
         ref_key: bytes | None,
+        provider: Callable[[], object],
+        scope_name: str,
     ) -> None:
+        """`provider()` gives the tracer provider, which may be the global one and set later."""
         self.report = drafts.report
         self.gate = gate
         self.drafts = drafts
@@ -58,6 +62,8 @@ class Engine:
         self.ref_key = ref_key
         self.runs = Runs()
         self._sample_rate = sample_rate
+        self._provider, self._scope_name = provider, scope_name
+        self._neighbours: Any = None
         self.after_fork()
         forks.watch(self)
 
@@ -114,6 +120,8 @@ class Engine:
         if node.live and options and (content := self.drafts.opening(node, options)):
             node.started = replace(node.started, **content)
         self._register(node, payload, address)
+        if kind.model_call and (parent is None or context.get(SPAN_KEY) is not parent.handle):
+            self._heed_span_above(node, context.get(SPAN_KEY))
         if listeners:
             event = _with_lineage(node, parent)
             self.hub.publish(listeners, place, event, f"{kind.name}.started", payload.tier)
@@ -129,6 +137,8 @@ class Engine:
         given: Started | None,
     ) -> Node:
         self.metrics.look_for_provider()
+        if self._neighbours is None:
+            self._look_for_neighbours()
         who, labels = identity.bound_in(context, self)
         if address is None:
             run_id = (given and given.run_id) or random_hex(12)
@@ -157,6 +167,22 @@ class Engine:
             start_ns=run.now(),
             draft=Draft(),
         )
+
+    @guarded("watching other libraries' spans")
+    def _look_for_neighbours(self) -> None:
+        if hasattr(provider := self._provider(), "add_span_processor"):
+            from runspan.engine import neighbours  # It loads the SDK.
+
+            self._neighbours = False  # A provider that refuses is not asked again.
+            self._neighbours = neighbours.on(provider, self, self._scope_name)
+
+    def _heed_span_above(self, node: Node, span: Any) -> None:
+        """Another library's span is directly above a model call, and may be of the same call."""
+        attributes = getattr(span, "attributes", None)
+        if attributes and foreign.is_model_call(attributes) and not foreign.is_ours(attributes):
+            self.drafts.record(node, {"counted_elsewhere": True})
+        if self._neighbours and span is not None:
+            self._neighbours.counted_beneath(span)
 
     @guarded("reading a scope's options")
     def _apply(self, node: Node, options: Mapping[str, Any]) -> Any:
@@ -189,9 +215,7 @@ class Engine:
         """Counts the scope among its agent's calls or its parent's tries, which may number it."""
         kind = node.kind
         if type(payload) is Tool:
-            tools = node.gate.tools
-            if payload.code_runner or "redact" in options or payload.name not in tools.rules:
-                tools.declare(payload.name, options.get("redact"), bool(payload.code_runner))
+            drafts.declare(node, payload, options.get("redact"))
             node.agent.tool_calls += 1
         elif kind.numbered:
             number = getattr(payload, "number")  # noqa: B009
@@ -279,6 +303,8 @@ class Engine:
     @guarded("ending a scope")
     def close(self, node: Node, time_ns: int | None = None, given: Ended | None = None) -> None:
         """`given` is the event of a producer. One with a duration is a replay, and so a fact."""
+        if node.tallied is not None and node.tallied.last_words:
+            self._hear_last_words(node.tallied.last_words)
         with self.lock:
             if node.ended:
                 return
@@ -290,6 +316,8 @@ class Engine:
         time_ns = max(time_ns or node.run.now(), node.start_ns)
         replayed = given is not None and given.duration_ns is not None
         result, counts = self.drafts.finished(node), NOTHING_COUNTED
+        if kind.generates and result.outcome in _NO_ANSWER and not replayed:
+            result = replace(result, finish_reason=result.finish_reason or ("error",))
         if node.tallied is not None or result.outcome == "rejected":
             self.notes.finish(node, time_ns)
         if kind.model_call or kind.agent or node.beneath or node.tallied or _has_usage(result):
@@ -310,6 +338,13 @@ class Engine:
             node.started = replace(started, input=None, system=None, tools=None)
             if node.agent.span_id == started.id:
                 node.agent.history = None
+
+    def _hear_last_words(self, waiting: list[Callable[[], object]]) -> None:
+        while waiting:
+            try:
+                waiting.pop()()
+            except Exception as error:
+                self.report.crashed("ending a step", error)
 
     def _added_up(self, node: Node, result: Result, *, replayed: bool) -> tuple[Result, Counts]:
         tally = node.tallied

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import msgspec
@@ -16,6 +16,7 @@ from runspan.events.result import Outcome
 from runspan.otel.spans import NOTHING_TO_ADD
 from runspan.privacy.gate import Gate
 from runspan.privacy.history import History
+from runspan.privacy.tools import Rule
 
 UNSET: Any = msgspec.UNSET
 
@@ -31,6 +32,8 @@ class Draft(msgspec.Struct, eq=False, gc=False):
     arguments: Any = UNSET
     executed_arguments: Any = UNSET
     returned: Any = UNSET
+    rule: Rule | None = None  # a tool call's own; None if it goes by its tool's name
+    error_rules: tuple[Rule, ...] = ()  # of failed calls beneath, whose values an error may quote
     witnessed: frozenset[str] = frozenset()  # fields that a restatement may not change
 
 
@@ -68,6 +71,8 @@ class Tally(msgspec.Struct, eq=False):
     reports_complete: bool | None = None
     refused: bool = False
     last_chunk_ns: int | None = None
+    calls: int = 0  # the requests that clients have made under this model call
+    last_words: list[Callable[[], object]] = []  # to call just before it ends
 
 
 class Node(msgspec.Struct, eq=False):

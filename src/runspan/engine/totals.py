@@ -103,3 +103,13 @@ def add_up(node: Node, result: Result, *, replayed: bool) -> tuple[Result, bool]
 
 def _is_unpriced(result: Result, total: Usage | None) -> bool:
     return not result.cached and (total is None or total.cost is None)
+
+
+def add_foreign(node: Node, usage: Usage | None) -> None:
+    """Adds a model call that another library's span states, beneath `node`."""
+    for above in node.upwards():
+        sums = above.beneath = above.beneath or Beneath()
+        sums.usage = summed(sums.usage, usage)
+        sums.on_spans |= usage is not None
+        sums.lacks_usage |= usage is None
+        sums.lacks_cost |= usage is None or usage.cost is None

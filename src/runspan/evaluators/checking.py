@@ -15,7 +15,7 @@ from runspan.evaluators.problems import Fault, Problem
 from runspan.evaluators.round_trip import spans_in
 from runspan.otel import foreign
 from runspan.otel import names as n
-from runspan.privacy.redaction import Scanner
+from runspan.privacy.scanning import Scanner, keeping_groups
 from runspan.privacy.secrets import CREDENTIAL_PATTERNS
 from runspan.sinks.appending import StrPath
 from runspan.traces import tree
@@ -33,7 +33,7 @@ def check(
     if consumer is not None:
         arguments.one_of("consumer", consumer, consumers.CONSUMERS)
     reading = spans_in(source)
-    spans, scrub = reading.spans, Scanner(CREDENTIAL_PATTERNS).scrub
+    spans, scrub = reading.spans, Scanner(map(keeping_groups, CREDENTIAL_PATTERNS)).scrub
     branches = tree.grow(spans)
     found = chain(
         ((span, fault) for span in spans for fault in conventions.faults(span)),

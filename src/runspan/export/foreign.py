@@ -21,6 +21,7 @@ from runspan.traces import spans
 from runspan.traces.spans import Attributes, attributes_of
 
 _PLAIN_IN_EVENTS = frozenset({"role", "id", "index", "finish_reason", "name"})
+_NAMED = (*foreign.NAMESPACES, "event.", "server.", "error.type")
 _OF_A_MESSAGE = re.compile(r"(.*\.\d+\.(?:message\.)?)content")
 _TOOL_MARKS = re.compile(
     r"(?i)tool_?(call|use|result|return)|tool-(call|return)|function_?(call|response)"
@@ -80,7 +81,7 @@ class ForeignGate:
         redactor = self._gate.values.redactor
         if kind == "session" and self._gate.privacy.conversation_id == "hashed":
             return hash_session(str(value))
-        if isinstance(value, str) and redactor.is_secret(key.rpartition(".")[2]):
+        if redactor.hides(key.rpartition(".")[2], _thawed(value)):
             return REDACTED
         return redactor.data(_thawed(value), functions=False)
 
@@ -101,8 +102,8 @@ class ForeignGate:
 
 def _kind_in(attributes: Attributes, key: str, tool: bool, event: str) -> Holds:
     kind = foreign.what_it_holds(key)
-    if kind == "plain" and event.startswith("gen_ai.") and "." not in key:
-        kind = "plain" if key in _PLAIN_IN_EVENTS else "opaque"
+    if kind == "plain" and event.startswith("gen_ai.") and not key.startswith(_NAMED):
+        kind = "plain" if key.rpartition(".")[2] in _PLAIN_IN_EVENTS else "opaque"
     if kind in ("opaque", "messages") and (tool or event == "gen_ai.tool.message"):
         return "tool" if key != "metadata" else kind
     if kind == "content" and (message := _OF_A_MESSAGE.match(key)):

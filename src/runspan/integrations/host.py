@@ -19,9 +19,11 @@ from runspan.events import Attempt, Pause, Resume, Started
 from runspan.events.kinds import Start
 from runspan.events.result import Outcome
 from runspan.faults import guarded
+from runspan.integrations.calls import ModelCall
 from runspan.integrations.steps import Step
 from runspan.scopes.ref import Ref
 from runspan.scopes.scope import Scope, origin_of
+from runspan.wire import Api
 
 PAUSED_RUNS = 4096
 
@@ -47,16 +49,22 @@ class Host:
         self.report = self._engine.report
         self.content = self._engine.gate.content
         self._metadata_keys: set[str] = set()
+        self._reported: set[str] = set()
         self._listeners: list[Callable[[Ref], object]] = []
         self._removal = ExitStack()
         self._paused: OrderedDict[Hashable, tuple[Ref, Any]] = OrderedDict()
         self._lock = threading.RLock()
 
-    def patch(self, owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
+    def patch(
+        self, owner: Any, name: str, wrapper: Callable[..., Any], *, optional: bool = False
+    ) -> None:
         """Wraps `owner.name` with `wrapper(wrapped, instance, args, kwargs)`, until removal.
 
-        If another library has wrapped ours by then, ours goes idle instead.
+        If another library has wrapped ours by then, ours goes idle instead. If there is no such
+        name, the integration is not installed, unless the hook is `optional`.
         """
+        if optional and name not in vars(owner):
+            return
         original, active = vars(owner)[name], True
         patched = wrapt.FunctionWrapper(original, wrapper, lambda: active)
 
@@ -133,6 +141,26 @@ class Host:
         if paused is not None:
             step.note(Resume(reason=paused[1]))
         return step
+
+    @guarded("reading a model request")
+    def model_call(
+        self, api: Api, body: dict[str, Any], *, provider: str | None = None, url: object = None
+    ) -> ModelCall:
+        """Starts a request to a model, and makes its chat current until `sent()`.
+
+        api: the reader, such as `runspan.wire.CHAT_COMPLETIONS`.
+        body: the request, as that API has it.
+        url: the server's address.
+
+        It gives None if the request cannot be read.
+        """
+        return ModelCall(self, api, api.request(body), provider=provider, url=url)
+
+    def report_once(self, message: str) -> None:
+        """Tells the user of a fault that would otherwise come with every call."""
+        if message not in self._reported:
+            self._reported.add(message)
+            self.report("%s: %s", self.name, message)
 
     def _beneath(self, parent: Step, implied: Origin) -> Origin:
         inner, above = implied[0], parent._node

@@ -1,59 +1,128 @@
-"""The OpenAI client: Chat Completions, Responses and embeddings."""
+"""The OpenAI client."""
 
 from __future__ import annotations
 
+import re
+from collections import OrderedDict
 from typing import Any
 
 from openai import _base_client
 
-from runspan.events import Chat, Embeddings
-from runspan.integrations import Host, clients
-from runspan.integrations import openai_replies as replies
-from runspan.integrations.clients import Api, Fields
-from runspan.wire import read
+from runspan import wire
+from runspan.integrations import Host, ModelCall, clients
 
-_SAME_NAME = (
-    "temperature",
-    "top_p",
-    "frequency_penalty",
-    "presence_penalty",
-    "seed",
-    "previous_response_id",
-)
-_LENGTHS = ("max_completion_tokens", "max_output_tokens", "max_tokens")
-_OUTPUT_TYPES: dict[Any, str] = {"json_object": "json", "json_schema": "json", "text": "text"}
-
-
-def _chat(body: Fields) -> tuple[Fields, Fields]:
-    stop = body.get("stop")
-    wanted = read(body, "response_format", "type") or read(body, "text", "format", "type")
-    fields = {name: body.get(name) for name in _SAME_NAME} | {
-        "stream": body.get("stream") or None,
-        "max_tokens": next(filter(None, map(body.get, _LENGTHS)), None),
-        "stop_sequences": (stop,) if isinstance(stop, str) else stop,
-        "choice_count": None if body.get("n") == 1 else body.get("n"),
-        "output_type": _OUTPUT_TYPES.get(wanted),
-        "reasoning_level": body.get("reasoning_effort") or read(body, "reasoning", "effort"),
-    }
-    given = body.get("messages") or body.get("input")
-    return fields, {"input": given, "system": body.get("instructions"), "tools": body.get("tools")}
-
-
-def _embeddings(body: Fields) -> tuple[Fields, Fields]:
-    encoding = body.get("encoding_format")
-    return {"encoding_formats": (encoding,) if encoding else None}, {"input": body.get("input")}
-
-
-_APIS = {
-    "/chat/completions": Api(Chat, _chat, replies.of_completion, replies.CompletionStream),
-    "/responses": Api(Chat, _chat, replies.of_response, replies.ResponseStream),
-    "/embeddings": Api(Embeddings, _embeddings, replies.of_embeddings),
+# Each path that reaches a model in one request. Tests hold this against the installed client.
+APIS = {
+    "/chat/completions": wire.CHAT_COMPLETIONS,
+    "/completions": wire.CHAT_COMPLETIONS,
+    "/embeddings": wire.EMBEDDINGS,
+    "/responses": wire.RESPONSES,
+    "/responses/compact": wire.RESPONSES,
+    "/audio/speech": wire.MEDIA,
+    "/audio/transcriptions": wire.MEDIA,
+    "/audio/translations": wire.MEDIA,
+    "/decisions": wire.MEDIA,
+    "/images/edits": wire.MEDIA,
+    "/images/generations": wire.MEDIA,
+    "/images/variations": wire.MEDIA,
 }
+REMEMBERED_RESPONSES = 4096
 
-
-def _provider(client: Any) -> str:
-    return "azure.ai.openai" if "Azure" in type(client).__name__ else "openai"
+_FETCH = re.compile(r"/responses/[^/]+(/cancel)?")
+_UNFINISHED = ("queued", "in_progress")
 
 
 def install(host: Host) -> None:
-    clients.install(host, _base_client, _APIS, _provider)
+    background = _Background(host)
+
+    def begin(client: Any, method: str, path: str, body: dict[str, Any]) -> Any:
+        provider = "azure.ai.openai" if "Azure" in type(client).__name__ else "openai"
+        where = {"provider": provider, "url": client.base_url}
+        if method == "post" and path in APIS:
+            call = host.model_call(APIS[path], body, **where)
+            return _Hearing(background, where, call) if body.get("background") else call
+        if method != "delete" and _FETCH.fullmatch(path) and path != "/responses/input_tokens":
+            return _Hearing(background, where, None)
+        return None
+
+    clients.install(host, _base_client, begin)
+
+
+class _Background:
+    """A background response is billed once, and its usage comes with whichever fetch finds it done.
+
+    Its chat stays open until then, or until the scope around it ends. After that, the fetch that
+    finds it done makes a chat of its own.
+    """
+
+    def __init__(self, host: Host) -> None:
+        self.host = host
+        self._waiting: dict[str, ModelCall] = {}
+        self._counted: OrderedDict[str, None] = OrderedDict()
+
+    def queued(self, body: dict[str, Any], call: ModelCall) -> None:
+        call.sent()
+        around = self.host.current()
+        if around is None or not call.own:
+            call.reply(body)
+            return
+        self._waiting[body["id"]] = call
+
+        def give_up() -> None:
+            if self._waiting.pop(body["id"], None):
+                call.reply(body)
+
+        around.before_finish(give_up)
+
+    def is_news(self, body: dict[str, Any]) -> bool:
+        """Whether this is the first sight of a finished background response."""
+        finished = body.get("background") and body.get("status") not in _UNFINISHED
+        if not finished or body["id"] in self._counted:
+            return False
+        self._counted[body["id"]] = None
+        if len(self._counted) > REMEMBERED_RESPONSES:
+            self._counted.popitem(last=False)
+        return True
+
+    def fetched(self, body: dict[str, Any], where: dict[str, Any]) -> None:
+        if not self.is_news(body):
+            return
+        call = self._waiting.pop(body["id"], None)
+        call = call or self.host.model_call(wire.RESPONSES, {"model": body.get("model")}, **where)
+        if call is not None:
+            call.reply(body)
+
+
+class _Hearing:
+    """Stands in for the call that starts a background response, or for a fetch, which has none."""
+
+    def __init__(
+        self, background: _Background, where: dict[str, Any], call: ModelCall | None
+    ) -> None:
+        self._background, self._where = background, where
+        self._call = call
+        self._queued = False
+
+    def reply(self, body: Any) -> None:
+        with self._background.host.guard("reading a background response"):
+            if self._call is None:
+                self._background.fetched(body, self._where)
+            elif body.get("status") in _UNFINISHED:
+                self._queued = True
+                self._background.queued(body, self._call)
+            else:
+                self._background.is_news(body)
+                self._call.reply(body)
+
+    def event(self, event: Any) -> None:
+        response = event.get("response") or {}
+        if self._call is None:
+            self.reply(response)
+        else:
+            self._background.is_news(response)
+            self._call.event(event)
+
+    def __getattr__(self, name: str) -> Any:
+        if self._call is None or self._queued:
+            return lambda *args, **kwargs: None
+        return getattr(self._call, name)

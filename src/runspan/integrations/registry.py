@@ -21,6 +21,8 @@ BUILT_IN = {
     "pydantic_ai": ("pydantic-ai-slim", "2.82", "pydantic-ai"),
     "openai": ("openai", "2.0", "openai"),
     "anthropic": ("anthropic", "0.70", "anthropic"),
+    "google_genai": ("google-genai", "3.12", "google-genai"),
+    "bedrock": ("botocore", "1.42", "bedrock"),
 }
 
 

@@ -103,6 +103,22 @@ class Step:
         else:
             self._engine.drafts.witness(node, fields)
 
+    @property
+    def calls(self) -> int:
+        """How many requests traced clients have made for this model call."""
+        tally = self._node and self._node.tallied
+        return tally.calls if tally else 0
+
+    def join(self) -> None:
+        """Counts one such request. `Host.model_call` does this."""
+        if self._node is not None:
+            self._node.tally.calls += 1
+
+    def before_finish(self, callback: Callable[[], object]) -> None:
+        """Has `callback` called just before the step ends, whoever ends it."""
+        if self._node is not None and not self._node.ended:
+            self._node.tally.last_words.append(callback)
+
     def note(self, payload: Note) -> None:
         if self._node is not None:
             self._scope.note(payload)
@@ -123,6 +139,16 @@ class Step:
             now, top = context.current()
             self._scope._activation = Activation(self._scope, self._engine, node, now, top, span)
         return self
+
+    def carry(self) -> None:
+        """Makes the step current in a context that is dropped later, such as a new thread's.
+
+        It does nothing if the step, or something beneath it, is current there already.
+        """
+        now, top = context.current()
+        node, owned = self._node, context.owned_by(self._engine, top)
+        if node is not None and not (owned and node in owned.node.upwards()):
+            Activation(self._scope, self._engine, node, now, top)
 
     def leave(self) -> None:
         """Stops the step being current, and does not end it."""

@@ -170,3 +170,12 @@ def usage_of(attributes: Attributes) -> Usage | None:
         if (count := number(attributes, names_of(key))) is not None
     }
     return Usage(**counts, cost=number(attributes, COST)) if counts else None
+
+
+def is_model_call(attributes: Attributes) -> bool:
+    kind = kind_of(attributes)
+    return kind is not None and kind.model_call
+
+
+def is_ours(attributes: Attributes) -> bool:
+    return n.RUNSPAN_SCOPE in attributes

@@ -4,25 +4,35 @@ from __future__ import annotations
 
 import enum
 import math
-import os
 import re
-from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
-from itertools import islice
-from types import SimpleNamespace
 from typing import Any
 
 import msgspec
 
+from runspan.privacy import frameworks
+from runspan.privacy.stored import (
+    COLLECTIONS,
+    Fields,
+    declared,
+    fields_of,
+    items_of,
+    own_attributes,
+    text_of,
+)
+
 MAX_DEPTH = 64
 NOT_CLONEABLE = "[not cloneable]"
+CONTEXT = "[a framework's context]"
+CONVERSATION = "[conversation withheld]"
 
-_SEQUENCES = (list, tuple, set, frozenset, deque)
+_SAMPLES = 512
+_SCALARS = (int, float, bool, type(None))
 _BINARY = (bytes, bytearray, memoryview)
 _encoder = msgspec.json.Encoder()
 _decoder = msgspec.json.Decoder()
-_measurer = msgspec.json.Encoder(enc_hook=lambda value: fields_of(value))
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -62,62 +72,48 @@ def type_of(value: object) -> str:
         return "boolean"
     if issubclass(kind, int | float):
         return "number"
-    return "array" if issubclass(kind, _SEQUENCES) else "object"
-
-
-def fields_of(value: Any) -> Mapping[Any, Any] | None:
-    """A mapping's items, or the fields that a class declares. Other objects stay closed."""
-    kind: Any = type(value)
-    if kind is dict or issubclass(kind, Mapping):
-        return value  # type: ignore[no-any-return]
-    if (declared := getattr(kind, "__pydantic_fields__", None)) is not None:
-        kept = {k: v for k, v in vars(value).items() if k in declared and not declared[k].exclude}
-        return {**kept, **(value.__pydantic_extra__ or {})}
-    if kind is SimpleNamespace:
-        return dict(vars(value))
-    return {n: found for n in _names(kind) if (found := getattr(value, n, ...)) is not ...} or None
-
-
-@lru_cache(maxsize=512)
-def _names(kind: type) -> list[str]:
-    names = (
-        getattr(kind, "__dataclass_fields__", None)
-        or getattr(kind, "__struct_fields__", None)
-        or [field.name for field in getattr(kind, "__attrs_attrs__", ())]
-        or [name for base in kind.__mro__ for name in vars(base).get("__slots__", ())]
-    )
-    return [name for name in names if name[0] != "_"]
+    return "array" if issubclass(kind, COLLECTIONS) and not declared(kind, "_fields") else "object"
 
 
 class Copier:
-    """Makes one copy. It raises `TooLargeError` once it has read `budget` characters."""
+    """Makes one copy. It raises `TooLargeError` once it has read `budget` characters.
 
-    def __init__(self, budget: int, keep_vectors: bool = False) -> None:
+    `is_conversation` is given for a value that must hold none, and knows a message's fields.
+    """
+
+    def __init__(
+        self,
+        budget: int,
+        keep_vectors: bool = False,
+        is_conversation: Callable[[Fields], bool] | None = None,
+    ) -> None:
         self.skipped = False
         self._left = budget
         self._keep_vectors = keep_vectors
+        self._is_conversation = is_conversation
         self._path: set[int] = set()
 
     def copy(self, value: Any) -> Any:
         kind = type(value)
-        self._left -= len(value) + 2 if issubclass(kind, str) else 2
+        is_text = kind is str or issubclass(kind, str)
+        self._left -= str.__len__(value) + 2 if is_text else 2
         if self._left < 0:
             raise TooLargeError
-        if issubclass(kind, str):
-            return well_formed(value)
+        if is_text:
+            return value if kind is str and value.isascii() else well_formed(value)
         if value is None or kind is bool:
             return value
         if issubclass(kind, int):
             return int.__int__(value) if int.bit_length(value) < 4096 else NOT_CLONEABLE
         if issubclass(kind, float):
-            return float.__float__(value) if math.isfinite(value) else None
+            return float.__float__(value) if math.isfinite(float.__float__(value)) else None
         if id(value) in self._path:
             return "[cycle]"
         if len(self._path) >= MAX_DEPTH:
             return "[too deep]"
         self._path.add(id(value))
         try:
-            return self._composite(value, kind)
+            return self._mapping(value) if kind is dict else self._composite(value, kind)
         except TooLargeError:
             raise
         except Exception:
@@ -127,42 +123,58 @@ class Copier:
             self._path.discard(id(value))
 
     def _composite(self, value: Any, kind: type) -> Any:
-        if kind is dict:
-            return self._mapping(value)
-        if issubclass(kind, _SEQUENCES):
+        if kind is list or kind is tuple:
             return [self.copy(item) for item in value]
-        if issubclass(kind, _BINARY):
-            return f"[{len(value)} bytes]"
-        if hasattr(kind, "get_secret_value"):
-            return "REDACTED"
-        if issubclass(kind, enum.Enum):
-            return self.copy(value.value)
-        if issubclass(kind, os.PathLike):
-            return self.copy(os.fspath(value))
-        if kind.__module__ in ("datetime", "decimal", "uuid"):
-            return msgspec.to_builtins(value)
+        if carrier := frameworks.carrier(value):
+            if carrier == "context":
+                return CONTEXT
+            if self._is_conversation is not None:
+                return CONVERSATION
+            if carrier == "result":
+                return self.copy(frameworks.answer_in(value))
+        if (simple := _simplifier(kind)) is not None:
+            return self.copy(simple(value))
         if kind.__module__ == "numpy":
             if value.size > self._left:
                 raise TooLargeError
             return self.copy(value.tolist())
-        if (fields := fields_of(value)) is None:
-            raise TypeError
-        return self._mapping(fields)
+        if (fields := fields_of(value)) is not None:
+            return self._mapping(fields)
+        return [self.copy(item) for item in items_of(value)]  # It raises for any other object.
 
-    def _mapping(self, fields: Mapping[Any, Any]) -> dict[str, Any]:
+    def _mapping(self, fields: Fields) -> Any:
+        if self._is_conversation is not None and self._is_conversation(fields):
+            return CONVERSATION
         copy = {}
         for key, item in fields.items():
             name = self.copy(key)
             if name in ("embedding", "embeddings") and not self._keep_vectors:
                 item = _summarised(item, several=name == "embeddings")
-            copy[name if isinstance(name, str) else encode(name)] = self.copy(item)
+            copy[name if type(name) is str else encode(name)] = self.copy(item)
         return copy
+
+
+@lru_cache(maxsize=1024)
+def _simplifier(kind: type) -> Callable[[Any], Any] | None:
+    """For a type whose values stand for a text or a number, the way to get that."""
+    if issubclass(kind, _BINARY):
+        return lambda value: f"[{memoryview(value).nbytes} bytes]"
+    if declared(kind, "get_secret_value") is not None:
+        return lambda value: "REDACTED"
+    if issubclass(kind, enum.Enum):
+        return lambda value: own_attributes(value)["_value_"]
+    package = kind.__module__.partition(".")[0]
+    if package == "pathlib":
+        return str
+    if package == "urllib" and declared(kind, "geturl"):
+        return lambda value: value.geturl()
+    return msgspec.to_builtins if package in ("datetime", "decimal", "uuid") else None
 
 
 def _summarised(value: Any, several: bool) -> Any:
     if type(value).__module__ == "numpy":
         value = value.tolist()
-    if not isinstance(value, list | tuple) or not value:
+    if type(value) not in (list, tuple) or not value:
         return value
     if all(type(number) in (int, float) for number in value):
         return {"dims": len(value), "norm": round(math.hypot(*value), 4)}
@@ -171,24 +183,23 @@ def _summarised(value: Any, several: bool) -> Any:
 
 def raw_size(value: Any, seen: dict[int, int] | None = None, depth: int = 0) -> int:
     """A text's length, or about that of any other value's JSON. It never holds a whole copy."""
-    if isinstance(value, (str, *_BINARY)):
+    kind = type(value)
+    if kind is str or kind in _BINARY:
         return len(value)
+    if kind in _SCALARS:
+        return len(str(value)) if kind is not int or value.bit_length() < 4096 else 1
     seen = {} if seen is None else seen
     if id(value) in seen or depth > MAX_DEPTH:
         return seen.get(id(value), 0)
     seen[id(value)] = size = 0
-    try:
-        fields = None if isinstance(value, _SEQUENCES) else fields_of(value)
-        if fields is None and not isinstance(value, _SEQUENCES):
-            size = len(_measurer.encode(value))
-        elif len(value if fields is None else fields) > 64:
-            items = iter(value if fields is None else fields.items())
-            while batch := list(islice(items, 16)):
-                size += len(_measurer.encode(batch if fields is None else dict(batch))) - 1
-        else:
-            parts = value if fields is None else (*fields, *fields.values())
-            size = 1 + sum(raw_size(p, seen, depth + 1) + 1 + 2 * isinstance(p, str) for p in parts)
-    except Exception:  # What was measured so far is a lower bound.
-        pass
+    with suppress(Exception):  # What was measured so far is a lower bound.
+        if (text := text_of(value)) is not None:
+            return len(text)
+        fields = fields_of(value)
+        parts = list(items_of(value)) if fields is None else [*fields, *fields.values()]
+        # A long list is measured by evenly spread samples, which bounds the time that it takes.
+        step = max(len(parts) // _SAMPLES, 1) | 1
+        sizes = [raw_size(p, seen, depth + 1) + 1 + 2 * (type(p) is str) for p in parts[::step]]
+        size = 1 + sum(sizes) * len(parts) // max(len(sizes), 1)
     seen[id(value)] = size
     return size

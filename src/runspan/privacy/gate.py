@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -13,9 +14,10 @@ from runspan.events.payload import Switch
 from runspan.faults import Reporter
 from runspan.privacy.copying import well_formed
 from runspan.privacy.history import History
-from runspan.privacy.messages import Calls, MessageGate
+from runspan.privacy.messages import MessageGate
 from runspan.privacy.plain import Plain
 from runspan.privacy.policy import Privacy, capture_mode, captures_tools
+from runspan.privacy.tool_parts import Calls
 from runspan.privacy.tools import NO_RULE, Rule, ToolGate
 from runspan.privacy.values import Values
 
@@ -34,14 +36,22 @@ class Gate:
         self.content = self.mode != "NO_CONTENT"
         self.values = Values(privacy, report)
         self.plain = Plain(self.values)
-        self.tools = ToolGate(captures_tools(privacy), self.values, self.plain)
+        self.tools = ToolGate(
+            self.values,
+            self.plain,
+            enabled=captures_tools(privacy),
+            failures=bool(privacy.failed_tool_content),
+            conversations=self.content,
+        )
         self._messages = MessageGate(self.values, self.tools, self.plain, privacy)
         self._closed: Gate | None = None
 
     def closed(self) -> Gate:
         """The gate for a scope that must record no content, whatever the switches say."""
         if self._closed is None:
-            nothing = replace(self.privacy, content=False, tool_content=False)
+            nothing = replace(
+                self.privacy, content=False, tool_content=False, failed_tool_content=False
+            )
             self._closed = Gate(nothing, self.values.report)
         return self._closed
 
@@ -63,7 +73,7 @@ class Gate:
         """
         if not self.content or value is None:
             return None
-        if isinstance(value, Content):
+        if type(value) is Content:
             if value.text is None:
                 return value
             again = self.admit(value.value, field, scope, calls) or value
@@ -73,7 +83,8 @@ class Gate:
             )
         try:
             if field in _ROLES and scope is not None and scope.content == "messages":
-                return self._messages.messages(value, _ROLES[field], calls, history)
+                role, strict = _ROLES[field], not scope.model_call
+                return self._messages.messages(value, role, calls, history, strict=strict)
             if field == "system":
                 return self._messages.instructions(value)
             if field == "tools":
@@ -83,12 +94,14 @@ class Gate:
             self.values.report.crashed("reading content", error)
             return Content(withheld="unserialisable")
 
-    def admit_error(self, text: Any, rule: Rule) -> Content:
-        """An exception's text may quote a tool's arguments, so the tool's rule holds for it."""
-        if isinstance(text, Content) and text.text is not None:
-            text = text.value
-        data = text if isinstance(text, Content) else self.values.copy(text, "an error")
-        return self.tools.result(data, rule if rule.withheld != "failed" else NO_RULE)
+    def admit_error(self, text: Any, rules: Sequence[Rule]) -> Content:
+        """An error may quote a tool's arguments, so the rules of failed calls hold for it."""
+        content = text if type(text) is Content else self.values.copy(text, "an error")
+        for rule in rules or (NO_RULE,):
+            if type(content) is Content and content.text is not None:
+                content = content.value
+            content = self.tools.result(content, rule)
+        return content
 
     def admit_tool_text(self, value: Any, tool: str | None) -> Content | None:
         """What may leave of a value that needs the `tool_content` switch, outside a tool's end."""

@@ -1,44 +1,26 @@
-"""Remembers how messages left the gate, since an agent resends its history on every turn."""
+"""Remembers how values left the gate, since an agent resends its history on every turn."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, Generic, TypeVar
-
-import msgspec
-
-from runspan.privacy.copying import fields_of
-
-_LARGE_BYTES = 2**18
-
-# An object that a copy would leave closed has no fields, so this raises for it.
-_spelled = msgspec.json.Encoder(enc_hook=lambda value: {**fields_of(value)}).encode  # type: ignore[dict-item]
-
-T = TypeVar("T")
+from collections.abc import Hashable
+from typing import Any
 
 
-class Memo(Generic[T]):
-    """Holds one chat's gated messages, by a hash of their values, so that an edit is a miss."""
+class Memo:
+    """Holds what one chat used, and what the chat before it did. An edited value is a new key."""
 
     def __init__(self) -> None:
-        self._before: dict[int, T] = {}
-        self._now: dict[int, T] = {}
-        self._large: set[int] = set()
-        self._rules: object = None
+        self._before: dict[Hashable, Any] = {}
+        self._now: dict[Hashable, Any] = {}
 
-    def next_chat(self, rules: object) -> None:
-        self._before = self._now if rules == self._rules else {}
-        self._now, self._rules = {}, rules
+    def next_chat(self) -> None:
+        self._before, self._now = self._now, {}
 
-    def gated(self, message: Any, gate: Callable[[Any], T]) -> T:
-        if id(message) in self._large:
-            return gate(message)
-        try:
-            spelling = _spelled(message)
-        except Exception:
-            return gate(message)
-        if len(spelling) > _LARGE_BYTES:  # The gate leaves most of it unread, which is quicker.
-            self._large.add(id(message))
-        key = hash(spelling)
-        found = self._now[key] = self._before.get(key) or gate(message)
+    def get(self, key: Hashable) -> Any:
+        found = self._before.get(key)
+        if found is not None:
+            self._now[key] = found
         return found
+
+    def put(self, key: Hashable, value: Any) -> None:
+        self._now[key] = value

@@ -17,6 +17,7 @@ from runspan.events.usage import Count
 from runspan.faults import guarded
 from runspan.privacy.copying import NOT_CLONEABLE, encode, well_formed
 from runspan.privacy.redaction import REDACTED
+from runspan.privacy.stored import fields_of, text_of
 from runspan.privacy.values import Values
 
 MAX_CHARS = 256
@@ -118,11 +119,11 @@ class Plain:
     def attributes(self, given: Any, inherited: Mapping[str, Any] | None = None) -> FrozenDict:
         """The user's attributes as every SDK takes them, with credentials removed."""
         kept = dict(inherited or {})
-        if not isinstance(given, Mapping):
+        if not issubclass(type(given), Mapping) or (given := fields_of(given)) is None:
             self.report("attributes and labels must be a mapping; they are left out")
             return FrozenDict(kept)
         for key, value in islice(given.items(), 4 * MAX_ATTRIBUTES):
-            if not isinstance(key, str) or not key:
+            if not (key := text_of(key)):
                 self.report("an attribute's key must be a non-empty string")
             elif len(kept) >= MAX_ATTRIBUTES and key not in kept:
                 self.report("a scope takes %d attributes; more are left out", MAX_ATTRIBUTES)
@@ -137,11 +138,11 @@ class Plain:
         if isinstance(data, Content):
             size = data.omitted_chars
             return {f"{key}.omitted_chars": size} if size else {key: NOT_CLONEABLE}
-        if _is_number(data):
-            return {key: data}
-        if values.redactor.is_secret(key):
+        if values.redactor.hides(key, data):
             return {key: REDACTED}
         data = values.redactor.data(data, functions=False)
+        if _is_number(data):
+            return {key: data}
         text = data if isinstance(data, str) else encode(data)
         if len(text) > values.limit:
             return {f"{key}.omitted_chars": len(text)}
@@ -156,7 +157,7 @@ def _is_number(data: Any) -> bool:
 
 
 def _converted(value: Any, wanted: Any) -> Any:
-    if isinstance(value, str):
+    if issubclass(type(value), str):
         value = well_formed(value)
     elif wanted == _TEXT and (type(value) is int or type(value).__name__ == "UUID"):
         return str(value)

@@ -12,7 +12,7 @@ from msgspec.structs import force_setattr
 
 from runspan import arguments
 from runspan.faults import logger
-from runspan.privacy.redaction import compile_pattern
+from runspan.privacy.scanning import compile_pattern
 
 CAPTURE_VARIABLES = (
     "OTEL_INSTRUMENTATION_GENAI_CAPTURE_CONTENT",
@@ -33,6 +33,10 @@ class Privacy(msgspec.Struct, frozen=True):
     redactor: gets each string after those, and returns what may leave.
     conversation_id: "raw" sends the session id itself, not its SHA-256.
     record_embeddings: keeps vectors, which are otherwise summarised.
+    pii: also redacts e-mail addresses, payment cards, IBANs, US social security numbers and
+        phone numbers that start with +.
+    failed_tool_content: a failed tool's span shows its arguments and its result or error,
+        redacted, whatever the other switches say.
     """
 
     content: bool | None = None
@@ -44,9 +48,17 @@ class Privacy(msgspec.Struct, frozen=True):
     redactor: Callable[[str], str] | None = None
     conversation_id: Literal["hashed", "raw"] = "hashed"
     record_embeddings: bool = False
+    pii: bool = False
+    failed_tool_content: bool = False
 
     def __post_init__(self) -> None:
-        for switch in ("content", "tool_content", "record_embeddings"):
+        for switch in (
+            "content",
+            "tool_content",
+            "record_embeddings",
+            "pii",
+            "failed_tool_content",
+        ):
             arguments.one_of(switch, getattr(self, switch), (True, False, None))
         arguments.positive("max_content_chars", self.max_content_chars)
         arguments.one_of("history", self.history, ("all", "new"))

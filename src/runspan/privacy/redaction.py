@@ -5,11 +5,13 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Callable, Iterable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
-from runspan.privacy import secrets
+from runspan.privacy import assignments, names, personal, secrets
 from runspan.privacy.copying import MAX_DEPTH, encode, parse_json
+from runspan.privacy.names import Verdict
+from runspan.privacy.scanning import Scanner, compile_pattern, keeping_groups, keeping_nothing
 
 REDACTED = "REDACTED"
 
@@ -17,66 +19,45 @@ REDACTED = "REDACTED"
 # hashes are kept, which is safe where a hash has 64 bits.
 _REMEMBERED = 2048 if sys.hash_info.width >= 64 else 0
 _NOT_PLAIN = (r"\x00\s*[{\[]", ";base64,")
+_SCHEMA_TYPES = ("string", "integer", "number", "boolean", "array", "object")
+_SCHEMA_VALUES = ("default", "const", "enum", "example", "examples")
+_SCHEMA_WORDS = frozenset(
+    (
+        "type title description format pattern minLength maxLength nullable items properties "
+        "required writeOnly anyOf"
+    ).split()
+).union(_SCHEMA_VALUES)
+_VALUE_KEYS = frozenset({"value", "Value", "ParameterValue", "OptionValue"})
+_LABEL_KEYS = ("name", "Name", "key", "Key", "ParameterKey", "OptionName")
 
 
-def compile_pattern(pattern: str) -> Any:
-    import re2
-
-    options = re2.Options()
-    options.log_errors = False
-    try:
-        return re2.compile(pattern.encode(), options)
-    except re2.error as error:
-        cause = error.args[0].decode(errors="replace")
-        raise ValueError(f"redact_patterns: {pattern!r} is not valid RE2: {cause}") from None
+def _joined(key: str) -> str:
+    return "".join(names.words(key)) or key
 
 
-class Scanner:
-    """Patterns that are all tried in one pass over a text."""
-
-    def __init__(self, built_in: Iterable[str], added: Iterable[str] = ()) -> None:
-        import re2
-
-        self._rules = [(compile_pattern(p), _keeping_groups) for p in built_in]
-        self._rules += [(compile_pattern(p), _keeping_nothing) for p in added]
-        self._any = re2.Set.SearchSet()
-        for pattern, _ in self._rules:
-            self._any.Add(pattern.pattern)
-        self._any.Compile()
-
-    def finds(self, text: str) -> bool:
-        return bool(self._any.Match(text.encode()))
-
-    def scrub(self, text: str) -> str:
-        data = text.encode()
-        matched = self._any.Match(data)
-        if not matched:
-            return text
-        for index in sorted(matched):
-            pattern, replacement = self._rules[index]
-            data = pattern.sub(replacement, data)
-        return data.decode(errors="replace")
-
-
-def _keeping_groups(match: Any) -> bytes:
-    before, after = (*match.groups(b""), b"", b"")[:2]
-    return b"%sREDACTED%s" % (before, after)
-
-
-def _keeping_nothing(match: Any) -> bytes:
-    return b"REDACTED" if match.group() else b""
-
-
-def _words(key: str) -> list[str]:
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", key).lower())
+def _verdict(keys: frozenset[str], name: str) -> Verdict:
+    """`keys` are the user's, with their case and separators gone."""
+    if keys and not keys.isdisjoint(map(_joined, (name, name.rpartition(".")[2]))):
+        return "sure"
+    return names.verdict(name[-128:])
 
 
 @lru_cache(maxsize=64)
-def _scanner(keys: frozenset[str], patterns: tuple[str, ...]) -> Scanner:
-    built_in = ["[_-]?".join(_words(key)) for key in secrets.SECRET_KEYS]
-    added = [r"\b" * key.isascii() + "[_ -]?".join(w) for key in keys if (w := _words(key))]
-    assignments = secrets.assignment_patterns("|".join(built_in + added))
-    return Scanner(secrets.CREDENTIAL_PATTERNS + secrets.CONTEXT_PATTERNS + assignments, patterns)
+def _scanner(keys: frozenset[str], patterns: tuple[str, ...], pii: bool) -> Scanner:
+    added = ("[_ -]?".join(words) for key in keys if (words := names.words(key)))
+    stems = "|".join((*added, names.STEMS))
+    judge = partial(_verdict, frozenset(map(_joined, keys)))
+    by_name = assignments.Assignments(compile_pattern(f"(?i){stems}"), judge)
+    rules = [
+        *map(keeping_groups, secrets.CREDENTIAL_PATTERNS + secrets.CONTEXT_PATTERNS),
+        (assignments.trigger(stems), by_name.scrub),
+        *map(keeping_nothing, patterns),
+    ]
+    if pii:
+        rules.append(
+            (personal.TRIGGER, lambda d: personal.scrub(d.decode(errors="replace")).encode())
+        )
+    return Scanner(rules)
 
 
 class Redactor:
@@ -87,17 +68,19 @@ class Redactor:
         keys: Iterable[str] = (),
         patterns: Iterable[str] = (),
         functions: Iterable[Callable[[str], str]] = (),
+        *,
+        pii: bool = False,
     ) -> None:
-        self._keys, self._patterns = frozenset(keys), tuple(patterns)
+        self._keys, self._patterns, self._pii = frozenset(keys), tuple(patterns), pii
         self._functions = tuple(functions)
-        self._scrub = _scanner(self._keys, self._patterns).scrub
-        self._exact = {"".join(_words(key)) or key for key in self._keys}
-        self._endings = tuple(key.replace(" ", "") for key in secrets.SECRET_KEYS)
+        self._scrub = _scanner(self._keys, self._patterns, pii).scrub
+        self._own_keys = frozenset(map(_joined, self._keys))
         self._clean: set[int] = set()
-        self._verdicts: dict[str, bool] = {}
+        self._verdicts: dict[str, Verdict] = {}
 
     def extended(self, keys: Iterable[str], functions: Iterable[Callable[[str], str]]) -> Redactor:
-        return Redactor(self._keys.union(keys), self._patterns, (*functions, *self._functions))
+        functions = (*functions, *self._functions)
+        return Redactor(self._keys.union(keys), self._patterns, functions, pii=self._pii)
 
     def data(self, value: Any, *, schema: bool = False, functions: bool = True) -> Any:
         """A redacted copy. In a `schema`, a secret's name leads to its description, which stays."""
@@ -115,7 +98,7 @@ class Redactor:
         """Shows in one pass that no text has a secret, JSON or a data URI. False proves nothing."""
         if self._patterns or self._functions:  # These may depend on where a text starts or ends.
             return False
-        return not _scanner(self._keys, _NOT_PLAIN).finds("\0" + "\0".join(texts))
+        return not _scanner(self._keys, _NOT_PLAIN, self._pii).finds("\0" + "\0".join(texts))
 
     def by_rules(self, text: str, depth: int = 0) -> str:
         """Applies keys and patterns, but none of the user's functions."""
@@ -127,9 +110,8 @@ class Redactor:
             redacted = self._walk(parsed, lambda s: self.by_rules(s, depth + 8), False, depth)
             if redacted != parsed:
                 return encode(redacted)
-            # What parsing hides, such as the first of two equal keys, is still in the text.
-            if encode(parsed) != text and (scrubbed := self._scrub(text)) != text:
-                return scrubbed if parse_json(scrubbed) is not None else encode(parsed)
+            if self._hides_something(text, parsed):
+                return encode(parsed)
         else:
             result = self._scrub(text)
         if result is text and _REMEMBERED:
@@ -138,43 +120,81 @@ class Redactor:
             self._clean.add(hash(text))
         return result
 
-    def is_secret(self, key: str) -> bool:
-        verdict = self._verdicts.get(key)
-        if verdict is None:
-            name = "".join(_words(key)) or key
-            verdict = name in self._exact or (
-                name.endswith(self._endings) and not name.endswith(secrets.HARMLESS_KEYS)
-            )
+    def _hides_something(self, text: str, parsed: Any) -> bool:
+        """Parsing drops the first of two equal keys, whose value is still in the text."""
+        return text.count(":") != encode(parsed).count(":") and self._scrub(text) is not text
+
+    def hides(self, key: str, value: Any) -> bool:
+        """Whether the value is a secret because of its key."""
+        verdict = self._verdicts.get(key, "unknown")
+        if verdict == "unknown":
+            verdict = _verdict(self._own_keys, key)
             if len(self._verdicts) < 1024 and len(key) <= 64:
                 self._verdicts[key] = verdict
-        return verdict
+        if verdict is None or value is None:
+            return False
+        if self._own_keys and _joined(key) in self._own_keys:
+            return True
+        if verdict == "maybe":
+            items = value if isinstance(value, list) else [value]
+            return any(isinstance(item, str) and names.looks_random(item) for item in items)
+        if isinstance(value, str):
+            return not names.is_placeholder(value)
+        return not isinstance(value, bool)
 
     def _walk(self, value: Any, text: Callable[[str], str], schema: bool, depth: int) -> Any:
-        if isinstance(value, str):
+        kind = type(value)
+        if kind is str:
             return text(value)
-        if not isinstance(value, dict | list):
-            return value
+        if kind is not dict and kind is not list:
+            return REDACTED if self._pii and kind is int and personal.is_card(str(value)) else value
         if depth > MAX_DEPTH:
             return REDACTED
-        if isinstance(value, list):
-            if not schema and len(value) == 2 and self._names_secret(value[0]):
-                return [value[0], REDACTED]
-            return [self._walk(item, text, schema, depth + 1) for item in value]
-        labelled = "value" in value and self._names_secret(value.get("name", value.get("key")))
+        if kind is list:
+            value = value if schema else self._without_arguments(value, is_pair=False)
+            items = (
+                self._without_arguments(v, is_pair=True) if type(v) is list else v for v in value
+            )
+            return [
+                self._walk(item, text, schema, depth + 1) for item in (value if schema else items)
+            ]
+        label = None
+        if not _VALUE_KEYS.isdisjoint(value):
+            label = next((value[key] for key in _LABEL_KEYS if type(value.get(key)) is str), None)
         copy = {}
         for key, item in value.items():
-            hidden = self.is_secret(key) or (labelled and key == "value")
-            if hidden and item is not None and not (schema and isinstance(item, dict)):
-                copy[self.by_rules(key)] = REDACTED
-            else:
-                copy[self.by_rules(key)] = self._walk(item, text, schema, depth + 1)
+            if self.hides(label if label and key in _VALUE_KEYS else key, item):
+                item = _instead_of(key, item, value, schema)
+            if item is not REDACTED:
+                item = self._walk(item, text, schema, depth + 1)
+            copy[self.by_rules(key)] = item
         return copy
 
-    def _names_secret(self, label: object) -> bool:
-        """Whether this is the name in a pair such as `["Authorization", ...]`."""
+    def _without_arguments(self, items: list[Any], *, is_pair: bool) -> list[Any]:
+        """Lists also hold names and values: as a command's arguments, or as a header's pair."""
+        if len(items) < 2 or type(items[0]) is not str:
+            return items
+        name, value = items[0], items[1]
+        if len(items) == 2 and re.fullmatch(r"[\w-]{1,64}", name) and self.hides(name, value):
+            is_word = isinstance(value, str) and value.replace("_", "").isalpha()
+            if is_pair or not is_word or name.startswith("-"):
+                return [name, REDACTED]
+        if is_pair or not all(type(item) is str for item in items):
+            return items
+        if not any(item.startswith("-") for item in items):
+            return items
+        words = self._scrub(" ".join(item.replace(" ", "\ue000") for item in items)).split(" ")
         return (
-            isinstance(label, str)
-            and len(label) <= 64
-            and label.replace("-", "_").isidentifier()
-            and self.is_secret(label)
+            [word.replace("\ue000", " ") for word in words] if len(words) == len(items) else items
         )
+
+
+def _instead_of(key: str, item: Any, siblings: dict[str, Any], schema: bool) -> Any:
+    """What stands for a value under a secret's name, which may only describe one."""
+    if key == "token" and "logprob" in siblings:
+        return item
+    if not isinstance(item, dict):
+        return REDACTED
+    if schema or (item.get("type") in _SCHEMA_TYPES and _SCHEMA_WORDS.issuperset(item)):
+        return {k: REDACTED if k in _SCHEMA_VALUES and v else v for k, v in item.items()}
+    return REDACTED

@@ -1,65 +1,87 @@
-"""What a secret looks like. Patterns are RE2, and their first group, if any, is kept."""
+"""Secrets that are known by their own shape, or by the command or address around them.
 
-# A key is secret if it ends with one of these, whatever its case and separators.
-SECRET_KEYS = (
-    "access key",
-    "account key",
-    "api key",
-    "authorization",
-    "connection string",
-    "cookie",
-    "credential",
-    "credentials",
-    "encryption key",
-    "passphrase",
-    "passwd",
-    "password",
-    "private key",
-    "secret",
-    "secret key",
-    "signing key",
-    "subscription key",
-    "token",
-)
-HARMLESS_KEYS = ("pagetoken", "nexttoken", "eostoken", "bostoken", "padtoken", "firsttoken")
+Patterns are RE2. Their first group is kept before `REDACTED`, and their second after it.
+"""
 
 # The start of a word, also after an escape such as \n or %20 in text that was encoded once more.
-_START = r"(^|[^A-Za-z0-9]|\\[nrt]|%[0-9A-F]{2})"
-_PROVIDER_TOKENS = (
-    r"sk-(?:proj|ant|svcacct|admin|or|lf)-[\w-]{16,}",  # OpenAI, Anthropic, OpenRouter, Langfuse
-    r"sk-[A-Za-z0-9]{20}[\w-]*",
-    r"[sr]k_(?:live|test)_[A-Za-z0-9]{16,}|whsec_[A-Za-z0-9+/=]{16,}",  # Stripe
-    r"(?:AKIA|ASIA)[A-Z0-9]{16}\b|ABSK[A-Za-z0-9+/=]{32,}",  # AWS, Bedrock
-    r"AIza[\w-]{30,}|ya29\.[\w.-]{20,}|GOCSPX-[\w-]{20,}",  # Google
-    r"gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{22,}|glpat-[\w.-]{20,}",  # GitHub, GitLab
-    r"xox[abeprs]-[A-Za-z0-9-]{10,}|xapp-\d-[A-Za-z0-9-]{10,}",  # Slack
-    r"(?:hf|npm|gsk|r8)_[A-Za-z0-9]{30,}",  # Hugging Face, npm, Groq, Replicate
-    r"(?:xai|pplx)-[A-Za-z0-9]{32,}|lsv2_[a-z]{2}_\w{20,}",  # xAI, Perplexity, LangSmith
-    r"pypi-AgE[\w-]{20,}|SG\.[\w-]{16,}\.[\w-]{16,}",  # PyPI, SendGrid
-    r"eyJ[\w-]{8,}\.eyJ[\w-]{4,}\.[\w-]*",  # JSON Web Tokens
-)
+_START = r"(^|[^A-Za-z0-9]|\\[nrt]|%[0-9A-F]{2}|\[[0-9;]*m)"
+
+# Each provider's prefixes, and what follows them.
+TOKENS = {
+    "1Password": r"ops_eyJ[\w=-]{40,}",
+    "age": r"AGE-SECRET-KEY-1[A-Z0-9]{50,}",
+    "Airtable": r"pat[A-Za-z0-9]{14}\.[a-f0-9]{40,}",
+    "Atlassian": r"AT(?:AT|CT)T3[\w=-]{30,}|ATBB[A-Za-z0-9]{28,}",
+    "AWS": r"(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}\b|(?:ABSK|bedrock-api-key-)[\w+/=]{32,}",
+    "Cerebras": r"csk-[a-z0-9]{32,}",
+    "Databricks": r"(?:dapi|dose|dkea)[a-f0-9]{32}(?:-\d)?",
+    "DigitalOcean": r"do[opr]_v1_[a-f0-9]{40,}",
+    "Docker": r"dckr_(?:pat|oat)_[\w-]{20,}",
+    "Doppler": r"dp\.(?:pt|st|sa|ct|scim|audit)\.[\w.-]{36,}",
+    "Figma": r"fig[dur]_[\w-]{36,}",
+    "Fireworks": r"fw_[A-Za-z0-9]{22,}",
+    "GitHub": r"gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{22,}",
+    "GitLab": r"gl(?:pat|rt|rtr|dt|oas|cbt|ptt|ft|imt|agent|soat|ffct|wt)-[\w.-]{20,}",
+    "Google": r"AIza[\w-]{30,}|ya29\.[\w.-]{20,}|GOCSPX-[\w-]{20,}|1//0[\w-]{40,}",
+    "Grafana": r"glsa_[A-Za-z0-9]{32}_[a-f0-9]{8}|glc_[A-Za-z0-9+/=]{32,}",
+    "Groq": r"gsk_[A-Za-z0-9]{30,}",
+    "Hugging Face": r"(?:hf|hf_oauth|api_org)_[A-Za-z0-9]{30,}",
+    "JSON Web Tokens": r"eyJ[\w-]{8,}\.eyJ[\w-]{4,}\.[\w-]*",
+    "LangSmith": r"lsv2_[a-z]{2}_\w{20,}",
+    "Linear": r"lin_(?:api|oauth)_[A-Za-z0-9]{32,}",
+    "Logfire": r"pylf_v\d_\w{30,}",
+    "Netlify": r"nf[pcoub]_[A-Za-z0-9]{32,}",
+    "Notion": r"(?:ntn|secret)_[A-Za-z0-9]{40,}",
+    "npm": r"npm_[A-Za-z0-9]{30,}",
+    "NVIDIA": r"nvapi-[\w-]{40,}",
+    "OpenAI and DeepSeek": r"sk-[A-Za-z0-9]{20}[\w-]*",
+    "OpenAI, Anthropic, OpenRouter, Langfuse": r"sk-(?:proj|svcacct|admin|ant|or|lf)-[\w-]{16,}",
+    "Perplexity": r"pplx-[A-Za-z0-9]{32,}",
+    "Pinecone": r"pc(?:sk|key)_\w{40,}",
+    "PlanetScale": r"pscale_(?:tkn|pw|oauth)_[\w.=-]{32,}",
+    "Postman": r"PMAK-[a-f0-9]{24}-[a-f0-9]{34}",
+    "PyPI": r"pypi-AgE[\w-]{20,}",
+    "Replicate": r"r8_[A-Za-z0-9]{30,}",
+    "SendGrid": r"SG\.[\w-]{16,}\.[\w-]{16,}",
+    "Sentry": r"sntry[suai]_[\w+/=]{40,}",
+    "Shopify": r"shp(?:at|ca|pa|ss)_[a-fA-F0-9]{32}",
+    "Slack": r"xox(?:e\.xox)?[abcdeoprs]-[A-Za-z0-9-]{10,}|xapp-\d-[A-Za-z0-9-]{10,}",
+    "Square": r"sq0(?:atp|csp)-[\w-]{22,}",
+    "Stripe": r"[sr]k_(?:live|test|prod)_[A-Za-z0-9]{16,}|whsec_[A-Za-z0-9+/=]{16,}",
+    "Supabase": r"sb_secret_[\w-]{20,}|sbp_(?:oauth_|v0_)?[a-f0-9]{40}",
+    "Tailscale": r"tskey-[a-z]+-[\w-]{20,}",
+    "Tavily": r"tvly-(?:dev-|prod-)?[A-Za-z0-9]{24}[\w-]*",
+    "Telegram": r"(?:bot)?\d{8,10}:AA[\w-]{32,}",
+    "Together": r"tgp_v1_[\w-]{32,}",
+    "Vault": r"hv[sbr]\.[\w-]{24,}",
+    "xAI": r"xai-[A-Za-z0-9]{32,}",
+}
 
 # These match credentials and little else, so a match is worth reporting in anyone's trace.
 CREDENTIAL_PATTERNS = (
     r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----.*?(?:-----END [A-Z ]*-----|$)",
-    f"{_START}(?:{'|'.join(_PROVIDER_TOKENS)})",
-    r"(hooks\.slack\.com/services/)[\w/]+",
-    r"(://[^\s:/@\"']*:)[^\s/\"']+(@)",
+    f"{_START}(?:{'|'.join(TOKENS.values())})",
+    r"(hooks\.slack\.com/(?:services|workflows|triggers)/|discord(?:app)?\.com/api/webhooks/)[\w/-]+",
+    # user:password@host. Digits and then a slash are a port, and not a password.
+    r"(:\\*/\\*/[^\s:/@\"']*:)(?:\d*[^\s\d/\"'\\${][^\s\"']*|\d+)(@[\w\[])",
     r"((?i:bearer) +)(?:[\w.~+/-]{20,}|[\w.~+/-]*\d[\w.~+/-]{6,}|[\w.~+/-]{6,}\d[\w.~+/-]*)=*",
 )
+
+_OPTIONS = r"\b[^\n|;&]*? "
+_ARGUMENT = r"[^\s\"'\\$-][^\s\"'\\]*"
+_PARAMETER = r"(?:[?&#;]|\\u0026|%3F|%26)"
+_PARAMETER_VALUE = r"[^\s&#\"'<>\\]"
 CONTEXT_PATTERNS = (
-    r"(?i)((?:authorization|cookie): *)[^\s\"'\\][^\r\n\"'\\]*",
-    r"(?i)([?&#;](?:state|code|key|sig|signature|x-(?:amz|goog)-signature)=)[^\s&#\"'<>\\]+",
-    r"(?i)(--(?:password|token|api-key|secret) +)[^\s\"'\\-][^\s\"'\\]*",
+    r"(://)[\w-]{20,}(@\w)",  # a token as a URL's user
+    r"(\w:)[^\s:\"']+(@(?:tcp|unix)\()",  # Go's data source names
+    rf"(?i)({_PARAMETER}(?:sig|signature|x-(?:amz|goog)-signature)(?:=|%3D)){_PARAMETER_VALUE}+",
+    rf"(?i)({_PARAMETER}(?:state|code|key)(?:=|%3D)){_PARAMETER_VALUE}{{12,}}",
+    r"(\bBasic +)(?:[A-Za-z+/]*[0-9][A-Za-z0-9+/]{10,}=*|[A-Za-z0-9+/]{10,}=+)",
+    r"(?i)(\bIDENTIFIED (?:WITH \w+ )?(?:BY|AS) (?:PASSWORD )?\\*['\"])[^'\"\\]+",
+    r"(\bHTTP(?:Basic|Digest)Auth\([^,()\n]+, *['\"])[^'\"]+",
+    rf"(\b(?:curl|wget|http){_OPTIONS}(?:-[a-zA-Z]*[uU]|--(?:proxy-)?user|-a)"
+    rf"[ =]?\\*['\"]?[^\s:]+:){_ARGUMENT}",
+    rf"(\b(?:mysql|mariadb)\w*{_OPTIONS}-p\\*['\"]?){_ARGUMENT}",
+    rf"(\b(?:login|sshpass|mongosh|mongo|mongodump){_OPTIONS}-p ?\\*['\"]?){_ARGUMENT}",
+    rf"(\b(?:redis-cli{_OPTIONS}-a|sqlcmd{_OPTIONS}-P|ldap\w+{_OPTIONS}-w) \\*['\"]?){_ARGUMENT}",
 )
-
-
-def assignment_patterns(names: str) -> tuple[str, ...]:
-    """Patterns for `name = value` and `"name": "value"` in text; `names` is an alternation."""
-    key = rf"(?i)((?:{names})\\*[\"']?[ \t]*(?:=>|[:=])[ \t]*"
-    return (
-        key + r'")(?:[^"\\\n]|\\.)+',
-        key + r"b?')[^'\n]+",
-        key + r'\\+")[^"\\\n]+',
-        key + r")(?:[^\s\"'\\,;&=>{}\[(b]|b[^'\s])[^\s\"'\\,;&}]*",
-    )

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 
@@ -10,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from runspan.events import Content
-from runspan.privacy.copying import parse_json, type_of
+from runspan.privacy.copying import encode, parse_json, type_of
 from runspan.privacy.plain import MAX_ITEMS, Plain
 from runspan.privacy.redaction import REDACTED, Redactor
 from runspan.privacy.values import Values
@@ -32,70 +33,91 @@ _BARE = {name: Content(name) for name in ("string", "null", "boolean", "number",
 
 
 class ToolGate:
-    """A tool's values are held as copies while it runs, and sealed if it succeeds."""
+    """A tool's values are held as copies while it runs, and sealed if its outcome allows.
 
-    def __init__(self, enabled: bool, values: Values, plain: Plain) -> None:
-        self.enabled = enabled
-        self.rules: dict[str | None, Rule] = {}
+    enabled: whether the values of calls that succeed may leave.
+    failures: whether those of calls that fail may.
+    conversations: whether messages inside a tool's value may.
+    """
+
+    def __init__(
+        self, values: Values, plain: Plain, *, enabled: bool, failures: bool, conversations: bool
+    ) -> None:
+        self.enabled, self.failures = enabled, failures
+        self.rules: dict[str | None, Rule] = {}  # for a call that is known only by its tool's name
         self.strict = False  # whether any tool has a redact policy
-        self.code_runners = 0
+        self._conversations = conversations
         self._declared: dict[str | None, tuple[frozenset[str], Any]] = {}
         self._values = values
         self._plain = plain
+        self._rule_for = lru_cache(maxsize=256)(self._new_rule)
 
-    def declare(self, name: str | None, redact: Redact | None, code_runner: bool) -> None:
-        """Adds to a tool's rule. Rules go by name, so that they also hold inside messages."""
-        rule = self.rules.get(name, NO_RULE)
-        if rule is NO_RULE and not (redact or code_runner) and len(self.rules) >= MAX_TOOLS:
-            return
-        if redact:
+    def _new_rule(self, keys: frozenset[str], function: Callable[[str], str] | None) -> Rule:
+        return Rule(redactor=self._values.redactor.extended(keys, filter(None, [function])))
+
+    def declare(self, name: str | None, redact: Redact | Rule | None, code_runner: bool) -> Rule:
+        """The rule of one call. It also adds to its tool's, which is for messages with no id."""
+        if type(redact) is Rule:
+            return redact
+        own, named = NO_RULE, self.rules.get(name, NO_RULE)
+        code_runner = code_runner or named.code_runner
+        if redact is not None:
             self.strict = True
             try:
-                rule = replace(rule, redactor=self._with(rule.redactor, name, redact))
+                own, named = self._rules(name, redact)
             except Exception:
                 self._values.report("redact= of tool %r is not key names or a function", name)
-                rule = replace(rule, withheld="redactor_failed")
-        if code_runner and not rule.code_runner:
-            rule = replace(rule, code_runner=True)
-            self.code_runners += 1
-        self.rules[name] = rule
+                own = Rule(withheld="redactor_failed")
+        if code_runner:
+            own, named = replace(own, code_runner=True), replace(named, code_runner=True)
+        if named is not NO_RULE or len(self.rules) < MAX_TOOLS:
+            self.rules[name] = named
+        return own
 
-    def _with(self, redactor: Redactor | None, name: str | None, redact: Redact) -> Redactor | None:
-        """Key names add up over a tool's declarations, and its latest function is used."""
-        keys = () if callable(redact) else (redact,) if isinstance(redact, str) else tuple(redact)
-        known, function = self._declared.get(name, (frozenset(), None))
-        policy = known.union(keys), redact if callable(redact) else function
-        if policy == (known, function):
-            return redactor
-        extended = self._values.redactor.extended(policy[0], filter(None, policy[1:]))
-        self._declared[name] = policy
-        return extended
+    def _rules(self, name: str | None, redact: Any) -> tuple[Rule, Rule]:
+        """Key names add up over a tool's calls, and its latest function is used."""
+        function = redact if callable(redact) else None
+        keys = frozenset(() if callable(redact) else [redact] if type(redact) is str else redact)
+        rule_for = self._rule_for if isinstance(function, Hashable) else self._new_rule
+        own = rule_for(keys, function)
+        known, earlier = self._declared.get(name, (keys, None))
+        known, latest = self._declared[name] = known | keys, function or earlier
+        return own, own if (known, latest) == (keys, function) else self._new_rule(known, latest)
 
     def hold(self, value: Any, tool: str | None, keys: bool = True) -> Any:
-        """A copy of the value or, with tool content off, its type and key names."""
-        if isinstance(value, Content):
+        """A copy of the value or, if it can never leave, its type and key names."""
+        if type(value) is Content:
             if value.text is None:
                 return value
             value = value.value
-        if not self.enabled:
+        if not (self.enabled or self.failures):
             return self.outline(value) if keys else _BARE[type_of(value)]
-        data = self._values.copy(value, f"tool {tool!r}")
-        if isinstance(data, Content):
+        owner, conversations = f"tool {tool!r}", self._conversations
+        data = self._values.copy(value, owner, conversations=conversations)
+        if type(data) is Content:
             return replace(self.outline(value), **_stated(data)) if keys else data
-        if isinstance(data, str) and isinstance(parsed := parse_json(data), dict):
-            return self._values.copy(parsed, f"tool {tool!r}")
+        if type(data) is str and (parsed := parse_json(data)) is not None:
+            copy = self._values.copy(parsed, owner, conversations=conversations)
+            if isinstance(parsed, dict):
+                return copy
+            return encode(copy) if type(copy) is list and copy != parsed else data
         return data
 
     def outline(self, value: Any) -> Content:
-        if isinstance(value, Content):
+        if type(value) is Content:
             return Content(value.type, keys=value.keys, omitted_keys=value.omitted_keys)
         if not issubclass(type(value), dict):
             return _BARE[type_of(value)]
         names = [self._plain.name(k) for k in islice(dict.keys(value), MAX_ITEMS) if type(k) is str]
-        return Content("object", None, tuple(names), omitted_keys=len(value) - len(names) or None)
+        return Content(
+            "object", None, tuple(names), omitted_keys=dict.__len__(value) - len(names) or None
+        )
+
+    def type_only(self, held: Any) -> Content:
+        return _BARE[(held.type or "object") if type(held) is Content else type_of(held)]
 
     def arguments(self, held: Any, rule: Rule) -> Content:
-        if rule.code_runner and self.enabled:
+        if rule.code_runner:
             return replace(self.outline(held), withheld="code_runner")
         sealed = self.result(held, rule)
         return sealed if sealed is held else replace(self.outline(held), **_stated(sealed))
@@ -107,7 +129,7 @@ class ToolGate:
 
     def rewritten(self, requested: Any, executed: Any, rule: Rule) -> tuple[Any, Rule]:
         """The arguments with what a rule changed masked, and a rule that hides its echoes."""
-        if not self.enabled or requested == executed:
+        if not (self.enabled or self.failures) or requested == executed:
             return requested, rule
         if not (isinstance(requested, dict) and isinstance(executed, dict)):
             return requested, replace(rule, withheld="rewritten")

@@ -6,6 +6,7 @@ from typing import Any
 
 from runspan.events import Content
 from runspan.faults import Reporter, class_name
+from runspan.privacy import shapes
 from runspan.privacy.copying import (
     NOT_CLONEABLE,
     Copier,
@@ -31,11 +32,14 @@ class Values:
         self._privacy = privacy
         self._reported: set[str] = set()
         functions = [privacy.redactor] if privacy.redactor else []
-        self.redactor = Redactor(privacy.redact_keys, privacy.redact_patterns, functions)
+        self.redactor = Redactor(
+            privacy.redact_keys, privacy.redact_patterns, functions, pii=privacy.pii
+        )
 
-    def copy(self, value: Any, owner: str) -> Any:
+    def copy(self, value: Any, owner: str, *, conversations: bool = True) -> Any:
         """Plain data, not yet redacted. `owner` names the value in a report."""
-        copier = Copier(self.budget, self._privacy.record_embeddings)
+        left_out = None if conversations else shapes.is_conversation
+        copier = Copier(self.budget, self._privacy.record_embeddings, left_out)
         try:
             data = copier.copy(value)
         except TooLargeError:

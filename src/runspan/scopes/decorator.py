@@ -29,7 +29,9 @@ def decorate(template: Any, function: Any) -> Any:
         payload = replace(payload, type=payload.type or "function")
         # Declared now, so that its rules hold in the message that first asks for the tool.
         tools = telemetry._engine.gate.tools
-        tools.declare(payload.name, options.get("redact"), bool(payload.code_runner))
+        if options.get("redact") is not None or payload.code_runner:
+            rule = tools.declare(payload.name, options.get("redact"), bool(payload.code_runner))
+            options = {**options, "redact": rule}
     parameters, new_scope = Parameters(function), type(template)
     is_plain = inspect.isroutine(inner) or hasattr(inner, "func")
     run = runner_for(inner if is_plain else type(inner).__call__)

@@ -1,10 +1,16 @@
-"""Names the arguments of a decorated function's call."""
+"""Names the arguments of a decorated function's call, less those that a framework injects."""
 
 from __future__ import annotations
 
 import inspect
+import re
 import sys
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, get_args, get_origin
+
+from runspan.privacy import frameworks
+
+_PLAIN = frozenset({str, int, float, bool, dict, list, type(None)})
 
 
 class Parameters:
@@ -13,13 +19,41 @@ class Parameters:
         listed = _parameters_of(function)
         self._names = [p.name for p in listed if p.kind <= p.POSITIONAL_OR_KEYWORD]
         self._rest = next((p.name for p in listed if p.kind == p.VAR_POSITIONAL), "args")
+        space = getattr(inspect.unwrap(getattr(function, "__func__", function)), "__globals__", {})
+        self._injected = [p.name for p in listed if _is_injected(p.annotation, space)]
 
     def named(self, args: Any, kwargs: Any, *, bound: bool) -> dict[str, Any]:
         names = self._names[1:] if bound and not self._already_bound else self._names
         arguments = dict(zip(names, args, strict=False), **kwargs)
         if len(args) > len(names):
             arguments[self._rest] = args[len(names) :]
+        for name in self._injected:
+            arguments.pop(name, None)
+        if not _PLAIN.issuperset(map(type, arguments.values())):
+            return {k: v for k, v in arguments.items() if frameworks.carrier(v) != "context"}
         return arguments
+
+
+def _is_injected(annotation: Any, space: Mapping[str, Any], depth: int = 0) -> bool:
+    """One that is text is not evaluated. Its names are looked up, in case they are aliases."""
+    if depth > 4:
+        return False
+    if isinstance(annotation, str):
+        names = re.findall(r"(?<![\w'\"])[A-Za-z_]\w*", annotation)
+        aliases = (space[name] for name in names if not isinstance(space.get(name, ""), str))
+        return not frameworks.INJECTED.isdisjoint(names) or any(
+            _is_injected(alias, space, depth + 1) for alias in aliases
+        )
+    origin = get_origin(annotation)
+    if origin is not None:
+        marks = (mark for mark in (origin, *get_args(annotation)) if not isinstance(mark, str))
+        return any(_is_injected(mark, space, depth + 1) for mark in marks)
+    kind = annotation if isinstance(annotation, type) else type(annotation)
+    return any(base.__name__ in frameworks.INJECTED and _is_theirs(base) for base in kind.__mro__)
+
+
+def _is_theirs(kind: type) -> bool:
+    return kind.__module__.startswith(frameworks.PACKAGES)
 
 
 def _parameters_of(function: Any) -> list[inspect.Parameter]:

@@ -2,7 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import msgspec
+
+from runspan.events import Chat, Embeddings, Usage
+
+Json = dict[str, Any]
 
 
 def read(holder: Any, *path: str) -> Any:
@@ -10,3 +17,95 @@ def read(holder: Any, *path: str) -> Any:
     for name in path:
         holder = holder.get(name) if isinstance(holder, dict) else getattr(holder, name, None)
     return holder
+
+
+def first(holder: Any, *names: str) -> Any:
+    """The first of these fields that is not None."""
+    for name in names:
+        if (value := read(holder, name)) is not None:
+            return value
+    return None
+
+
+def added(*counts: int | None) -> int | None:
+    """Their sum, or None if none is known."""
+    known = [count for count in counts if count is not None]
+    return sum(known) if known else None
+
+
+class Request(msgspec.Struct, frozen=True, kw_only=True):
+    """What a model was asked. Its content is in the provider's own shape."""
+
+    payload: Chat | Embeddings
+    input: Any = None
+    system: Any = None
+    tools: Any = None
+
+
+class Reply(msgspec.Struct, frozen=True, kw_only=True):
+    """What a model answered. The fields have the names that `record` takes.
+
+    `error` is the provider's message, or True, for a failure that came as data.
+    """
+
+    output: Any = None
+    usage: Usage | None = None
+    finish_reason: tuple[str, ...] | None = None
+    response_id: str | None = None
+    response_model: str | None = None
+    dimensions: int | None = None
+    error: str | bool | None = None
+    error_type: str | None = None
+
+    def fields(self) -> Json:
+        stated = msgspec.structs.asdict(self)
+        return {name: value for name, value in stated.items() if value is not None}
+
+
+def failure(error: Any) -> Json:
+    """The fields of a `Reply` for an API's error object, if there is one."""
+    if not error:
+        return {}
+    if isinstance(error, str):
+        return {"error": error, "error_type": "_OTHER"}
+    code = first(error, "status", "code", "type")
+    return {"error": read(error, "message") or True, "error_type": str(code or "_OTHER")}
+
+
+class Gatherer(Protocol):
+    """Gathers a stream's events. It is `complete` once any sign of the model's end has come."""
+
+    complete: bool
+
+    def add(self, event: Any) -> bool:
+        """Returns whether the event has new output."""
+
+    def body(self) -> Any:
+        """The body that a plain call would have given, as far as the stream has come."""
+
+
+class Api(msgspec.Struct, frozen=True, kw_only=True):
+    """One model API. `stream(content)` keeps the answer's text only if `content` is true."""
+
+    request: Callable[[Json], Request]
+    reply: Callable[[Any], Reply]
+    stream: Callable[[bool], Gatherer] | None = None
+
+
+class Pieces:
+    """One block of an answer, whose texts arrive in pieces."""
+
+    def __init__(self, fields: Json | None = None) -> None:
+        self.fields = dict(fields or {})
+        self._texts: dict[str, list[str]] = {}
+
+    def extend(self, name: str, piece: Any) -> None:
+        if piece:
+            self._texts.setdefault(name, []).append(piece)
+
+    def whole(self) -> Json:
+        joined = {
+            name: (start if isinstance(start := self.fields.get(name), str) else "") + "".join(rest)
+            for name, rest in self._texts.items()
+        }
+        return self.fields | joined

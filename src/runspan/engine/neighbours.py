@@ -1,0 +1,102 @@
+"""Watches other libraries' spans on the same provider, so that every token is counted once.
+
+A library that traces itself, such as Strands, has its tokens added to the scopes around it. Where
+it traces the very call that runspan traces, only its span states the tokens.
+"""
+
+from __future__ import annotations
+
+import weakref
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
+
+from runspan.engine import context, totals
+from runspan.engine.nodes import Node
+from runspan.otel import foreign
+
+if TYPE_CHECKING:
+    from runspan.engine.engine import Engine
+
+MAX_OPEN_SPANS = 65_536
+
+
+class _Neighbour(msgspec.Struct):
+    """Another library's open span, beneath one of our scopes."""
+
+    engine: Any
+    node: Node
+    above: _Neighbour | None
+    counted: bool = False  # whether a span beneath it has had its tokens counted
+
+    def mark_counted(self) -> None:
+        each: _Neighbour | None = self
+        while each is not None and not each.counted:
+            each.counted, each = True, each.above
+
+
+class Neighbours(SpanProcessor):
+    """A provider cannot give a processor back, so all that use the provider share one."""
+
+    def __init__(self) -> None:
+        self.own_scopes: set[str] = set()
+        self.engines: weakref.WeakSet[Engine] = weakref.WeakSet()
+        self._open: dict[int, _Neighbour] = {}
+
+    def on_start(self, span: Any, parent_context: Any = None) -> None:
+        with suppress(Exception):
+            if span.instrumentation_scope.name not in self.own_scopes:
+                self._started(span)
+
+    def _started(self, span: Any) -> None:
+        above = self._open.get(span.parent.span_id) if span.parent else None
+        top = context.current()[1]
+        engine: Any
+        node, engine = (top.node, top.owner) if top else (None, None)
+        if node is None and above is not None:  # The library has moved to a thread of its own.
+            node, engine = above.node, above.engine
+        if node is None or engine not in self.engines or len(self._open) >= MAX_OPEN_SPANS:
+            return
+        if int(node.run.trace_id, 16) != span.context.trace_id:
+            return
+        self._open[span.context.span_id] = _Neighbour(engine=engine, node=node, above=above)
+        if node.kind.model_call and foreign.is_model_call(span.attributes):
+            engine.drafts.record(node, {"counted_elsewhere": True})
+
+    def on_end(self, span: ReadableSpan) -> None:
+        if self._open and span.context and (found := self._open.pop(span.context.span_id, None)):
+            with suppress(Exception):
+                _ended(found, span.attributes or {})
+
+    def counted_beneath(self, span: Any) -> None:
+        """One of our model calls has begun under `span`, and the totals will have it."""
+        if found := self._open.get(span.get_span_context().span_id):
+            found.mark_counted()
+
+
+def _ended(found: _Neighbour, attributes: foreign.Attributes) -> None:
+    node, engine, usage = found.node, found.engine, foreign.usage_of(attributes)
+    if found.counted or not (usage or foreign.is_model_call(attributes)):
+        return
+    found.mark_counted()
+    if not node.kind.model_call:
+        with engine.lock:
+            totals.add_foreign(node, usage)
+    elif not node.ended:
+        known = node.draft.result.usage
+        engine.drafts.record(node, {"counted_elsewhere": bool(usage), "usage": known or usage})
+
+
+_by_provider: weakref.WeakKeyDictionary[Any, Neighbours] = weakref.WeakKeyDictionary()
+
+
+def on(provider: Any, engine: Engine, scope_name: str) -> Neighbours:
+    if provider not in _by_provider:
+        _by_provider[provider] = Neighbours()
+        provider.add_span_processor(_by_provider[provider])
+    shared = _by_provider[provider]
+    shared.own_scopes.add(scope_name)
+    shared.engines.add(engine)
+    return shared

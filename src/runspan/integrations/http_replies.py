@@ -1,0 +1,150 @@
+"""Reads a model's reply from an httpx response, as the application itself reads the bytes.
+
+That is below the client's own parsing, so it works however the reply is taken: parsed, raw, as
+a stream of events or of lines, or by a `parse()` that then raises.
+"""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import AsyncIterator, Callable, Iterator
+from typing import Any
+
+import msgspec
+
+from runspan.integrations import ModelCall
+from runspan.wire.framing import END_MARKER, AmazonEvents, ServerSentEvents
+
+_FRAMINGS = {"event-stream": ServerSentEvents, "amazon.eventstream": AmazonEvents}
+_NO_JSON = ("audio/", "video/", "image/", "text/plain", "text/vtt", "application/octet-stream")
+
+
+def follow(response: Any, call: ModelCall, *, streamed: bool) -> None:
+    """`streamed` says that the request asked for events."""
+    content_type = response.headers.get("content-type", "")
+    body = _Body(call, content_type, streamed)
+    if response.is_closed and not body.has_events:
+        body.feed(response.content)
+        body.drained()
+        return
+    iter_bytes, aiter_bytes = response.iter_bytes, response.aiter_bytes
+    close, aclose = response.close, response.aclose
+    response.iter_bytes = lambda chunk_size=None: body.tee(iter_bytes(chunk_size), chunk_size)
+    response.aiter_bytes = lambda chunk_size=None: body.atee(aiter_bytes(chunk_size), chunk_size)
+    response.close = lambda: body.close_with(close)
+    response.aclose = lambda: body.close_with(aclose)
+    weakref.finalize(response, body.let_go).atexit = False
+
+
+class _Body:
+    def __init__(self, call: ModelCall, content_type: str, streamed: bool) -> None:
+        self._call = call
+        self._is_json = not content_type.startswith(_NO_JSON)
+        framing = next((f for mark, f in _FRAMINGS.items() if mark in content_type), None)
+        if framing is None and streamed and "json" not in content_type:
+            framing = ServerSentEvents
+        self._events: Any = framing and framing()
+        self.has_events = framing is not None
+        self._blocks: list[bytes] = []
+        self._unread: Iterator[bytes] = iter(())
+        self._reading = False
+        if self.has_events:
+            call.expect_stream()
+
+    def tee(self, blocks: Iterator[bytes], sized: object) -> Iterator[bytes]:
+        try:
+            self._reading = True
+            for block in blocks:
+                self._reading = False
+                yield from self._pieces(block, sized)
+                self._reading = True
+        except BaseException as error:
+            self._stopped(error)
+            raise
+        self.drained()
+
+    async def atee(self, blocks: AsyncIterator[bytes], sized: object) -> AsyncIterator[bytes]:
+        try:
+            self._reading = True
+            async for block in blocks:
+                self._reading = False
+                for piece in self._pieces(block, sized):
+                    yield piece
+                self._reading = True
+        except BaseException as error:
+            self._stopped(error)
+            raise
+        self.drained()
+
+    def _pieces(self, block: bytes, sized: object) -> Iterator[bytes]:
+        """Events are handed on one by one, to know how far a reader that leaves had come."""
+        pieces = [block]
+        if self.has_events and not sized:
+            *whole, rest = block.split(b"\n\n")
+            pieces = [event + b"\n\n" for event in whole] + [rest] * bool(rest)
+        self._unread = iter(pieces)
+        for piece in self._unread:
+            self.feed(piece)
+            yield piece
+
+    def feed(self, block: bytes) -> None:
+        if self.has_events:
+            self._hear(self._events.feed(block))
+        elif self._is_json:
+            self._blocks.append(block)
+
+    def _hear(self, events: Iterator[Any]) -> None:
+        try:
+            for event in events:
+                if event is END_MARKER:
+                    self._call.mark_end()
+                else:
+                    self._call.event(event)
+        except Exception as error:
+            self._call.unreadable(error)
+
+    def drained(self) -> None:
+        self._reading = False
+        blocks, self._blocks = self._blocks, []
+        if self.has_events:
+            if (
+                not self._call.complete
+            ):  # Its last event may be whole, and only lack its blank line.
+                self._hear(_without_a_torn_one(self._events.finish()))
+        elif blocks:
+            try:
+                self._call.reply(msgspec.json.decode(b"".join(blocks)))
+            except (ValueError, RecursionError) as error:
+                self._call.unreadable(error)
+        self._call.drained()
+
+    def _stopped(self, error: BaseException) -> None:
+        self._reading = False
+        if isinstance(error, GeneratorExit):
+            self.closed()
+        else:
+            self._call.fail(error)
+
+    def close_with(self, close: Callable[[], Any]) -> Any:
+        self.closed()
+        return close()
+
+    def closed(self, *, dropped: bool = False) -> None:
+        """Reading a body to its end closes it too, and then its last bytes are still to come."""
+        if self._reading:
+            return
+        early = not self._call.complete
+        for piece in list(self._unread):  # It has arrived, and so was billed.
+            self.feed(piece)
+        self._call.left(early=early, dropped=dropped)
+
+    def let_go(self) -> None:
+        self._reading = False
+        self.closed(dropped=True)
+
+
+def _without_a_torn_one(events: Iterator[Any]) -> Iterator[Any]:
+    try:
+        yield from events
+    except ValueError:
+        return

@@ -1,0 +1,123 @@
+"""Reads LangChain's model calls, states and tool messages."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from langchain_core.messages import ToolMessage
+from langgraph.types import Command
+
+from runspan import wire
+from runspan.events import Chat, Usage
+from runspan.wire import read
+
+_OWN_TAGS = ("graph:step:", "seq:step:", "langsmith:", "map:key:")
+
+
+def request(metadata: dict[str, Any], parameters: dict[str, Any], prompt: dict[str, Any]) -> Chat:
+    """`prompt` is the metadata of the template that came before the call."""
+    stop, model = metadata.get("ls_stop"), parameters.get("model") or parameters.get("model_name")
+    return Chat(
+        model=metadata.get("ls_model_name") or model,
+        provider=wire.provider_name(metadata.get("ls_provider")),
+        max_tokens=metadata.get("ls_max_tokens"),
+        temperature=metadata.get("ls_temperature"),
+        top_p=parameters.get("top_p"),
+        stop_sequences=(stop,) if isinstance(stop, str) else stop,
+        seed=parameters.get("seed"),
+        prompt_name=prompt.get("lc_hub_repo"),
+        prompt_version=prompt.get("lc_hub_commit_hash"),
+    )
+
+
+def reply(result: Any, *, was_sent: bool) -> dict[str, Any]:
+    """Of an `LLMResult`. Every choice of a call repeats its usage."""
+    choices = [choice for choices in result.generations for choice in choices]
+    if not choices:
+        return {}
+    messages = [getattr(choice, "message", None) for choice in choices]
+    details = [
+        {**(choice.generation_info or {}), **(read(message, "response_metadata") or {})}
+        for choice, message in zip(choices, messages, strict=True)
+    ]
+    overall = (result.llm_output or {}) | details[0]
+    usage = read(messages[0], "usage_metadata")
+    cached = not was_sent and read(usage, "total_cost") == 0  # That is how LangChain marks it.
+    return {
+        "response_id": overall.get("id"),
+        "response_model": overall.get("model_name") or overall.get("model"),
+        "finish_reason": tuple(filter(None, map(_finish_reason, details, messages))) or None,
+        "usage": None if cached else _usage(usage, overall),
+        "cached": cached or None,
+        "output": [
+            message or {"role": "assistant", "content": choice.text}
+            for choice, message in zip(choices, messages, strict=True)
+        ],
+    }
+
+
+def _finish_reason(details: dict[str, Any], message: Any) -> str | None:
+    reason = details.get("finish_reason") or details.get("stop_reason") or details.get("stopReason")
+    if reason in (None, "incomplete"):
+        asks = [{"type": "function_call"}] if read(message, "tool_calls") else []
+        found = wire.RESPONSES.reply({**details, "output": asks}).finish_reason
+        return found[0] if found else None
+    # Chunks are merged by joining their texts, so a reason that came twice is doubled.
+    reason = str(reason)
+    return reason[: (reason * 2).find(reason, 1)].lower()
+
+
+def _usage(usage: Any, overall: dict[str, Any]) -> Usage | None:
+    """The provider's own figures, where LangChain has kept them, say more than its summary."""
+    raw = overall.get("usage")
+    if read(raw, "cache_creation") or read(raw, "iterations"):
+        return wire.MESSAGES.reply({"usage": raw}).usage
+    if (
+        own := wire.CHAT_COMPLETIONS.reply({"usage": overall.get("token_usage")}).usage
+    ) or not usage:
+        return own
+    given, made = usage.get("input_token_details") or {}, usage.get("output_token_details") or {}
+    return Usage(
+        input=usage.get("input_tokens"),
+        output=usage.get("output_tokens"),
+        cache_read=_part(given, "cache_read"),
+        cache_write=_part(given, "cache_creation")
+        or _part(given, "m_input_tokens", "h_input_tokens"),
+        cache_write_1h=given.get("ephemeral_1h_input_tokens") or None,
+        reasoning=_part(made, "reasoning"),
+    )
+
+
+def _part(details: dict[str, Any], *endings: str) -> int | None:
+    """A service tier puts its own name in front, as in `priority_cache_read`."""
+    found = [count for name, count in details.items() if name.endswith(endings) and count]
+    return sum(found) if found else None
+
+
+def documents(found: Any) -> list[dict[str, Any]]:
+    return [{"id": read(item, "id"), "content": read(item, "page_content")} for item in found]
+
+
+def tags(given: Any) -> dict[str, Any] | None:
+    own = [tag for tag in given or () if not str(tag).startswith(_OWN_TAGS)]
+    return {"runspan.tags": own} if own else None
+
+
+def conversation(state: Any) -> Any:
+    """A state's messages, if it has some, and otherwise the state."""
+    return (state.get("messages") if isinstance(state, dict) else None) or state
+
+
+def tool_messages(value: Any) -> Iterator[ToolMessage]:
+    """Those in what a tool or a node returned."""
+    for item in value if isinstance(value, list) else [value]:
+        update = item.update if isinstance(item, Command) else item
+        if isinstance(update, ToolMessage):
+            yield update
+        elif isinstance(update, dict) and isinstance(listed := update.get("messages"), list):
+            yield from (message for message in listed if isinstance(message, ToolMessage))
+
+
+def is_refusal(message: ToolMessage) -> bool:
+    return "hitl_interrupt_decision" in f"{message.additional_kwargs}{message.response_metadata}"

@@ -1,0 +1,111 @@
+"""LangChain's tree of runs, and which of them are steps."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+from uuid import UUID
+
+from langgraph import errors
+
+from runspan.events import Attempt, Retry, Start, Task
+from runspan.integrations import Host, Step
+from runspan.wire import class_name
+
+
+@dataclass(slots=True)
+class Node:
+    """A graph's node. After a failure its task stays open, since a retry may follow."""
+
+    task: Step
+    tries: int = 1
+    error: BaseException | None = None
+    failed_at: int | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Run:
+    """One of LangChain's runs. Most are plumbing, and have no step of their `own`."""
+
+    parent: Run | None
+    step: Step | None
+    call_ids: set[str | None]  # of the tool calls that have a step, in the whole tree
+    own: bool = False
+    name: str | None = None
+    input: Any = None
+    thread: Any = None
+    namespace: str | None = None
+    call_id: str | None = None
+    paused: bool = False
+    holds_graph: bool = False
+    node: Node | None = None
+    prompt: dict[str, Any] = field(default_factory=dict)
+    children: dict[UUID, None] = field(default_factory=dict)
+    failed: dict[str | None, Node] = field(default_factory=dict)
+
+
+class Runs:
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._open: dict[UUID | None, Run] = {}
+        self.get = self._open.get
+
+    def add(self, run_id: UUID, parent_id: UUID | None) -> Run:
+        parent = self._open.get(parent_id)
+        if parent is None:
+            run = Run(parent=None, step=None, call_ids=set())
+        else:
+            run = Run(parent=parent, step=parent.step, call_ids=parent.call_ids)
+            parent.children[run_id] = None
+        self._open[run_id] = run
+        return run
+
+    def start(self, run: Run, payload: Start, **options: Any) -> Step:
+        run.step, run.own = self._host.start(payload, parent=run.step, **options), True
+        return run.step
+
+    def start_node(self, run: Run, graph: Run) -> Step:
+        """Starts the node's task or, if it has just failed, its next attempt."""
+        run.step = graph.step
+        node = run.node = graph.failed.pop(run.namespace, None)
+        if node is None:
+            run.node = Node(task=self.start(run, Task(name=run.name)))
+            return run.node.task
+        if node.tries == 1:
+            self._host.past_attempt(node.task, 1, node.error, until=node.failed_at)
+        node.tries += 1
+        error_type = class_name(node.error) if node.error else None
+        node.task.note(Retry(attempt=node.tries, error_type=error_type))
+        run.step = node.task
+        return self.start(run, Attempt(number=node.tries))
+
+    def end(self, run_id: UUID, error: BaseException | None = None) -> None:
+        run = self._open.pop(run_id, None)
+        if run is None:
+            return
+        if run.parent is not None:
+            run.parent.children.pop(run_id, None)
+        for child in list(run.children):  # A cancelled run does not end them all.
+            self.end(child, GeneratorExit())
+        for node in run.failed.values():
+            node.task.finish(node.error, at=node.failed_at)
+        if run.step is None or not run.own:
+            return
+        if run.node is not None and run.parent is not None:
+            _end_node(run.step, run, run.parent, run.node, error)
+            return
+        if run.paused and error is None:
+            self._host.pause(run.step, key=run.thread, reason="input")
+        run.step.finish(error)
+
+
+def _end_node(step: Step, run: Run, graph: Run, node: Node, error: BaseException | None) -> None:
+    step.leave()
+    if step is not node.task:
+        step.finish(error)
+    graph.paused |= isinstance(error, errors.GraphInterrupt)
+    if isinstance(error, Exception) and not isinstance(error, errors.GraphBubbleUp):
+        node.error, node.failed_at = error, node.task.now_ns()
+        graph.failed[run.namespace] = node
+    else:
+        node.task.finish(error)

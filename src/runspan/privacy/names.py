@@ -1,0 +1,116 @@
+"""Tells from a name, such as a key or a variable, whether its value is a secret."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+from typing import Literal
+
+# "sure": any value is a secret. "maybe": a value is one if it looks made by chance.
+Verdict = Literal["sure", "maybe", None]
+
+# Every secret's name has one of these in it.
+STEMS = "pass|pwd|secret|token|key|auth|cookie|credential|connection[_. -]?str"
+
+
+def _set(listed: str) -> frozenset[str]:
+    return frozenset(listed.split())
+
+
+_SECRET = (
+    "password passwd passphrase passcode secret credential cookie authorization apikey "
+    "accesskey secretkey privatekey connectionstring"
+).split()
+_BEFORE_KEY = _set(
+    "access account api encryption private secret signing subscription master hmac decryption"
+)
+_MAYBE_BEFORE_KEY = _set(
+    "admin anthropic app application auth azure client consumer crypto deploy gemini google jwt "
+    "license openai role sas security service session shared ssh storage stripe webhook write"
+)
+_NOT_BEFORE_KEY = _set(
+    "cache foreign idempotency object partition primary project public publishable row s3 site sort"
+)
+_BEFORE_PASS = _set(
+    "admin api app auth database db ftp imap ldap mail mongo mysql pg postgres proxy rabbitmq "
+    "redis root sftp smtp sql ssh store user"
+)
+_BEFORE_TOKENS = _set("access api auth bearer oauth refresh session")
+_NOT_BEFORE_TOKEN = _set(
+    "bos cancellation cls continuation current cursor end eos first forward idempotency "
+    "last mask max min next num pad page pagination paging per prev previous resume sep special "
+    "start stop sync unk"
+)
+# A name that starts so is a switch or a number.
+_OPENINGS = _set("allow has have include is max min needs no num require requires show use with")
+# After the secret's word, these still name the secret itself.
+_SAME_THING = _set(
+    "again b64 backup base base64 binary confirm confirmation data dev hash header hex live new "
+    "old pem plain plaintext primary prod production raw secondary staging str string test text "
+    "value"
+)
+# After it, these name a fact about the secret.
+_FACTS = _set(
+    "arn at count created dir enabled endpoint env error expiration expires expiry field file "
+    "format id ids index kind label len length limit method mode name names path policy prefix "
+    "provider ref required scheme size source status stdin time ttl type uri url usage version"
+)
+
+
+def words(name: str) -> list[str]:
+    spaced = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", name)
+    return re.findall(r"[^\W_]+", spaced.lower())
+
+
+@lru_cache(maxsize=4096)
+def verdict(name: str) -> Verdict:
+    listed = [word.rstrip("0123456789") or "value" for word in words(name)]
+    if not listed or listed[0] in _OPENINGS:
+        return None
+    for index in reversed(range(len(listed))):
+        before, after = listed[index - 1] if index else "", listed[index + 1 :]
+        if found := _of_word(listed[index], before, is_variable=name.isupper()):
+            if not _FACTS.isdisjoint(after):
+                return None
+            return found if _SAME_THING.issuperset(after) else "maybe"
+    return None
+
+
+def _of_word(word: str, before: str, *, is_variable: bool) -> Verdict:
+    singular = word.removesuffix("s")
+    if singular.endswith(tuple(_SECRET)) or (before, word) == ("connection", "string"):
+        return "sure"
+    if word == "tokens":
+        return "sure" if before in _BEFORE_TOKENS else None
+    if word.endswith("token"):
+        return None if (word.removesuffix("token") or before) in _NOT_BEFORE_TOKEN else "sure"
+    if word in ("pass", "pwd"):
+        return "sure" if before in _BEFORE_PASS else "maybe"
+    if word.endswith(("pass", "pwd")) and word[: -4 if word[-1] == "s" else -3] in _BEFORE_PASS:
+        return "sure"
+    if singular == "key" and before in _BEFORE_KEY:
+        return "sure"
+    if word == "key" and before and before not in _NOT_BEFORE_KEY:
+        return "maybe" if is_variable or before in _MAYBE_BEFORE_KEY else None
+    return "maybe" if word == "auth" else None
+
+
+def looks_random(value: str) -> bool:
+    """Whether it is one run that mixes letters and digits, and is no path, address or version."""
+    if len(value) < 6 or value.startswith(("/", "~", "./", "http")) or " " in value:
+        return False
+    return re.search(r"[A-Za-z]\d|\d[A-Za-z]", value) is not None and (
+        len(value) > 6 and not re.fullmatch(r"[a-z]+\d(?:[_.-][a-z]+)*|[\d.]+[a-z]*", value)
+    )
+
+
+def is_placeholder(value: str) -> bool:
+    """Whether it only refers to a secret, as `$TOKEN` and `Bearer {token}` do, or is empty."""
+    return _PLACEHOLDER.fullmatch(value) is not None
+
+
+_PLACEHOLDER = re.compile(
+    r"(?:(?i:bearer|basic|token) +)?"
+    r"(?:\$[A-Z_][A-Z\d_]*|\$[a-z_]+|\$\d|\$?\{\{[^{}]*\}\}|[$#]?\{[\w.\[\]'\"()]*\}|\$\(.*\)"
+    r"|%\(?\w*\)?[s%]|<[\w -]+>|REDACTED|[^\w\x80-\U0010ffff]*)"
+)

@@ -1,0 +1,75 @@
+"""Removes secrets from text. One pass of RE2 shows which rules, if any, have work to do."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+# A pattern, and what to do with a text that matches it.
+Rule = tuple[str, Callable[[bytes], bytes]]
+
+_COLOUR = r"(?:\x1b|\\u001[bB]|\\x1[bB]|\\033|\\e)\[[0-9;]{0,20}m"
+_COLOURS = re.compile(_COLOUR.encode())
+
+
+def compile_pattern(pattern: str) -> Any:
+    import re2
+
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        return re2.compile(pattern.encode(), options)
+    except re2.error as error:
+        cause = error.args[0].decode(errors="replace")
+        raise ValueError(f"redact_patterns: {pattern!r} is not valid RE2: {cause}") from None
+
+
+def keeping_groups(pattern: str) -> Rule:
+    """Keeps the pattern's first group before `REDACTED`, and its second after it."""
+    return pattern, partial(_substitute, pattern, _between_groups)
+
+
+def keeping_nothing(pattern: str) -> Rule:
+    return pattern, partial(_substitute, pattern, lambda match: b"REDACTED" * bool(match.group()))
+
+
+def _substitute(pattern: str, replacement: Callable[[Any], bytes], data: bytes) -> bytes:
+    return compile_pattern(pattern).sub(replacement, data)  # type: ignore[no-any-return]
+
+
+def _between_groups(match: Any) -> bytes:
+    before, after = (*match.groups(b""), b"", b"")[:2]
+    return b"%sREDACTED%s" % (before, after)
+
+
+class Scanner:
+    def __init__(self, rules: Iterable[Rule]) -> None:
+        import re2
+
+        options = re2.Options()
+        options.max_mem = 32 * 2**20
+        self._rules = list(rules)
+        self._any = re2.Set.SearchSet(options)
+        for pattern, _ in self._rules:
+            self._any.Add(pattern.encode())
+        self._coloured = self._any.Add(_COLOUR.encode())
+        self._any.Compile()
+
+    def finds(self, text: str) -> bool:
+        return bool(self._any.Match(text.encode()))
+
+    def scrub(self, text: str) -> str:
+        """The same object if nothing was found. A text with a secret loses its colours too."""
+        data = text.encode()
+        matched = self._any.Match(data)
+        if matched and self._coloured in matched:
+            data = _COLOURS.sub(b"", data)
+            matched = self._any.Match(data)
+        if not matched:
+            return text
+        scrubbed = data
+        for index in sorted(set(matched) - {self._coloured}):
+            scrubbed = self._rules[index][1](scrubbed)
+        return text if scrubbed == data else scrubbed.decode(errors="replace")

@@ -1,0 +1,136 @@
+"""Gates tool calls and results where they appear inside content, each under its call's rule."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from runspan.events import Content
+from runspan.privacy import parts, shapes
+from runspan.privacy.copying import encode, parse_json
+from runspan.privacy.memo import Memo
+from runspan.privacy.parts import TOOL_FIELDS, Part
+from runspan.privacy.plain import Plain
+from runspan.privacy.tools import NO_RULE, Rule, ToolGate
+
+Calls = Mapping[str, Rule]
+
+WITHHELD = "[withheld]"  # The conventions require a response, and null would be a claim.
+
+_CALL_LISTS = ("tool_calls", "invalid_tool_calls", "tool_call_chunks")
+_PIECES = ("input_json_delta", "response.function_call_", "response.custom_tool_", "response.mcp_")
+
+
+class ToolParts:
+    """For one value. `calls` has the rules of single calls, and `around` the value's messages."""
+
+    def __init__(
+        self,
+        tools: ToolGate,
+        plain: Plain,
+        calls: Calls,
+        around: Sequence[Any] = (),
+        memo: Memo | None = None,
+    ) -> None:
+        self._tools, self._plain, self._calls, self._memo = tools, plain, calls, memo
+        self._unread = reversed(around)
+        self._names: dict[str | None, str | None] = {}
+
+    def gated(self, part: Part) -> Part:
+        kind, field = part["type"], TOOL_FIELDS[part["type"]]
+        is_call = not kind.endswith("response")
+        gated: Part = {"type": kind}
+        if part["id"] is not None:
+            gated["id"] = self._plain.identifier(part["id"])
+        name = part["name"] and self._plain.name(part["name"])
+        if is_call:
+            gated["name"] = name or "unknown"
+        content = self._content(part, name, is_call=is_call)
+        value = content.value if content else None
+        if kind.startswith("server"):
+            more = value if isinstance(value, dict) else {"content": value} if value else {}
+            gated[field] = {**more, "type": name or "unknown"}
+        elif content is not None and content.text is not None:
+            gated[field] = value
+        elif not is_call:
+            is_absent = part["value"] is None and (content is None or "was_gated" in part)
+            gated[field] = None if is_absent else WITHHELD
+        if content is not None and content.withheld:
+            gated["withheld"] = content.withheld
+        elif content is not None and content.text is None:
+            gated["omitted_chars"] = content.omitted_chars
+        return gated
+
+    def _content(self, part: Part, name: str | None, *, is_call: bool) -> Content | None:
+        tools = self._tools
+        if not tools.enabled:
+            return None
+        if part["withheld"] or part["omitted_chars"] is not None:
+            withheld = part["withheld"] and self._plain.name(part["withheld"])
+            return Content(withheld=withheld, omitted_chars=part["omitted_chars"])
+        value = part["value"]
+        if value is None or (type(value) is str and value == WITHHELD):
+            return None
+        rule = self._rule(name, part["id"])
+        held = value if type(value) is str else tools.hold(value, name)
+        key = None
+        if self._memo is not None and not isinstance(held, Content):
+            key = (is_call, rule, held if type(held) is str else (encode(held),))
+            if (known := self._memo.get(key)) is not None:
+                return known  # type: ignore[no-any-return]
+        if held is value:
+            held = tools.hold(value, name)
+        content = tools.arguments(held, rule) if is_call else tools.result(held, rule)
+        if key is not None and self._memo is not None and content.text is not None:
+            self._memo.put(key, content)
+        return content
+
+    def _rule(self, name: str | None, call_id: str | None) -> Rule:
+        """A result seldom names its tool, so the name comes from the call before it."""
+        if (own := self._calls.get(call_id or "")) is not None:
+            return own
+        if name is None and self._tools.strict:
+            while call_id not in self._names and (raw := next(self._unread, ...)) is not ...:
+                self._note_names((shapes.read_message(raw) or {}).get("parts", ()))
+            name = self._names.get(call_id)
+        return self._tools.rules.get(name, NO_RULE)
+
+    def _note_names(self, found: Sequence[Part]) -> None:
+        self._names |= {part["id"]: part["name"] for part in found if part["type"] == "tool_call"}
+
+    def within(self, data: Any) -> Any:
+        """Plain data, such as a graph's state, with only its calls and results changed."""
+        if isinstance(data, str):
+            parsed = parse_json(data)
+            return data if parsed is None or (new := self.within(parsed)) == parsed else encode(new)
+        if isinstance(data, list):
+            return [each for item in data for each in self._item(item)]
+        return next(self._item(data)) if isinstance(data, dict) else data
+
+    def _item(self, data: Any) -> Iterator[Any]:
+        if not isinstance(data, dict):
+            yield self.within(data)
+            return
+        if str(data.get("type")).startswith(_PIECES):
+            yield {"type": data["type"]}
+            return
+        answers = data.get("role") in ("tool", "function") or "tool_call_id" in data
+        if answers and (message := shapes.read_message(data)):
+            yield {**message, "parts": list(self._all(message["parts"]))}
+            return
+        found = None if "role" in data else parts.read_part(data, strict=True)
+        if found and found[0]["type"] in TOOL_FIELDS:
+            yield from self._all(found)
+        else:
+            yield {key: self._field(key, value) for key, value in data.items()}
+
+    def _field(self, key: str, value: Any) -> Any:
+        listed = [value] if key == "function_call" else value if key in _CALL_LISTS else None
+        if not (isinstance(listed, list) and all(isinstance(item, dict) for item in listed)):
+            return self.within(value)
+        gated = list(self._all([parts.call(item) for item in listed]))
+        return gated if listed is value else gated[0]
+
+    def _all(self, found: Sequence[Part]) -> Iterator[Part]:
+        self._note_names(found)
+        return (self.gated(part) if part["type"] in TOOL_FIELDS else part for part in found)

@@ -1,0 +1,123 @@
+"""Anthropic's Messages."""
+
+from __future__ import annotations
+
+from functools import reduce
+from typing import Any
+
+from runspan.events import Chat, Usage
+from runspan.events.usage import larger, summed
+from runspan.wire.replies import Api, Json, Pieces, Reply, Request, added, failure, read
+
+_DELTAS = {"text": "text", "thinking": "thinking", "partial_json": "input", "content": "content"}
+_USAGE = (
+    "input_tokens",
+    "output_tokens",
+    "cache_read_input_tokens",
+    "cache_creation_input_tokens",
+    "cache_creation",
+    "output_tokens_details",
+    "iterations",
+)
+
+
+def request(body: Json) -> Request:
+    wanted = read(body, "output_config", "format") or body.get("output_format")
+    payload = Chat(
+        model=body.get("model"),
+        stream=body.get("stream") or None,
+        max_tokens=body.get("max_tokens"),
+        temperature=body.get("temperature"),
+        top_p=body.get("top_p"),
+        top_k=body.get("top_k"),
+        stop_sequences=body.get("stop_sequences"),
+        output_type="json" if wanted else None,
+        reasoning_level=read(body, "output_config", "effort"),
+    )
+    return Request(
+        payload=payload,
+        input=body.get("messages") or body.get("prompt"),
+        system=body.get("system"),
+        tools=body.get("tools"),
+    )
+
+
+def usage_of(usage: Any) -> Usage | None:
+    """The top-level figures leave out steps such as a compaction or an advisor's answer."""
+    steps = map(_counts, read(usage, "iterations") or ())
+    return larger(_counts(usage), reduce(summed, steps, None))
+
+
+def _counts(usage: Any) -> Usage | None:
+    """Anthropic counts the cache apart from the input."""
+    fresh, output = read(usage, "input_tokens"), read(usage, "output_tokens")
+    if fresh is None and output is None:
+        return None
+    cache_read = read(usage, "cache_read_input_tokens")
+    for_an_hour = read(usage, "cache_creation", "ephemeral_1h_input_tokens")
+    by_lifetime = added(for_an_hour, read(usage, "cache_creation", "ephemeral_5m_input_tokens"))
+    cache_write = read(usage, "cache_creation_input_tokens") or by_lifetime
+    return Usage(
+        input=added(fresh, cache_read, cache_write),
+        output=output,
+        cache_read=cache_read,
+        cache_write=cache_write,
+        cache_write_1h=for_an_hour or None,
+        reasoning=read(usage, "output_tokens_details", "thinking_tokens"),
+    )
+
+
+def reply(body: Any) -> Reply:
+    blocks, reason = read(body, "content") or read(body, "completion"), read(body, "stop_reason")
+    return Reply(
+        output=[{"role": "assistant", "content": blocks}] if blocks else None,
+        usage=usage_of(read(body, "usage")),
+        finish_reason=(reason,) if reason else None,
+        response_id=read(body, "id"),
+        response_model=read(body, "model"),
+        **failure(read(body, "error")),
+    )
+
+
+class Stream:
+    def __init__(self, content: bool) -> None:
+        self.complete = False
+        self._content = content
+        self._body: Json = {"usage": {}}
+        self._blocks: dict[int, Pieces] = {}
+
+    def add(self, event: Any) -> bool:
+        kind, index = read(event, "type"), read(event, "index")
+        if kind == "content_block_delta":
+            if self._content and index in self._blocks:
+                for source, target in _DELTAS.items():
+                    self._blocks[index].extend(target, read(event, "delta", source))
+            return not read(event, "delta", "signature")
+        if kind == "content_block_start":
+            block = read(event, "content_block")
+            if self._content:
+                self._blocks[index] = Pieces(dict(block))
+            return read(block, "type") not in ("text", "thinking")
+        if kind == "message_start":
+            self._body |= {name: read(event, "message", name) for name in ("id", "model")}
+            self._count(read(event, "message", "usage"))
+        elif kind == "message_delta":
+            self._body["stop_reason"] = read(event, "delta", "stop_reason")
+            self._count(read(event, "usage"))
+        elif kind == "error":
+            self._body["error"] = read(event, "error")
+        self.complete |= kind in ("message_delta", "message_stop", "error")
+        return False
+
+    def _count(self, usage: Any) -> None:
+        """Each event has running totals, of some of the counts. Some hosts fill the rest with 0."""
+        known = self._body["usage"]
+        for name in _USAGE:
+            if (value := read(usage, name)) is not None and (value or name not in known):
+                known[name] = value
+
+    def body(self) -> Json:
+        return self._body | {"content": [block.whole() for block in self._blocks.values()]}
+
+
+MESSAGES = Api(request=request, reply=reply, stream=Stream)

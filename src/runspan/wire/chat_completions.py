@@ -1,0 +1,197 @@
+"""OpenAI's Chat Completions, as it and the hosts that copy it send them, and its embeddings."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from runspan.events import Chat, Embeddings, Usage
+from runspan.wire.replies import Api, Json, Pieces, Reply, Request, failure, first, read
+
+_OUTPUT_TYPES: dict[Any, str] = {"json_object": "json", "json_schema": "json", "text": "text"}
+_TEXTS = ("refusal", "reasoning_content", "reasoning")
+_OUTPUT = ("content", *_TEXTS, "tool_calls", "function_call", "audio", "executed_tools")
+
+
+def request(body: Json) -> Request:
+    """Responses and the older completions name their settings alike, so it reads them too."""
+    stop = body.get("stop")
+    wanted = read(body, "response_format", "type") or read(body, "text", "format", "type")
+    speaks = "audio" in (body.get("modalities") or ())
+    effort = body.get("reasoning_effort") or read(body, "reasoning", "effort")
+    payload = Chat(
+        model=body.get("model"),
+        stream=body.get("stream") or None,
+        max_tokens=first(body, "max_completion_tokens", "max_output_tokens", "max_tokens"),
+        temperature=body.get("temperature"),
+        top_p=body.get("top_p"),
+        top_k=body.get("top_k"),
+        frequency_penalty=body.get("frequency_penalty"),
+        presence_penalty=body.get("presence_penalty"),
+        stop_sequences=(stop,) if isinstance(stop, str) else stop,
+        seed=body.get("seed"),
+        choice_count=None if body.get("n") == 1 else body.get("n"),
+        output_type="speech" if speaks else _OUTPUT_TYPES.get(wanted if type(wanted) is str else 0),
+        reasoning_level=effort if isinstance(effort, str) else None,
+        previous_response_id=body.get("previous_response_id"),
+        prompt_name=read(body, "prompt", "id"),
+        prompt_version=read(body, "prompt", "version"),
+    )
+    prompt = None if payload.prompt_name else body.get("prompt")
+    return Request(
+        payload=payload,
+        input=body.get("messages") or body.get("input") or prompt,
+        system=body.get("instructions"),
+        tools=body.get("tools") or body.get("functions"),
+    )
+
+
+def usage_of(usage: Any) -> Usage | None:
+    """Chat Completions say prompt and completion, where Responses say input and output."""
+    given, made = "prompt", "completion"
+    if read(usage, "prompt_tokens") is None and read(usage, "input_tokens") is not None:
+        given, made = "input", "output"
+    tokens_in, tokens_out = read(usage, f"{given}_tokens"), read(usage, f"{made}_tokens")
+    if tokens_in is None and tokens_out is None:
+        return None
+    cache = read(usage, f"{given}_tokens_details")
+    cache_read = read(cache, "cached_tokens")
+    if not cache_read:  # Mistral, DeepSeek and Together have names of their own.
+        others = "num_cached_tokens", "prompt_cache_hit_tokens", "cached_tokens"
+        cache_read = first(usage, *others) or cache_read
+    # Gemini and xAI leave thinking out of the output, and have it only in the total.
+    if tokens_in is not None and tokens_out is not None:
+        tokens_out = max(tokens_out, (read(usage, "total_tokens") or 0) - tokens_in)
+    cost = read(usage, "cost")
+    return Usage(
+        input=tokens_in,
+        output=tokens_out,
+        cache_read=cache_read,
+        cache_write=first(cache, "cache_write_tokens", "cache_creation_tokens"),
+        reasoning=read(usage, f"{made}_tokens_details", "reasoning_tokens"),
+        cost=float(cost) if isinstance(cost, int | float) else None,
+    )
+
+
+def reply(body: Any) -> Reply:
+    choices = read(body, "choices") or ()
+    reasons = tuple(filter(None, (read(choice, "finish_reason") for choice in choices)))
+    error = read(body, "error") or next(filter(None, (read(c, "error") for c in choices)), None)
+    output = [
+        read(choice, "message") or {"role": "assistant", "content": read(choice, "text")}
+        for choice in choices
+    ]
+    return Reply(
+        output=output or None,
+        usage=usage_of(read(body, "usage") or read(body, "x_groq", "usage")),
+        finish_reason=reasons or None,
+        response_id=read(body, "id") or None,
+        response_model=read(body, "model") or None,
+        **failure(error or ("error" in reasons and {"code": "error"})),
+    )
+
+
+class _Choice:
+    def __init__(self) -> None:
+        self.ending: Json = {}
+        self._message = Pieces({"role": "assistant"})
+        self._audio = Pieces()
+        self._calls: list[Pieces] = []
+        self._by_index: dict[Any, Pieces] = {}
+        self._hosted: dict[Any, Any] = {}
+
+    def add(self, delta: Any) -> None:
+        content = read(delta, "content")
+        for part in content if isinstance(content, list) else [{"text": content}]:
+            self._message.extend("content", read(part, "text"))
+            for thought in read(part, "thinking") or ():
+                self._message.extend("reasoning", read(thought, "text"))
+        for name in _TEXTS:
+            self._message.extend(name, read(delta, name))
+        self._audio.extend("transcript", read(delta, "audio", "transcript"))
+        for call in read(delta, "tool_calls") or ():
+            self._add_call(call, first(call, "function", "custom"))
+        if called := read(delta, "function_call"):
+            self._add_call(None, called)
+        for hosted in read(delta, "executed_tools") or ():  # Groq repeats each, with more.
+            self._hosted[read(hosted, "index")] = hosted
+
+    def _add_call(self, call: Any, called: Any) -> None:
+        """Some hosts give no index, or give every call the same one. A new id is a new call."""
+        index, call_id, name = read(call, "index"), read(call, "id"), read(called, "name")
+        known = self._by_index.get(index)
+        another = known and call_id and known.fields.get("id") not in (None, call_id)
+        named_again = known and index is None and name and not call_id and "name" in known.fields
+        if known is None or another or named_again:
+            known = self._by_index[index] = Pieces()
+            self._calls.append(known)
+        known.fields |= {key: value for key, value in (("id", call_id), ("name", name)) if value}
+        known.extend("arguments", first(called, "arguments", "input"))
+
+    def whole(self) -> Json:
+        message = self._message.whole() | {
+            "audio": self._audio.whole(),
+            "tool_calls": [call.whole() for call in self._calls],
+            "executed_tools": list(self._hosted.values()),
+        }
+        return {"message": message, **self.ending}
+
+
+class Stream:
+    def __init__(self, content: bool) -> None:
+        self.complete = False
+        self._content = content
+        self._body: Json = {}
+        self._choices: dict[int, _Choice] = {}
+
+    def add(self, event: Any) -> bool:
+        for name in ("id", "model", "error"):
+            if value := read(event, name):
+                self._body[name] = value
+        if usage := read(event, "usage") or read(event, "x_groq", "usage"):
+            self._body["usage"] = usage
+        has_output = False
+        for given in read(event, "choices") or ():
+            index = read(given, "index") or 0
+            choice = self._choices.get(index) or self._choices.setdefault(index, _Choice())
+            for name in ("finish_reason", "error"):
+                if value := read(given, name):
+                    choice.ending[name], self.complete = value, True
+            if usage := read(given, "usage"):  # Moonshot
+                self._body["usage"] = usage
+            delta = read(given, "delta") or {"content": read(given, "text")}
+            if any(read(delta, name) for name in _OUTPUT):
+                has_output = True
+                if self._content:
+                    choice.add(delta)
+        # Some hosts put a running total on every chunk, and that is no sign of the end.
+        self.complete |= bool(usage and not has_output) or "error" in self._body
+        return has_output
+
+    def body(self) -> Json:
+        return self._body | {"choices": [self._choices[i].whole() for i in sorted(self._choices)]}
+
+
+def _embeddings_request(body: Json) -> Request:
+    encoding = body.get("encoding_format")
+    payload = Embeddings(
+        model=body.get("model"), encoding_formats=(encoding,) if encoding else None
+    )
+    return Request(payload=payload, input=body.get("input"))
+
+
+def _embeddings_reply(body: Any) -> Reply:
+    vector = read(next(iter(read(body, "data") or ()), None), "embedding")
+    dimensions = None if vector is None else len(vector)
+    if isinstance(vector, str):  # base64 of 32-bit floats
+        dimensions = len(vector.rstrip("=")) * 3 // 4 // 4
+    tokens = first(read(body, "usage"), "prompt_tokens", "total_tokens")
+    return Reply(
+        usage=usage_of(read(body, "usage")) or (None if tokens is None else Usage(input=tokens)),
+        response_model=read(body, "model"),
+        dimensions=dimensions,
+        **failure(read(body, "error")),
+    )
+
+
+CHAT_COMPLETIONS = Api(request=request, reply=reply, stream=Stream)
+EMBEDDINGS = Api(request=_embeddings_request, reply=_embeddings_reply)

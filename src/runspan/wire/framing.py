@@ -1,0 +1,61 @@
+"""Cuts the bytes of a streamed body into its events, wherever the network happened to cut them."""
+
+from __future__ import annotations
+
+import base64
+import struct
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+END_MARKER = "[DONE]"
+
+
+class ServerSentEvents:
+    """https://html.spec.whatwg.org/multipage/server-sent-events.html"""
+
+    def __init__(self) -> None:
+        self._unfinished: list[bytes] = []
+        self._data: list[bytes] = []
+
+    def feed(self, block: bytes) -> Iterator[Any]:
+        """The JSON of each event that the block completes, or `END_MARKER`."""
+        *lines, rest = block.split(b"\n")
+        if lines:
+            lines[0] = b"".join((*self._unfinished, lines[0]))
+            self._unfinished.clear()
+        self._unfinished.append(rest)
+        for line in lines:
+            if line.startswith(b"data:"):
+                self._data.append(line[5:].strip())
+            elif self._data and not line.strip():
+                data, self._data = b"\n".join(self._data), []
+                if data:
+                    yield END_MARKER if data.startswith(b"[DONE]") else msgspec.json.decode(data)
+
+    def finish(self) -> Iterator[Any]:
+        return self.feed(b"\n\n")
+
+
+class AmazonEvents:
+    """https://smithy.io/2.0/aws/amazon-eventstream.html, as InvokeModel fills it."""
+
+    def __init__(self) -> None:
+        self._buffer = bytearray()
+
+    def feed(self, block: bytes) -> Iterator[Any]:
+        self._buffer += block
+        while len(self._buffer) >= 12:
+            size, headers_size = struct.unpack_from(">II", self._buffer)
+            if len(self._buffer) < size:
+                return
+            payload = msgspec.json.decode(self._buffer[12 + headers_size : size - 4])
+            del self._buffer[: max(size, 12)]
+            if "bytes" in payload:
+                yield msgspec.json.decode(base64.b64decode(payload["bytes"]))
+            else:
+                yield {"type": "error", "error": payload}
+
+    def finish(self) -> Iterator[Any]:
+        return iter(())

@@ -1,0 +1,138 @@
+"""Google's `generateContent` and `embedContent`, on the Gemini API and on Vertex AI."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from runspan.events import Chat, Embeddings, Usage
+from runspan.wire.replies import Api, Json, Pieces, Reply, Request, added, failure, read
+
+_OUTPUT_TYPES: dict[Any, str] = {"application/json": "json", "text/plain": "text"}
+_MODALITIES = {"IMAGE": "image", "AUDIO": "speech"}
+
+
+def request(body: Json) -> Request:
+    """The model is in the URL, so the caller adds it to the body."""
+    settings = body.get("generationConfig") or {}
+    wanted = [_MODALITIES.get(str(name).upper()) for name in settings.get("responseModalities", ())]
+    thinking = settings.get("thinkingConfig")
+    level = read(thinking, "thinkingLevel") or read(thinking, "thinking_level")
+    count = settings.get("candidateCount")
+    payload = Chat(
+        model=body.get("model"),
+        stream=body.get("stream") or None,
+        max_tokens=settings.get("maxOutputTokens"),
+        temperature=settings.get("temperature"),
+        top_p=settings.get("topP"),
+        top_k=settings.get("topK"),
+        frequency_penalty=settings.get("frequencyPenalty"),
+        presence_penalty=settings.get("presencePenalty"),
+        stop_sequences=settings.get("stopSequences"),
+        seed=settings.get("seed"),
+        choice_count=None if count == 1 else count,
+        output_type=next(filter(None, wanted), _OUTPUT_TYPES.get(settings.get("responseMimeType"))),
+        reasoning_level=level.lower() if level else None,
+    )
+    prompts = [read(instance, "prompt") for instance in body.get("instances", ())]
+    return Request(
+        payload=payload,
+        input=body.get("contents") or list(filter(None, prompts)) or None,
+        system=read(body, "systemInstruction", "parts"),
+        tools=body.get("tools"),
+    )
+
+
+def usage_of(usage: Any) -> Usage | None:
+    """Thinking is counted beside the answer, and what hosted tools read beside the prompt."""
+    thoughts = read(usage, "thoughtsTokenCount")
+    given = added(read(usage, "promptTokenCount"), read(usage, "toolUsePromptTokenCount"))
+    made = added(read(usage, "candidatesTokenCount"), thoughts)
+    if given is None and made is None:
+        return None
+    if made is None and read(usage, "totalTokenCount") == given:
+        made = 0  # Protobuf's JSON leaves a zero out.
+    cache_read = read(usage, "cachedContentTokenCount")
+    return Usage(input=given, output=made, cache_read=cache_read, reasoning=thoughts)
+
+
+def reply(body: Any) -> Reply:
+    candidates = read(body, "candidates") or ()
+    blocked = read(body, "promptFeedback", "blockReason")
+    reasons = [read(candidate, "finishReason") for candidate in candidates] or [blocked]
+    answers = [read(candidate, "content", "parts") for candidate in candidates]
+    return Reply(
+        output=[{"role": "model", "parts": parts} for parts in answers if parts] or None,
+        usage=usage_of(read(body, "usageMetadata")),
+        finish_reason=tuple(reason.lower() for reason in reasons if reason) or None,
+        response_id=read(body, "responseId"),
+        response_model=read(body, "modelVersion"),
+        **failure(read(body, "error")),
+    )
+
+
+class Stream:
+    """Each chunk is a whole body, with the next parts and running totals."""
+
+    def __init__(self, content: bool) -> None:
+        self.complete = False
+        self._content = content
+        self._body: Json = {}
+        self._parts: dict[int, list[Pieces]] = {}
+        self._reasons: dict[int, str] = {}
+
+    def add(self, event: Any) -> bool:
+        for name in ("responseId", "modelVersion", "promptFeedback", "error"):
+            if value := read(event, name):
+                self._body[name] = value
+        if usage_of(usage := read(event, "usageMetadata")):
+            self._body["usageMetadata"] = usage
+        has_output = False
+        for candidate in read(event, "candidates") or ():
+            index = read(candidate, "index") or 0
+            if reason := read(candidate, "finishReason"):
+                self._reasons[index] = reason
+            for part in read(candidate, "content", "parts") or ():
+                if part.get("text") != "":
+                    has_output = True
+                    self._keep(self._parts.setdefault(index, []), part)
+        refused = read(event, "error") or read(event, "promptFeedback", "blockReason")
+        self.complete |= bool(self._reasons or refused)
+        return has_output
+
+    def _keep(self, parts: list[Pieces], part: Json) -> None:
+        last = parts[-1].fields if parts else {}
+        if "text" in part and "text" in last and part.get("thought") == last.get("thought"):
+            parts[-1].extend("text", part["text"])
+        elif self._content:
+            parts.append(Pieces(part))
+
+    def body(self) -> Json:
+        candidates = [
+            {
+                "content": {"parts": [part.whole() for part in self._parts.get(index, ())]},
+                "finishReason": self._reasons.get(index),
+            }
+            for index in sorted({*self._parts, *self._reasons})
+        ]
+        return self._body | {"candidates": candidates}
+
+
+def _embeddings_request(body: Json) -> Request:
+    asked = body.get("requests") or body.get("instances") or [body]
+    contents = [read(each, "content") for each in asked]
+    return Request(payload=Embeddings(model=body.get("model")), input=contents)
+
+
+def _embeddings_reply(body: Any) -> Reply:
+    predicted = [read(each, "embeddings") for each in read(body, "predictions") or ()]
+    found = read(body, "embeddings") or predicted or [read(body, "embedding")]
+    counted = added(*(read(each, "statistics", "token_count") for each in found))
+    tokens = read(body, "usageMetadata", "promptTokenCount") or counted
+    return Reply(
+        usage=None if tokens is None else Usage(input=int(tokens)),
+        dimensions=len(read(found[0], "values") or ()) or None,
+    )
+
+
+GEMINI = Api(request=request, reply=reply, stream=Stream)
+GEMINI_EMBEDDINGS = Api(request=_embeddings_request, reply=_embeddings_reply)

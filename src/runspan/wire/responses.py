@@ -1,0 +1,104 @@
+"""OpenAI's Responses, and its other endpoints that state their usage in the same way."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from runspan.wire.chat_completions import request, usage_of
+from runspan.wire.replies import Api, Json, Pieces, Reply, failure, first, read
+
+_FINISHED = {"completed": "stop", "cancelled": "cancelled", "failed": "error"}
+_INCOMPLETE = {"max_output_tokens": "length"}
+_ENDS = ("response.completed", "response.incomplete", "response.failed", "response.cancelled")
+_CALLS = ("function_call", "custom_tool_call")
+_FIELDS = ("id", "model", "status", "incomplete_details", "error", "usage", "output", "background")
+_DELTAS = {
+    "response.output_text.delta": ("content", {"role": "assistant"}),
+    "response.refusal.delta": ("content", {"role": "assistant"}),
+    "response.reasoning_text.delta": ("text", {"type": "reasoning"}),
+    "response.reasoning_summary_text.delta": ("text", {"type": "reasoning"}),
+}
+
+
+def finish_reason(body: Any) -> str | None:
+    status = read(body, "status")
+    if status == "incomplete":
+        cause = read(body, "incomplete_details", "reason")
+        return _INCOMPLETE.get(cause, cause)
+    asks = any(read(item, "type") in _CALLS for item in read(body, "output") or ())
+    return "tool_calls" if status == "completed" and asks else _FINISHED.get(status)
+
+
+def reply(body: Any) -> Reply:
+    reason = finish_reason(body)
+    return Reply(
+        output=read(body, "output") or None,
+        usage=usage_of(read(body, "usage")),
+        finish_reason=(reason,) if reason else None,
+        response_id=read(body, "id"),
+        response_model=read(body, "model"),
+        **failure(read(body, "error") or (reason == "error" and {"code": "_OTHER"})),
+    )
+
+
+class Stream:
+    """The last event has the whole response. The others matter if it never comes, or is empty."""
+
+    def __init__(self, content: bool) -> None:
+        self.complete = False
+        self._content = content
+        self._body: Json = {}
+        self._done: dict[int, Any] = {}
+        self._unfinished: dict[int, Pieces] = {}
+
+    def add(self, event: Any) -> bool:
+        kind, index = read(event, "type") or "", read(event, "output_index") or 0
+        if kind.endswith(".delta"):
+            if self._content and kind in _DELTAS:
+                field, start = _DELTAS[kind]
+                pieces = self._unfinished.get(index)
+                pieces = pieces or self._unfinished.setdefault(index, Pieces(start))
+                pieces.extend(field, read(event, "delta"))
+            return True
+        if kind == "response.output_item.done":
+            self._done[index] = read(event, "item")
+        elif kind == "error" or read(event, "error"):
+            self._body["error"], self.complete = read(event, "error") or event, True
+        elif (response := read(event, "response")) is not None:
+            self._body |= {name: value for name in _FIELDS if (value := read(response, name))}
+            self.complete |= kind in _ENDS
+        # A response that came with no deltas is its own first piece of output.
+        return kind in _ENDS and not self._done and not self._unfinished
+
+    def body(self) -> Json:
+        items = {index: pieces.whole() for index, pieces in self._unfinished.items()} | self._done
+        return {"output": [items[index] for index in sorted(items)]} | self._body
+
+
+def _media_reply(body: Any) -> Reply:
+    """Of pictures, speech, transcripts and verdicts. Only text is taken for the answer."""
+    return Reply(
+        output=first(body, "text", "answers"),
+        usage=usage_of(read(body, "usage")),
+        response_id=read(body, "id"),
+        response_model=read(body, "model"),
+        **failure(read(body, "error")),
+    )
+
+
+class _MediaStream:
+    def __init__(self, content: bool) -> None:
+        self.complete = False
+        self._last: Any = {}
+
+    def add(self, event: Any) -> bool:
+        if str(read(event, "type")).endswith((".completed", ".done", "error")):
+            self._last, self.complete = event, True
+        return True
+
+    def body(self) -> Any:
+        return self._last
+
+
+RESPONSES = Api(request=request, reply=reply, stream=Stream)
+MEDIA = Api(request=request, reply=_media_reply, stream=_MediaStream)
