@@ -7,7 +7,7 @@ from support.needs import ROOT
 
 import runspan
 from runspan.cli import main
-from runspan.integrations import Host, Instrumentation, Step
+from runspan.integrations import Host, Instrumentation, ModelCall, Step
 from runspan.otel import names
 from runspan.scopes import options, results
 from runspan.scopes.emitter import Emitter
@@ -22,8 +22,9 @@ MODULES = [
     "integrations",
     "sinks",
     "testing",
+    "wire",
 ]
-BUILT_BY_US = (runspan.Scope, Host, Step, Instrumentation)
+BUILT_BY_US = (runspan.Scope, Host, Step, Instrumentation, ModelCall)
 
 
 def parameters(function):

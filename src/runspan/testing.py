@@ -1,8 +1,8 @@
-"""Captures what a run emits, for tests."""
+"""Captures what a run emits and checks it, for tests."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -10,14 +10,17 @@ from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
+from runspan.evaluators import check, truth
 from runspan.events import Envelope, Event
 from runspan.export import id_generator
 from runspan.otel import names as n
 from runspan.telemetry import Telemetry
 from runspan.traces import tree
-from runspan.traces.spans import attributes_of
+from runspan.traces.spans import attributes_of, ids_of, is_ours
 
-__all__ = ["Capture", "capture"]
+__all__ = ["Capture", "capture", "check_trace"]
+
+_OF_ANY_SPAN = ("broken_parent", "duplicate_span", "leaked_credential", "tokens_counted_twice")
 
 
 class Capture:
@@ -57,3 +60,23 @@ def capture(**telemetry_arguments: Any) -> Iterator[Capture]:
     captured = Capture(**telemetry_arguments)
     with captured.telemetry:
         yield captured
+
+
+def check_trace(spans: Iterable[ReadableSpan]) -> None:
+    """Raises `AssertionError`, naming each rule that the spans of whole runs break.
+
+    Every span ends once and has its parent. Every token is stated once, and totals add up or say
+    that they lack a part. Outcomes agree with statuses. Content is whole, and has no credential.
+    Other libraries' spans count towards the tokens, but need not follow the conventions.
+    """
+    spans = list(spans)
+    ours = {f"{ids_of(span)[1]:016x}" for span in spans if is_ours(span)}
+    broken = [
+        f"{problem.code}: {problem.span}: {problem.message}"
+        for problem in (check(spans) if spans else ())
+        if problem.span_id in ours or problem.code in _OF_ANY_SPAN
+    ]
+    for span, fault in truth.faults(tree.grow(spans)):
+        broken.append(f"{fault.code}: {span.name}: {fault.message}")
+    if broken:
+        raise AssertionError("\n  ".join(["the trace breaks these rules:", *broken]))

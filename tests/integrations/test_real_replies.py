@@ -61,6 +61,7 @@ def misread(cap, http, api, call):
         names = [name for name in found | expected if found.get(name) != expected.get(name)]
         if names:
             wrong[row["source"]] = {name: (found.get(name), expected.get(name)) for name in names}
+    assert len(cap.reported()) <= 1  # One host answers with a line of plain text.
     return wrong
 
 

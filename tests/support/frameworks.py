@@ -30,6 +30,9 @@ class OpenAIAgents:
 
         return decide if result.interruptions else result.final_output
 
+    def run_sync(self):
+        return self.sdk.Runner.run_sync(self.agent, "Help").final_output
+
     async def stream(self, whole):
         result = self.sdk.Runner.run_streamed(self.agent, "Help")
         async for event in result.stream_events():
@@ -61,6 +64,9 @@ class LangGraph:
             return lambda approved: self.run(Command(resume=str(approved)))
         return state["messages"][-1].content
 
+    def run_sync(self):
+        return self.agent.invoke({"messages": ["Help"]}, self.config)["messages"][-1].content
+
     async def stream(self, whole):
         chunks = self.agent.astream({"messages": ["Help"]}, self.config, stream_mode="messages")
         async with contextlib.aclosing(chunks):
@@ -87,6 +93,9 @@ class PydanticAI:
             )
 
         return result.output if isinstance(result.output, str) else decide
+
+    def run_sync(self):
+        return self.agent.run_sync("Help").output
 
     async def stream(self, whole):
         async with self.agent.run_stream("Help") as result:

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 
 from runspan.integrations.steps import Step
-from runspan.wire import Api, Reply, Request
+from runspan.wire import Api, Request
 from runspan.wire.replies import Gatherer
 
 if TYPE_CHECKING:
@@ -89,8 +89,8 @@ class ModelCall:
         """The stream has no more. If nothing showed that the model finished, it was cut short."""
         if self._over:
             return
-        found = self._record_gathered()
-        ended = self.complete or self._unreadable or (found is not None and found.usage)
+        self._record_gathered()
+        ended = self.complete or self._unreadable
         if self._gatherer is not None and not ended and self.step.calls == self._number:
             self.step.record(error="the stream stopped before its end", error_type="stream_cut")
         self._finish(None, None)
@@ -128,34 +128,34 @@ class ModelCall:
             self.step, self.own = self._host.start(self._payload, parent=self.step), True
             self._number = self.step.calls
 
-    def _record_gathered(self) -> Reply | None:
+    def _record_gathered(self) -> None:
         if self._gatherer is None or not self._heard:
-            return None
+            return
         try:
-            return self._record(self._gatherer.body())
+            self._record(self._gatherer.body())
         except Exception as error:
             self.unreadable(error)
-            return None
+        if not self.complete and self.step.has("usage"):  # Some count the input at the start.
+            self.step.record(usage_complete=False)
 
-    def _record(self, body: Any) -> Reply | None:
+    def _record(self, body: Any) -> None:
         try:
             found = self._api.reply(body)
         except Exception as error:
             self.unreadable(error)
-            return None
+            return
         fields, step = found.fields(), self.step
         if not fields and not self.complete:
             self.unreadable()
         if step.calls != self._number:
             fields.pop("usage", None)
             step.record(**fields)
-            return found
+            return
         if self._number > 1 and step.has("error_type"):  # an earlier try of the same chat
             step.record(error=False)
         failure = {name: fields.pop(name) for name in ("error", "error_type") if name in fields}
         step.witness(**fields)
         step.record(**failure)
-        return found
 
     def _finish(self, error: BaseException | None, at: int | None) -> None:
         self._over = True

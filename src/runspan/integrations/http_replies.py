@@ -107,10 +107,10 @@ class _Body:
         self._reading = False
         blocks, self._blocks = self._blocks, []
         if self.has_events:
-            if (
-                not self._call.complete
-            ):  # Its last event may be whole, and only lack its blank line.
+            if not self._call.complete:  # Its last event may lack only its blank line.
                 self._hear(_without_a_torn_one(self._events.finish()))
+            if self._events.is_other_text and not self._call.complete:
+                self._call.unreadable()
         elif blocks:
             try:
                 self._call.reply(msgspec.json.decode(b"".join(blocks)))

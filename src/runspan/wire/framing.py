@@ -11,6 +11,8 @@ import msgspec
 
 END_MARKER = "[DONE]"
 
+_LINE_STARTS = (b"data", b"event", b"id", b"retry", b":")
+
 
 class ServerSentEvents:
     """https://html.spec.whatwg.org/multipage/server-sent-events.html"""
@@ -18,6 +20,7 @@ class ServerSentEvents:
     def __init__(self) -> None:
         self._unfinished: list[bytes] = []
         self._data: list[bytes] = []
+        self.is_other_text: bool | None = None  # whether its first line is no part of an event
 
     def feed(self, block: bytes) -> Iterator[Any]:
         """The JSON of each event that the block completes, or `END_MARKER`."""
@@ -26,6 +29,8 @@ class ServerSentEvents:
             lines[0] = b"".join((*self._unfinished, lines[0]))
             self._unfinished.clear()
         self._unfinished.append(rest)
+        if lines and self.is_other_text is None and (opening := lines[0].strip()):
+            self.is_other_text = not opening.startswith(_LINE_STARTS)
         for line in lines:
             if line.startswith(b"data:"):
                 self._data.append(line[5:].strip())
@@ -40,6 +45,8 @@ class ServerSentEvents:
 
 class AmazonEvents:
     """https://smithy.io/2.0/aws/amazon-eventstream.html, as InvokeModel fills it."""
+
+    is_other_text = False
 
     def __init__(self) -> None:
         self._buffer = bytearray()
