@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import atexit
 import os
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from time import monotonic
@@ -14,10 +14,13 @@ from opentelemetry import trace
 
 from runspan import arguments
 from runspan._version import __version__
+from runspan.delivery import exits
 from runspan.delivery.counts import Stats
-from runspan.delivery.hub import DEADLINE_S, Channels, Hub
+from runspan.delivery.exits import DEADLINE_S
+from runspan.delivery.hub import Channels, Hub
 from runspan.delivery.settings import LEVELS, Detach, FlushOn, Sink
-from runspan.delivery.worker import Worker, remaining
+from runspan.delivery.waiting import is_interrupting, remaining
+from runspan.delivery.worker import Worker
 from runspan.engine import context
 from runspan.engine.drafts import Drafts
 from runspan.engine.engine import Engine
@@ -45,6 +48,10 @@ if TYPE_CHECKING:
     from concurrent.futures import Future
 
     from runspan.integrations import Instrumentation
+
+# Code that may hold a lock which closing needs, and how long to wait if a signal has landed in it.
+_HOLDS_LOCKS = ("runspan.engine", "runspan.delivery.hub", "runspan.delivery.channel")
+_INTERRUPTED_S = 2.0
 
 
 class Attachment:
@@ -154,7 +161,7 @@ class Telemetry(ScopeCalls):
         self._emitter = self.emitter()
         for sink in sinks or ():
             self.attach(sink)
-        atexit.register(self._close_at_exit)
+        exits.close_at_exit(self._close_at_exit)
 
     def score(
         self,
@@ -284,27 +291,26 @@ class Telemetry(ScopeCalls):
 
     def flush(self, timeout: float = DEADLINE_S) -> Stats:
         """Waits for sinks and providers to send what they have. Ends no scope."""
-        deadline = monotonic() + timeout
+        deadline = _deadline(timeout)
         self._engine.abandon_dropped()
         providers = self._flusher.run(lambda: self._flush_providers(deadline))
         ok = all([self._hub.flush(deadline), providers.wait(deadline)])
         return replace(self.stats(), ok=ok)
 
     def close(self, timeout: float = DEADLINE_S) -> Stats:
-        """Ends open scopes as abandoned, then flushes and stops the sinks. Providers stay on."""
-        return self._close(monotonic() + timeout, flush_providers=True)
+        """Ends open scopes as abandoned, then flushes and stops the sinks. Providers stay on.
+
+        It is safe to call in a signal handler.
+        """
+        return self._close(_deadline(timeout), flush_providers=True)
 
     async def aflush(self, timeout: float = DEADLINE_S) -> Stats:
-        """`flush`, without blocking the event loop."""
-        import asyncio
-
-        return await asyncio.to_thread(self.flush, timeout)
+        """`flush`, without blocking the event loop of asyncio or trio."""
+        return await _in_a_thread(self.flush, timeout)
 
     async def aclose(self, timeout: float = DEADLINE_S) -> Stats:
-        """`close`, without blocking the event loop."""
-        import asyncio
-
-        return await asyncio.to_thread(self.close, timeout)
+        """`close`, without blocking the event loop of asyncio or trio."""
+        return await _in_a_thread(self.close, timeout)
 
     def __enter__(self) -> Telemetry:
         return self
@@ -312,18 +318,20 @@ class Telemetry(ScopeCalls):
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _close_at_exit(self) -> None:
+    def _close_at_exit(self, deadline: float, handlers_follow: bool) -> None:
         # A provider flushes itself at exit, and a dead endpoint should be waited for only once.
-        self._close(monotonic() + DEADLINE_S, flush_providers=False)
+        self._close(deadline, flush_providers=not handlers_follow)
 
     def _close(self, deadline: float, flush_providers: bool) -> Stats:
         if self._closed is None:
             self._closed = Stats()
-            atexit.unregister(self._close_at_exit)
+            exits.forget(self._close_at_exit)
             for handle in self._instrumentations:
                 handle.uninstrument()
-            self._engine.abandon_dropped()
-            self._engine.abandon(self._engine.open_nodes.values())
+            if is_interrupting("opentelemetry.sdk"):  # It may hold the lock of an open span.
+                Worker("closing").run(self._engine.abandon_all).wait(monotonic() + 0.5)
+            else:
+                self._engine.abandon_all()
             jobs = (
                 [self._flusher.run(lambda: self._flush_providers(deadline))]
                 if flush_providers
@@ -348,3 +356,19 @@ class Telemetry(ScopeCalls):
                 self._report.crashed("flushing a provider", error)
                 ok = False
         return ok
+
+
+def _deadline(timeout: float) -> float:
+    interrupted = is_interrupting(*_HOLDS_LOCKS)
+    return monotonic() + (min(timeout, _INTERRUPTED_S) if interrupted else timeout)
+
+
+async def _in_a_thread(wait: Callable[[float], Stats], timeout: float) -> Stats:
+    import asyncio
+
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        stats: Stats = await sys.modules["trio"].to_thread.run_sync(wait, timeout)
+        return stats
+    return await asyncio.to_thread(wait, timeout)

@@ -7,7 +7,7 @@ import os
 import select
 import signal
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from time import monotonic
 from typing import Any
 
@@ -22,8 +22,10 @@ _LINGER_BYTES = 16 * 2**20
 class Child(io.RawIOBase):
     """Each byte that is read has already gone to our own standard output."""
 
-    def __init__(self, argv: Sequence[str]) -> None:
-        self._process = subprocess.Popen(argv, stdout=subprocess.PIPE, close_fds=False)
+    def __init__(self, argv: Sequence[str], *, variables: Mapping[str, str]) -> None:
+        self._process = subprocess.Popen(
+            argv, stdout=subprocess.PIPE, close_fds=False, env={**os.environ, **variables}
+        )
         assert self._process.stdout is not None
         self._pipe = self._process.stdout
         self._waited = 0.0

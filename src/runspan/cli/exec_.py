@@ -10,6 +10,15 @@ from pathlib import Path
 from typing import Any
 
 import click
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.trace import (
+    NonRecordingSpan,
+    SpanContext,
+    TraceFlags,
+    get_current_span,
+    set_span_in_context,
+)
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from runspan import lines
 from runspan.cli import import_, messages, outputs, waterfall
@@ -18,9 +27,11 @@ from runspan.events import Dispatch
 from runspan.importers import Feed
 from runspan.importers.agent import Agent
 from runspan.importers.steps import Moment, Source
+from runspan.otel.ids import span_hex, trace_hex
+from runspan.randomness import random_bits
 
 _W3C = ("traceparent", "tracestate", "baggage")
-_LINES_PER_PAUSE = 128
+_PROPAGATOR = TraceContextTextMapPropagator()
 
 
 @click.command("exec", context_settings={"allow_interspersed_args": False})
@@ -30,37 +41,56 @@ _LINES_PER_PAUSE = 128
 def command(argv: tuple[str, ...], format: str | None, **given: Any) -> None:
     """Run a coding agent and trace its JSON output as it arrives.
 
-    The command's input, output and exit code are unchanged. runspan writes to stderr alone.
+    The command's input, output and exit code are unchanged. runspan writes to stderr alone,
+    and sets TRACEPARENT so that the command's own spans join the run.
     """
-    chosen = outputs.Outputs(**given)
+    chosen = outputs.Outputs(live=True, **given)
     if "-" in (chosen.otlp_json, chosen.trace):
         raise click.UsageError("standard output belongs to the command; name a file")
     parent = {name: value for name in _W3C if (value := os.environ.get(name.upper()))} or None
     with outputs.opened(chosen) as session:
         began = Moment(time.time_ns())
+        feed = Feed(session.telemetry, parent=parent, format=format)
+        root = _future_root(session.provider, parent)
+        feed._source.first_ids = (trace_hex(root.trace_id), span_hex(root.span_id))
         try:
-            child = Child(argv)
+            child = Child(argv, variables=_naming(root))
         except OSError as error:
             messages.say(f"{argv[0]}: {messages.cause_of(error)}")
             raise click.exceptions.Exit(
                 127 if isinstance(error, FileNotFoundError) else 126
             ) from None
-        feed = Feed(session.telemetry, parent=parent, format=format)
         with child:
             for line in lines.read(io.BufferedReader(child), live=True):
                 feed._take(line)
-                if not line.number % _LINES_PER_PAUSE:
-                    session.catch_up()
             code = child.wait()
         report = feed.close(code)
         if not report.records:
-            _trace_silent(
-                Source(session.telemetry, parent, os.urandom(16).hex()), argv[0], began, code
-            )
+            _trace_silent(feed._source, argv[0], began, code)
         if report.unknown or report.unreadable or not report.records:
             messages.say(report)
     waterfall.draw(session.drawn.get_finished_spans(), file=sys.stderr)
     raise click.exceptions.Exit(code if code >= 0 else 128 - code)
+
+
+def _future_root(provider: TracerProvider, parent: dict[str, str] | None) -> SpanContext:
+    """The run's span begins with the command's first record, so its ids are chosen before."""
+    above = _PROPAGATOR.extract(parent or {})
+    trace_id = get_current_span(above).get_span_context().trace_id or random_bits(128)
+    sampling = provider.sampler.should_sample(above, trace_id, "invoke_agent")
+    return SpanContext(
+        trace_id=trace_id,
+        span_id=random_bits(64),
+        is_remote=False,
+        trace_flags=TraceFlags(int(sampling.decision.is_sampled())),
+        trace_state=sampling.trace_state,
+    )
+
+
+def _naming(span: SpanContext) -> dict[str, str]:
+    headers: dict[str, str] = {}
+    _PROPAGATOR.inject(headers, set_span_in_context(NonRecordingSpan(span)))
+    return {name.upper(): value for name, value in headers.items()}
 
 
 def _trace_silent(source: Source, program: str, began: Moment, code: int) -> None:

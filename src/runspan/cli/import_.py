@@ -37,7 +37,7 @@ def command(paths: tuple[Path, ...], format: str | None, **given: Any) -> None:
     chosen = outputs.Outputs(**given)
     found, complete = inputs(paths, chosen.files())
     with outputs.opened(chosen, found) as session:
-        complete &= read_all(session, found, format, quiet=chosen.draws)
+        complete &= read_all(session, found, format, quiet=session.draws)
     waterfall.draw(session.drawn.get_finished_spans())
     raise click.exceptions.Exit(int(session.failed or not complete))
 

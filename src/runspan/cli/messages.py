@@ -35,5 +35,13 @@ def reading(name: object) -> Iterator[None]:
 
 
 class Relay(logging.Handler):
+    """Says each logged message once."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
-        say(record.getMessage())
+        if (message := record.getMessage()) not in self._said:
+            self._said.add(message)
+            say(message)

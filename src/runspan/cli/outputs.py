@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,18 +12,20 @@ from time import monotonic
 from typing import Any, TypeVar
 
 import click
-from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace import SpanProcessor
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
 from runspan.cli import messages
-from runspan.export import JsonFileExporter, id_generator, providers
+from runspan.delivery.exits import DEADLINE_S
+from runspan.export import JsonFileExporter, providers
 from runspan.export.batching import Batcher
 from runspan.export.guard import Guard
 from runspan.export.limits import LIMITS
 from runspan.export.losses import Losses
 from runspan.faults import Reporter
+from runspan.otel import variables
 from runspan.otel.profiles import PROFILES
 from runspan.privacy.policy import Privacy
 from runspan.sinks import FileSink
@@ -46,9 +49,10 @@ _OPTIONS = (
     ),
     click.option("--content", is_flag=True, help="Keep prompts and answers."),
     click.option("--tool-content", is_flag=True, help="Keep tools' arguments and results."),
+    click.option("--failed-tool-content", is_flag=True, help="Keep those of tool calls that fail."),
+    click.option("--pii", is_flag=True, help="Also redact e-mail addresses, cards and the like."),
 )
 _ENDPOINT_VARIABLES = ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT")
-_BATCH_DELAY_MS = 100
 _CLOSING_S = 120.0
 _FAULTS_SAID = 5
 
@@ -69,19 +73,36 @@ class Outputs:
     profile: str | None = None
     content: bool = False
     tool_content: bool = False
+    failed_tool_content: bool = False
+    pii: bool = False
     local: bool = False  # whatever the variables say, nothing is sent and nothing sampled out
+    live: bool = False  # a command is running, and must never wait for a destination
 
     def __post_init__(self) -> None:
         if self.to == "file":
             self.to, self.otlp_json = None, self.otlp_json or "runspan-trace.otlp.json"
         if self.otlp_json and self.trace and len(self.files()) == 1:
             raise click.UsageError("--otlp-json and --trace name the same file")
-        named = self.otlp_json or self.trace or self.config
-        if self.endpoint or (
-            not (named or self.local) and any(map(os.environ.get, _ENDPOINT_VARIABLES))
-        ):
-            self.to = self.to or "otlp"
-        self.draws = not (named or self.to)
+
+    def destination(self) -> str | None:
+        """Where spans are sent. The variables choose only if no output is named."""
+        if self.to or self.endpoint:
+            return self.to or "otlp"
+        if self.local or self.is_written():
+            return None
+        turned_off = (variables.read("OTEL_TRACES_EXPORTER") or "").lower() == "none"
+        return "otlp" if any(map(variables.read, _ENDPOINT_VARIABLES)) and not turned_off else None
+
+    def is_written(self) -> bool:
+        return bool(self.otlp_json or self.trace or self.config)
+
+    def privacy(self) -> Privacy:
+        return Privacy(
+            content=self.content or None,
+            tool_content=self.tool_content or None,
+            failed_tool_content=self.failed_tool_content,
+            pii=self.pii,
+        )
 
     def files(self) -> set[Path]:
         return {Path(name).resolve() for name in (self.otlp_json, self.trace) if name}
@@ -95,23 +116,29 @@ class Session:
         self.failed = False
         self._faults = 0
         self._batchers: list[Batcher] = []
-        needed = self._connect(outputs) if outputs.to else {}
+        self._live = outputs.live
+        resource = providers.resource_of(None, None, default="runspan")
+        if destination := outputs.destination():
+            losses = Losses(Reporter(_at_the_end), destination)
+            given = {"endpoint": outputs.endpoint}
+            exporter, resource = providers.exporter_for(
+                destination, "traces", given, resource, losses
+            )
+            self._add(exporter, destination, losses)
         if outputs.config:
             _preflight(outputs.config)
         if outputs.otlp_json:
             losses = Losses(Reporter(_at_the_end), outputs.otlp_json)
             self._add(JsonFileExporter(_emptied(outputs.otlp_json)), "file", losses)
-        resource = providers.resource_of(None, needed, default="runspan")
-        self._provider = TracerProvider(
-            ALWAYS_ON if outputs.local else None, resource, False, id_generator=id_generator()
-        )
-        for batcher in self._batchers:
-            self._provider.add_span_processor(batcher)
-        if outputs.draws:
-            self._provider.add_span_processor(SimpleSpanProcessor(self.drawn))
+        self.draws = not (destination or outputs.is_written())
+        processors: list[SpanProcessor] = [*self._batchers]
+        if self.draws:
+            processors.append(SimpleSpanProcessor(self.drawn))
+        sampler = ALWAYS_ON if outputs.local else None
+        self.provider = providers.tracer_provider(resource, sampler, processors)
         arguments: dict[str, Any] = {
-            "tracer_provider": self._provider,
-            "privacy": Privacy(outputs.content or None, outputs.tool_content or None),
+            "tracer_provider": self.provider,
+            "privacy": outputs.privacy(),
             "profile": outputs.profile,
             "sinks": [FileSink(_emptied(outputs.trace))] if outputs.trace else [],
             "on_error": self._fault,
@@ -124,16 +151,10 @@ class Session:
             self.telemetry = Telemetry(**arguments)
         self._has_sinks = bool(outputs.trace or outputs.config)
 
-    def _connect(self, outputs: Outputs) -> dict[str, str]:
-        assert outputs.to is not None
-        given = {"endpoint": outputs.endpoint}
-        exporter, needed, losses = providers.connect(outputs.to, "traces", given, _at_the_end)
-        self._add(exporter, outputs.to, losses)
-        return needed
-
     def _add(self, exporter: Any, destination: str, losses: Losses) -> None:
         guard = Guard(exporter, LIMITS[destination], losses)
-        self._batchers.append(Batcher(guard, waits=True, delay_ms=_BATCH_DELAY_MS))
+        most_spans = sys.maxsize if self._live else None  # The queue's budget in bytes still holds.
+        self._batchers.append(Batcher(guard, waits=not self._live, most_spans=most_spans))
 
     def _fault(self, error: Exception) -> None:
         self._faults += 1
@@ -146,8 +167,8 @@ class Session:
             self.failed = not self.telemetry._hub.flush(monotonic() + _CLOSING_S)
 
     def close(self) -> None:
-        stats = self.telemetry.close(_CLOSING_S)
-        self._provider.shutdown()
+        stats = self.telemetry.close(DEADLINE_S if self._live else _CLOSING_S)
+        self.provider.shutdown()
         if self._faults > _FAULTS_SAID:
             messages.say(f"and {self._faults - _FAULTS_SAID} more faults")
         for name, sink in stats.sinks.items():
@@ -184,12 +205,27 @@ def _emptied(name: str) -> str:
     return name
 
 
+def _session(outputs: Outputs) -> Session:
+    """No `OTEL_*` variable may keep a command from running."""
+    names = [name for name in os.environ if name.startswith("OTEL_")]
+    try:
+        return Session(outputs)
+    except Exception as error:
+        if not (outputs.live and names):
+            raise
+        cause = messages.cause_of(error)
+    with variables.hidden(*names):
+        session = Session(outputs)
+    messages.say(f"the OTEL_* variables are ignored: {cause}")
+    return session
+
+
 @contextmanager
 def opened(outputs: Outputs, inputs: Collection[Path] = ()) -> Iterator[Session]:
     for path in outputs.files().intersection(p.resolve() for p in inputs if str(p) != "-"):
         raise click.UsageError(f"{path.name} is both an input and an output")
     try:
-        session = Session(outputs)
+        session = _session(outputs)
     except OSError as error:
         messages.fail(f"{error.filename}: {messages.cause_of(error)}")
     except (ValueError, ImportError) as error:

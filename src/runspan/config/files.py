@@ -1,13 +1,16 @@
-"""Reads the list of observers out of a config file."""
+"""Reads the observers and the privacy policy out of a config file."""
 
 from __future__ import annotations
 
 import json
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import msgspec
 import yaml
+
+from runspan.privacy.policy import Privacy
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -17,10 +20,18 @@ else:
 VERSION = 1
 MAX_BYTES = 2**20
 _MOST_KEYS = 10_000
+_KEYS = ("observers", "privacy", "version")
 
 
 class ConfigError(ValueError):
     """A config that cannot be used. The text names the file, and has a line for each problem."""
+
+
+class Section(NamedTuple):
+    """What a file has under `observability`."""
+
+    observers: list[Any]
+    privacy: dict[str, Any]  # arguments for `Privacy`
 
 
 class _Loader(yaml.SafeLoader):
@@ -59,10 +70,10 @@ def _document(path: Path) -> Any:
         raise ValueError(f"it is not valid YAML at line {line}: {error.problem}") from None
 
 
-def entries_in(path: Path) -> list[Any]:
+def section_in(path: Path) -> Section:
     """Raises `ConfigError` if the file as a whole is wrong."""
     try:
-        return _entries(_document(path))
+        return _section(_document(path))
     except OSError as error:
         cause = error.strerror
     except UnicodeError:
@@ -74,21 +85,34 @@ def entries_in(path: Path) -> list[Any]:
     raise ConfigError(f"{path}: {cause}")
 
 
-def _entries(document: Any) -> list[Any]:
+def _section(document: Any) -> Section:
     if not isinstance(document, dict | None):
         raise ValueError("it must be a mapping with the key 'observability'")
     section = (document or {}).get("observability")
     if section is None:
-        return []
+        return Section(observers=[], privacy={})
     if not isinstance(section, dict):
         raise ValueError("'observability' must be a mapping with the key 'observers'")
     version = section.get("version", VERSION)
     if version != VERSION:
         shown = version if isinstance(version, int | float) else "of an unknown kind"
         raise ValueError(f"it has version {shown}, and this release reads version {VERSION}")
-    for key in section.keys() - {"observers", "version"}:
-        raise ValueError(f"'observability' has no key {key!r:.60}; it has: observers, version")
+    for key in section.keys() - _KEYS:
+        raise ValueError(f"'observability' has no key {key!r:.60}; it has: {', '.join(_KEYS)}")
     observers = section.get("observers")
     if not isinstance(observers, list | None):
         raise ValueError("'observability.observers' must be a list")
-    return observers or []
+    return Section(observers=observers or [], privacy=_privacy(section.get("privacy") or {}))
+
+
+def _privacy(given: Any) -> dict[str, Any]:
+    known = [name for name in Privacy.__struct_fields__ if name != "redactor"]
+    if not isinstance(given, dict):
+        raise ValueError("'observability.privacy' must be a mapping")
+    for key in given.keys() - known:
+        raise ValueError(f"'privacy' has no key {key!r:.60}; it has: {', '.join(known)}")
+    try:
+        msgspec.convert(given, Privacy)
+    except ValueError as error:
+        raise ValueError(f"'privacy' is wrong: {error}") from None
+    return given

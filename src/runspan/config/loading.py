@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from runspan.config import observers, options
-from runspan.config.files import ConfigError, entries_in
+from runspan.config.files import ConfigError, section_in
 from runspan.faults import logger
 from runspan.otel.profiles import PROFILES, dialect_of
 from runspan.privacy.policy import Privacy, capture_mode, captures_tools
@@ -56,6 +56,8 @@ def load(path: StrPath, **telemetry_arguments: Any) -> Telemetry:
         logger.warning("%s", warning)
     for note in checker.found.notes:
         logger.info("%s", note)
+    if checker.privacy is not None:
+        telemetry_arguments["privacy"] = checker.privacy
     telemetry = Telemetry(**telemetry_arguments)
     for entry in checker.entries:
         try:
@@ -74,6 +76,17 @@ def _built(entry: _Entry, telemetry_arguments: dict[str, Any]) -> Any:
     return per_run(built) if hasattr(built, "begin") else built
 
 
+def _merged(in_code: Privacy, in_file: dict[str, Any]) -> Privacy:
+    """What the code sets wins, and keys and patterns to redact add up."""
+    defaults, fields = Privacy(), msgspec.structs.asdict(in_code)
+    for name, value in in_file.items():
+        if name in ("redact_keys", "redact_patterns"):
+            fields[name] = (*fields[name], *value)
+        elif fields[name] == getattr(defaults, name):
+            fields[name] = value
+    return Privacy(**fields)
+
+
 class _Checker:
     def __init__(self, path: Path, telemetry_arguments: dict[str, Any]) -> None:
         self.found = Preflight()
@@ -81,20 +94,23 @@ class _Checker:
         self._folder = path.absolute().parent
         self._labels: set[str] = set()
         self._files = {os.path.realpath(path): "the config itself"}
-        privacy = telemetry_arguments.get("privacy") or Privacy()
+        self.privacy: Privacy | None = telemetry_arguments.get("privacy")
+        try:
+            entries, in_file = section_in(path)
+        except ConfigError as error:
+            self.found.errors.append(str(error))
+            return
+        if in_file:
+            self.privacy = _merged(self.privacy or Privacy(), in_file)
+        privacy = self.privacy or Privacy()
         profile = telemetry_arguments.get("profile") or os.environ.get("RUNSPAN_PROFILE")
         by_default = profile in PROFILES and dialect_of(profile, "profile").content_by_default
         mode = capture_mode(privacy, by_default)
         self._content = mode != "NO_CONTENT" or captures_tools(privacy)
-        try:
-            entries = entries_in(path)
-        except ConfigError as error:
-            self.found.errors.append(str(error))
-            return
         if len(entries) > _MOST_OBSERVERS:
             self.found.errors.append(f"{path}: it has more than {_MOST_OBSERVERS} observers")
             return
-        if not entries:
+        if not (entries or in_file):
             self.found.warnings.append(f"{path}: it has no 'observability.observers'")
         for number, entry in enumerate(entries, 1):
             self._entry(f"{path}: observer {number}", entry)

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from opentelemetry.metrics import NoOpMeterProvider
-from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
 from runspan.delivery.counts import SinkError
@@ -18,7 +17,7 @@ from runspan.export.guard import Guard
 from runspan.export.json_file import JsonFileExporter
 from runspan.export.limits import LIMITS
 from runspan.export.losses import Losses
-from runspan.export.providers import id_generator, resource_of
+from runspan.export.providers import resource_of, tracer_provider
 from runspan.faults import Reporter
 from runspan.otel.logs import logs_module
 from runspan.privacy.policy import Privacy
@@ -46,22 +45,30 @@ class OtlpObserver:
             name: telemetry_arguments[name] for name in _SHARED if name in telemetry_arguments
         }
         report = Reporter(shared.get("on_error"))
-        resource = resource_of(service_name, {}, default="runspan")
-        self._provider = TracerProvider(ALWAYS_ON, resource, id_generator=id_generator())
+        guards = []
         if file is not None:
-            guard = Guard(JsonFileExporter(file), LIMITS["file"], Losses(report, str(file)))
-            self._provider.add_span_processor(Batcher(guard))
+            guards.append(Guard(JsonFileExporter(file), LIMITS["file"], Losses(report, str(file))))
         if endpoint is not None:
             losses = Losses(report, transports.public(endpoint))
-            exporter = transports.over_http("traces", losses, endpoint, headers, timeout_s)
-            self._provider.add_span_processor(Batcher(Guard(exporter, LIMITS["otlp"], losses)))
+            where = transports.Connection(url=endpoint, headers=headers, timeout_s=timeout_s)
+            exporter = transports.over_http("traces", losses, where)
+            guards.append(Guard(exporter, LIMITS["otlp"], losses))
+        resource = resource_of(service_name, None, default="runspan")
+        self._provider = tracer_provider(resource, ALWAYS_ON, map(Batcher, guards))
         # The events have passed the user's gate, so this one takes nothing more away.
         limit = (telemetry_arguments.get("privacy") or Privacy()).max_content_chars
         self._telemetry = Telemetry(
             self._provider,
             meter_provider=NoOpMeterProvider(),
             logger_provider=logs_module("opentelemetry").NoOpLoggerProvider(),
-            privacy=Privacy(True, True, limit, conversation_id="raw", record_embeddings=True),
+            privacy=Privacy(
+                content=True,
+                tool_content=True,
+                failed_tool_content=True,
+                max_content_chars=limit,
+                conversation_id="raw",
+                record_embeddings=True,
+            ),
             **shared,
         )
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from runspan import forks
 from runspan.delivery.counts import Ledger, SinkError
+from runspan.delivery.waiting import Bell
 from runspan.delivery.worker import Worker
 from runspan.events import Envelope
 from runspan.faults import Reporter
@@ -31,7 +32,7 @@ class BufferedSink(ABC):
     capabilities: tuple[str, ...] = ("events",)
     _batch_events = 100
     _batch_bytes = 64 * 1024
-    _interval_s = 1.0
+    _interval_s = 0.5
 
     def __init__(self) -> None:
         self._stopped = False
@@ -63,7 +64,7 @@ class BufferedSink(ABC):
         self._bytes = 0
         self._waiting = False
         self._sound = True  # whether all that was sent since the last flush arrived
-        self._due = threading.Event()
+        self._due = Bell()
         self._lock = threading.RLock()
 
     def __call__(self, envelope: Envelope) -> None:
@@ -87,8 +88,8 @@ class BufferedSink(ABC):
                 self._bytes += len(data)
                 full = len(self._items) >= self._batch_events or self._bytes >= self._batch_bytes
                 idle, self._waiting = not self._waiting, True
-            if full and not self._due.is_set():
-                self._due.set()
+            if full:
+                self._due.ring()
             if idle:
                 self._worker.submit(self._send_when_due)
 
@@ -99,7 +100,7 @@ class BufferedSink(ABC):
     def flush(self) -> bool:
         """Sends what was accepted. False if some of it was lost."""
         job = self._worker.run(self._send_all)
-        self._due.set()
+        self._due.ring()
         return job.wait(float("inf"))
 
     def stop(self) -> bool:
@@ -114,7 +115,7 @@ class BufferedSink(ABC):
 
     def _send_all(self) -> bool:
         with self._lock:
-            self._due.clear()
+            self._due.wait(0)
             items, self._items = list(self._items), deque()
             self._bytes, self._waiting = 0, False
         sound, self._sound = self._sound, True

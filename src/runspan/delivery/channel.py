@@ -14,6 +14,7 @@ from runspan.delivery import users
 from runspan.delivery.buffered import BufferedSink
 from runspan.delivery.counts import Ledger, SinkError
 from runspan.delivery.settings import Settings, Sink
+from runspan.delivery.waiting import LateLock
 from runspan.delivery.worker import Job, Worker
 from runspan.events import Ended, Envelope
 
@@ -41,7 +42,7 @@ class Channel:
 
     def after_fork(self) -> None:
         self._queue: deque[tuple[Envelope, Future[object] | None]] = deque()
-        self._turn = threading.Lock()
+        self._turn = LateLock()
         self._thread: int | None = None
         self._busy_since = 0.0
         self._suspended = self._scheduled = self._flush_due = False
@@ -107,11 +108,11 @@ class Channel:
 
     def _drain(self, wait_s: float) -> None:
         """Delivers what is queued now. Whoever queues more drains that, so none waits for ever."""
-        thread = threading.get_ident()
+        thread, turn = threading.get_ident(), self._turn.lock
         # A sink that emits finds its own thread here, and gets that event after the present one.
-        if self._thread == thread or not self._turn.acquire(timeout=wait_s):
+        if self._thread == thread or not turn.acquire(timeout=wait_s):
             return
-        self._thread, queue, turn = thread, self._queue, self._turn
+        self._thread, queue = thread, self._queue
         try:
             for _ in range(self.settings.queue_size if self._inline else len(queue)):
                 if not queue or (wait_s >= 0 and not self._inline):

@@ -15,6 +15,7 @@ from runspan import forks
 from runspan.delivery import users
 from runspan.delivery.channel import Channel
 from runspan.delivery.counts import Ledger, Stats
+from runspan.delivery.exits import DEADLINE_S
 from runspan.delivery.settings import LEVELS, Settings, Sink, settings_for
 from runspan.events import Decision, Ended, Envelope, Event
 from runspan.events.payload import Tier
@@ -22,8 +23,6 @@ from runspan.events.place import Place, is_drawn
 from runspan.events.stream import ENVELOPE_VERSION
 from runspan.faults import Reporter
 from runspan.otel.metrics import Metrics
-
-DEADLINE_S = 10.0
 
 Channels = tuple[Channel, ...]
 

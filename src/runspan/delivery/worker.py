@@ -3,36 +3,33 @@
 from __future__ import annotations
 
 import threading
+from collections import deque
 from collections.abc import Awaitable, Callable
-from queue import Empty, SimpleQueue
-from time import monotonic
 from typing import Any
 
 from runspan import forks
+from runspan.delivery.waiting import Bell, remaining
 
 IDLE_S = 5.0
 
 
 class Job:
-    """Something to wait for. It succeeds unless it raises or returns False."""
+    """Something for one thread to wait for. It succeeds unless it raises or returns False."""
 
     def __init__(self, work: Callable[[], object]) -> None:
         self._work = work
-        self._done = threading.Event()
-        self._ok = False
+        self._bell = Bell()
+        self._done = self._ok = False
 
     def __call__(self) -> None:
         try:
             self._ok = self._work() is not False
         finally:
-            self._done.set()
+            self._done = True
+            self._bell.ring()
 
     def wait(self, deadline: float) -> bool:
-        return self._done.wait(remaining(deadline)) and self._ok
-
-
-def remaining(deadline: float) -> float:
-    return min(max(deadline - monotonic(), 0), threading.TIMEOUT_MAX)
+        return (self._done or self._bell.wait(remaining(deadline))) and self._ok
 
 
 class Worker:
@@ -44,15 +41,17 @@ class Worker:
         forks.watch(self)
 
     def after_fork(self) -> None:
-        self._jobs: SimpleQueue[tuple[Callable[..., object], tuple[Any, ...]]] = SimpleQueue()
-        self._lock = threading.RLock()
-        self._running = False
+        self._jobs: deque[tuple[Callable[..., object], tuple[Any, ...]]] = deque()
+        self._bell = Bell()
+        self._vacancy = [True]  # Whoever takes it runs the jobs. A list's `pop` needs no lock.
         self._loop: Any = None
 
     def submit(self, job: Callable[..., object], *arguments: object) -> None:
-        self._jobs.put((job, arguments))
-        if not self._running:
+        self._jobs.append((job, arguments))
+        if self._take_vacancy():
             self._start()
+        else:
+            self._bell.ring()
 
     def run(self, work: Callable[[], object]) -> Job:
         job = Job(work)
@@ -74,28 +73,27 @@ class Worker:
             self._loop.close()
             self._loop = None
 
-    def _start(self) -> None:
-        with self._lock:
-            if self._running:
-                return
-            self._running = True
+    def _take_vacancy(self) -> bool:
         try:
-            threading.Thread(
-                target=self._serve, args=(IDLE_S,), name=self._name, daemon=True
-            ).start()
+            return bool(self._vacancy) and self._vacancy.pop()
+        except IndexError:
+            return False
+
+    def _start(self) -> None:
+        thread = threading.Thread(target=self._serve, args=(IDLE_S,), name=self._name, daemon=True)
+        try:
+            thread.start()
         except RuntimeError:  # The interpreter is exiting, or the system has no thread to give.
             self._serve(0)
 
     def _serve(self, idle_s: float) -> None:
+        jobs = self._jobs
         while True:
-            try:
-                job, arguments = self._jobs.get(timeout=idle_s)
-            except Empty:
-                with self._lock:
-                    self._running = False
-                    if self._jobs.empty():
-                        return
-                    self._running = True
-            else:
+            while jobs:
+                job, arguments = jobs.popleft()
                 job(*arguments)
                 del job, arguments
+            if not self._bell.wait(idle_s):
+                self._vacancy.append(True)
+                if not (jobs and self._take_vacancy()):
+                    return

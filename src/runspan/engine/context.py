@@ -8,10 +8,18 @@ from __future__ import annotations
 
 import inspect
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import Token
 from typing import Any
 
-from opentelemetry.context import Context, attach, create_key, get_current
+from opentelemetry.context import (
+    _SUPPRESS_INSTRUMENTATION_KEY,
+    Context,
+    attach,
+    create_key,
+    get_current,
+)
 from opentelemetry.trace import INVALID_SPAN, get_current_span, set_span_in_context
 
 from runspan.engine.nodes import Node
@@ -19,6 +27,8 @@ from runspan.engine.nodes import Node
 _KEY = create_key("runspan-scope")
 # The API's own key, learnt by using it. Going to it directly saves a copy of the context per scope.
 (SPAN_KEY,) = set_span_in_context(INVALID_SPAN, Context())
+# Older instrumentors, and some of today's, set the key by this name.
+_SUPPRESSION_KEYS = frozenset({_SUPPRESS_INSTRUMENTATION_KEY, "suppress_instrumentation"})
 _OWN_PACKAGES = ("runspan.engine", "runspan.scopes")
 _GENERATOR = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
 
@@ -99,3 +109,17 @@ def owned_by(owner: object, top: Activation | None) -> Activation | None:
 def current_node(owner: object) -> Node | None:
     top = owned_by(owner, current()[1])
     return None if top is None else top.node
+
+
+def is_suppressed(now: Context) -> bool:
+    return not _SUPPRESSION_KEYS.isdisjoint(now) and any(map(now.get, _SUPPRESSION_KEYS))
+
+
+@contextmanager
+def untraced() -> Iterator[None]:
+    """For runspan's own requests, which no instrumentor should make spans of."""
+    token = attach(Context(dict.fromkeys(_SUPPRESSION_KEYS, True)))
+    try:
+        yield
+    finally:
+        restore(token)

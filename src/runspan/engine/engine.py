@@ -393,6 +393,10 @@ class Engine:
         for node, time_ns in sorted(dropped, key=lambda pair: -pair[0].start_ns):
             self.abandon([node], time_ns)
 
+    def abandon_all(self) -> None:
+        self.abandon_dropped()
+        self.abandon(self.open_nodes.values())
+
     def abandon(self, nodes: Iterable[Node], time_ns: int | None = None) -> None:
         """Ends those that are still open. `nodes` has parents first, and they end last."""
         for node in reversed(list(nodes)):

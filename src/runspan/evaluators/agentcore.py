@@ -5,54 +5,26 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
-import msgspec
 from opentelemetry.sdk.trace import ReadableSpan
 
 from runspan import arguments
 from runspan.evaluators.round_trip import Judgement, session_of
+from runspan.evaluators.span_documents import documents
+from runspan.faults import logger
 from runspan.otel import names as n
 from runspan.sinks import aws
 from runspan.traces.spans import attributes_of, ids_of
 
 MAX_SPANS = 20_000
-_IDS_PER_CALL = 10
-
-
-def documents(spans: Sequence[ReadableSpan]) -> list[dict[str, Any]]:
-    """The spans in the shape of `evaluationInput.sessionSpans`."""
-    return [_document(span) for span in spans]
-
-
-def _plain(attributes: Any) -> Any:
-    """botocore refuses tuples."""
-    return msgspec.json.decode(msgspec.json.encode(dict(attributes), enc_hook=dict))
-
-
-def _document(span: ReadableSpan) -> dict[str, Any]:
-    (trace_id, span_id), scope = ids_of(span), span.instrumentation_scope
-    start, end = span.start_time or 0, span.end_time or 0
-    return {
-        "resource": {"attributes": _plain(span.resource.attributes)},
-        "scope": {"name": scope.name if scope else "", "version": (scope and scope.version) or ""},
-        "traceId": f"{trace_id:032x}",
-        "spanId": f"{span_id:016x}",
-        **({"parentSpanId": f"{span.parent.span_id:016x}"} if span.parent else {}),
-        "flags": 1,
-        "name": span.name,
-        "kind": span.kind.name,
-        "startTimeUnixNano": start,
-        "endTimeUnixNano": end,
-        "durationNano": end - start,
-        "attributes": _plain(attributes_of(span)),
-        "status": {"code": span.status.status_code.name},
-    }
+_IDS_PER_CALL = 10  # A call returns its last ten results, and drops the rest.
+_LEVELS = {"SESSION": "session", "TRACE": "trace", "TOOL_CALL": "tool"}
 
 
 class AgentCore:
     """One of AgentCore's evaluators, such as "Builtin.Helpfulness", for `evaluate`.
 
-    With `level`, each trace or tool call is named as a target, ten to a call. Without it, the
-    service picks the targets.
+    Each trace or tool call is named as a target, ten to a call. With no `level`, the service is
+    asked once for the evaluator's own, which needs `bedrock-agentcore:GetEvaluator`.
     """
 
     def __init__(
@@ -67,7 +39,8 @@ class AgentCore:
     ) -> None:
         arguments.one_of("level", level, ("session", "trace", "tool", None))
         arguments.positive("timeout_s", timeout_s)
-        self._id, self._level = evaluator_id, level
+        self._id, self._timeout_s = evaluator_id, timeout_s
+        self._level: str | None = level
         self._client = client or aws.client("bedrock-agentcore", region, endpoint_url, timeout_s)
 
     def __call__(self, spans: Sequence[ReadableSpan]) -> list[Judgement]:
@@ -75,11 +48,28 @@ class AgentCore:
             raise ValueError(f"AgentCore takes 1 to {MAX_SPANS} spans, not {len(spans)}")
         if len(sessions := set(filter(None, map(session_of, spans)))) > 1:
             raise ValueError(f"the spans are of {len(sessions)} sessions; use collect(session=)")
+        self._level = self._level or self._look_up_level()
         given = {"evaluatorId": self._id, "evaluationInput": {"sessionSpans": documents(spans)}}
         replies = [aws.call(self._client.evaluate, **given, **t) for t in self._targets(spans)]
         return [
             self._judgement(result) for reply in replies for result in reply["evaluationResults"]
         ]
+
+    def _look_up_level(self) -> str:
+        """The control plane is beside AWS's own data plane, or at the address that was given."""
+        region, given = self._client.meta.region_name, self._client.meta.endpoint_url
+        own_address = None if given == aws.address("bedrock-agentcore", region) else given
+        try:
+            control = aws.client("bedrock-agentcore-control", region, own_address, self._timeout_s)
+            return _LEVELS[aws.call(control.get_evaluator, evaluatorId=self._id)["level"]]
+        except (aws.AwsError, KeyError, ValueError) as error:
+            logger.warning(
+                "the level of evaluator %r is unknown (%s), so results beyond the last ten may be "
+                "missing; give level=",
+                self._id,
+                error,
+            )
+            return "session"
 
     def _targets(self, spans: Sequence[ReadableSpan]) -> Iterator[dict[str, Any]]:
         if self._level == "trace":
@@ -98,12 +88,14 @@ class AgentCore:
     def _judgement(self, result: dict[str, Any]) -> Judgement:
         about = result.get("context", {}).get("spanContext", {})
         failure = [result[key] for key in ("errorCode", "errorMessage") if result.get(key)]
+        name = result.get("evaluatorName") or self._id
+        dimension = result.get("evaluationDimensionName")
         return Judgement(
-            result.get("evaluatorName") or self._id,
-            result.get("value"),
-            result.get("label"),
-            result.get("explanation"),
-            about.get("spanId"),
-            about.get("traceId"),
+            name=f"{name}.{dimension}" if dimension else name,
+            value=result.get("value"),
+            label=result.get("label"),
+            explanation=result.get("explanation"),
+            span_id=about.get("spanId"),
+            trace_id=about.get("traceId"),
             error=": ".join(failure) or None,
         )

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import re
+import uuid
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
@@ -16,24 +17,30 @@ from runspan import arguments, extras
 from runspan.export import transports
 from runspan.export.json_file import JsonFileExporter
 from runspan.export.losses import Losses
-from runspan.export.transports import Signal
+from runspan.export.transports import Connection, Signal, variable
+from runspan.otel import variables
 from runspan.sinks import aws
 from runspan.sinks.appending import StrPath
 
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~\w-]+", re.ASCII)
 _HEADER_VALUE = re.compile(r"([!-~]([ -~]*[!-~])?)?")
 _REGION = re.compile(r"[a-z0-9-]+")
-
-
-def variable(name: str, signal: Signal | None = None) -> str | None:
-    """An `OTEL_EXPORTER_OTLP_*` variable. Empty means unset."""
-    infix = f"{signal.upper()}_" if signal else ""
-    return os.environ.get(f"OTEL_EXPORTER_OTLP_{infix}{name}", "").strip() or None
+_GOOGLE_SCOPES = ["https://www.googleapis.com/auth/cloud-platform"]
+_GOOGLE_LOCATIONS = ("location", "cloud.availability_zone", "cloud.region")
+_GOOGLE_POINTS = 200
+_CLOUDWATCH_BYTES = 1_048_576
 
 
 def endpoint_from_environment(signal: Signal) -> str | None:
-    base = variable("ENDPOINT")
-    return variable("ENDPOINT", signal) or (base and f"{base.rstrip('/')}/v1/{signal}")
+    own, base = variable("ENDPOINT", signal), variable("ENDPOINT")
+    for url in filter(None, (own, base and f"{base.rstrip('/')}/v1/{signal}")):
+        try:
+            check_url(url)
+        except ValueError:
+            variables.ignore("An OTEL_EXPORTER_OTLP endpoint")
+        else:
+            return url
+    return None
 
 
 def check_url(url: str) -> None:
@@ -60,7 +67,8 @@ def check_headers(headers: Mapping[str, str] | None) -> None:
 class Destination:
     signals: ClassVar[tuple[Signal, ...]] = ("traces", "metrics", "logs")
 
-    def resource(self) -> dict[str, str]:
+    def resource(self, signal: Signal, given: Mapping[str, Any]) -> dict[str, str]:
+        """What the destination needs in the resource, beyond what is `given`."""
         return {}
 
     def exporter(self, signal: Signal, losses: Losses) -> Any:
@@ -82,8 +90,8 @@ class File(Destination):
 
 @dataclass
 class Remote(Destination):
-    endpoint: str | None = None
-    headers: Mapping[str, str] | None = None
+    endpoint: str | None = field(default=None, repr=False)
+    headers: Mapping[str, str] | None = field(default=None, repr=False)
     timeout_s: float | None = None
 
     def __post_init__(self) -> None:
@@ -99,10 +107,11 @@ class Remote(Destination):
         path = re.sub(r"(^/?|/v1/(traces|metrics|logs))$", f"/v1/{signal}", parts.path, count=1)
         return parts._replace(path=path).geturl() if parts.netloc else self.endpoint
 
-    def _over_http(self, signal: Signal, losses: Losses, url: str, session: Any = None) -> Any:
+    def _over_http(self, signal: Signal, losses: Losses, url: str, **more: Any) -> Any:
         check_url(url)
         losses.destination = transports.public(url)
-        return transports.over_http(signal, losses, url, self.headers, self.timeout_s, session)
+        connection = Connection(url=url, headers=self.headers, timeout_s=self.timeout_s, **more)
+        return transports.over_http(signal, losses, connection)
 
 
 @dataclass
@@ -110,7 +119,8 @@ class Otlp(Remote):
     protocol: str | None = None
 
     def exporter(self, signal: Signal, losses: Losses) -> Any:
-        protocol = self.protocol or variable("PROTOCOL", signal) or variable("PROTOCOL") or "http"
+        named = variable("PROTOCOL", signal) or variable("PROTOCOL") or "http"
+        protocol = self.protocol or named.lower()
         arguments.one_of("protocol", protocol, ("http/protobuf", "http", "grpc"))
         if protocol != "grpc":
             url = self._url(signal) or endpoint_from_environment(signal)
@@ -118,7 +128,8 @@ class Otlp(Remote):
         address = self.endpoint or variable("ENDPOINT", signal) or variable("ENDPOINT")
         address = address or "http://localhost:4317"
         losses.destination = transports.public(address)
-        return transports.over_grpc(signal, losses, address, self.headers, self.timeout_s)
+        connection = Connection(url=address, headers=self.headers, timeout_s=self.timeout_s)
+        return transports.over_grpc(signal, losses, connection)
 
 
 class TraceStore(Otlp):
@@ -139,17 +150,16 @@ class Google(Remote):
         found = None
         if self.credentials is None:
             try:
-                self.credentials, found = auth.default(
-                    ["https://www.googleapis.com/auth/cloud-platform"]
-                )
+                self.credentials, found = auth.default(_GOOGLE_SCOPES)
             except auth.exceptions.GoogleAuthError:
                 raise ValueError(
                     "no Google credentials: give credentials= or GOOGLE_APPLICATION_CREDENTIALS"
                 ) from None
+        scoping = extras.require("google.auth.credentials", "google").with_scopes_if_required
+        self.credentials = scoping(self.credentials, _GOOGLE_SCOPES)
         quota = os.environ.get("GOOGLE_CLOUD_QUOTA_PROJECT", "").strip()
-        if quota:
-            self.headers = {"x-goog-user-project": quota, **(self.headers or {})}
-            check_headers(self.headers)
+        self.headers = ({"x-goog-user-project": quota} if quota else {}) | dict(self.headers or {})
+        check_headers(self.headers)
         stated = Resource.create().attributes.get("gcp.project_id")
         self.project = str(
             self.project or stated or os.environ.get("GOOGLE_CLOUD_PROJECT") or found or ""
@@ -157,8 +167,18 @@ class Google(Remote):
         if not self.project:
             raise ValueError("no Google project: give project=, or set GOOGLE_CLOUD_PROJECT")
 
-    def resource(self) -> dict[str, str]:
-        return {"gcp.project_id": self.project or ""}
+    def resource(self, signal: Signal, given: Mapping[str, Any]) -> dict[str, str]:
+        """Google rejects a metric's point that has no location or no instance."""
+        needed = {"gcp.project_id": self.project or ""}
+        location = next(filter(None, map(given.get, _GOOGLE_LOCATIONS)), None)
+        if location is None and self.region:
+            needed["cloud.region"] = self.region
+        if signal == "metrics":
+            if (location or self.region or "global") == "global":
+                raise ValueError("Google's metrics need a location: give region=, not 'global'")
+            if "service.instance.id" not in given:
+                needed["service.instance.id"] = str(uuid.uuid4())
+        return needed
 
     def exporter(self, signal: Signal, losses: Losses) -> Any:
         host = (
@@ -168,7 +188,13 @@ class Google(Remote):
         )
         session = extras.require("google.auth.transport.requests", "google").AuthorizedSession
         url = self._url(signal) or f"https://{host}/v1/{signal}"
-        return self._over_http(signal, losses, url, session(self.credentials))
+        return self._over_http(
+            signal,
+            losses,
+            url,
+            session=session(self.credentials),
+            most_items=_GOOGLE_POINTS if signal == "metrics" else None,
+        )
 
 
 @dataclass
@@ -182,6 +208,7 @@ class XRay(Remote):
         account, service = aws.session(self.region), "xray" if signal == "traces" else "logs"
         if not _REGION.fullmatch(region := account.region_name):
             raise ValueError(f"region={region!r} is not a name such as 'eu-west-1'")
+        self.headers = self.headers or {}
         if signal == "logs":
             if not self.log_group:
                 raise ValueError("no log group: give log_group=, the name of one that exists")
@@ -190,8 +217,8 @@ class XRay(Remote):
             self.headers = {**names, **(self.headers or {})}
         session = requests.Session()
         session.auth = lambda request: _signed(request, account, service)
-        url = self._url(signal) or f"https://{service}.{region}.amazonaws.com/v1/{signal}"
-        return self._over_http(signal, losses, url, session)
+        url = self._url(signal) or f"{aws.address(service, region)}/v1/{signal}"
+        return self._over_http(signal, losses, url, session=session, most_bytes=_CLOUDWATCH_BYTES)
 
 
 def _signed(
@@ -226,7 +253,7 @@ def destination_of(name: str, signal: Signal, options: Mapping[str, Any]) -> Des
     if signal not in kind.signals:
         takers = ", ".join(key for key, other in DESTINATIONS.items() if signal in other.signals)
         raise ValueError(f"{name} takes no {signal}; these do: {takers}")
-    known = [field.name for field in fields(kind)]
+    known = [option.name for option in fields(kind)]
     if unknown := sorted(options.keys() - known):
         raise TypeError(f"{name} has no option {unknown[0]!r}; it has: {', '.join(known)}")
     made: Destination = kind(**options)

@@ -18,6 +18,7 @@ class Losses:
         self.report = report
         self.destination = destination
         self.cause: str | None = None
+        self.closed = False  # whether a request that is still on its way has been counted
         self.after_fork()
         forks.watch(self)
 
@@ -27,6 +28,9 @@ class Losses:
         self._lock = threading.RLock()
 
     def add(self, count: int, cause: str, what: str = "spans") -> None:
+        if self.closed:
+            self.closed = False
+            return
         with self._lock:
             total = self.count = self.count + count
             self.first = self.first or cause

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from opentelemetry.sdk.resources import Resource
-from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
 from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
 from opentelemetry.sdk.trace.sampling import Sampler
 
+from runspan.delivery import exits
 from runspan.export.batching import Batcher
 from runspan.export.guard import Guard
 from runspan.export.limits import Limits, limits_of
 from runspan.export.losses import Losses
 from runspan.faults import Reporter
-from runspan.otel import ids
+from runspan.otel import ids, variables
 from runspan.otel.logs import logs_module
 from runspan.privacy.policy import Privacy, SharedPolicy, share
 from runspan.randomness import random_bits
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     from runspan.export.transports import Signal
 
 OnError = Callable[[Exception], object]
-_LOG_BATCH = 16  # A record can hold four values of 64 Ki characters, and a request 4 MiB.
+_LOG_BATCH = 512
 
 
 class _Ids(RandomIdGenerator):
@@ -43,26 +44,30 @@ def id_generator() -> RandomIdGenerator:
 
 
 def resource_of(
-    service_name: str | None, attributes: Mapping[str, Any], default: str = ""
+    service_name: str | None, attributes: Mapping[str, Any] | None, default: str = ""
 ) -> Resource:
     """`default` names the service if neither the argument nor the `OTEL_*` variables do."""
-    found = Resource.create(
-        {**attributes, **({"service.name": service_name} if service_name else {})}
-    )
+    named = {"service.name": service_name} if service_name else {}
+    found = Resource.create({**(attributes or {}), **named})
     if default and str(found.attributes.get("service.name")).startswith("unknown_service"):
         return found.merge(Resource({"service.name": default}))
     return found
 
 
-def connect(
-    destination: str, signal: Signal, options: Mapping[str, Any], on_error: OnError | None
-) -> tuple[Any, dict[str, str], Losses]:
-    """The exporter, the resource attributes that the destination needs, and what it loses."""
+def exporter_for(
+    destination: str,
+    signal: Signal,
+    options: Mapping[str, Any],
+    resource: Resource,
+    losses: Losses,
+) -> tuple[Any, Resource]:
+    """The exporter, and the resource with what the destination needs in it."""
     from runspan.export.destinations import destination_of  # It loads requests and protobuf.
 
-    losses = Losses(Reporter(on_error), destination)
-    chosen = destination_of(destination, signal, options)
-    return chosen.exporter(signal, losses), chosen.resource(), losses
+    with variables.hidden():
+        chosen = destination_of(destination, signal, options)
+        resource = resource.merge(Resource(chosen.resource(signal, resource.attributes)))
+        return chosen.exporter(signal, losses), resource
 
 
 def provider(
@@ -83,12 +88,22 @@ def provider(
     the `Telemetry`.
     """
     policy = SharedPolicy(privacy)
-    exporter, needed, losses = connect(destination, "traces", options, on_error)
+    given, losses = resource_of(service_name, resource), Losses(Reporter(on_error), destination)
+    exporter, described = exporter_for(destination, "traces", options, given, losses)
     guard = Guard(exporter, limits_of(limits, destination), losses, policy)
-    described = resource_of(service_name, {**(resource or {}), **needed})
-    made = TracerProvider(sampler, described, id_generator=id_generator())
-    made.add_span_processor(Batcher(guard))
+    made = tracer_provider(described, sampler, [Batcher(guard)])
     share(made, policy)
+    return made
+
+
+def tracer_provider(
+    resource: Resource, sampler: Sampler | None, processors: Iterable[SpanProcessor]
+) -> TracerProvider:
+    with variables.hidden():
+        made = TracerProvider(sampler, resource, shutdown_on_exit=False, id_generator=_Ids())
+    for processor in processors:
+        made.add_span_processor(processor)
+    exits.shut_down_at_exit(made)
     return made
 
 
@@ -104,9 +119,13 @@ def meter_provider(
     from opentelemetry.sdk.metrics import MeterProvider
     from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
 
-    exporter, needed, _ = connect(destination, "metrics", options, on_error)
-    described = resource_of(service_name, {**(resource or {}), **needed})
-    return MeterProvider([PeriodicExportingMetricReader(exporter)], described)
+    given, losses = resource_of(service_name, resource), Losses(Reporter(on_error), destination)
+    exporter, described = exporter_for(destination, "metrics", options, given, losses)
+    with variables.hidden():
+        reader = PeriodicExportingMetricReader(exporter)
+        made = MeterProvider([reader], described, shutdown_on_exit=False)
+    exits.shut_down_at_exit(made)
+    return made
 
 
 def logger_provider(
@@ -118,9 +137,13 @@ def logger_provider(
     **options: Any,
 ) -> Any:
     """The same for log records, which "otlp", "google", "xray" and "file" take."""
-    exporter, needed, _ = connect(destination, "logs", options, on_error)
-    described = resource_of(service_name, {**(resource or {}), **needed})
-    made = logs_module("opentelemetry.sdk").LoggerProvider(described)
+    given, losses = resource_of(service_name, resource), Losses(Reporter(on_error), destination)
+    exporter, described = exporter_for(destination, "logs", options, given, losses)
     batcher = logs_module("opentelemetry.sdk", ".export").BatchLogRecordProcessor
-    made.add_log_record_processor(batcher(exporter, max_export_batch_size=_LOG_BATCH))
+    queue = int(variables.read("OTEL_BLRP_MAX_QUEUE_SIZE") or _LOG_BATCH)
+    batch = min(int(variables.read("OTEL_BLRP_MAX_EXPORT_BATCH_SIZE") or _LOG_BATCH), queue)
+    with variables.hidden():
+        made = logs_module("opentelemetry.sdk").LoggerProvider(described, shutdown_on_exit=False)
+        made.add_log_record_processor(batcher(exporter, max_export_batch_size=batch))
+    exits.shut_down_at_exit(made)
     return made

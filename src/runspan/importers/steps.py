@@ -44,13 +44,17 @@ class Source:
     batch: Batch = field(default_factory=Batch)
     report: Report = field(default_factory=Report)
     runs: int = 0
+    first_ids: tuple[str, str] | None = None  # the trace id and span id promised for the first run
 
     def start(self, payload: Start, at: Moment, key: object, **fields: Any) -> Step:
         """Starts a run."""
         self.runs += 1
         trace_id = digest(f"{self.salt}/{self.runs}/{key}", 16)
-        fields |= {"trace_id": trace_id, "run_id": trace_id[:16]}
-        return Step(self, None, digest(trace_id), payload, at, fields)
+        run_id, span_id = trace_id[:16], digest(trace_id)
+        if self.runs == 1 and self.first_ids:
+            trace_id, span_id = self.first_ids
+        fields |= {"trace_id": trace_id, "run_id": run_id}
+        return Step(self, None, span_id, payload, at, fields)
 
 
 def digest(text: str, size: int = 8) -> str:

@@ -9,7 +9,6 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import wrapt
-from opentelemetry.context import _SUPPRESS_INSTRUMENTATION_KEY, Context
 
 from runspan.engine import context, identity, origins
 from runspan.engine.engine import Engine
@@ -26,9 +25,6 @@ from runspan.scopes.scope import Scope, origin_of
 from runspan.wire import Api
 
 PAUSED_RUNS = 4096
-
-# Older instrumentors, and some of today's, set the key by this name.
-_SUPPRESSION_KEYS = frozenset({_SUPPRESS_INSTRUMENTATION_KEY, "suppress_instrumentation"})
 
 
 class Host:
@@ -99,7 +95,7 @@ class Host:
         """The innermost open scope here, whoever started it."""
         now, top = context.current()
         top = context.owned_by(self._engine, top)
-        if top is None or top.node.ended or _is_suppressed(now):
+        if top is None or top.node.ended or context.is_suppressed(now):
             return None
         return Step(top.scope, self.control_flow, self._finished)
 
@@ -125,7 +121,7 @@ class Host:
         scope = Scope(self.telemetry, payload, None)
         now, top = context.current()
         paused = None
-        if not _is_suppressed(now) and not (type(parent) is Step and parent._node is None):
+        if not context.is_suppressed(now) and not (type(parent) is Step and parent._node is None):
             origin = origins.implied(self._engine, now, top)
             if isinstance(parent, Step):
                 origin = self._beneath(parent, origin)
@@ -204,7 +200,3 @@ class Host:
     def _announce(self, ref: Ref) -> None:
         for listener in self._listeners:
             listener(ref)
-
-
-def _is_suppressed(now: Context) -> bool:
-    return not _SUPPRESSION_KEYS.isdisjoint(now) and any(map(now.get, _SUPPRESSION_KEYS))

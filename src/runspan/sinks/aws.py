@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -27,6 +28,14 @@ def session(region: str | None) -> Any:
     if found.get_credentials() is None:
         raise ValueError("no AWS credentials: set AWS_PROFILE or AWS_ACCESS_KEY_ID, or use a role")
     return found
+
+
+def address(service: str, region: str) -> str:
+    """Its host ends as the region's partition does, such as `amazonaws.com.cn`."""
+    loader = extras.require("botocore.loaders", "aws").create_loader()
+    partitions = loader.load_data("partitions")["partitions"]
+    own = next((p for p in partitions if re.match(p["regionRegex"], region)), partitions[0])
+    return f"https://{service}.{region}.{own['outputs']['dnsSuffix']}"
 
 
 def client(service: str, region: str | None, endpoint_url: str | None, timeout: float) -> Any:

@@ -77,7 +77,13 @@ def value_bytes(value: Any) -> int:
 
 
 def attribute_bytes(attributes: Attributes) -> int:
-    return sum(value_bytes(k) + value_bytes(v) + _ITEM_OVERHEAD for k, v in attributes.items())
+    size = 0
+    for key, value in attributes.items():
+        if type(value) is str and value.isascii() and key.isascii():
+            size += len(key) + len(value) + _ITEM_OVERHEAD
+        else:
+            size += value_bytes(key) + value_bytes(value) + _ITEM_OVERHEAD
+    return size
 
 
 def span_bytes(span: ReadableSpan) -> int:

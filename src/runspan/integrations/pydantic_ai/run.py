@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from asyncio import CancelledError
 from typing import Any
 
 from pydantic_ai import DeferredToolRequests, exceptions
@@ -20,6 +21,8 @@ _SETTINGS = (
     "stop_sequences",
 )
 _RETRIES = (exceptions.ModelRetry, exceptions.ToolRetryError)
+_OF_MODELS = (exceptions.ModelAPIError, exceptions.UnexpectedModelBehavior)
+_CLIENTS = ("httpx", "openai", "anthropic", "google.genai", "botocore")
 
 
 class Run:
@@ -32,6 +35,7 @@ class Run:
         self._waiting: set[str] = set()  # the calls whose spans say so already
         self._stream: tuple[Any, float | None] = (None, None)
         self._retries = 0
+        self._stopped_chat: tuple[Step, int | None] | None = None
 
     @guarded("starting a Pydantic AI run")
     def start(self, ctx: Any) -> None:
@@ -64,11 +68,20 @@ class Run:
 
     @guarded("ending a Pydantic AI run")
     def _finish(self, agent: Step, error: BaseException | None) -> None:
+        self._finish_stopped_chat(error)
         if self._turn is not None:
             self._turn.finish(error)
         if isinstance(error, exceptions.UsageLimitExceeded):
             agent.record(reason="budget_exceeded")
         agent.finish(error)
+
+    def _finish_stopped_chat(self, cause: BaseException | None) -> None:
+        """A streamed request is cancelled whatever stopped it. The run's error shows the cause."""
+        stopped, self._stopped_chat = self._stopped_chat, None
+        if stopped is not None:
+            chat, stopped_ns = stopped
+            by_model = type(cause).__module__.startswith(_CLIENTS) or isinstance(cause, _OF_MODELS)
+            chat.finish(cause if by_model else CancelledError(), at=stopped_ns)
 
     def _not_run(self, call: Any, **result: Any) -> None:
         if (tool := self.start_tool(call, None)) is not None:
@@ -78,6 +91,7 @@ class Run:
     @guarded("starting a Pydantic AI model call")
     def start_chat(self, ctx: Any, request: Any) -> Step:
         host = self._host
+        self._finish_stopped_chat(None)
         if self._turn is not None:
             self._turn.finish()
         elif request.messages:
@@ -113,6 +127,10 @@ class Run:
         if chat is None:
             return
         self._record_chat(chat, response or self._stream[0])
+        if isinstance(error, CancelledError) and self._agent is not None and self._agent.is_open:
+            chat.leave()
+            self._stopped_chat = chat, chat.now_ns()
+            return
         chat.finish(error)
         offered = request.model_request_parameters
         for part in read(response, "parts") or ():
