@@ -123,6 +123,8 @@ groups:
       - {id: runspan.request.retries, type: int, stability: development, brief: 'How often the client tried again.'}
       - {id: runspan.response.cached, type: boolean, stability: development, brief: 'The reply came from a local cache, and bills no tokens.'}
       - {id: runspan.tags, type: 'string[]', stability: development, brief: 'The tags of a run in its framework.'}
+      - {id: runspan.lifted, type: 'string[]', stability: development, brief: 'On the span above a run, the attributes that a back
+          end''s profile repeated there.'}
       - {id: runspan.warning.repeats, type: int, stability: development, brief: 'Warnings that the run did not emit again, on its root.'}
       - {id: runspan.events.omitted, type: int, stability: development, brief: Point events beyond what a span holds. Sinks still got
           them.}

@@ -14,6 +14,7 @@ from runspan.scopes.emitter import Emitter
 from runspan.telemetry import Attachment
 
 MODULES = [
+    "backends",
     "config",
     "evaluators",
     "events",
@@ -62,7 +63,8 @@ def surface():
         yield from list(described(handle.__name__, handle))[1:]
     for keywords in (options.ChatOptions, results.Recorded):
         yield f"{keywords.__name__}: {' '.join(sorted(keywords.__optional_keys__))}"
-    for name, command in sorted(main.commands.items()):
+    for name in sorted(main.list_commands(None)):
+        command = main.get_command(None, name)
         yield f"runspan {name} {' '.join(parameter.opts[0] for parameter in command.params)}"
     yield from (f"attribute {name}" for name in sorted(names.TYPES))
     yield from (f"metric {name}" for name in sorted(names.METRICS))

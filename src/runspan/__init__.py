@@ -17,11 +17,13 @@ __all__ = [
     "TelemetryError",
     "Usage",
     "__version__",
+    "connect",
     "current_scope",
     "events",
 ]
 
 if TYPE_CHECKING:
+    from runspan import backends as backends
     from runspan import config as config
     from runspan import evaluators as evaluators
     from runspan import events
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
     from runspan import integrations as integrations
     from runspan import sinks as sinks
     from runspan import testing as testing
+    from runspan.backends.connecting import connect
     from runspan.delivery.counts import Stats
     from runspan.events import Usage
     from runspan.faults import TelemetryError
@@ -48,9 +51,11 @@ else:
         "Telemetry": "telemetry",
         "TelemetryError": "faults",
         "Usage": "events",
+        "connect": "backends.connecting",
         "current_scope": "scopes.scope",
     }
     _MODULES = (
+        "backends",
         "config",
         "evaluators",
         "events",

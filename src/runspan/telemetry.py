@@ -15,17 +15,20 @@ from opentelemetry import trace
 from runspan import arguments
 from runspan._version import __version__
 from runspan.delivery import exits
+from runspan.delivery.accounting import Spans
 from runspan.delivery.counts import Stats
 from runspan.delivery.exits import DEADLINE_S
 from runspan.delivery.hub import Channels, Hub
+from runspan.delivery.providers import Providers
 from runspan.delivery.settings import LEVELS, Detach, FlushOn, Sink
-from runspan.delivery.waiting import is_interrupting, remaining
+from runspan.delivery.waiting import is_interrupting
 from runspan.delivery.worker import Worker
 from runspan.engine import context
 from runspan.engine.drafts import Drafts
 from runspan.engine.engine import Engine
 from runspan.engine.notes import Notes
 from runspan.engine.outcomes import ControlFlow, checked_control_flow
+from runspan.engine.prices import Prices
 from runspan.engine.scores import Judged, Scores, Unparented, judged_scope
 from runspan.events import Envelope, Event, Score
 from runspan.events.payload import Tier
@@ -33,7 +36,7 @@ from runspan.events.stream import Note
 from runspan.faults import Reporter
 from runspan.otel.logs import Logs
 from runspan.otel.metrics import Metrics
-from runspan.otel.profiles import SCHEMA_URL, Profile, dialect_of
+from runspan.otel.profiles import SCHEMA_URL, Profile, ProfileName, dialect_of
 from runspan.otel.spans import Mapper
 from runspan.privacy import policy
 from runspan.privacy.gate import Gate
@@ -86,7 +89,7 @@ class Telemetry(ScopeCalls):
         meter_provider: Any = None,
         logger_provider: Any = None,
         privacy: Privacy | None = None,
-        profile: Literal["default", "structured", "agentcore"] | Profile | None = None,
+        profile: ProfileName | Profile | None = None,
         scope_name: str | None = None,
         older_names: bool = False,
         sinks: Iterable[Sink] = (),
@@ -96,6 +99,7 @@ class Telemetry(ScopeCalls):
         explainability: bool = True,
         check_accounting: Literal["actionable", "all"] = "actionable",
         ref_key: str | bytes | None = None,
+        prices: bool = False,
         on_error: Callable[[Exception], object] | None = None,
     ) -> None:
         chosen = profile or os.environ.get("RUNSPAN_PROFILE", "").strip() or "default"
@@ -104,6 +108,7 @@ class Telemetry(ScopeCalls):
         arguments.one_of("check_accounting", check_accounting, ("actionable", "all"))
         arguments.one_of("older_names", older_names, (True, False))
         arguments.one_of("explainability", explainability, (True, False))
+        arguments.one_of("prices", prices, (True, False))
         arguments.rate("sample_rate", sample_rate)
         arguments.has_method("tracer_provider", tracer_provider, "get_tracer", "a TracerProvider")
         arguments.has_method("tracer", tracer, "start_span", "a Tracer")
@@ -120,13 +125,14 @@ class Telemetry(ScopeCalls):
         name = dialect.fixed_scope or scope_name or "runspan"
 
         self._report = report = Reporter(on_error)
-        self._providers = [tracer_provider, meter_provider, logger_provider]
-        self._uses_global_tracer = tracer is None and tracer_provider is None
-        self._flusher = Worker("providers")
+        if tracer is None and tracer_provider is None:
+            provider: Callable[[], object] = trace.get_tracer_provider
+        else:
+            provider = lambda: tracer_provider  # noqa: E731
+        self._providers = Providers(lambda: (provider(), meter_provider, logger_provider), report)
         self._instrumentations: list[Instrumentation] = []
         self._closed: Stats | None = None
-        guarded_by = None if tracer else tracer_provider or trace.get_tracer_provider()
-        gate = Gate(policy.shared_with(guarded_by, privacy), report, dialect.content_by_default)
+        gate = Gate(policy.shared_with(provider(), privacy), report, dialect.content_by_default)
         mapper = Mapper(
             tracer or trace.get_tracer(name, __version__, tracer_provider, SCHEMA_URL),
             Logs(logger_provider, name),
@@ -136,7 +142,8 @@ class Telemetry(ScopeCalls):
             report=report,
         )
         metrics = Metrics(meter_provider, name, older_names=older_names, report=report)
-        self._hub = Hub(tier, report, metrics)
+        spans = Spans(is_open=self._is_open, send=self._providers.flush_for_a_sink)
+        self._hub = Hub(tier, report, metrics, spans)
         notes = Notes(
             report=report,
             mapper=mapper,
@@ -152,9 +159,10 @@ class Telemetry(ScopeCalls):
             mapper=mapper,
             metrics=metrics,
             hub=self._hub,
+            prices=Prices() if prices else None,
             sample_rate=sample_rate,
             ref_key=key_bytes(ref_key),
-            provider=trace.get_tracer_provider if self._uses_global_tracer else lambda: guarded_by,
+            provider=provider,
             scope_name=name,
         )
         self._scores = Scores(self._engine)
@@ -193,6 +201,9 @@ class Telemetry(ScopeCalls):
         )
         judged = None if target is None else self._judged(target)
         self._scores.file(score, judged, run_id=run_id, call_id=call_id, turn=turn, session=session)
+
+    def _is_open(self, span_id: str) -> bool:
+        return span_id in self._engine.open_nodes
 
     def _judged(self, target: Scope | Ref | str) -> Judged | Unparented:
         if isinstance(target, Scope):
@@ -293,7 +304,7 @@ class Telemetry(ScopeCalls):
         """Waits for sinks and providers to send what they have. Ends no scope."""
         deadline = _deadline(timeout)
         self._engine.abandon_dropped()
-        providers = self._flusher.run(lambda: self._flush_providers(deadline))
+        providers = self._providers.flush(deadline)
         ok = all([self._hub.flush(deadline), providers.wait(deadline)])
         return replace(self.stats(), ok=ok)
 
@@ -332,30 +343,17 @@ class Telemetry(ScopeCalls):
                 Worker("closing").run(self._engine.abandon_all).wait(monotonic() + 0.5)
             else:
                 self._engine.abandon_all()
-            jobs = (
-                [self._flusher.run(lambda: self._flush_providers(deadline))]
-                if flush_providers
-                else []
-            )
+            jobs = [self._providers.flush(deadline)] if flush_providers else []
             ok = all([self._hub.close(deadline), *(job.wait(deadline) for job in jobs)])
+            ok &= self._close_own_parts()
             self._closed = replace(self.stats(), ok=ok)
             if self._closed.pending:
                 self._report("closed with %d events not yet delivered", self._closed.pending)
         return self._closed
 
-    def _flush_providers(self, deadline: float) -> bool:
-        ok = True
-        for provider in (
-            *self._providers,
-            self._uses_global_tracer and trace.get_tracer_provider(),
-        ):
-            try:
-                if force_flush := getattr(provider, "force_flush", None):
-                    ok &= force_flush(int(min(remaining(deadline), 86_400) * 1000)) is not False
-            except Exception as error:
-                self._report.crashed("flushing a provider", error)
-                ok = False
-        return ok
+    def _close_own_parts(self) -> bool:
+        """For a `Telemetry` that has made its provider. False if anything was lost."""
+        return True
 
 
 def _deadline(timeout: float) -> float:

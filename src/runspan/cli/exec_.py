@@ -11,6 +11,7 @@ from typing import Any
 
 import click
 from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.sampling import Decision
 from opentelemetry.trace import (
     NonRecordingSpan,
     SpanContext,
@@ -82,7 +83,7 @@ def _future_root(provider: TracerProvider, parent: dict[str, str] | None) -> Spa
         trace_id=trace_id,
         span_id=random_bits(64),
         is_remote=False,
-        trace_flags=TraceFlags(int(sampling.decision.is_sampled())),
+        trace_flags=TraceFlags(int(sampling.decision is Decision.RECORD_AND_SAMPLE)),
         trace_state=sampling.trace_state,
     )
 

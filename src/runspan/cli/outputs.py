@@ -17,12 +17,13 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
+from runspan.backends.connecting import NAMES, Route, route_to
 from runspan.cli import messages
 from runspan.delivery.exits import DEADLINE_S
 from runspan.export import JsonFileExporter, providers
 from runspan.export.batching import Batcher
 from runspan.export.guard import Guard
-from runspan.export.limits import LIMITS
+from runspan.export.limits import LIMITS, Limits
 from runspan.export.losses import Losses
 from runspan.faults import Reporter
 from runspan.otel import variables
@@ -34,13 +35,15 @@ from runspan.telemetry import Telemetry
 F = TypeVar("F", bound=Callable[..., Any])
 
 _OUT = click.Path(dir_okay=False, allow_dash=True)
+PRICES = click.option("--prices", is_flag=True, help="Estimate costs that were not reported.")
 _OPTIONS = (
     click.option(
         "--otlp-json", type=_OUT, metavar="OUT", help="Write OTLP/JSON, one request per line."
     ),
     click.option("--trace", type=_OUT, metavar="OUT", help="Write a runspan trace file."),
     click.option("--endpoint", metavar="URL", help="Send OTLP to this address."),
-    click.option("--to", type=click.Choice(list(LIMITS)), help="Send to this kind of destination."),
+    click.option("--to", type=click.Choice(NAMES), help="Send to this kind of destination."),
+    click.option("--service-name", metavar="NAME", help="The service, project or experiment."),
     click.option(
         "--config", metavar="FILE", envvar="RUNSPAN_CONFIG", help="Add a file's observers."
     ),
@@ -51,6 +54,7 @@ _OPTIONS = (
     click.option("--tool-content", is_flag=True, help="Keep tools' arguments and results."),
     click.option("--failed-tool-content", is_flag=True, help="Keep those of tool calls that fail."),
     click.option("--pii", is_flag=True, help="Also redact e-mail addresses, cards and the like."),
+    PRICES,
 )
 _ENDPOINT_VARIABLES = ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT")
 _CLOSING_S = 120.0
@@ -75,6 +79,8 @@ class Outputs:
     tool_content: bool = False
     failed_tool_content: bool = False
     pii: bool = False
+    prices: bool = False
+    service_name: str | None = None
     local: bool = False  # whatever the variables say, nothing is sent and nothing sampled out
     live: bool = False  # a command is running, and must never wait for a destination
 
@@ -117,30 +123,34 @@ class Session:
         self._faults = 0
         self._batchers: list[Batcher] = []
         self._live = outputs.live
-        resource = providers.resource_of(None, None, default="runspan")
+        resource = providers.resource_of(outputs.service_name, None, default="runspan")
+        route = Route(exporter=None, resource=resource, limits=LIMITS["file"])
         if destination := outputs.destination():
             losses = Losses(Reporter(_at_the_end), destination)
-            given = {"endpoint": outputs.endpoint}
-            exporter, resource = providers.exporter_for(
-                destination, "traces", given, resource, losses
+            route = route_to(
+                destination, outputs.service_name, {"endpoint": outputs.endpoint}, losses
             )
-            self._add(exporter, destination, losses)
+            self._add(route.exporter, route.limits, losses)
         if outputs.config:
             _preflight(outputs.config)
         if outputs.otlp_json:
             losses = Losses(Reporter(_at_the_end), outputs.otlp_json)
-            self._add(JsonFileExporter(_emptied(outputs.otlp_json)), "file", losses)
+            self._add(JsonFileExporter(_emptied(outputs.otlp_json)), LIMITS["file"], losses)
         self.draws = not (destination or outputs.is_written())
         processors: list[SpanProcessor] = [*self._batchers]
         if self.draws:
             processors.append(SimpleSpanProcessor(self.drawn))
         sampler = ALWAYS_ON if outputs.local else None
-        self.provider = providers.tracer_provider(resource, sampler, processors)
+        self.provider = providers.tracer_provider(route.resource, sampler, processors)
         arguments: dict[str, Any] = {
             "tracer_provider": self.provider,
             "privacy": outputs.privacy(),
-            "profile": outputs.profile,
-            "sinks": [FileSink(_emptied(outputs.trace))] if outputs.trace else [],
+            "profile": outputs.profile or route.profile,
+            "prices": outputs.prices or route.prices,
+            "sinks": [
+                *route.sinks,
+                *([FileSink(_emptied(outputs.trace))] if outputs.trace else []),
+            ],
             "on_error": self._fault,
         }
         if outputs.config:
@@ -151,8 +161,8 @@ class Session:
             self.telemetry = Telemetry(**arguments)
         self._has_sinks = bool(outputs.trace or outputs.config)
 
-    def _add(self, exporter: Any, destination: str, losses: Losses) -> None:
-        guard = Guard(exporter, LIMITS[destination], losses)
+    def _add(self, exporter: Any, limits: Limits, losses: Losses) -> None:
+        guard = Guard(exporter, limits, losses)
         most_spans = sys.maxsize if self._live else None  # The queue's budget in bytes still holds.
         self._batchers.append(Batcher(guard, waits=not self._live, most_spans=most_spans))
 

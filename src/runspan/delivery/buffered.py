@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import threading
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections import deque
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from runspan import forks
+from runspan.delivery.accounting import AccountingSink
 from runspan.delivery.counts import Ledger, SinkError
 from runspan.delivery.waiting import Bell
 from runspan.delivery.worker import Worker
 from runspan.events import Envelope
-from runspan.faults import Reporter
 
 MAX_BUFFERED_BYTES = 32 * 2**20
 
@@ -25,19 +25,18 @@ class Item(NamedTuple):
     ledger: Ledger
 
 
-class BufferedSink(ABC):
+class BufferedSink(AccountingSink):
     """One batch is in flight at a time, oldest first. An event counts as delivered once sent."""
 
-    name: str
     capabilities: tuple[str, ...] = ("events",)
     _batch_events = 100
     _batch_bytes = 64 * 1024
     _interval_s = 0.5
 
     def __init__(self) -> None:
+        super().__init__()
         self._stopped = False
         self._worker = Worker(self.name)
-        self._own_ledger = Ledger(self.name, Reporter())
         self.after_fork()
         forks.watch(self)
 
@@ -52,10 +51,7 @@ class BufferedSink(ABC):
     def _batches(self, items: list[Item]) -> Iterable[list[Item]]:
         return [items]
 
-    def _lost(self, count: int) -> None:  # noqa: B027
-        """Hears of events that never reached the buffer."""
-
-    def _close(self) -> None:  # noqa: B027
+    def _close(self) -> None:
         """Frees what the sink holds, once all is sent."""
 
     def after_fork(self) -> None:
@@ -66,10 +62,6 @@ class BufferedSink(ABC):
         self._sound = True  # whether all that was sent since the last flush arrived
         self._due = Bell()
         self._lock = threading.RLock()
-
-    def __call__(self, envelope: Envelope) -> None:
-        self._own_ledger.emitted += 1
-        self._accept(envelope, self._own_ledger)
 
     def _accept(self, envelope: Envelope, ledger: Ledger) -> None:
         try:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from runspan import forks
 from runspan.delivery import users
-from runspan.delivery.buffered import BufferedSink
+from runspan.delivery.accounting import AccountingSink, ScoreCarrier
 from runspan.delivery.counts import Ledger, SinkError
 from runspan.delivery.settings import Settings, Sink
 from runspan.delivery.waiting import LateLock
@@ -32,7 +32,9 @@ class Channel:
         self.key = users.key_of(sink)
         self.scopes = 0  # open scopes that were given this sink
         self._inline = settings.detach == "inline"
-        self._buffered = sink if isinstance(sink, BufferedSink) else None
+        self._accounting = sink if isinstance(sink, AccountingSink) else None
+        takes_scores = settings.kinds is None or "score" in settings.kinds
+        self.carries_scores = isinstance(sink, ScoreCarrier) and takes_scores
         self._keeps_run_ends = getattr(sink, "keeps_run_ends", False) is True
         self._worker = Worker(settings.name)
         if not self._inline:  # Now, because a fork during another thread's import would hang.
@@ -93,8 +95,8 @@ class Channel:
 
     def _lose(self, envelope: Envelope, reason: str) -> None:
         self.ledger.dropped(envelope.run_id, reason)
-        if self._buffered:
-            self._buffered._lost(1)
+        if self._accounting:
+            self._accounting._lost(1)
 
     def _hand_over(self, future: Future[object]) -> None:
         try:
@@ -123,8 +125,8 @@ class Channel:
             turn.release()
 
     def _deliver(self, envelope: Envelope, future: Future[object] | None, on_worker: bool) -> None:
-        if self._buffered and future is None:
-            self._buffered._accept(envelope, self.ledger)
+        if self._accounting and future is None:
+            self._accounting._accept(envelope, self.ledger)
         else:
             self._call(self.sink, envelope, envelope, future, on_worker)
 

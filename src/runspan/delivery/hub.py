@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from runspan import forks
 from runspan.delivery import users
+from runspan.delivery.accounting import ScoreCarrier, Spans
 from runspan.delivery.channel import Channel
 from runspan.delivery.counts import Ledger, Stats
 from runspan.delivery.exits import DEADLINE_S
@@ -28,11 +29,12 @@ Channels = tuple[Channel, ...]
 
 
 class Hub:
-    def __init__(self, tier: Tier, report: Reporter, metrics: Metrics) -> None:
+    def __init__(self, tier: Tier, report: Reporter, metrics: Metrics, spans: Spans) -> None:
         self.channels: Channels = ()
         self._tier = tier
         self._report = report
         self._metrics = metrics
+        self._spans = spans
         self._scoped: dict[Any, Channel] = {}
         self._leaving: set[Channel] = set()
         self._ledgers: dict[str, Ledger] = {}
@@ -74,6 +76,8 @@ class Hub:
         if name not in self._ledgers:
             self._ledgers[name] = Ledger(name, self._report, self._metrics)
         users.take(sink)
+        if isinstance(sink, ScoreCarrier):
+            sink._follow(self._ledgers[name], self._spans)
         return Channel(sink, settings, self._ledgers[name])
 
     def remove(self, channel: Channel) -> None:
@@ -188,6 +192,9 @@ class Hub:
             attached, self.channels = self.channels, ()
             others = (*self._scoped.values(), *self._leaving)
         flushed = self.flush(deadline, attached + others)
+        for channel in attached + others:
+            if isinstance(channel.sink, ScoreCarrier):
+                channel.sink._give_up(channel.ledger)
         # A stuck sink has used up the time, but must not keep the sound ones from stopping.
         deadline = max(deadline, monotonic() + 0.05)
         jobs = [job for channel in attached if (job := channel.stop())]

@@ -13,13 +13,14 @@ from opentelemetry.trace import get_current_span
 
 from runspan import forks
 from runspan.delivery.hub import Hub
-from runspan.engine import drafts, identity, totals
+from runspan.engine import drafts, headlines, identity, totals
 from runspan.engine.addresses import Address
 from runspan.engine.context import SPAN_KEY
 from runspan.engine.drafts import Drafts
 from runspan.engine.nodes import Agent, Draft, Node
 from runspan.engine.notes import Notes
 from runspan.engine.origins import Origin
+from runspan.engine.prices import Prices
 from runspan.engine.runs import Run, Runs
 from runspan.events import Attempt, Ended, Result, Started, Tool, Turn
 from runspan.events.kinds import KINDS, Kind, Start
@@ -46,6 +47,7 @@ class Engine:
         mapper: Mapper,
         metrics: Metrics,
         hub: Hub,
+        prices: Prices | None,
         sample_rate: float,
         ref_key: bytes | None,
         provider: Callable[[], object],
@@ -59,6 +61,7 @@ class Engine:
         self.mapper = mapper
         self.metrics = metrics
         self.hub = hub
+        self.prices = prices
         self.ref_key = ref_key
         self.runs = Runs()
         self._sample_rate = sample_rate
@@ -66,6 +69,7 @@ class Engine:
         self._neighbours: Any = None
         self.after_fork()
         forks.watch(self)
+        self._look_for_neighbours()
 
     def after_fork(self) -> None:
         """The scopes that were open are the parent's to end."""
@@ -240,15 +244,18 @@ class Engine:
             node.place = replace(place, span_id=ids.new_span_id())
             return
         above: Any = context.get(SPAN_KEY)
+        begin = self.mapper.begin
         if parent is not None and above is parent.span is not None:
             parent_id = place.parent_span_id
+        elif parent is None and self._stands_apart_from(above, run):
+            begin, parent_id = self.mapper.begin_apart, None
         else:
             parent_id = ids.span_id_in(context)
         span: Any = None
         try:
             if parent is not None or run.sampled:
                 given = attributes or place.labels
-                span = self.mapper.begin(node.kind, place, payload, given, context, node.start_ns)
+                span = begin(node.kind, place, payload, given, context, node.start_ns)
         except Exception as error:
             self.report.crashed("starting a span", error)
         handle = ids.handle_of(span)
@@ -270,6 +277,11 @@ class Engine:
             parent_span_id=parent_id,
             sampled=run.sampled,
         )
+
+    def _stands_apart_from(self, above: Any, run: Run) -> bool:
+        if not (self.mapper.dialect.headline and self._neighbours):
+            return False
+        return headlines.stands_apart(above, run, self._neighbours.tops)
 
     def _register(self, node: Node, payload: Start, address: Address | None) -> None:
         run, place = node.run, node.place
@@ -322,6 +334,8 @@ class Engine:
             self.notes.finish(node, time_ns)
         if kind.model_call or kind.agent or node.beneath or node.tallied or _has_usage(result):
             result, counts = self._added_up(node, result, replayed=replayed)
+        if node.gate.content and self.mapper.dialect.headline:
+            counts = headlines.noted(node, result, counts)
         if node.place.root:
             result = self._end_run(node.run, result)
         ended = Ended(
@@ -347,10 +361,16 @@ class Engine:
                 self.report.crashed("ending a step", error)
 
     def _added_up(self, node: Node, result: Result, *, replayed: bool) -> tuple[Result, Counts]:
-        tally = node.tallied
+        tally, prices = node.tallied, self.prices
+        if tally is not None:
+            with self.lock:
+                result = totals.with_reports(node, result)
+        if prices is not None and node.kind.model_call and (node.live or self.metrics.wanted):
+            result = self._priced(node, result, prices) or result
         with self.lock:
-            result = totals.with_reports(node, result)
-            result, states_tokens = totals.add_up(node, result, replayed=replayed)
+            result, states_tokens = totals.add_up(
+                node, result, replayed=replayed, pricing=prices is not None
+            )
         return result, Counts(
             states_tokens=states_tokens,
             beneath=node.beneath.usage if node.beneath else None,
@@ -359,6 +379,10 @@ class Engine:
             omitted_events=tally.omitted_events if tally else 0,
             findings=tally.findings if tally else None,
         )
+
+    @guarded("pricing a model call")
+    def _priced(self, node: Node, result: Result, prices: Prices) -> Result:
+        return totals.priced(node, result, prices)
 
     def _end_run(self, run: Run, result: Result) -> Result:
         with self.lock:
@@ -371,7 +395,10 @@ class Engine:
         kind, place, started = node.kind, node.place, node.started
         if node.span is not None:
             try:
-                self.mapper.end(node.span, kind, place, started, ended, counts)
+                written = self.mapper.end(node.span, kind, place, started, ended, counts)
+                if place.root and node.run.top_span is not None:
+                    top_span, node.run.top_span = node.run.top_span, None
+                    self.mapper.lift(written, top_span)
             except Exception as error:
                 self.report.crashed("ending a span", error)
         if self.metrics.wanted:

@@ -11,6 +11,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import msgspec
+from msgspec.structs import replace
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 
 from runspan.engine import context, totals
@@ -43,6 +44,7 @@ class Neighbours(SpanProcessor):
     def __init__(self) -> None:
         self.own_scopes: set[str] = set()
         self.engines: weakref.WeakSet[Engine] = weakref.WeakSet()
+        self.tops: dict[int, Any] = {}  # by trace id, its open top span in this process
         self._open: dict[int, _Neighbour] = {}
 
     def on_start(self, span: Any, parent_context: Any = None) -> None:
@@ -51,6 +53,8 @@ class Neighbours(SpanProcessor):
                 self._started(span)
 
     def _started(self, span: Any) -> None:
+        if (span.parent is None or span.parent.is_remote) and len(self.tops) < MAX_OPEN_SPANS:
+            self.tops[span.context.trace_id] = span
         above = self._open.get(span.parent.span_id) if span.parent else None
         top = context.current()[1]
         engine: Any
@@ -66,9 +70,13 @@ class Neighbours(SpanProcessor):
             engine.drafts.record(node, {"counted_elsewhere": True})
 
     def on_end(self, span: ReadableSpan) -> None:
+        if self.tops and span.context and (span.parent is None or span.parent.is_remote):
+            top = self.tops.get(span.context.trace_id)
+            if top is not None and top.context.span_id == span.context.span_id:
+                self.tops.pop(span.context.trace_id, None)
         if self._open and span.context and (found := self._open.pop(span.context.span_id, None)):
             with suppress(Exception):
-                _ended(found, span.attributes or {})
+                _ended(found, span.attributes or {}, span.start_time or 0)
 
     def counted_beneath(self, span: Any) -> None:
         """One of our model calls has begun under `span`, and the totals will have it."""
@@ -76,14 +84,17 @@ class Neighbours(SpanProcessor):
             found.mark_counted()
 
 
-def _ended(found: _Neighbour, attributes: foreign.Attributes) -> None:
+def _ended(found: _Neighbour, attributes: foreign.Attributes, start_ns: int) -> None:
     node, engine, usage = found.node, found.engine, foreign.usage_of(attributes)
     if found.counted or not (usage or foreign.is_model_call(attributes)):
         return
     found.mark_counted()
     if not node.kind.model_call:
+        estimate = engine.prices.estimate_span(attributes, start_ns) if engine.prices else None
+        if usage is not None and estimate is not None:
+            usage = replace(usage, cost=estimate)
         with engine.lock:
-            totals.add_foreign(node, usage)
+            totals.add_foreign(node, usage, estimated=estimate is not None)
     elif not node.ended:
         known = node.draft.result.usage
         engine.drafts.record(node, {"counted_elsewhere": bool(usage), "usage": known or usage})

@@ -54,8 +54,8 @@ class Beneath(msgspec.Struct, eq=False, gc=False):
     spenders: int = 0  # model calls and agents that are still open
     on_spans: bool = False  # whether any of their spans has `gen_ai.usage.*`
     lacks_usage: bool = False
-    lacks_cost: bool = False
-    estimated: bool = False
+    unpriced: int = 0  # scopes whose cost is unknown
+    estimates: int = 0  # scopes whose cost is an estimate
 
 
 class Tally(msgspec.Struct, eq=False):

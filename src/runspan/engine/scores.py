@@ -144,8 +144,11 @@ class Scores:
         )
         if run.sampled and not self._as_event(judged.node, scored):
             parent = ids.stand_in(run.trace_id, place.span_id, sampled=True)
-            made = self._as_span(parent, place.identity, scored, trace_id=None)
-            scored = replace(scored, span_id=ids.span_hex(made.span_id) if made else None)
+            if any(channel.carries_scores for channel in listeners):
+                self._as_record(parent, scored)  # A late span would make the run look slower.
+            else:
+                made = self._as_span(parent, place.identity, scored, trace_id=None)
+                scored = replace(scored, span_id=ids.span_hex(made.span_id) if made else None)
         hub.publish(listeners, replace(place, source=source), scored, "score", "minimal")
 
     def apart(self, scored: Scored, *, source: str, trace_id: str | None = None) -> None:
@@ -177,6 +180,10 @@ class Scores:
             node.tally.span_events += 1
             self._engine.mapper.score_on(node.span, scored)
             return True
+
+    @guarded("logging a score")
+    def _as_record(self, judged: Span, scored: Scored) -> None:
+        self._engine.mapper.log_score(judged, scored)
 
     @guarded("making a score's span")
     def _as_span(

@@ -7,7 +7,7 @@ import re
 import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 from urllib.parse import urlsplit
 
 import requests
@@ -21,6 +21,8 @@ from runspan.export.transports import Connection, Signal, variable
 from runspan.otel import variables
 from runspan.sinks import aws
 from runspan.sinks.appending import StrPath
+
+D = TypeVar("D", bound="Destination")
 
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~\w-]+", re.ASCII)
 _HEADER_VALUE = re.compile(r"([!-~]([ -~]*[!-~])?)?")
@@ -88,7 +90,7 @@ class File(Destination):
         return MetricFile(self.path) if signal == "metrics" else LogFile(self.path)
 
 
-@dataclass
+@dataclass(eq=False)
 class Remote(Destination):
     endpoint: str | None = field(default=None, repr=False)
     headers: Mapping[str, str] | None = field(default=None, repr=False)
@@ -253,8 +255,12 @@ def destination_of(name: str, signal: Signal, options: Mapping[str, Any]) -> Des
     if signal not in kind.signals:
         takers = ", ".join(key for key, other in DESTINATIONS.items() if signal in other.signals)
         raise ValueError(f"{name} takes no {signal}; these do: {takers}")
-    known = [option.name for option in fields(kind)]
+    made: Destination = built(kind, name, options)
+    return made
+
+
+def built(kind: type[D], name: str, options: Mapping[str, Any]) -> D:
+    known = [option.name for option in fields(kind)]  # type: ignore[arg-type]
     if unknown := sorted(options.keys() - known):
         raise TypeError(f"{name} has no option {unknown[0]!r}; it has: {', '.join(known)}")
-    made: Destination = kind(**options)
-    return made
+    return kind(**options)

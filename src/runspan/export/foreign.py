@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from opentelemetry.sdk.trace import Event, ReadableSpan
@@ -12,6 +12,7 @@ from opentelemetry.trace import Link, Status
 from runspan.events import Content, kinds
 from runspan.faults import Reporter, guarded
 from runspan.otel import foreign
+from runspan.otel import names as n
 from runspan.otel.foreign import Holds
 from runspan.privacy.copying import parse_json
 from runspan.privacy.gate import Gate, hash_session
@@ -30,8 +31,15 @@ _TOOL_MARKS = re.compile(
 
 
 def is_gen_ai(span: ReadableSpan) -> bool:
-    names = (*attributes_of(span), *(event.name for event in span.events))
+    attributes = attributes_of(span)
+    names = (*(attributes.keys() - _lifted(attributes)), *(event.name for event in span.events))
     return any(name.startswith(foreign.NAMESPACES) for name in names)
+
+
+def _lifted(attributes: Attributes) -> Sequence[str]:
+    """The keys that a run beneath has put here, which have passed its gate."""
+    listed = attributes.get(n.RUNSPAN_LIFTED)
+    return listed if isinstance(listed, tuple | list) else ()
 
 
 class ForeignGate:
@@ -63,7 +71,9 @@ class ForeignGate:
         given, kept = attributes_of(holder), dict[str, Any]()
         for key, value in given.items():
             kind = _kind_in(given, key, tool, event)
-            if kind in ("plain", "session"):
+            if key in _lifted(given):
+                kept[key] = value
+            elif kind in ("plain", "session"):
                 kept[key] = self._plain(key, value, kind)
             elif (content := self._content(key, _thawed(value), kind)) is None:
                 continue

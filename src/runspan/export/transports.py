@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 import os
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 from urllib.parse import urlsplit
@@ -118,7 +118,7 @@ class _Http:
         self._signal, self._losses, self._connection = signal, losses, connection
         self._withheld = _headers_for_others(signal, connection)
         self.session = connection.session or requests.Session()
-        self._send = self.session.request
+        self._send: Callable[..., requests.Response] = self.session.request
         self.session.request = self._request  # type: ignore[method-assign,assignment]
         forks.watch(self)
 

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, Literal
+
+import msgspec
 
 from runspan import arguments
+from runspan.events import Content, Usage
+from runspan.events.kinds import Kind
 from runspan.events.place import Place
 
 SCHEMA_URL = "https://opentelemetry.io/schemas/semconv-genai-dev/0.1.0-dev"
 
+ProfileName = Literal["default", "structured", "agentcore", "phoenix", "mlflow", "langfuse"]
 ExtraAttributes = Callable[[Mapping[str, Any]], Mapping[str, Any] | None]
 
 
@@ -27,6 +33,18 @@ class Profile:
         self.extra_attributes = extra_attributes
 
 
+class EndingSpan(msgspec.Struct, frozen=True, kw_only=True):
+    """What a dialect adapts. The content has passed the gate, and is None if it may not leave."""
+
+    attributes: Mapping[str, Any]
+    kind: Kind
+    place: Place
+    usage: Usage | None  # only on the one span that states these tokens
+    input: Content | None = None
+    output: Content | None = None
+    system: Content | None = None
+
+
 class Dialect:
     """How spans are written for one consumer. `adapt` returns attributes to add or replace."""
 
@@ -40,7 +58,8 @@ class Dialect:
         needs_session: bool = False,
         plain_turns: bool = False,
         tool_objects: bool = False,
-        adapt: Callable[[Mapping[str, Any], Place], Mapping[str, Any]] | None = None,
+        headline: tuple[str, ...] = (),
+        adapt: Callable[[EndingSpan], Mapping[str, Any]] | None = None,
     ) -> None:
         self.fixed_scope = fixed_scope
         self.content_by_default = content_by_default
@@ -49,6 +68,7 @@ class Dialect:
         self.needs_session = needs_session
         self.plain_turns = plain_turns  # an agent's messages are this turn's two texts
         self.tool_objects = tool_objects  # every tool value has the conventions' attribute
+        self.headline = headline  # how the keys start that a list of traces reads from a top span
         self.adapt = adapt
 
 
@@ -64,19 +84,21 @@ _DIALECTS = {
         tool_objects=True,
     ),
 }
-PROFILES = tuple(_DIALECTS)
+BACKENDS = ("phoenix", "mlflow", "langfuse")  # Each is a module, which is loaded when named.
+PROFILES = (*_DIALECTS, *BACKENDS)
 
 
 def dialect_of(profile: str | Profile, argument: str) -> Dialect:
     """`argument` says where the profile came from, for the message if it is wrong."""
     if not isinstance(profile, Profile):
         arguments.one_of(argument, profile, PROFILES)
-        return _DIALECTS[profile]
+        found: Dialect | None = _DIALECTS.get(profile)
+        return found or importlib.import_module(f"runspan.backends.{profile}").dialect()
     if (extra := profile.extra_attributes) is None:
         return Dialect()
 
-    def add(attributes: Mapping[str, Any], place: Place) -> Mapping[str, Any]:
-        more = extra(attributes) or {}
-        return {key: value for key, value in more.items() if key not in attributes}
+    def add(span: EndingSpan) -> Mapping[str, Any]:
+        more = extra(span.attributes) or {}
+        return {key: value for key, value in more.items() if key not in span.attributes}
 
     return Dialect(adapt=add)

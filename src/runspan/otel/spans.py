@@ -8,7 +8,16 @@ from typing import Any
 
 from msgspec.structs import astuple, replace
 from opentelemetry.context import Context
-from opentelemetry.trace import Span, Status, StatusCode, Tracer, set_span_in_context
+from opentelemetry.trace import (
+    INVALID_SPAN,
+    Link,
+    Span,
+    Status,
+    StatusCode,
+    Tracer,
+    get_current_span,
+    set_span_in_context,
+)
 
 from runspan.events import Check, Ended, Noted, Result, Scored, Started, kinds
 from runspan.events.kinds import Kind, Start
@@ -20,13 +29,14 @@ from runspan.otel import names as n
 from runspan.otel.attributes import SHAPES, Attributes
 from runspan.otel.content import ContentWriter
 from runspan.otel.logs import Logs
-from runspan.otel.profiles import Dialect
+from runspan.otel.profiles import Dialect, EndingSpan
 
 # The SDK keeps 128 events per span, and drops the oldest in silence. The rest of that room is
 # for what comes at a span's end.
 ORDINARY_EVENTS = 96
 IMPORTANT_EVENTS = 120
 MAX_FINDINGS = 32
+SPAN_ATTRIBUTES = 128  # Past that many, the SDK drops the oldest.
 SCORE_EVENT = "gen_ai.evaluation.result"
 DETAILS_EVENT = "gen_ai.client.inference.operation.details"
 
@@ -85,6 +95,27 @@ class Mapper:
             start_time=time_ns,
         )
 
+    def begin_apart(
+        self,
+        kind: Kind,
+        place: Place,
+        payload: Start,
+        given: Mapping[str, Any] | None,
+        context: Context,
+        time_ns: int,
+    ) -> Any:
+        """Begins it with a link to the current span, in that trace if it can, and no parent."""
+        above = get_current_span(context).get_span_context()
+        with ids.asking_for(trace_id=ids.trace_hex(above.trace_id), span_id=None):
+            return self._tracer.start_span(
+                kind.span_name(place.name),
+                context=set_span_in_context(INVALID_SPAN, context),
+                kind=SHAPES[kind].span_kind,
+                attributes=self._opening(kind, place, payload, given),
+                links=[Link(above)],
+                start_time=time_ns,
+            )
+
     def _opening(
         self, kind: Kind, place: Place, payload: Start, given: Mapping[str, Any] | None
     ) -> Attributes:
@@ -118,7 +149,8 @@ class Mapper:
 
     def end(
         self, span: Any, kind: Kind, place: Place, started: Started, ended: Ended, counts: Counts
-    ) -> None:
+    ) -> Attributes:
+        """Returns the attributes that it has added."""
         result, time_ns = ended.payload, ended.time_ns or 0
         try:
             attributes = self._closing(kind, place, started, ended, counts)
@@ -132,7 +164,7 @@ class Mapper:
                 if self._content_on_spans:
                     self._for_spans.scope(kind, started, result, attributes)
             if self.dialect.adapt is not None:
-                attributes |= self._adapted(kind, place, started, attributes) or {}
+                attributes |= self._adapted(kind, place, started, result, counts, attributes) or {}
             _set_attributes(span, attributes)
             if result.model is not None:
                 span.update_name(kind.span_name(place.name))
@@ -140,6 +172,16 @@ class Mapper:
                 self._fail(span, kind, result, time_ns)
         finally:
             span.end(time_ns)
+        return attributes
+
+    def lift(self, written: Attributes, top: Any) -> None:
+        """Repeats a root's headline on another library's span, which is above it."""
+        if top.is_recording():
+            theirs = top.attributes.keys() - top.attributes.get(n.RUNSPAN_LIFTED, ())
+            wanted = self.dialect.headline
+            keys = [key for key in written if key.startswith(wanted) and key not in theirs]
+            lifted = sorted({*keys, *top.attributes.get(n.RUNSPAN_LIFTED, ())})
+            top.set_attributes({key: written[key] for key in keys} | {n.RUNSPAN_LIFTED: lifted})
 
     def _closing(
         self, kind: Kind, place: Place, started: Started, ended: Ended, counts: Counts
@@ -187,13 +229,34 @@ class Mapper:
 
     @guarded("applying the profile")
     def _adapted(
-        self, kind: Kind, place: Place, started: Started, closing: Attributes
+        self,
+        kind: Kind,
+        place: Place,
+        started: Started,
+        result: Result,
+        counts: Counts,
+        closing: Attributes,
     ) -> Attributes:
         assert self.dialect.adapt is not None
         given = started.attributes or started.labels
         whole = self._opening(kind, place, started.payload, given) | closing
-        more = self.dialect.adapt(MappingProxyType(whole), place)
-        return {key: value for key, value in more.items() if value is not None}
+        ending = EndingSpan(
+            attributes=MappingProxyType(whole),
+            kind=kind,
+            place=place,
+            usage=result.total if counts.states_tokens else None,
+        )
+        if self._content_on_spans or kind.tool_call:
+            ending = replace(
+                ending,
+                input=result.input or started.input or counts.question,
+                output=result.output or counts.answer,
+                system=result.system or started.system,
+            )
+        more = [pair for pair in self.dialect.adapt(ending).items() if pair[1] is not None]
+        if (room := max(SPAN_ATTRIBUTES - len(whole), 0)) < len(more):
+            self.report("a span has no room for %d of its profile's attributes", len(more) - room)
+        return dict(more[:room])
 
     def _fail(self, span: Any, kind: Kind, result: Result, time_ns: int) -> None:
         exception = mapping.of_exception(result)

@@ -81,7 +81,8 @@ class Run:
         if stopped is not None:
             chat, stopped_ns = stopped
             by_model = type(cause).__module__.startswith(_CLIENTS) or isinstance(cause, _OF_MODELS)
-            chat.finish(cause if by_model else CancelledError(), at=stopped_ns)
+            chat.record(error=cause if by_model else CancelledError())
+            chat.finish(at=stopped_ns)
 
     def _not_run(self, call: Any, **result: Any) -> None:
         if (tool := self.start_tool(call, None)) is not None:

@@ -1,0 +1,119 @@
+"""Langfuse, which filters span by span, and counts every token name that it does not know."""
+
+from __future__ import annotations
+
+from datetime import datetime, timezone
+from functools import partial
+
+from runspan.backends import showing
+from runspan.backends.server import Server, Verdict, basic, first_variable, without_none
+from runspan.events import Usage, kinds
+from runspan.otel import names as n
+from runspan.otel.attributes import Attributes
+from runspan.otel.profiles import Dialect, EndingSpan
+from runspan.privacy.copying import encode
+
+_ENVIRONMENT = "LANGFUSE_TRACING_ENVIRONMENT"
+_KEYS = ("LANGFUSE_PUBLIC_KEY", "LANGFUSE_SECRET_KEY")
+_TYPES = {
+    kinds.CHAT: "generation",
+    kinds.DISPATCH: "agent",
+    kinds.EMBEDDINGS: "embedding",
+    kinds.OPERATION: "span",
+    kinds.RETRIEVAL: "retriever",
+    kinds.TOOL: "tool",
+}
+_HEADLINE = (
+    "langfuse.observation.input",
+    "langfuse.observation.output",
+    "langfuse.trace.",
+    "langfuse.environment",
+    "langfuse.release",
+    "user.id",
+    n.SESSION_ID,
+)
+
+
+def dialect() -> Dialect:
+    deployment = {
+        "langfuse.environment": first_variable(_ENVIRONMENT),
+        "langfuse.release": first_variable("LANGFUSE_RELEASE"),
+    }
+    return Dialect(session_id=True, headline=_HEADLINE, adapt=partial(_adapt, deployment))
+
+
+def _adapt(deployment: Attributes, span: EndingSpan) -> Attributes:
+    added = deployment | {
+        "langfuse.observation.type": _TYPES.get(span.kind, "chain"),
+        "langfuse.trace.tags": span.attributes.get(n.RUNSPAN_TAGS),
+        "user.id": span.place.identity.principal,
+        n.SESSION_ID: span.place.identity.conversation_id,
+    }
+    if not span.kind.generates:  # A chat's messages it reads as they are.
+        for side, shown in (("input", showing.question(span)), ("output", showing.answer(span))):
+            added[f"langfuse.observation.{side}"] = shown and shown.text
+    if (usage := span.usage) is not None:
+        added["langfuse.observation.usage_details"] = encode(_disjoint_counts(usage))
+        if usage.cost is not None:
+            added["langfuse.observation.cost_details"] = encode({"total": usage.cost})
+    for key, value in showing.labels(span).items():
+        added[f"langfuse.trace.metadata.{key}"] = showing.as_text(value)
+    return added
+
+
+def _disjoint_counts(usage: Usage) -> dict[str, int]:
+    def less(whole: int | None, *parts: int | None) -> int | None:
+        return whole and max(whole - sum(filter(None, parts)), 0)
+
+    counts = {
+        "input": less(usage.input, usage.cache_read, usage.cache_write),
+        "input_cached_tokens": usage.cache_read or None,
+        "input_cache_creation": usage.cache_write or None,
+        "output": less(usage.output, usage.reasoning),
+        "output_reasoning_tokens": usage.reasoning or None,
+    }
+    return without_none(counts)
+
+
+class Langfuse(Server):
+    name = "langfuse"
+    default_endpoint = "https://cloud.langfuse.com"
+    endpoint_variables = ("LANGFUSE_BASE_URL", "LANGFUSE_HOST")
+    traces_path = "/api/public/otel/v1/traces"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.url = self.api_url = self.url.removesuffix("/api/public/otel")
+        self._environment = first_variable(_ENVIRONMENT)
+
+    def own_headers(self) -> dict[str, str]:
+        headers = {"x-langfuse-ingestion-version": "4"}  # Without it, spans take minutes to show.
+        public, secret = map(first_variable, _KEYS)
+        if public and secret:
+            headers["authorization"] = basic(public, secret)
+        elif "authorization" not in map(str.lower, self.headers or ()):
+            missing = " and ".join(name for name in _KEYS if not first_variable(name))
+            raise ValueError(f"langfuse needs its project's keys: set {missing}")
+        return headers
+
+    def secrets(self) -> list[str]:
+        return [first_variable(name) or "" for name in _KEYS]
+
+    def post(self, verdict: Verdict) -> None:
+        is_number = verdict.value is not None
+        score = {
+            "id": verdict.id,
+            "timestamp": datetime.fromtimestamp(verdict.time_ns / 1e9, timezone.utc).isoformat(),
+            "traceId": verdict.trace_id,
+            "observationId": verdict.span_id,
+            "name": verdict.name,
+            "value": verdict.value if is_number else verdict.label,
+            "dataType": "NUMERIC" if is_number else "CATEGORICAL",
+            "comment": verdict.explanation,
+            "metadata": {"label": verdict.label} if is_number and verdict.label else None,
+            "environment": self._environment,
+        }
+        self.check(self.request("POST", "/api/public/scores", json=without_none(score)))
+
+
+SERVER = Langfuse

@@ -1,0 +1,123 @@
+"""MLflow, which files traces under an experiment, and prices calls unless it is told the cost."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import requests
+
+from runspan.backends import showing
+from runspan.backends.server import Refused, Server, Verdict, basic, first_variable, without_none
+from runspan.delivery.counts import SinkError
+from runspan.export.transports import Signal
+from runspan.otel import names as n
+from runspan.otel.attributes import Attributes
+from runspan.otel.profiles import Dialect, EndingSpan
+from runspan.privacy.copying import encode
+
+_EXPERIMENTS = "/api/2.0/mlflow/experiments"
+_TAG = "mlflow.traceTag."
+
+
+def dialect() -> Dialect:
+    return Dialect(session_id=True, headline=(*showing.HEADLINE, _TAG), adapt=_adapt)
+
+
+def _adapt(span: EndingSpan) -> Attributes:
+    added = showing.openinference(span)
+    if span.kind.generates and span.place.root:
+        added |= showing.as_value("input", showing.question(span))
+        added |= showing.as_value("output", showing.answer(span))
+    elif span.kind.generates and span.system and (instructions := span.system.value):
+        messages = [{"role": "system", "parts": instructions}, *showing.messages_in(span.input)]
+        added |= showing.as_value("input", showing.Shown(encode(messages), is_json=True))
+    if span.usage is not None and span.usage.cost is not None:
+        added["mlflow.llm.cost"] = encode({"total_cost": span.usage.cost})
+    if span.place.root:
+        tags = showing.labels(span) | without_none({"tags": span.attributes.get(n.RUNSPAN_TAGS)})
+        added |= {_TAG + key: showing.as_text(value) for key, value in tags.items()}
+    return added
+
+
+class _NotYet(SinkError, requests.ConnectionError):
+    """The exporter tries again after one of these."""
+
+
+class Mlflow(Server):
+    name = "mlflow"
+    default_endpoint = "http://localhost:5000"
+    endpoint_variables = ("MLFLOW_TRACKING_URI",)
+    wants_prices = True  # Its own table knows neither reported costs nor one-hour cache writes.
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._experiment = self.service_name or first_variable("MLFLOW_EXPERIMENT_NAME")
+        self._experiment_id = None if self.service_name else first_variable("MLFLOW_EXPERIMENT_ID")
+
+    def own_headers(self) -> dict[str, str]:
+        headers = without_none({"x-mlflow-workspace": first_variable("MLFLOW_WORKSPACE")})
+        user, token = map(first_variable, ("MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_TOKEN"))
+        if user and (password := first_variable("MLFLOW_TRACKING_PASSWORD")):
+            headers["authorization"] = basic(user, password)
+        elif token:
+            headers["authorization"] = f"Bearer {token}"
+        return headers
+
+    def secrets(self) -> list[str]:
+        return [first_variable("MLFLOW_TRACKING_PASSWORD") or ""]
+
+    def resource(self, signal: Signal, given: Mapping[str, Any]) -> dict[str, str]:
+        self._experiment = self._experiment or given["service.name"]
+        return {}
+
+    def traces_session(self) -> requests.Session:
+        session = requests.Session()
+        session.auth = self._with_experiment
+        return session
+
+    def _with_experiment(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
+        """It is looked up at the first export, so that a server that is down fails no set-up."""
+        try:
+            self._experiment_id = self._experiment_id or self._find_or_create()
+        except Refused as refusal:
+            raise _NotYet(str(refusal)) if refusal.for_now else refusal from None
+        request.headers["x-mlflow-experiment-id"] = self._experiment_id
+        request.prepare_auth(None)  # for a user and password in the address
+        return request
+
+    def _find_or_create(self) -> str:
+        def find() -> requests.Response:
+            query = {"experiment_name": self._experiment}
+            return self.request("GET", f"{_EXPERIMENTS}/get-by-name", params=query)
+
+        if (found := find()).status_code == 404:
+            made = self.request("POST", f"{_EXPERIMENTS}/create", json={"name": self._experiment})
+            if "RESOURCE_ALREADY_EXISTS" not in made.text:  # Another process may have been first.
+                self.check(made)
+            found = find()
+        self.check(found)
+        return str(found.json()["experiment"]["experiment_id"])
+
+    def post(self, verdict: Verdict) -> None:
+        has_both = verdict.value is not None and verdict.label
+        assessment = {
+            "assessment_id": f"a-{verdict.id}",
+            "assessment_name": verdict.name,
+            "span_id": verdict.span_id,
+            "source": {
+                "source_type": "LLM_JUDGE" if verdict.judge == "LLM" else verdict.judge,
+                "source_id": "runspan",
+            },
+            "feedback": {"value": verdict.label if verdict.value is None else verdict.value},
+            "rationale": verdict.explanation,
+            "metadata": {"label": verdict.label} if has_both else None,
+        }
+        path = f"/api/3.0/mlflow/traces/tr-{verdict.trace_id}/assessments"
+        response = self.request("POST", path, json={"assessment": without_none(assessment)})
+        is_repeat = response.status_code == 500 and "constraint violation" in response.text
+        if not is_repeat:
+            self.check(response)
+
+
+SERVER = Mlflow

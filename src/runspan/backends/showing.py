@@ -1,0 +1,85 @@
+"""What the back ends' profiles share: a span's input and output as people read them."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from runspan.events import Content, kinds
+from runspan.otel import names as n
+from runspan.otel.attributes import Attributes
+from runspan.otel.content import last_said
+from runspan.otel.profiles import EndingSpan
+from runspan.privacy.copying import encode
+
+_OPENINFERENCE_KINDS = {
+    kinds.CHAT: "LLM",
+    kinds.DISPATCH: "AGENT",
+    kinds.EMBEDDINGS: "EMBEDDING",
+    kinds.RETRIEVAL: "RETRIEVER",
+    kinds.TOOL: "TOOL",
+}
+HEADLINE = ("input.", "output.", "user.id", n.SESSION_ID, "openinference.span.kind")
+
+
+class Shown(NamedTuple):
+    text: str
+    is_json: bool
+
+
+def question(span: EndingSpan) -> Shown | None:
+    return _shown(span, span.input, "user")
+
+
+def answer(span: EndingSpan) -> Shown | None:
+    return _shown(span, span.output, "assistant")
+
+
+def _shown(span: EndingSpan, content: Content | None, role: str) -> Shown | None:
+    """Of a conversation, the last words of `role` are what a reader looks for."""
+    if content is None or content.text is None:
+        return None
+    may_converse = span.kind.content == "messages" or (span.place.root and not span.kind.tool_call)
+    if may_converse and (said := last_said(messages_in(content), role)):
+        return Shown(said, is_json=False)
+    return Shown(content.text, is_json=content.type != "string")
+
+
+def messages_in(content: Content | None) -> list[Any]:
+    """The conventions' messages, or none if the content is anything else."""
+    value = content.value if content is not None and content.type == "array" else None
+    return value if value and all(map(_is_message, value)) else []
+
+
+def _is_message(value: Any) -> bool:
+    if not (isinstance(value, dict) and "role" in value and isinstance(value.get("parts"), list)):
+        return False
+    return all(isinstance(part, dict) and "type" in part for part in value["parts"])
+
+
+def as_value(side: str, shown: Shown | None) -> Attributes:
+    """OpenInference's names, which all three back ends read. `side` is "input" or "output"."""
+    if shown is None:
+        return {}
+    mime_type = "application/json" if shown.is_json else "text/plain"
+    return {f"{side}.value": shown.text, f"{side}.mime_type": mime_type}
+
+
+def openinference(span: EndingSpan) -> Attributes:
+    """The span's type and user and, unless it is a chat, its input and output."""
+    found: Attributes = {
+        "openinference.span.kind": _OPENINFERENCE_KINDS.get(span.kind, "CHAIN"),
+        "user.id": span.place.identity.principal,
+        n.SESSION_ID: span.place.identity.conversation_id,
+    }
+    if not span.kind.generates:
+        found |= as_value("input", question(span)) | as_value("output", answer(span))
+    return found
+
+
+def labels(span: EndingSpan) -> dict[str, Any]:
+    tenant = span.place.identity.tenant
+    return {**({"tenant": tenant} if tenant else {}), **(span.place.labels or {})}
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else encode(value)
