@@ -68,6 +68,9 @@ groups:
       - {id: exception.stacktrace, type: string, stability: stable, brief: The stack trace. Needs `content`.}
       - {id: server.address, type: string, stability: stable, brief: The model's host.}
       - {id: server.port, type: int, stability: stable, brief: The model's port.}
+      - {id: mcp.method.name, type: string, stability: development, brief: '`tools/call`, on a tool that an MCP server ran.'}
+      - {id: mcp.protocol.version, type: string, stability: development, brief: The version that client and server agreed on.}
+      - {id: rpc.status_code, type: string, stability: development, brief: The JSON-RPC code with which an MCP server refused a call.}
       - {id: process.exit.code, type: int, stability: development, brief: The exit code of an imported command or of a wrapped agent.}
   - id: registry.runspan
     type: attribute_group

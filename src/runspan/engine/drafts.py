@@ -198,6 +198,8 @@ class Drafts:
         result = draft.result
         if draft.outcome is not None or result is not NOTHING_TO_ADD:
             result = _with_outcome(node, result)
+        if result.cached and result.usage is not None:  # It repeats what its first call billed.
+            result = replace(result, usage=None)
         draft.outcome = result.outcome
         if not node.live:
             return result

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
@@ -13,6 +14,9 @@ from runspan.wire.replies import Gatherer
 
 if TYPE_CHECKING:
     from runspan.integrations.host import Host
+
+
+_sending: ContextVar[ModelCall | None] = ContextVar("runspan sending", default=None)
 
 
 class ModelCall:
@@ -28,6 +32,9 @@ class ModelCall:
         self._host, self._api = host, api
         self._gatherer: Gatherer | None = None
         self._over = self._marked_ended = self._heard = self._unreadable = False
+        self._has_inner_call = False
+        self._outer = _sending.get()
+        _sending.set(self)
         server = _server(url)
         self._payload = replace(request.payload, provider=provider, **server)
         content = {"input": request.input, "system": request.system, "tools": request.tools}
@@ -44,10 +51,14 @@ class ModelCall:
             missing = {field: value for field, value in missing.items() if not current.has(field)}
             current.witness(model=self._payload.model, **server, **missing)
             current.before_finish(self._host_step_ends)
-        self._number = self.step.calls
+            if self._outer is not None:
+                self._outer._has_inner_call = True
+        self._is_first = self.step.calls == 1
 
     def sent(self) -> None:
         """The client has returned, and the code that runs from here on is the caller's."""
+        if _sending.get() is self:
+            _sending.set(self._outer)
         if self.own:
             self.step.leave()
 
@@ -71,7 +82,7 @@ class ModelCall:
             return
         self._heard = True
         try:
-            if self._gatherer.add(event) and self.step.calls == self._number:
+            if self._gatherer.add(event) and not self._has_inner_call:
                 self.step.chunk()
         except Exception as error:
             self.unreadable(error)
@@ -91,7 +102,7 @@ class ModelCall:
             return
         self._record_gathered()
         ended = self.complete or self._unreadable
-        if self._gatherer is not None and not ended and self.step.calls == self._number:
+        if self._gatherer is not None and not ended and not self._has_inner_call:
             self.step.record(error="the stream stopped before its end", error_type="stream_cut")
         self._finish(None, None)
 
@@ -126,7 +137,6 @@ class ModelCall:
             self._over = True
         else:
             self.step, self.own = self._host.start(self._payload, parent=self.step), True
-            self._number = self.step.calls
 
     def _record_gathered(self) -> None:
         if self._gatherer is None or not self._heard:
@@ -147,11 +157,11 @@ class ModelCall:
         fields, step = found.fields(), self.step
         if not fields and not self.complete:
             self.unreadable()
-        if step.calls != self._number:
+        if self._has_inner_call:
             fields.pop("usage", None)
             step.record(**fields)
             return
-        if self._number > 1 and step.has("error_type"):  # an earlier try of the same chat
+        if not self._is_first and step.has("error_type"):  # an earlier try of the same chat
             step.record(error=False)
         failure = {name: fields.pop(name) for name in ("error", "error_type") if name in fields}
         step.witness(**fields)
@@ -160,6 +170,7 @@ class ModelCall:
     def _finish(self, error: BaseException | None, at: int | None) -> None:
         self._over = True
         self._gatherer = None
+        self.sent()
         if self.own:
             self.step.finish(error, at=at)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator, Mapping
@@ -72,6 +73,50 @@ class Host:
 
         setattr(owner, name, patched)
         self.on_removal(restore)
+
+    def trace(
+        self,
+        owner: Any,
+        name: str,
+        start: Callable[[Any, dict[str, Any]], Step | None],
+        done: Callable[[Step, Any], object] | None = None,
+    ) -> None:
+        """Makes each call of a plain or async method a step, which is current during the call.
+
+        `start(instance, arguments)` gets the arguments by name, and returns the step or None.
+        `done(step, result)` records the result, which by default becomes the output. A fault in
+        either is reported, and never reaches the application.
+        """
+        method = vars(owner)[name]
+        names = list(inspect.signature(method).parameters)[1:]
+        doing = f"tracing {owner.__name__}.{name}"
+
+        def begin(instance: Any, args: Any, kwargs: Any) -> Step | None:
+            with self.guard(doing):
+                return start(instance, dict(zip(names, args, strict=False)) | kwargs)
+            return None
+
+        def record(step: Step, result: Any) -> Any:
+            with self.guard(doing):
+                if done is None:
+                    step.record(output=result)
+                else:
+                    done(step, result)
+            return result
+
+        def plain(wrapped: Any, instance: Any, args: Any, kwargs: Any) -> Any:
+            if (step := begin(instance, args, kwargs)) is None:
+                return wrapped(*args, **kwargs)
+            with step:
+                return record(step, wrapped(*args, **kwargs))
+
+        async def awaited(wrapped: Any, instance: Any, args: Any, kwargs: Any) -> Any:
+            if (step := begin(instance, args, kwargs)) is None:
+                return await wrapped(*args, **kwargs)
+            with step:
+                return record(step, await wrapped(*args, **kwargs))
+
+        self.patch(owner, name, awaited if inspect.iscoroutinefunction(method) else plain)
 
     def on_removal(self, undo: Callable[[], object]) -> None:
         """Has `undo` called when the integration is switched off, or fails to install."""

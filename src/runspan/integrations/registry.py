@@ -5,26 +5,46 @@ from __future__ import annotations
 import importlib
 import inspect
 import re
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from importlib import metadata
-from typing import Any
+from typing import Any, NamedTuple
+
+import wrapt
 
 from runspan import arguments
 from runspan.integrations.host import Host
 from runspan.scopes.ref import Ref
 
-# Each one's distribution, the oldest release that it is tested on, and our extra.
-BUILT_IN = {
-    "openai_agents": ("openai-agents", "0.28", "openai-agents"),
-    "langgraph": ("langgraph", "1.3", "langgraph"),
-    "pydantic_ai": ("pydantic-ai-slim", "2.82", "pydantic-ai"),
-    "openai": ("openai", "2.0", "openai"),
-    "anthropic": ("anthropic", "0.70", "anthropic"),
-    "google_genai": ("google-genai", "3.12", "google-genai"),
-    "bedrock": ("botocore", "1.42", "bedrock"),
-}
 
+class Library(NamedTuple):
+    """`oldest` and `newest` are the releases that the integration is tested on."""
+
+    distribution: str
+    oldest: str
+    newest: str
+    extra: str
+    slow_module: str | None = None  # Unless it is named, its integration waits for this import.
+
+
+BUILT_IN = {
+    "openai_agents": Library("openai-agents", "0.28", "0.28", "openai-agents"),
+    "langgraph": Library("langgraph", "1.3", "1.3", "langgraph"),
+    "pydantic_ai": Library("pydantic-ai-slim", "2.82", "2.82", "pydantic-ai"),
+    "openai": Library("openai", "2.0", "3.76", "openai"),
+    "anthropic": Library("anthropic", "0.70", "2.25", "anthropic"),
+    "google_genai": Library("google-genai", "3.12", "3.12", "google-genai"),
+    "bedrock": Library("botocore", "1.42", "1.45", "bedrock"),
+    "litellm": Library("litellm", "1.114", "1.115", "litellm", "litellm"),
+    "mcp": Library("mcp", "1.30", "2.4", "mcp", "mcp"),
+    "claude_agent_sdk": Library(
+        "claude-agent-sdk", "0.2", "0.2", "claude-agent-sdk", "claude_agent_sdk"
+    ),
+    "llama_index": Library("llama-index-core", "0.14", "0.14", "llama-index", "llama_index.core"),
+    "crewai": Library("crewai", "1.15", "1.15", "crewai", "crewai"),
+    "dspy": Library("dspy", "3.5", "3.5", "dspy", "dspy"),
+}
 
 _installed: dict[str, Host] = {}
 _lock = threading.RLock()
@@ -72,13 +92,8 @@ def instrument(
     with _lock:
         for name in names or [*filter(_is_present, BUILT_IN), *others]:
             fresh = Host(telemetry, name)
-            try:
-                host = _installed.get(name) or _install(fresh, others)
-            except Exception as error:
-                if names:
-                    raise
-                cause = _lacking(name) if name in BUILT_IN else None
-                fresh.report("%s is not traced: %s", name, cause or type(error).__name__)
+            host = _installed.get(name) or _install(fresh, others.get(name), is_named=bool(names))
+            if host is None:
                 continue
             if host.telemetry is not telemetry:
                 fresh.report("%s is already traced by another Telemetry", name)
@@ -90,22 +105,58 @@ def instrument(
     return handle
 
 
-def _install(host: Host, others: dict[str, metadata.EntryPoint]) -> Host:
-    if host.name not in BUILT_IN:
-        install = others[host.name].load()
-    elif lack := _lacking(host.name):
-        raise ImportError(lack)
-    else:
-        install = importlib.import_module(f"runspan.integrations.{host.name}").install
+def _install(host: Host, point: metadata.EntryPoint | None, *, is_named: bool) -> Host | None:
+    if host.name in BUILT_IN:
+        module = BUILT_IN[host.name].slow_module
+        if is_named or module is None or module in sys.modules:
+            return _install_built_in(host)
+        return _install_on_import(host, module)
+    assert point is not None
     try:
+        install = point.load()
         if _takes_two(install):
             host.on_removal(install(host.telemetry, host._announce))
         else:
             install(host)
-    except Exception:
+    except Exception as error:
         host._removal.close()
-        raise
+        if is_named:
+            raise
+        host.report("%s is not traced: %s", host.name, type(error).__name__)
+        return None
     return host
+
+
+def _install_on_import(host: Host, module: str) -> Host:
+    """Some libraries take seconds to import, or fetch files, and may never be used."""
+    waiting = [host]
+
+    def imported(_: object) -> None:
+        while waiting:
+            _install_built_in(waiting.pop())
+
+    host.on_removal(waiting.clear)
+    wrapt.register_post_import_hook(imported, module)
+    return host
+
+
+def _install_built_in(host: Host) -> Host | None:
+    cause = _lacking(host.name)
+    if cause is None:
+        try:
+            importlib.import_module(f"runspan.integrations.{host.name}").install(host)
+        except Exception as error:
+            host._removal.close()
+            distribution, oldest, newest, *_ = BUILT_IN[host.name]
+            supported = oldest if oldest == newest else f"{oldest} to {newest}"
+            cause = (
+                f"{distribution} {_version(distribution)} lacks a hook that runspan needs "
+                f"({type(error).__name__}: {error!s:.100}); runspan supports {supported}"
+            )
+        else:
+            return host
+    host.report("%s is not traced: %s", host.name, cause)
+    return None
 
 
 def _takes_two(install: Callable[..., Any]) -> bool:
@@ -125,11 +176,11 @@ def _version(distribution: str) -> str | None:
 
 
 def _is_present(name: str) -> bool:
-    return _version(BUILT_IN[name][0]) is not None
+    return _version(BUILT_IN[name].distribution) is not None
 
 
 def _lacking(name: str) -> str | None:
-    distribution, oldest, extra = BUILT_IN[name]
+    distribution, oldest, _, extra, _ = BUILT_IN[name]
     found = _version(distribution)
     if found is not None and _numbers(found) >= _numbers(oldest):
         return None

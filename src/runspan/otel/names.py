@@ -66,6 +66,9 @@ EXCEPTION_MESSAGE = exception_attributes.EXCEPTION_MESSAGE
 EXCEPTION_STACKTRACE = exception_attributes.EXCEPTION_STACKTRACE
 SERVER_ADDRESS = server_attributes.SERVER_ADDRESS
 SERVER_PORT = server_attributes.SERVER_PORT
+MCP_METHOD_NAME = "mcp.method.name"
+MCP_PROTOCOL_VERSION = "mcp.protocol.version"
+RPC_STATUS_CODE = "rpc.status_code"
 PROCESS_EXIT_CODE = "process.exit.code"
 RUNSPAN_SCOPE = "runspan.scope"
 RUNSPAN_OUTCOME = "runspan.outcome"
@@ -179,6 +182,9 @@ TYPES = {
     "exception.stacktrace": "string",
     "server.address": "string",
     "server.port": "int",
+    "mcp.method.name": "string",
+    "mcp.protocol.version": "string",
+    "rpc.status_code": "string",
     "process.exit.code": "int",
     "runspan.scope": "string",
     "runspan.outcome": "string",

@@ -67,6 +67,7 @@ def usage_of(usage: Any) -> Usage | None:
         output=tokens_out,
         cache_read=cache_read,
         cache_write=first(cache, "cache_write_tokens", "cache_creation_tokens"),
+        cache_write_1h=read(cache, "cache_creation_token_details", "ephemeral_1h_input_tokens"),
         reasoning=read(usage, f"{made}_tokens_details", "reasoning_tokens"),
         cost=float(cost) if isinstance(cost, int | float) else None,
     )

@@ -1,0 +1,192 @@
+"""DSPy, through a callback, which it calls in line."""
+
+from __future__ import annotations
+
+from contextvars import copy_context
+from dataclasses import dataclass, field
+from typing import Any
+
+import dspy
+from dspy.clients import execution
+from dspy.utils import callback
+from dspy.utils.callback_context import ACTIVE_CALL_ID
+from dspy.utils.parallelizer import ParallelExecutor
+
+from runspan import wire
+from runspan.events import Chat, Dispatch, Embeddings, Retrieval, Task, Tool, Turn, Workflow
+from runspan.integrations import Host, Step, guarded
+from runspan.wire import provider_name, read
+
+_SETTINGS = ("max_tokens", "temperature", "top_p", "seed", "frequency_penalty", "presence_penalty")
+_RETRIEVERS = (dspy.Retrieve, dspy.retrievers.Embeddings, dspy.ColBERTv2)
+# These fields of a prediction hold tools' calls and results, and are no part of the answer.
+_WORKING = ("history", "trajectory", "tools", "tool_calls", "termination_reason")
+
+
+def install(host: Host) -> None:
+    def finalize(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+        """The callback may get only texts, and cannot tell a reply from the cache."""
+        if (chat := host.current()) is not None and chat.kind == "chat":
+            with host.guard("reading a DSPy reply"):
+                _record_reply(chat, args[2])
+        return wrapped(*args, **kwargs)
+
+    def execute(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+        """Its threads get DSPy's settings, but not the context."""
+        if not args or (around := host.current()) is None:
+            return wrapped(*args, **kwargs)
+
+        def work(item: Any) -> Any:
+            around.carry()
+            return args[0](item)
+
+        return wrapped(lambda item: copy_context().run(work, item), *args[1:], **kwargs)
+
+    host.patch(execution, "finalize", finalize)
+    host.patch(ParallelExecutor, "execute", execute)
+    tracer = _Tracer(host)
+    callback.register_callback(tracer)
+    host.on_removal(lambda: callback.unregister_callback(tracer))
+
+
+@dataclass
+class _Agent:
+    """A `ReAct` at work. Its turn goes on after the prediction, while the tools run."""
+
+    step: Step
+    tools: Any
+    turn: Step | None = None
+    asked: list[Any] = field(default_factory=list)  # the turn's calls that have not been run
+
+
+class _Tracer(callback.BaseCallback):  # type: ignore[misc]
+    def __init__(self, host: Host) -> None:
+        self.report = host.report
+        self._host = host
+        self._steps: dict[str, Step] = {}
+        self._agents: dict[str | None, _Agent] = {}
+
+    def _enter(self, call_id: str, step: Step) -> None:
+        self._steps[call_id] = step.enter()
+
+    @guarded("starting a DSPy module")
+    def on_module_start(self, call_id: str, instance: Any, inputs: dict[str, Any]) -> None:
+        host, name = self._host, type(instance).__name__
+        positional = {str(place): value for place, value in enumerate(inputs.get("args", ()))}
+        given = _essence(positional | inputs.get("kwargs", inputs))
+        agent = self._agents.get(ACTIVE_CALL_ID.get())
+        if agent is not None and isinstance(instance, dspy.Predict):
+            self._end_turn(agent, None)
+            step = agent.turn = host.start(Turn(), parent=agent.step)
+        elif isinstance(instance, dspy.ReAct):
+            step = host.start(Dispatch(name=name), input=given)
+            self._agents[call_id] = _Agent(step=step, tools=instance.tools)
+        elif isinstance(instance, _RETRIEVERS):
+            step = host.start(Retrieval(source=name), input=given)
+        else:
+            is_nested = (around := host.current()) is not None and around.source == host.name
+            step = host.start(Task(name=name) if is_nested else Workflow(name=name), input=given)
+        self._enter(call_id, step)
+
+    @guarded("ending a DSPy module")
+    def on_module_end(self, call_id: str, outputs: Any, exception: Any = None) -> None:
+        step, above = self._steps.pop(call_id, None), self._agents.get(ACTIVE_CALL_ID.get())
+        if step is None:
+            return
+        if above is not None and step is above.turn and exception is None:
+            step.leave()
+            above.asked = list(read(outputs, "tool_calls", "tool_calls") or ())
+            return
+        try:
+            if (agent := self._agents.pop(call_id, None)) is not None:
+                self._end_turn(agent, exception)
+                if reason := read(outputs, "termination_reason"):
+                    step.record(completed=reason == "submit")
+            is_prediction = isinstance(outputs, dspy.Prediction)
+            if step.content:
+                step.record(output=_essence(dict(outputs.items())) if is_prediction else outputs)
+        finally:
+            step.finish(exception)
+
+    def _end_turn(self, agent: _Agent, error: BaseException | None) -> None:
+        for call in agent.asked:
+            if call.name not in agent.tools:
+                unknown = Tool(name=call.name, call_id=call.id, type="function")
+                tool = self._host.start(unknown, parent=agent.turn)
+                tool.record(error=True, error_type="unknown_tool")
+                tool.finish()
+        if agent.turn is not None:
+            agent.turn.finish(error)
+        agent.turn, agent.asked = None, []
+
+    @guarded("starting a DSPy tool")
+    def on_tool_start(self, call_id: str, instance: Any, inputs: dict[str, Any]) -> None:
+        agent = self._agents.get(ACTIVE_CALL_ID.get())
+        if agent is not None and instance.name == "submit":  # It is how the agent answers.
+            return
+        asked = agent.asked if agent else []
+        place = next((i for i, call in enumerate(asked) if call.name == instance.name), None)
+        payload = Tool(
+            name=instance.name,
+            call_id=None if place is None else asked.pop(place).id,
+            type="function",
+            description=instance.desc,
+        )
+        turn = agent.turn if agent else None
+        self._enter(call_id, self._host.start(payload, parent=turn, input=inputs.get("kwargs")))
+
+    @guarded("ending a DSPy tool")
+    def on_tool_end(self, call_id: str, outputs: Any, exception: Any = None) -> None:
+        if (tool := self._steps.pop(call_id, None)) is not None:
+            if exception is None:
+                tool.record(output=outputs)
+            tool.finish(exception)
+
+    @guarded("starting a DSPy model call")
+    def on_lm_start(self, call_id: str, instance: Any, inputs: dict[str, Any]) -> None:
+        prompt, options = inputs.get("prompt"), instance.kwargs | (inputs.get("options") or {})
+        settings = {name: read(read(prompt, "config") or options, name) for name in _SETTINGS}
+        provider, model = _provider_and_model(instance.model)
+        step = self._host.start(
+            Chat(model=model, provider=provider, **settings),
+            input=read(prompt, "messages") or prompt,
+            system=read(prompt, "system"),
+            tools=read(prompt, "tools") or None,
+        )
+        self._enter(call_id, step)
+
+    @guarded("starting DSPy embeddings")
+    def on_embedding_start(self, call_id: str, instance: Any, inputs: dict[str, Any]) -> None:
+        is_hosted = isinstance(instance.model, str)
+        provider, model = _provider_and_model(instance.model) if is_hosted else (None, None)
+        payload = Embeddings(model=model, provider=provider)
+        self._enter(call_id, self._host.start(payload, input=inputs.get("inputs")))
+
+    def on_lm_end(self, call_id: str, outputs: Any, exception: Any = None) -> None:
+        if (step := self._steps.pop(call_id, None)) is not None:
+            step.finish(exception)
+
+    on_embedding_end = on_lm_end
+
+
+def _provider_and_model(given: str) -> tuple[str | None, str]:
+    provider, slash, model = given.partition("/")
+    return (provider_name(provider), model) if slash else (None, given)
+
+
+def _essence(fields: dict[str, Any]) -> Any:
+    """A signature's fields, or the value alone if there is only one."""
+    kept = {name: value for name, value in fields.items() if name not in _WORKING}
+    return next(iter(kept.values())) if len(kept) == 1 else kept or None
+
+
+def _record_reply(chat: Step, result: Any) -> None:
+    responses = result.responses
+    chat.record(
+        output=[response.message for response in responses] or result.outputs,
+        usage=wire.CHAT_COMPLETIONS.reply({"usage": result.usage}).usage,
+        cached=result.cache_hit or None,
+        finish_reason=tuple(response.finish_reason for response in responses) or None,
+        response_id=responses[0].id if responses else None,
+        response_model=result.response_model,
+    )

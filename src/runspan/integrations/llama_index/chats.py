@@ -1,0 +1,70 @@
+"""One of LlamaIndex's model calls. Its own counts lack the cache, so the raw reply is read."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from runspan import wire
+from runspan.events import Chat
+from runspan.integrations import Host, Step
+from runspan.wire import read
+
+# A field by which a raw reply shows its API.
+_APIS = (
+    (("choices",), wire.CHAT_COMPLETIONS),
+    (("usage", "inputTokens"), wire.CONVERSE),
+    (("usage_metadata",), wire.GEMINI),
+    (("status",), wire.RESPONSES),
+    (("usage",), wire.MESSAGES),
+)
+
+
+def provider_of(model: Any) -> str | None:
+    """Each provider's classes are in a package such as `llama_index.llms.openai`."""
+    packages = [kind.__module__.split(".") for kind in type(model).__mro__]
+    named = (p[2] for p in packages if len(p) > 2 and p[0] == "llama_index" and p[1] != "core")
+    return wire.provider_name(next(named, None))
+
+
+class ModelStep:
+    def __init__(self, host: Host, llm: Any, event: Any, parent: Step | None) -> None:
+        payload = Chat(
+            model=event.model_dict.get("model_name"),
+            provider=provider_of(llm),
+            temperature=read(llm, "temperature"),
+            max_tokens=read(llm, "max_tokens"),
+        )
+        self.step = host.start(
+            payload,
+            parent=parent,
+            input=read(event, "messages") or read(event, "prompt"),
+            tools=event.additional_kwargs.get("tools") or None,
+        ).enter(may_end_elsewhere=True)
+        self._last: Any = None
+        self._counted: Any = None  # the last raw chunk that had usage
+
+    def chunk(self, response: Any) -> None:
+        self._last = response
+        if read(response.raw, "usage") or read(response.raw, "usage_metadata"):
+            self._counted = response.raw
+        if response.delta and not self.step.calls:
+            self.step.chunk()
+
+    def finish(self, response: Any, error: BaseException | None) -> None:
+        try:
+            if (response := response or self._last) is not None:
+                self._record(response)
+        finally:
+            self.step.finish(error)
+
+    def _record(self, response: Any) -> None:
+        raw = self._counted or response.raw
+        raw = read(raw, "response") or raw  # an event of the Responses API
+        api = next((api for path, api in _APIS if read(raw, *path) is not None), None)
+        found = api.reply(raw).fields() if api else {}
+        if "usage" not in found:
+            found["usage"] = wire.CHAT_COMPLETIONS.reply(
+                {"usage": response.additional_kwargs}
+            ).usage
+        message = read(response, "message")
+        self.step.record(**found | {"output": [message] if message else response.text})

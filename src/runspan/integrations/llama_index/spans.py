@@ -1,0 +1,200 @@
+"""LlamaIndex's tree of spans, and which of them are steps."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from llama_index.core.agent.workflow import AgentWorkflow, BaseWorkflowAgent
+from llama_index.core.base.base_query_engine import BaseQueryEngine
+from llama_index.core.base.base_retriever import BaseRetriever
+from llama_index.core.base.embeddings.base import BaseEmbedding
+from llama_index.core.chat_engine.types import BaseChatEngine
+from workflows.errors import WorkflowCancelledByUser
+
+from runspan.events import Dispatch, Embeddings, Retrieval, Start, Task, Tool, Turn, Workflow
+from runspan.integrations import Host, Step, guarded
+from runspan.integrations.llama_index.chats import ModelStep, provider_of
+from runspan.wire import read
+
+_ENGINES = (BaseQueryEngine, BaseChatEngine)
+
+
+@dataclass(slots=True, eq=False)
+class _Span:
+    """Most are plumbing, and pass on their parent's `step`."""
+
+    parent: _Span | None
+    instance: Any
+    step: Step | None
+    own: bool = False
+    is_run: bool = False
+    agent: Step | None = None  # in a run of several agents, the one at work
+    turn: Step | None = None
+    chat: ModelStep | None = None
+    streams: int = 0  # model calls beneath that have returned, and are still to be read
+    returned: bool = False
+
+    def upwards(self) -> Iterator[_Span]:
+        span: _Span | None = self
+        while span is not None:
+            yield span
+            span = span.parent
+
+
+class Spans:
+    def __init__(self, host: Host) -> None:
+        self.report = host.report
+        self._host = host
+        self._open: dict[str | None, _Span] = {}
+        host.control_flow[WorkflowCancelledByUser] = "cancelled"
+
+    def _start(self, span: _Span, payload: Start, **options: Any) -> None:
+        step = self._host.start(payload, parent=span.step, **options)
+        span.step, span.own = step.enter(may_end_elsewhere=True), True
+
+    @guarded("starting a LlamaIndex span")
+    def enter(self, span_id: str, parent_id: str | None, instance: Any, given: Any) -> None:
+        parent = self._open.get(parent_id)
+        span = self._open[span_id] = _Span(parent, instance, parent.step if parent else None)
+        method = span_id.partition("-")[0].rpartition(".")[2]
+        first, name = next(iter(given.values()), None), type(instance).__name__
+        if "init_state" in given:
+            self._start_run(span, given.get("start_event"))
+        elif parent is not None and parent.is_run:
+            self._start_workflow_step(span, parent, method, given.get("ev"))
+        elif parent is not None and parent.instance is instance:
+            return
+        elif isinstance(instance, BaseRetriever):
+            payload = Retrieval(source=name, top_k=read(instance, "similarity_top_k"))
+            self._start(span, payload, input=read(first, "query_str") or first)
+        elif isinstance(instance, BaseEmbedding):
+            self._start(span, Embeddings(model=instance.model_name, provider=provider_of(instance)))
+        elif isinstance(instance, _ENGINES):
+            self._start(span, Workflow(name=name), input=read(first, "query_str") or first)
+
+    def _start_run(self, span: _Span, event: Any) -> None:
+        span.is_run, workflow = True, span.instance
+        if isinstance(workflow, BaseWorkflowAgent):
+            payload: Start = Dispatch(name=workflow.name, model=read(workflow.llm, "model"))
+        else:
+            payload = Workflow(name=type(workflow).__name__)
+        is_agent = isinstance(workflow, BaseWorkflowAgent | AgentWorkflow)
+        question = event.get("user_msg") if is_agent and event is not None else None
+        self._start(span, payload, input=question)
+
+    def _start_workflow_step(self, span: _Span, run: _Span, method: str, event: Any) -> None:
+        if not isinstance(run.instance, BaseWorkflowAgent | AgentWorkflow):
+            self._start(span, Task(name=method))
+        elif method == "run_agent_step":
+            span.step = self._next_turn(run, event.current_agent_name)
+            span.step.carry()
+        elif method == "call_tool":
+            span.step = run.turn or run.step
+            target = event.tool_kwargs.get("to_agent") if event.tool_name == "handoff" else None
+            hands_off = isinstance(target, str) and target in (read(run.instance, "agents") or ())
+            payload = Tool(
+                name=event.tool_name,
+                call_id=event.tool_id,
+                type="function",
+                transfer_to=target if hands_off else None,
+                transfer_mode="pass_control" if hands_off else None,
+            )
+            self._start(span, payload, input=event.tool_kwargs)
+
+    def _next_turn(self, run: _Span, agent_name: str) -> Step:
+        if run.turn is not None:
+            run.turn.finish()
+        if isinstance(run.instance, AgentWorkflow) and read(run.agent, "name") != agent_name:
+            if run.agent is not None:
+                run.agent.finish()
+            run.agent = self._host.start(Dispatch(name=agent_name), parent=run.step)
+        run.turn = self._host.start(Turn(), parent=run.agent or run.step)
+        return run.turn
+
+    @guarded("ending a LlamaIndex span")
+    def exit(self, span_id: str, result: Any, error: BaseException | None) -> None:
+        if (span := self._open.get(span_id)) is None:
+            return
+        span.returned = True
+        if span.chat is not None and error is None:  # Its stream is still to be read.
+            for above in span.upwards():
+                above.streams += 1
+            return
+        del self._open[span_id]
+        if span.chat is not None:
+            span.chat.finish(None, error)
+        if span.step is None or not span.own:
+            return
+        if span.streams and error is None and isinstance(span.instance, _ENGINES):
+            return
+        try:
+            if error is None:
+                _record(span.step, result)
+        finally:
+            cancelled = span.is_run and result is None and error is None
+            for step in filter(None, (span.turn, span.agent, span.step)):
+                step.finish(WorkflowCancelledByUser() if cancelled else error)
+
+    @guarded("reading a LlamaIndex event")
+    def hear(self, event: Any) -> None:
+        if (span := self._open.get(event.span_id)) is None:
+            return
+        name, chat = type(event).__name__, span.chat
+        if name in ("LLMChatStartEvent", "LLMCompletionStartEvent"):
+            if not any(above.chat for above in span.upwards()):  # One method may call another.
+                span.chat = ModelStep(self._host, span.instance, event, span.step)
+        elif name == "SpanCancelledEvent" and span.own and span.step is not None:
+            span.step.record(outcome="cancelled")
+        elif chat is None:
+            return
+        elif name in ("LLMChatInProgressEvent", "LLMCompletionInProgressEvent"):
+            chat.step.leave()  # From here on, the code that runs is the reader's.
+            for waiting in self._waiting_on(span):
+                waiting.leave()
+            chat.chunk(event.response)
+        elif name in ("LLMChatEndEvent", "LLMCompletionEndEvent", "ExceptionEvent"):
+            self._end_chat(span, chat, event)
+
+    def _waiting_on(self, span: _Span) -> list[Step]:
+        """The engines above that have returned a stream, and end with it."""
+        engines = (above for above in span.upwards() if isinstance(above.instance, _ENGINES))
+        return [above.step for above in engines if above.step and above.own and above.returned]
+
+    def _end_chat(self, span: _Span, chat: ModelStep, event: Any) -> None:
+        span.chat, error = None, read(event, "exception")
+        chat.finish(read(event, "response"), error)
+        if span.returned:
+            del self._open[event.span_id]
+            for above in span.upwards():
+                above.streams -= 1
+            for waiting in self._waiting_on(span):
+                waiting.record(output=read(event, "response", "message"))
+                waiting.finish(error)
+
+
+def _record(step: Step, result: Any) -> None:
+    if step.kind == "tool":
+        _record_tool(step, read(result, "tool_output"))
+    elif not step.content:
+        return
+    elif step.kind == "retrieval":
+        found = [{"id": n.node_id, "score": n.score, "content": n.get_content()} for n in result]
+        step.record(output=found)
+    elif step.kind in ("workflow", "dispatch"):
+        answer = read(result, "result") or result
+        step.record(output=read(answer, "response") or answer)
+
+
+def _record_tool(tool: Step, output: Any) -> None:
+    """The step ends well when its tool fails, and with nothing when it waits for a person."""
+    if output is None:
+        if not tool.has("outcome"):
+            tool.record(outcome="paused")
+    elif not output.is_error:
+        tool.record(output=output.content)
+    elif output.exception is not None:
+        tool.record(error=output.exception)
+    else:
+        tool.record(error=True, error_type="tool_error", output=output.content)

@@ -1,0 +1,53 @@
+"""MCP clients' tool calls. The library's own spans and its passing of context are left to it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from mcp.client.session import ClientSession
+
+from runspan.events import Tool
+from runspan.integrations import Host, Step
+from runspan.wire import read
+
+
+def install(host: Host) -> None:
+    async def call_tool(wrapped: Any, session: Any, args: Any, kwargs: Any) -> Any:
+        given = dict(zip(("name", "arguments"), args, strict=False)) | kwargs
+        around = host.current()
+        if around is not None and around.kind == "tool":
+            return await within(around, session, given, wrapped(*args, **kwargs))
+        with host.start(Tool(name=given.get("name"), type="function")) as tool:
+            result = await within(tool, session, given, wrapped(*args, **kwargs))
+            if type(result).__name__ == "InputRequiredResult":
+                tool.record(outcome="paused")
+            return result
+
+    async def within(tool: Step, session: Any, given: dict[str, Any], call: Any) -> Any:
+        version = read(session, "protocol_version")
+        tool.record(attributes={"mcp.method.name": "tools/call", "mcp.protocol.version": version})
+        if not tool.has("input"):
+            tool.record(input=given.get("arguments"))
+        try:
+            result = await call
+        except Exception as error:
+            if isinstance(code := read(error, "error", "code"), int):
+                tool.record(attributes={"rpc.status_code": str(code)})
+            raise
+        with host.guard("reading an MCP tool's result"):
+            _record(tool, result)
+        return result
+
+    host.patch(ClientSession, "call_tool", call_tool)
+
+
+def _record(tool: Step, result: Any) -> None:
+    """A failure raises nothing. Of several calls in one scope, the last decides."""
+    if (blocks := read(result, "content")) is None:
+        return
+    is_one_text = len(blocks) == 1 and blocks[0].type == "text"
+    tool.record(output=blocks[0].text if is_one_text else blocks)
+    if read(result, "is_error") or read(result, "isError"):
+        tool.record(error=True, error_type="tool_error")
+    elif tool.has("error_type"):
+        tool.record(error=False)
