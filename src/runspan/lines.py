@@ -12,12 +12,14 @@ import msgspec
 
 MAX_LINE_BYTES = 16 * 2**20
 MAX_DOCUMENT_CHARS = 128 * 2**20
+_BANNER_LINES = 20
 
 Record = dict[str, Any]
 
 _decode = msgspec.json.Decoder(dict).decode
 _decode_prefix = json.JSONDecoder().raw_decode
 _OPENING = re.compile(r'\{\s*"')
+_BINARY = re.compile(r"[\x00-\x08\x0e-\x1a\ufffd]")
 _NEXT_RECORD = re.compile(r"[\s\[\],]*")
 
 
@@ -46,6 +48,23 @@ def parse(text: str) -> Record | None:
         return None
 
 
+def why_unreadable(line: Line) -> str:
+    text = line.text.strip()
+    if line.oversized:
+        return "it is over the 16 MiB limit"
+    if not text.startswith(("{", "[")):
+        is_binary = _BINARY.search(text[:200])
+        return "it is binary, as protobuf and gzip are" if is_binary else "it is not JSON"
+    try:
+        json.loads(text)
+    except json.JSONDecodeError as error:
+        is_at_end = error.pos > len(text) - len("false") or "Unterminated" in error.msg
+        return "the JSON is cut off" if is_at_end else f"the JSON is wrong ({error.msg})"
+    except (ValueError, RecursionError):
+        return "the JSON is nested too deeply, or has too long a number"
+    return "it is not a JSON object"
+
+
 def line_of(number: int, text: str) -> Line:
     size = len(text.encode(errors="replace")) if len(text) > MAX_LINE_BYTES // 4 else 0
     if size - text.endswith("\n") > MAX_LINE_BYTES:
@@ -65,7 +84,8 @@ def read(binary: io.BufferedReader, *, live: bool = False) -> Iterator[Line]:
         if may_be_indented and (text.strip() in ("{", "[") or text.startswith('[{"')):
             yield from _indented(text + stream.read(MAX_DOCUMENT_CHARS), number)
             return
-        line, may_be_indented = line_of(number, text), False
+        line = line_of(number, text)
+        may_be_indented &= line.record is None and number < _BANNER_LINES
         while line.oversized and not text.endswith("\n") and (text := stream.readline(2**20)):
             line = line._replace(oversized=line.oversized + len(text.encode(errors="replace")))
         yield line
@@ -81,5 +101,6 @@ def _indented(text: str, number: int) -> Iterator[Line]:
         try:
             record, end = _decode_prefix(text, start)
         except (ValueError, RecursionError):
-            record, end = None, len(text)
+            following = text.find("\n{", start)  # The next record may be sound.
+            record, end = None, len(text) if following < 0 else following
         yield Line(number, record if isinstance(record, dict) else None, text[start:end])

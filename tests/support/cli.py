@@ -3,7 +3,7 @@
 from click.testing import CliRunner
 
 from runspan.cli import main
-from runspan.traces.otlp_json import read_file
+from runspan.traces.documents import read_file
 
 
 def runspan(*arguments, **options):

@@ -18,6 +18,7 @@ _MODULES = {
     "import": "import_",
     "exec": "exec_",
     "show": "show",
+    "report": "report",
     "check": "check",
     "verify": "verify",
 }

@@ -11,8 +11,8 @@ import msgspec
 from runspan.cli import messages
 from runspan.evaluators import check
 from runspan.evaluators.consumers import CONSUMERS
-from runspan.importers.report import counted
 from runspan.sinks.console import printable
+from runspan.wire.agents.report import counted
 
 
 @click.command("check")

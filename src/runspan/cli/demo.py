@@ -9,7 +9,8 @@ from typing import Any
 
 import click
 
-from runspan.cli import outputs, waterfall
+from runspan.cli import outputs
+from runspan.cli.session import opened
 from runspan.events import Retry, Usage
 from runspan.scopes.scope import Scope
 from runspan.telemetry import Telemetry
@@ -26,9 +27,9 @@ _TOOLS = {
 @outputs.options
 def command(**given: Any) -> None:
     """Trace a small scripted agent and draw the result."""
-    with outputs.opened(outputs.Outputs(**given)) as session:
+    with opened(outputs.Outputs(**given)) as session:
         _run(session.telemetry)
-    waterfall.draw(session.drawn.get_finished_spans())
+    session.draw()
     raise click.exceptions.Exit(int(session.failed))
 
 

@@ -22,14 +22,14 @@ from opentelemetry.trace import (
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from runspan import lines
-from runspan.cli import import_, messages, outputs, waterfall
+from runspan.cli import import_, messages, outputs
 from runspan.cli.child import Child
-from runspan.events import Dispatch
+from runspan.cli.session import opened
 from runspan.importers import Feed
-from runspan.importers.agent import Agent
-from runspan.importers.steps import Moment, Source
 from runspan.otel.ids import span_hex, trace_hex
 from runspan.randomness import random_bits
+from runspan.wire.agents.agent import lone_agent
+from runspan.wire.agents.steps import Moment, Source
 
 _W3C = ("traceparent", "tracestate", "baggage")
 _PROPAGATOR = TraceContextTextMapPropagator()
@@ -49,7 +49,7 @@ def command(argv: tuple[str, ...], format: str | None, **given: Any) -> None:
     if "-" in (chosen.otlp_json, chosen.trace):
         raise click.UsageError("standard output belongs to the command; name a file")
     parent = {name: value for name in _W3C if (value := os.environ.get(name.upper()))} or None
-    with outputs.opened(chosen) as session:
+    with opened(chosen) as session:
         began = Moment(time.time_ns())
         feed = Feed(session.telemetry, parent=parent, format=format)
         root = _future_root(session.provider, parent)
@@ -70,7 +70,7 @@ def command(argv: tuple[str, ...], format: str | None, **given: Any) -> None:
             _trace_silent(feed._source, argv[0], began, code)
         if report.unknown or report.unreadable or not report.records:
             messages.say(report)
-    waterfall.draw(session.drawn.get_finished_spans(), file=sys.stderr)
+    session.draw(sys.stderr)
     raise click.exceptions.Exit(code if code >= 0 else 128 - code)
 
 
@@ -96,6 +96,6 @@ def _naming(span: SpanContext) -> dict[str, str]:
 
 def _trace_silent(source: Source, program: str, began: Moment, code: int) -> None:
     """An agent that fails before its first record has still run."""
-    agent = Agent(source.start(Dispatch(Path(program).name), began, None), "abandoned")
+    agent = lone_agent(source, Path(program).name, began, key=None, session=None)
     agent.exited(code)
     agent.end(Moment(time.time_ns()))

@@ -3,24 +3,20 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
-from time import monotonic
 from typing import Any
 
 import click
 
-from runspan.cli import messages, outputs, waterfall
+from runspan.cli import messages, outputs, progress
+from runspan.cli.session import Session, opened
 from runspan.importers import files
 from runspan.importers.formats import FORMATS
 from runspan.lines import FormatError
 
 STDIN = Path("-")
 FORMAT = click.option("--format", type=click.Choice(list(FORMATS)), help="Do not guess the format.")
-
-_LONG_BYTES = 8 * 2**20
-_PROGRESS_EVERY_S = 5.0
 
 
 @click.command("import")
@@ -30,15 +26,15 @@ _PROGRESS_EVERY_S = 5.0
 @FORMAT
 @outputs.options
 def command(paths: tuple[Path, ...], format: str | None, **given: Any) -> None:
-    """Turn a coding agent's stream or saved session, or a runspan trace, into spans.
+    """Turn a coding agent's file or a runspan trace into spans, or send saved spans on.
 
     FILE may be a folder, or - for standard input.
     """
     chosen = outputs.Outputs(**given)
     found, complete = inputs(paths, chosen.files())
-    with outputs.opened(chosen, found) as session:
+    with opened(chosen, found) as session:
         complete &= read_all(session, found, format, quiet=session.draws)
-    waterfall.draw(session.drawn.get_finished_spans())
+    session.draw()
     raise click.exceptions.Exit(int(session.failed or not complete))
 
 
@@ -61,17 +57,15 @@ def inputs(paths: Sequence[Path], written: set[Path]) -> tuple[list[Path], bool]
     return files.in_order(found) if len(found) > 1 else found, complete
 
 
-def read_all(
-    session: outputs.Session, paths: Sequence[Path], format: str | None, quiet: bool
-) -> bool:
+def read_all(session: Session, paths: Sequence[Path], format: str | None, quiet: bool) -> bool:
     complete = True
-    with _progress(sum(path.stat().st_size for path in paths if path != STDIN)) as advance:
+    with progress.reading(sum(path.stat().st_size for path in paths if path != STDIN)) as advance:
 
         def pause(size: int) -> None:
             session.catch_up()
             advance(size)
 
-        importer = files.Importer(session.telemetry, None, format, pause)
+        importer = files.Importer(session.receiver, format=format, pause=pause)
         for path in paths:
             if importer.has_read(path):
                 continue
@@ -87,26 +81,3 @@ def read_all(
                 messages.say(f"{path}: {report}")
         importer.finish()
     return complete
-
-
-@contextmanager
-def _progress(total: int) -> Iterator[Callable[[int], object]]:
-    """A bar on a terminal, and otherwise a line now and then."""
-    if total > _LONG_BYTES and sys.stderr.isatty():
-        from rich.console import Console
-        from rich.progress import Progress
-
-        with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-            task = bar.add_task("Importing", total=total)
-            yield lambda size: bar.advance(task, size)
-        return
-    done, due = 0, monotonic() + _PROGRESS_EVERY_S
-
-    def advance(size: int) -> None:
-        nonlocal done, due
-        done += size
-        if monotonic() > due:
-            due = monotonic() + _PROGRESS_EVERY_S
-            messages.say(f"read {done / 1e6:.0f} MB" + f" of {total / 1e6:.0f}" * (total >= done))
-
-    yield advance

@@ -27,6 +27,7 @@ from runspan.events.kinds import KINDS, Kind, Start
 from runspan.events.place import ANONYMOUS, NOTHING_COUNTED, Counts, Place, is_drawn
 from runspan.faults import guarded
 from runspan.otel import foreign, ids
+from runspan.otel import names as n
 from runspan.otel.metrics import Metrics
 from runspan.otel.spans import Mapper
 from runspan.privacy.gate import Gate
@@ -299,6 +300,13 @@ class Engine:
                 run.remember(payload.call_id, place.span_id)
         elif type(payload) is Turn:
             run.remember((node.agent.span_id, payload.number), place.span_id)
+
+    @guarded("naming a session")
+    def name_session(self, node: Node, session: str) -> None:
+        if node.place.identity.conversation_id is None:
+            self._apply(node, {"session": session})
+            named = {n.GEN_AI_CONVERSATION_ID: node.place.identity.conversation_id}
+            self.drafts.record(node, {"attributes": named})
 
     def chunk(self, node: Node) -> None:
         """Times a piece of a streamed answer."""

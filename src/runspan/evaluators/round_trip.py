@@ -17,7 +17,7 @@ from runspan.privacy.gate import hash_session
 from runspan.scopes.ref import Ref
 from runspan.sinks.appending import StrPath
 from runspan.telemetry import Telemetry
-from runspan.traces import otlp_json
+from runspan.traces.documents import Reading, read_file
 from runspan.traces.spans import attributes_of, ids_of
 
 
@@ -47,11 +47,11 @@ def session_of(span: ReadableSpan) -> str | None:
     return None if session is None else str(session)
 
 
-def spans_in(source: Any) -> otlp_json.Reading:
+def spans_in(source: Any) -> Reading:
     if isinstance(source, str | os.PathLike):
-        return otlp_json.read_file(source)
+        return read_file(source)
     held = source.get_finished_spans() if hasattr(source, "get_finished_spans") else source
-    return otlp_json.Reading(list(held))
+    return Reading(list(held))
 
 
 def collect(

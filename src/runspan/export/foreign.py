@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from opentelemetry.sdk.trace import Event, ReadableSpan
@@ -19,10 +19,10 @@ from runspan.privacy.gate import Gate, hash_session
 from runspan.privacy.policy import Privacy
 from runspan.privacy.redaction import REDACTED
 from runspan.traces import spans
-from runspan.traces.spans import Attributes, attributes_of
+from runspan.traces.spans import Attributes, attributes_of, thawed
 
 _PLAIN_IN_EVENTS = frozenset({"role", "id", "index", "finish_reason", "name"})
-_NAMED = (*foreign.NAMESPACES, "event.", "server.", "error.type")
+_NAMED = (*foreign.NAMESPACES, "runspan.", "event.", "server.", "error.type")
 _OF_A_MESSAGE = re.compile(r"(.*\.\d+\.(?:message\.)?)content")
 _TOOL_MARKS = re.compile(
     r"(?i)tool_?(call|use|result|return)|tool-(call|return)|function_?(call|response)"
@@ -43,14 +43,16 @@ def _lifted(attributes: Attributes) -> Sequence[str]:
 
 
 class ForeignGate:
-    def __init__(self, privacy: Privacy, report: Reporter) -> None:
+    """It leaves runspan's own spans and those of no GenAI library alone, unless `from_a_file`."""
+
+    def __init__(self, privacy: Privacy, report: Reporter, *, from_a_file: bool = False) -> None:
+        self._from_a_file = from_a_file
         self.report = report
         self._gate = Gate(privacy, report)
 
     @guarded("applying the privacy policy to a span")
     def admit(self, span: ReadableSpan) -> ReadableSpan:
-        """runspan's own spans have passed their `Telemetry`'s gate, and are left alone."""
-        if spans.is_ours(span) or not is_gen_ai(span):
+        if not self._from_a_file and (spans.is_ours(span) or not is_gen_ai(span)):
             return span
         tool = foreign.kind_of(attributes_of(span)) is kinds.TOOL
         events = [
@@ -69,13 +71,15 @@ class ForeignGate:
 
     def _attributes(self, holder: Any, tool: bool, event: str = "") -> dict[str, Any]:
         given, kept = attributes_of(holder), dict[str, Any]()
+        lifted = () if self._from_a_file else _lifted(given)
+        is_ours = foreign.is_ours(given) or n.RUNSPAN_LIFTED in given
         for key, value in given.items():
             kind = _kind_in(given, key, tool, event)
-            if key in _lifted(given):
+            if key in lifted or (kind == "session" and is_ours):
                 kept[key] = value
             elif kind in ("plain", "session"):
                 kept[key] = self._plain(key, value, kind)
-            elif (content := self._content(key, _thawed(value), kind)) is None:
+            elif (content := self._content(key, thawed(value), kind)) is None:
                 continue
             elif content.text is not None:
                 kept[key] = content.text if isinstance(value, str) else content.value
@@ -91,9 +95,9 @@ class ForeignGate:
         redactor = self._gate.values.redactor
         if kind == "session" and self._gate.privacy.conversation_id == "hashed":
             return hash_session(str(value))
-        if redactor.hides(key.rpartition(".")[2], _thawed(value)):
+        if redactor.hides(key.rpartition(".")[2], thawed(value)):
             return REDACTED
-        return redactor.data(_thawed(value), functions=False)
+        return redactor.data(thawed(value), functions=False)
 
     def _content(self, key: str, value: Any, kind: Holds) -> Content | None:
         gate = self._gate
@@ -119,10 +123,3 @@ def _kind_in(attributes: Attributes, key: str, tool: bool, event: str) -> Holds:
     if kind == "content" and (message := _OF_A_MESSAGE.match(key)):
         return "tool" if attributes.get(f"{message[1]}role") in ("tool", "function") else "opaque"
     return kind
-
-
-def _thawed(value: Any) -> Any:
-    """The SDK keeps lists as tuples."""
-    if isinstance(value, Mapping):
-        return {key: _thawed(item) for key, item in value.items()}
-    return [_thawed(item) for item in value] if isinstance(value, tuple | list) else value

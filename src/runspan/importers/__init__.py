@@ -2,7 +2,7 @@
 
 from runspan.importers.feed import Feed
 from runspan.importers.files import import_file
-from runspan.importers.report import Report
 from runspan.lines import FormatError
+from runspan.wire.agents.report import Report
 
 __all__ = ["Feed", "FormatError", "Report", "import_file"]

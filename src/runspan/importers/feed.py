@@ -9,14 +9,15 @@ from typing import Any
 
 from runspan import arguments, lines
 from runspan.faults import guarded
-from runspan.importers import claude_sdk, replay
 from runspan.importers.formats import Reader
-from runspan.importers.report import Report
-from runspan.importers.steps import Source
+from runspan.importers.recorders import ToTelemetry
 from runspan.lines import Line
 from runspan.scopes.ref import Ref
 from runspan.scopes.scope import Scope, current_scope
 from runspan.telemetry import Telemetry
+from runspan.wire.agents import claude_sdk
+from runspan.wire.agents.report import Report
+from runspan.wire.agents.steps import Source
 
 
 class Feed:
@@ -34,7 +35,8 @@ class Feed:
     ) -> None:
         arguments.has_method("telemetry", telemetry, "emit", "a Telemetry")
         self.report = telemetry._report
-        self._source = Source(telemetry, parent or current_scope(), secrets.token_hex(16))
+        self._recorder = ToTelemetry(telemetry, parent or current_scope())
+        self._source = Source(recorder=self._recorder, salt=secrets.token_hex(16), live=True)
         self._reader = Reader(self._source, format, time.time_ns())
         self._lock = threading.RLock()
         self._lines = 0
@@ -75,7 +77,7 @@ class Feed:
     @guarded("ending an agent's run")
     def _finish(self, exit_code: int | None) -> None:
         self._reader.finish(exit_code)
-        replay.abandon(self._source.telemetry, self._source.batch)
+        self._recorder.finish()
 
     def __enter__(self) -> Feed:
         return self

@@ -7,25 +7,27 @@ import os
 import secrets
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple, NoReturn
 
 from opentelemetry.trace import get_current_span
 
 from runspan import lines
-from runspan.importers import replay
 from runspan.importers.formats import FORMATS, Reader, recognise
-from runspan.importers.records import time_of
-from runspan.importers.report import Report
-from runspan.importers.steps import Batch, Source
+from runspan.importers.recorders import Receiver, ToTelemetry
 from runspan.lines import FormatError
 from runspan.scopes.ref import Ref
 from runspan.scopes.scope import Scope
 from runspan.telemetry import Telemetry
+from runspan.wire.agents.records import time_of
+from runspan.wire.agents.report import Report
+from runspan.wire.agents.steps import Batch, Source
 
 _PEEKED_LINES = 200
 _LINES_PER_PAUSE = 128
+_OTHER_JSON = "it is JSON of another kind"
 
 
 def import_file(
@@ -39,7 +41,10 @@ def import_file(
 
     Raises `OSError`, or `FormatError` if the file is empty, of no known format, or too new.
     """
-    importer = Importer(telemetry, parent, format)
+    # Under a parent, the same file may be read twice into one trace.
+    is_nested = parent is not None or get_current_span().get_span_context().is_valid
+    salt = secrets.token_hex(16) if is_nested else ""
+    importer = Importer(ToTelemetry(telemetry, parent), format=format, salt=salt)
     try:
         return importer.file(Path(path))
     finally:
@@ -51,29 +56,30 @@ class Importer:
 
     def __init__(
         self,
-        telemetry: Telemetry,
-        parent: Any = None,
+        receiver: Receiver,
+        *,
         format: str | None = None,
+        salt: str = "",
         pause: Callable[[int], object] | None = None,
     ) -> None:
-        self._telemetry, self._parent, self._format, self._pause = telemetry, parent, format, pause
-        self._batch = Batch()
+        self.batch = Batch()
+        self._receiver = receiver
+        self._format = format
+        self._salt = salt
+        self._pause = pause
 
     def has_read(self, path: Path) -> bool:
-        return path.resolve() in self._batch.files
+        return path.resolve() in self.batch.files
 
     def file(self, path: Path) -> Report:
         with path.open("rb") as file:
-            self._batch.files.add(path.resolve())
+            self.batch.files.add(path.resolve())
             return self.stream(file, path, os.fstat(file.fileno()).st_mtime_ns)
 
     def stream(
         self, file: io.BufferedReader, path: Path | None = None, start_ns: int = 0
     ) -> Report:
-        # Under a parent, the same file may be read twice into one trace.
-        nested = self._parent is not None or get_current_span().get_span_context().is_valid
-        salt = secrets.token_hex(16) if nested else ""
-        source = Source(self._telemetry, self._parent, salt, path, self._batch)
+        source = Source(recorder=self._receiver, salt=self._salt, path=path, batch=self.batch)
         reader = Reader(source, self._format, start_ns if start_ns > 10**15 else time.time_ns())
         size = count = 0
         try:
@@ -88,32 +94,58 @@ class Importer:
         if not count:
             raise FormatError("it is empty")
         if not source.report.records:
-            wanted = self._format or f"a known format ({', '.join(FORMATS)})"
-            too_long = ", only a line over the 16 MiB limit" if source.report.oversized else ""
-            raise FormatError(f"it has no record of {wanted}{too_long}")
+            raise _refusal(source.report.cause or f"line 1: {_OTHER_JSON}", self._format)
         return source.report
 
     def finish(self) -> None:
-        replay.abandon(self._telemetry, self._batch)
+        self._receiver.finish()
+
+
+class Peeked(NamedTuple):
+    is_sub_agent: bool = False
+    first_ns: int = 0
+
+
+def every_file_in(folder: Path) -> list[Path]:
+    """At any depth, but for the notes that Claude Code keeps beside its sub-agents' files."""
+
+    def is_a_note(path: Path) -> bool:
+        return "subagents" in path.parts and path.name.endswith((".meta.json", "journal.jsonl"))
+
+    return [path for path in sorted(folder.rglob("*")) if path.is_file() and not is_a_note(path)]
 
 
 def files_in(folder: Path) -> list[Path]:
-    """The files of a known format, at any depth."""
-    return [path for path in sorted(folder.rglob("*")) if path.is_file() and _peek(path)]
+    """The files of a known format."""
+    return [path for path in every_file_in(folder) if peek(path)]
 
 
 def in_order(paths: Iterable[Path]) -> list[Path]:
     """Oldest first, and sub-agents' files last, since their parents will have read them."""
-    return sorted(paths, key=lambda path: (path.is_file() and _peek(path)) or (False, 0))
+    return sorted(paths, key=lambda path: (path.is_file() and peek(path)) or Peeked())
 
 
-def _peek(path: Path) -> tuple[bool, int] | None:
-    try:
-        with path.open("rb") as file:
-            for line in islice(lines.read(file), _PEEKED_LINES):
-                if line.record and (parser := recognise(line.record)):
-                    written = time_of(line.record) or line.record.get("time_ns")
-                    return parser.is_sub_agent(line.record), written if type(written) is int else 0
-    except (OSError, FormatError):
-        pass
+def peek(path: Path) -> Peeked | None:
+    """None if the file does not start as a known format."""
+    with suppress(OSError, FormatError), path.open("rb") as file:
+        for line in islice(lines.read(file), _PEEKED_LINES):
+            if line.record and (parser := recognise(line.record)):
+                written = time_of(line.record) or line.record.get("time_ns")
+                written = written if type(written) is int else 0
+                return Peeked(is_sub_agent=parser.is_sub_agent(line.record), first_ns=written)
     return None
+
+
+def refuse(path: Path) -> NoReturn:
+    """Says why `peek` found nothing."""
+    with path.open("rb") as file:
+        first = next(lines.read(file), None)
+    if first is None:
+        raise FormatError("it is empty")
+    cause = lines.why_unreadable(first) if first.record is None else _OTHER_JSON
+    raise _refusal(f"line {first.number}: {cause}", None)
+
+
+def _refusal(cause: str, format: str | None) -> FormatError:
+    wanted = format or f"a known format ({', '.join(FORMATS)})"
+    return FormatError(f"{cause}; it has no record of {wanted}")

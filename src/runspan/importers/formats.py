@@ -5,25 +5,41 @@ from __future__ import annotations
 from collections import deque
 
 from runspan import arguments
-from runspan.importers.claude_stream import ClaudeStream
-from runspan.importers.claude_transcript import ClaudeTranscript
-from runspan.importers.codex_exec import CodexExec
-from runspan.importers.codex_rollout import CodexRollout
-from runspan.importers.gemini_stream import GeminiStream
-from runspan.importers.parser import Parser
-from runspan.importers.records import time_of
-from runspan.importers.replay import RecordingFile, TraceFile
-from runspan.importers.steps import Moment, Source, digest
+from runspan.importers.traced import RecordingFile, SpanFile, Traced, TraceFile
 from runspan.lines import Line, Record
+from runspan.wire.agents.claude_stream import ClaudeStream
+from runspan.wire.agents.claude_transcript import ClaudeTranscript
+from runspan.wire.agents.codex_exec import CodexExec
+from runspan.wire.agents.codex_rollout import CodexRollout
+from runspan.wire.agents.copilot import CopilotEvents
+from runspan.wire.agents.gemini_chat import GeminiChat
+from runspan.wire.agents.gemini_stream import GeminiStream
+from runspan.wire.agents.iflow import IflowTranscript
+from runspan.wire.agents.opencode import OpenCodeExport, OpenCodeRun
+from runspan.wire.agents.parser import Parser
+from runspan.wire.agents.pi import PiSession
+from runspan.wire.agents.qwen import QwenStream, QwenTranscript
+from runspan.wire.agents.records import time_of
+from runspan.wire.agents.steps import Moment, Source, digest
 
+# A format that borrows another's records comes before it.
 _PARSERS: tuple[type[Parser], ...] = (
     GeminiStream,
+    GeminiChat,
+    QwenStream,
+    QwenTranscript,
+    IflowTranscript,
     ClaudeStream,
     ClaudeTranscript,
     CodexExec,
     CodexRollout,
+    CopilotEvents,
+    OpenCodeRun,
+    OpenCodeExport,
+    PiSession,
     TraceFile,
     RecordingFile,
+    SpanFile,
 )
 FORMATS = {parser.name: parser for parser in _PARSERS}
 
@@ -76,7 +92,7 @@ class Reader:
         self._first_ns = self._first_ns or arrived or time_of(line.record or {})
         full = len(self._held) > _LOOKAHEAD_LINES or self._held_chars > _LOOKAHEAD_CHARS
         if self._format is not None and (
-            self._first_ns or full or issubclass(self._format, TraceFile)
+            self._first_ns or full or issubclass(self._format, Traced)
         ):
             self._begin(self._format)
         elif full:
@@ -99,7 +115,7 @@ class Reader:
         self.source.report.format = format.name
         # Records with no time move the clock on a little, and must not pass the first true time.
         start = (self._first_ns or self._start_ns) - len(held) * 1000
-        self.parser = format(self.source, Moment(start, True))
+        self.parser = format(self.source, Moment(start, estimated=True))
         for line, arrived in held:
             self.take(line, arrived)
 

@@ -87,6 +87,11 @@ class Step:
         if self._node is not None and not self._node.ended:
             self._engine.drafts.record(self._node, fields)
 
+    def name_session(self, session: str) -> None:
+        """Names the session of a step that began before it was known, unless one was named."""
+        if self._node is not None and not self._node.ended:
+            self._engine.name_session(self._node, session)
+
     def witness(self, **fields: Any) -> None:
         """Records what a provider's own reply says, which a framework cannot then restate.
 

@@ -6,10 +6,11 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from runspan.events import Usage, kinds
 from runspan.events.kinds import KINDS, Kind
+from runspan.events.stream import Note
 from runspan.otel import names as n
 
 Attributes = Mapping[str, Any]
@@ -123,9 +124,21 @@ _HOLDS: dict[Holds, tuple[str, ...]] = {
     ),
 }
 
+_OWN_CONTENT: dict[str, Holds] = {
+    **dict.fromkeys(("runspan.input.content", "runspan.output.content"), "opaque"),
+    **dict.fromkeys(("runspan.tool.arguments.content", "runspan.tool.result.content"), "tool"),
+    **{
+        f"runspan.{note.kind}.{field}": "tool" if switch == "tool_content" else "content"
+        for note in get_args(Note)
+        for field, switch in note.gated.items()
+    },
+}
+
 
 @lru_cache(maxsize=4096)
 def what_it_holds(key: str) -> Holds:
+    if key in _OWN_CONTENT:
+        return _OWN_CONTENT[key]
     for holds, patterns in _HOLDS.items():
         if re.fullmatch("|".join(patterns), key[:256]):
             return holds

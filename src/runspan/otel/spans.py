@@ -194,6 +194,8 @@ class Mapper:
             return attributes
         if result.attributes:
             ours = self._opening(kind, place, started.payload, None) | attributes
+            if n.GEN_AI_CONVERSATION_ID in result.attributes:  # It may have been named late.
+                attributes |= self._session(place.identity, conversing=True)
             attributes |= {k: v for k, v in result.attributes.items() if k not in ours}
         values = astuple(result)
         for position, key in SHAPES[kind].of_result:

@@ -166,7 +166,7 @@ def _table(*rows: tuple[Callable[[Fields], Part], str]) -> dict[str, Callable[[F
 # Parts that name their type: the conventions, OpenAI, Anthropic, LangChain and Pydantic AI.
 _TOOLS_BY_TYPE = _table(
     (call, "tool_call tool_use tool-call tool_call_chunk invalid_tool_call mcp_approval_request"),
-    (call, "function_call custom_tool_call computer_call shell_call local_shell_call"),
+    (call, "function_call custom_tool_call computer_call shell_call local_shell_call toolCall"),
     (response, "tool_call_response tool_result tool-return"),
     (_server_call, "server_tool_call server_tool_use mcp_tool_use builtin-tool-call"),
     (_server_response, "server_tool_call_response server_tool_result builtin-tool-return"),

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import base64
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -12,49 +13,27 @@ from opentelemetry.sdk.trace import Event, ReadableSpan
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import Link, SpanContext, SpanKind, Status, StatusCode, TraceFlags
 
-from runspan import lines
-from runspan.lines import FormatError, Line, Record
-from runspan.sinks.appending import StrPath
+from runspan.lines import Record
 from runspan.traces.spans import Rebuilt
 
-_SIGNALS = ("resourceSpans", "batches", "resourceLogs", "resourceMetrics")
+DAMAGE = (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError)
+
 _IS_REMOTE = 0x200
-_DAMAGE = (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError)
+_READERS: dict[str, Any] = {
+    "intValue": int,
+    "doubleValue": float,
+    "boolValue": bool,
+    "bytesValue": base64.b64decode,
+}
 
 
-class Reading(msgspec.Struct):
-    """`unreadable` has the number of each line that lost something."""
-
-    spans: list[ReadableSpan] = []
-    unreadable: list[int] = []
+class _FieldError(ValueError):
+    def __init__(self, field: str, wanted: str) -> None:
+        super().__init__(f"a span's {field} is not {wanted}")
 
 
-def is_request(record: Record | None) -> bool:
-    return record is not None and not record.keys().isdisjoint(_SIGNALS)
-
-
-def read_file(path: StrPath) -> Reading:
-    with open(path, "rb") as file:
-        return read(lines.read(file))
-
-
-def read(source: Iterable[Line]) -> Reading:
-    """Raises `FormatError` if there is no span."""
-    reading, line, oversized = Reading(), None, False
-    for line in source:
-        found = list(_spans(line.record or {})) if is_request(line.record) else [None]
-        reading.spans += filter(None, found)
-        oversized |= bool(line.oversized)
-        if None in found:
-            reading.unreadable.append(line.number)
-    if not reading.spans:
-        cause = "it has a line over the 16 MiB limit" if oversized else "it has no OTLP/JSON spans"
-        raise FormatError(cause if line else "it is empty")
-    return reading
-
-
-def _spans(request: Record) -> Iterator[ReadableSpan | None]:
-    """None stands for what is damaged."""
+def spans(request: Record) -> Iterator[ReadableSpan | str]:
+    """In place of what is damaged comes the cause."""
     try:
         for group in request.get("resourceSpans") or request.get("batches") or ():
             resource = Resource(_attributes(group.get("resource") or {}))
@@ -69,16 +48,20 @@ def _spans(request: Record) -> Iterator[ReadableSpan | None]:
                 for fields in scoped.get("spans") or ():
                     try:
                         yield _span(fields, resource, scope)
-                    except _DAMAGE:
-                        yield None
-    except _DAMAGE:
-        yield None
+                    except DAMAGE as error:
+                        yield _cause(error)
+    except DAMAGE as error:
+        yield _cause(error)
+
+
+def _cause(error: Exception) -> str:
+    return str(error) if isinstance(error, _FieldError) else "it is not in the shape of OTLP/JSON"
 
 
 def _span(fields: Record, resource: Resource, scope: InstrumentationScope) -> ReadableSpan:
     context, status = _context(fields), fields.get("status") or {}
     parent = None
-    if parent_id := _id(fields.get("parentSpanId") or "", 8):
+    if parent_id := fields.get("parentSpanId") and _id(fields, "parentSpanId", 8):
         remote = bool(_number(fields, "flags") & _IS_REMOTE)
         parent = SpanContext(context.trace_id, parent_id, remote, context.trace_flags)
     code = _member(StatusCode, status.get("code"), "STATUS_CODE_", 0)
@@ -107,10 +90,10 @@ def _text(fields: Record, key: str) -> str:
 
 
 def _number(fields: Record, key: str) -> int:
-    number = int(fields.get(key) or 0)
-    if not 0 <= number < 2**64:
-        raise ValueError(key)
-    return number
+    with suppress(*DAMAGE):
+        if 0 <= (number := int(fields.get(key) or 0)) < 2**64:
+            return number
+    raise _FieldError(key, "a whole number")
 
 
 def _member(members: Any, given: Any, prefix: str, first: int) -> Any:
@@ -120,32 +103,41 @@ def _member(members: Any, given: Any, prefix: str, first: int) -> Any:
     return members[given.removeprefix(prefix)] if isinstance(given, str) else members(given - first)
 
 
-def _id(text: str, size: int) -> int:
-    data = bytes.fromhex(text) if len(text) == 2 * size else base64.b64decode(text, validate=True)
-    if len(data) not in (0, size):
-        raise ValueError(text)
-    return int.from_bytes(data, "big")
+def _id(fields: Record, key: str, size: int) -> int:
+    """OTLP/JSON has hex, and protobuf's JSON has base64."""
+    with suppress(*DAMAGE):
+        text = fields[key]
+        is_hex = len(text) == 2 * size
+        data = bytes.fromhex(text) if is_hex else base64.b64decode(text, validate=True)
+        if len(data) == size:
+            return int.from_bytes(data, "big")
+    raise _FieldError(key, f"{2 * size} hex digits")
 
 
 def _context(fields: Record) -> SpanContext:
-    return SpanContext(_id(fields["traceId"], 16), _id(fields["spanId"], 8), False, TraceFlags(1))
+    return SpanContext(
+        trace_id=_id(fields, "traceId", 16),
+        span_id=_id(fields, "spanId", 8),
+        is_remote=False,
+        trace_flags=TraceFlags(TraceFlags.SAMPLED),
+    )
 
 
 def _attributes(holder: Record, key: str = "attributes") -> dict[str, Any]:
-    return {_text(pair, "key"): _value(pair.get("value") or {}) for pair in holder.get(key) or ()}
+    found = {}
+    for pair in holder.get(key) or ():
+        if (value := _value(pair.get("value") or {})) is not None or key != "attributes":
+            found[_text(pair, "key")] = value
+    return found
 
 
 def _value(typed: Record) -> Any:
+    """JavaScript writes NaN as null, which costs that value alone."""
     if "stringValue" in typed:
         return _text(typed, "stringValue")
     if "arrayValue" in typed:
         return tuple(_value(item) for item in typed["arrayValue"].get("values") or ())
     if "kvlistValue" in typed:
         return _attributes(typed["kvlistValue"], "values")
-    readers: dict[str, Any] = {
-        "intValue": int,
-        "doubleValue": float,
-        "boolValue": bool,
-        "bytesValue": base64.b64decode,
-    }
-    return next((read(typed[key]) for key, read in readers.items() if key in typed), None)
+    given = ((read, typed.get(key)) for key, read in _READERS.items())
+    return next((read(value) for read, value in given if value is not None), None)

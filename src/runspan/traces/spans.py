@@ -55,6 +55,13 @@ def attributes_of(holder: Any) -> Attributes:
     return holder.attributes or {}
 
 
+def thawed(value: Any) -> Any:
+    """An attribute's value as plain data. The SDK keeps lists as tuples."""
+    if isinstance(value, Mapping):
+        return {key: thawed(item) for key, item in value.items()}
+    return [thawed(item) for item in value] if isinstance(value, tuple | list) else value
+
+
 def is_ours(span: ReadableSpan) -> bool:
     return n.RUNSPAN_SCOPE in attributes_of(span)
 

@@ -1,67 +1,139 @@
-"""The figures at the foot of a waterfall."""
+"""What is said above and below a waterfall."""
 
 from __future__ import annotations
 
 import heapq
 from collections import Counter
-from itertools import zip_longest
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from operator import attrgetter
 
 import msgspec
 
-from runspan.traces.rows import Row, Spent
+from runspan.traces import accounts
+from runspan.traces.rows import LATE_SCORE, Row, Spent
 
 _SLOWEST = 3
 
 
-class Step(msgspec.Struct):
+class Heading(msgspec.Struct, kw_only=True):
+    """Who ran one trace, and when."""
+
+    trace_id: str
+    agent: str | None
+    session: str | None
+    start_ns: int
+    models: list[str]
+
+
+class Step(msgspec.Struct, kw_only=True):
     name: str
     span_id: str
     duration_ns: int
     estimated: bool
 
 
-class Summary(msgspec.Struct):
-    """The totals are the runs' own, which can be above the sum by model."""
+class TimeSplit(msgspec.Struct, kw_only=True):
+    """Time on the clock. While a model and a tool are both at work, it is the model's."""
+
+    model_ns: int = 0
+    tools_ns: int = 0
+    waiting_ns: int = 0
+
+
+class Summary(msgspec.Struct, kw_only=True):
+    """A total that is not complete lacks a call. None is unknown."""
 
     spans: int
     traces: int
+    runs: list[Heading]
+    time: TimeSplit
     slowest: list[Step]
     failed_tools: dict[str, int]
     tokens_by_model: list[Spent]
-    input_tokens: int
-    output_tokens: int
-    cost: float
+    input_tokens: int | None
+    output_tokens: int | None
+    cost: float | None
+    usage_complete: bool
+    cost_complete: bool
+    cost_estimated: bool
 
 
 def of(rows: list[Row]) -> Summary:
-    leaves = [
-        row for row, after in zip_longest(rows, rows[1:]) if not after or after.depth <= row.depth
-    ]
-    slowest = heapq.nlargest(_SLOWEST, leaves, key=lambda row: row.duration_ns)
-    models: dict[str, Spent] = {}
+    traces = [list(trace) for _, trace in groupby(rows, attrgetter("trace_id"))]
+    by_model, total = dict[str, Spent](), Spent(model="")
     for spent in (spent for row in rows for spent in row.spent):
-        total = models.setdefault(spent.model, Spent(spent.model))
-        total.input_tokens += spent.input_tokens
-        total.output_tokens += spent.output_tokens
+        by_model.setdefault(spent.model, Spent(model=spent.model)).add(spent)
+        total.add(spent)
+    steps = [step for trace in traces for step in _innermost(trace)]
+    slowest = heapq.nlargest(_SLOWEST, steps, key=attrgetter("duration_ns"))
+    failed = Counter(r.tool or "" for r in rows if r.is_tool_call and r.outcome == "failed")
+    gaps = [gap for trace in traces for gap in accounts.gaps(trace)]
     return Summary(
-        len(rows),
-        len({row.trace_id for row in rows}),
-        [Step(row.name, row.span_id, row.duration_ns, row.estimated) for row in slowest],
-        dict(
-            Counter(row.tool for row in rows if row.tool and row.outcome == "failed").most_common()
-        ),
-        list(models.values()),
-        max(int(_total(rows, "input_tokens")), sum(s.input_tokens for s in models.values())),
-        max(int(_total(rows, "output_tokens")), sum(s.output_tokens for s in models.values())),
-        _total(rows, "cost"),
+        spans=len(rows),
+        traces=len(traces),
+        runs=list(map(heading, traces)),
+        time=_time_split(traces),
+        slowest=[
+            Step(name=r.name, span_id=r.span_id, duration_ns=r.duration_ns, estimated=r.estimated)
+            for r in slowest
+        ],
+        failed_tools=dict(failed.most_common()),
+        tokens_by_model=list(by_model.values()),
+        input_tokens=total.input_tokens,
+        output_tokens=total.output_tokens,
+        cost=total.cost,
+        usage_complete=not any(gap.tokens for gap in gaps),
+        cost_complete=not any(gap.cost for gap in gaps),
+        cost_estimated=any(row.cost_estimated for row in rows),
     )
 
 
-def _total(rows: list[Row], field: str) -> float:
-    """The sum over the outermost rows that have the field."""
-    total, within = 0, None
-    for row in rows:
-        if within is None or row.depth <= within:
-            within = None if (value := getattr(row, field)) is None else row.depth
-            total += value or 0
-    return total
+def heading(trace: list[Row]) -> Heading:
+    named = [row.model for row in trace if row.is_model_call]
+    named = named or [spent.model for row in trace for spent in row.spent]
+    models = Counter(model for model in named if model not in (None, "unknown"))
+    return Heading(
+        trace_id=trace[0].trace_id,
+        agent=next((row.agent for row in trace if row.agent), None),
+        session=next((row.session for row in trace if row.session), None),
+        start_ns=min(row.start_ns for row in trace),
+        models=[str(model) for model, _ in models.most_common()]
+        or [row.model for row in trace if row.model][:1],
+    )
+
+
+def _innermost(trace: list[Row]) -> Iterator[Row]:
+    """The steps that hold no other. What a library does beneath one is part of that step."""
+    steps = [row for row in trace if row.kind not in (None, LATE_SCORE) and not row.repeats]
+    is_step = set(steps or trace)
+    holds_a_step: set[int] = set()  # by depth
+    for row in reversed(trace):
+        is_holder = row.depth + 1 in holds_a_step
+        holds_a_step.discard(row.depth + 1)
+        if row in is_step and not is_holder:
+            yield row
+        if row in is_step or is_holder:
+            holds_a_step.add(row.depth)
+
+
+def _time_split(traces: list[list[Row]]) -> TimeSplit:
+    split = TimeSplit()
+    for trace in traces:
+        calls = [row for row in trace if row.is_model_call]
+        tools = [row for row in trace if row.is_tool_call or row.kind == "retrieval"]
+        steps = [row for row in trace if row.kind not in (None, LATE_SCORE)]
+        model_ns, busy_ns = _covered(calls), _covered(calls + tools)
+        split.model_ns += model_ns
+        split.tools_ns += busy_ns - model_ns
+        split.waiting_ns += _covered(steps) - busy_ns
+    return split
+
+
+def _covered(rows: Iterable[Row]) -> int:
+    """How long at least one of them was at work."""
+    covered = reached = 0
+    for row in sorted(rows, key=attrgetter("start_ns")):
+        covered += max(row.end_ns - max(row.start_ns, reached), 0)
+        reached = max(reached, row.end_ns)
+    return covered

@@ -2,12 +2,41 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from opentelemetry.sdk.trace import ReadableSpan
 
 from runspan.traces.spans import ids_of
+
+T = TypeVar("T")
+
+
+def walk(
+    items: Sequence[T], own_id: Callable[[T], Hashable], parent_id: Callable[[T], Hashable]
+) -> Iterator[tuple[T, int]]:
+    """Every item once, with its depth, before its children. Siblings keep their order.
+
+    An item whose parent is missing, or is its own descendant, is at the top.
+    """
+    known = set(map(own_id, items))
+    children: dict[Hashable, list[T]] = {}
+    tops = []
+    for item in items:
+        if (above := parent_id(item)) in known:
+            children.setdefault(above, []).append(item)
+        else:
+            tops.append(item)
+    del known
+    waiting = [(top, 0) for top in reversed(tops)]
+    while waiting or children:
+        if not waiting:  # What is left goes round in a circle.
+            waiting = [(top, 0) for top in reversed(children.pop(next(iter(children))))]
+        item, depth = waiting.pop()
+        yield item, depth
+        if beneath := children.pop(own_id(item), None):
+            waiting += [(child, depth + 1) for child in reversed(beneath)]
 
 
 @dataclass(eq=False)
@@ -19,28 +48,18 @@ class Branch:
 
 
 def grow(spans: Iterable[ReadableSpan]) -> list[Branch]:
-    """Every span once, each before its children, and siblings by their start.
-
-    A span whose parent is missing, or is its own descendant, is at the top.
-    """
-    branches = [Branch(span) for span in sorted(spans, key=lambda span: span.start_time or 0)]
-    by_id = {ids_of(branch.span): branch for branch in reversed(branches)}
-    for branch in branches:
-        if parent := branch.span.parent:
-            branch.parent = by_id.get((parent.trace_id, parent.span_id))
+    """The spans in the order of `walk`, with siblings by their start."""
+    branches, above = list[Branch](), list[Branch]()
+    by_start = sorted(spans, key=lambda span: span.start_time or 0)
+    for span, depth in walk(by_start, ids_of, _parent_ids):
+        del above[depth:]
+        branch = Branch(span=span, depth=depth, parent=above[-1] if above else None)
         if branch.parent is not None:
             branch.parent.children.append(branch)
-    ordered: dict[Branch, None] = {}
-    for top in sorted(branches, key=lambda branch: branch.parent is not None):
-        if top in ordered:
-            continue
-        if top.parent is not None:
-            top.parent.children.remove(top)
-            top.parent = None
-        waiting = [top]
-        while waiting:
-            branch = waiting.pop()
-            branch.depth = branch.parent.depth + 1 if branch.parent else 0
-            ordered[branch] = None
-            waiting += reversed(branch.children)
-    return list(ordered)
+        above.append(branch)
+        branches.append(branch)
+    return branches
+
+
+def _parent_ids(span: ReadableSpan) -> tuple[int, int] | None:
+    return (span.parent.trace_id, span.parent.span_id) if span.parent else None

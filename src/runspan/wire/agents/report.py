@@ -6,14 +6,17 @@ from collections import Counter
 
 import msgspec
 
-from runspan.lines import Line
+from runspan.lines import Line, why_unreadable
 
 _NAMED = 5
 _MOST_TYPES = 100
 
 
 class Report(msgspec.Struct):
-    """`unknown` counts skipped records by type. The lists hold the first few line numbers."""
+    """`unknown` counts skipped records by type. The list holds the first few line numbers.
+
+    `cause` says what was wrong with the first line that could not be read.
+    """
 
     format: str | None = None
     records: int = 0
@@ -22,12 +25,20 @@ class Report(msgspec.Struct):
     unreadable_lines: list[int] = []
     oversized: int = 0
     torn: bool = False
+    cause: str | None = None
 
     def _skip(self, label: object) -> None:
         known = (name := str(label)[:60]) in self.unknown or len(self.unknown) < _MOST_TYPES
         self.unknown[name if known else "others"] += 1
 
-    def _cannot_read(self, line: Line) -> None:
+    def _no_use(self, cause: str) -> None:
+        """A sound record that has nothing to trace does not count."""
+        self.records -= 1
+        self.cause = self.cause or (None if self.records > 0 else cause)
+
+    def _cannot_read(self, line: Line, cause: str | None = None) -> None:
+        if not self.unreadable:
+            self.cause = f"line {line.number}: {cause or why_unreadable(line)}"
         self.unreadable += 1
         self.oversized += bool(line.oversized)
         if len(self.unreadable_lines) < _NAMED:
@@ -42,6 +53,7 @@ class Report(msgspec.Struct):
             numbers = ", ".join(map(str, self.unreadable_lines))
             more = ", ..." if self.unreadable > _NAMED else ""
             said.append(f"skipped {counted(self.unreadable, 'unreadable line')} ({numbers}{more})")
+            said.append(str(self.cause))
         if self.oversized:
             said.append(f"{self.oversized} over the 16 MiB limit")
         if self.torn:

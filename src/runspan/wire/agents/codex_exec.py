@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from runspan.events import Dispatch, Reasoning, Text, Usage, Warning
+from runspan.events import Reasoning, Text, Usage, Warning
 from runspan.events.usage import summed
-from runspan.importers import codex
-from runspan.importers.agent import Agent, unseen_agent
-from runspan.importers.parser import Parser
-from runspan.importers.records import inner, word
-from runspan.importers.steps import Moment, Source
 from runspan.lines import Record
+from runspan.wire.agents import codex, records
+from runspan.wire.agents.agent import Agent, lone_agent
+from runspan.wire.agents.parser import StreamParser
+from runspan.wire.agents.records import inner
+from runspan.wire.agents.steps import Moment, Source
 
 _TYPES = (
     "thread.started",
@@ -32,13 +32,12 @@ _TOOLS = {
 }
 
 
-class CodexExec(Parser):
+class CodexExec(StreamParser):
     name = "codex-exec"
     timed = False
 
     def __init__(self, source: Source, start: Moment) -> None:
         super().__init__(source, start)
-        self._agent: Agent | None = None
         self._thread: Any = None
         self._banked: Usage | None = None
         self._latest: Usage | None = None
@@ -54,11 +53,10 @@ class CodexExec(Parser):
             return False
         if kind == "thread.started" and record.get("thread_id") != self._thread:
             self.finish()
-        if self._agent is None:
-            self._thread = thread = word(record.get("thread_id"))
-            self.root = self.source.start(Dispatch(codex.AGENT), at, thread, session=thread)
-            self._agent = Agent(self.root, "abandoned")
-        agent = self._agent
+        if self.agent is None:
+            thread = self._thread = record.get("thread_id")
+            self.agent = lone_agent(self.source, codex.AGENT, at, key=thread, session=thread)
+        agent = self.agent
         agent.step.reach(at)
         if kind in ("thread.started", "turn.started"):
             agent.drop_tools(at)
@@ -68,9 +66,9 @@ class CodexExec(Parser):
             self._count(codex.usage_of(inner(record, "usage")))
         elif kind == "turn.failed":
             said = inner(record, "error").get("message")
-            agent.conclude("failed", "error", error_type="turn_failed", error_message=said)
+            agent.conclude("failed", "error", error_type="turn_failed", message=said)
         elif kind == "error":  # often a mere notice of a retry
-            agent.step.note(Warning("agent_error", record.get("message")), at)
+            agent.note(Warning(code="agent_error", message=record.get("message")), at)
         else:
             return _item(agent, record["item"], kind == "item.completed", at)
         return True
@@ -82,12 +80,10 @@ class CodexExec(Parser):
         self._latest = total or self._latest
 
     def finish(self, exit_code: int | None = None) -> None:
-        if (agent := self._agent) is not None:
-            agent.result["usage"] = summed(self._banked, self._latest)
-            if exit_code is not None:
-                agent.exited(exit_code)
-            agent.end()
-        self._agent = self.root = self._banked = self._latest = None
+        if self.agent is not None:
+            self.agent.result["usage"] = summed(self._banked, self._latest)
+        super().finish(exit_code)
+        self._banked = self._latest = None
 
 
 def _item(agent: Agent, item: Record, completed: bool, at: Moment) -> bool:
@@ -98,11 +94,11 @@ def _item(agent: Agent, item: Record, completed: bool, at: Moment) -> bool:
         return False
     elif completed and kind == "agent_message":
         agent.result["output"] = item.get("text")
-        agent.step.note(Text(item.get("text")), at)
+        agent.note(Text(item.get("text")), at)
     elif completed and kind == "reasoning":
-        agent.step.note(Reasoning(item.get("text")), at)
+        agent.note(Reasoning(item.get("text")), at)
     elif completed and kind == "error":
-        agent.step.note(Warning("agent_error", item.get("message")), at)
+        agent.note(Warning(code="agent_error", message=item.get("message")), at)
     return True
 
 
@@ -116,12 +112,14 @@ def _tool(agent: Agent, item: Record, fields: tuple[str, ...], completed: bool, 
     failed = status in ("failed", "declined")
     if name == "spawn_agent" and not failed:
         for _ in item.get("receiver_thread_ids") or ():
-            unseen_agent(agent.calls[call_id].step, "sub-agent", at)
-    output = item.get("aggregated_output", item.get("result")) or inner(item, "error").get(
-        "message"
+            agent.unseen_sub_agent(agent.calls[call_id], None, at)
+    output = item.get("aggregated_output", item.get("result"))
+    code = records.exit_code(item.get("exit_code"))
+    agent.end_tool(
+        call_id,
+        at,
+        output or inner(item, "error").get("message"),
+        outcome="failed" if failed else "done",
+        error_type="declined" if status == "declined" else None,
+        exit_code=code,
     )
-    code = codex.exit_code_in(item)
-    error_type = (
-        "declined" if status == "declined" else "tool_error" if failed and not code else None
-    )
-    agent.end_tool(call_id, at, output, error_type, code if failed or not code else None)

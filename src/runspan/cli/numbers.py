@@ -1,0 +1,28 @@
+"""Figures as people read them in a terminal."""
+
+from __future__ import annotations
+
+_UNKNOWN_BELOW_NS = 10**7  # An estimate this short only keeps records in their order.
+
+
+def duration(ns: float, *, estimated: bool = False) -> str:
+    seconds, mark = ns / 1e9, "~" * estimated
+    if estimated and ns < _UNKNOWN_BELOW_NS:
+        return "~"
+    if seconds < 1:
+        return f"{mark}{seconds * 1000:.{int(seconds < 0.01)}f}ms"
+    for limit, size, unit in ((120, 1, "s"), (7200, 60, "m"), (172_800, 3600, "h")):
+        if seconds < limit:
+            return f"{mark}{seconds / size:.1f}{unit}"
+    return f"{mark}{seconds / 86_400:.0f}d"
+
+
+def short(count: int) -> str:
+    for size, unit in ((10**9, "G"), (10**6, "M"), (10**3, "k")):
+        if count >= size * (10 if unit == "k" else 1):
+            return f"{count / size:.1f}{unit}"
+    return str(count)
+
+
+def dollars(cost: float) -> str:
+    return f"{cost:.2f}" if cost >= 1 else f"{cost:.4f}"

@@ -1,0 +1,96 @@
+"""The report as a table that fits 80 columns."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from rich.cells import cell_len, set_cell_size
+
+from runspan.cli import numbers
+from runspan.sinks.console import printable
+from runspan.traces.figures import Tally
+
+WIDTH = 80
+
+_UNKNOWN = "-"
+_Data = dict[str, Any]
+
+
+def _count(name: str) -> Callable[[_Data], str]:
+    return lambda data: numbers.short(data[name])
+
+
+def _tokens(name: str) -> Callable[[_Data], str]:
+    def cell(data: _Data) -> str:
+        known = data[name]
+        return (
+            _UNKNOWN
+            if known is None
+            else numbers.short(known) + "+" * bool(data["uncounted_calls"])
+        )
+
+    return cell
+
+
+def _cost(data: _Data) -> str:
+    known = data["cost"]
+    return (
+        _UNKNOWN if known is None else numbers.dollars(known) + "+" * bool(data["unpriced_calls"])
+    )
+
+
+def _time(name: str) -> Callable[[_Data], str]:
+    return lambda data: _UNKNOWN if data[name] is None else numbers.duration(data[name] * 1e9)
+
+
+_RUNS = (("runs", _count("runs")), ("failed", _count("failed_runs")))
+_CALLS = (("calls", _count("model_calls")),)
+_TOOLS = (("tools", _count("tool_calls")), ("failed", _count("failed_tool_calls")))
+_SPENT = (("in", _tokens("input_tokens")), ("out", _tokens("output_tokens")), ("cost $", _cost))
+_TIMES = (("p50", _time("p50_s")), ("p95", _time("p95_s")))
+_COLUMNS = {
+    "model": (_RUNS[0], *_CALLS, *_SPENT, *_TIMES),
+    "tool": (_RUNS[0], *_TOOLS, *_TIMES),
+}
+
+
+def lines(tally: Tally, by: str) -> Iterator[str]:
+    columns = _COLUMNS.get(by, (*_RUNS, *_CALLS, *_TOOLS, *_SPENT, *_TIMES))
+    groups = [(printable(key or "(none)"), group.as_data()) for key, group in tally.largest_first()]
+    total = tally.total.as_data()
+    if by in ("model", "tool", "agent"):  # The total's times are of runs, and these are not.
+        total |= {"p50_s": None, "p95_s": None}
+    rows: list[tuple[str, list[str], _Data]] = [
+        (printable(by), [title for title, _ in columns], {})
+    ]
+    for name, data in [*groups, ("total", total)]:
+        rows.append((name, [cell(data) for _, cell in columns], data["scores"]))
+    widths = [max(len(cells[place]) for _, cells, _ in rows) for place in range(len(columns))]
+    longest = max(cell_len(name) for name, _, _ in rows)
+    gap = 2 if longest + sum(widths) + 2 * len(widths) <= WIDTH else 1
+    name_width = max(min(longest, WIDTH - sum(widths) - gap * len(widths)), 0)
+    for name, cells, scores in rows:
+        if cell_len(name) > name_width:  # A long name gets a line of its own.
+            yield name if cell_len(name) <= WIDTH else set_cell_size(name, WIDTH - 3) + "..."
+            name = ""
+        figures = (cell.rjust(width + gap) for cell, width in zip(cells, widths, strict=True))
+        yield set_cell_size(name, name_width) + "".join(figures)
+        for score, given in scores.items():
+            mean = "" if given["mean"] is None else f"mean {given['mean']:.3g}, "
+            yield set_cell_size(
+                f"  {printable(score):.40}: {mean}{given['count']} scored", WIDTH
+            ).rstrip()
+    for note in _notes(tally, total) if by != "tool" else ():
+        yield from textwrap.wrap(note, WIDTH)
+
+
+def _notes(tally: Tally, total: _Data) -> Iterator[str]:
+    if total["uncounted_calls"]:
+        yield f"+ Tokens are unknown for {total['uncounted_calls']:,} of the calls."
+    if total["unpriced_calls"]:
+        advice = "" if tally.is_estimated else " --prices estimates it."
+        yield f"+ The cost is unknown for {total['unpriced_calls']:,} of the calls.{advice}"
+    if tally.is_estimated:
+        yield "Some costs are estimates from list prices."

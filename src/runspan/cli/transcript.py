@@ -1,0 +1,83 @@
+"""Prints a run's conversation in the terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from operator import attrgetter
+
+from opentelemetry.sdk.trace import ReadableSpan
+from rich.console import Console
+from rich.text import Text
+
+from runspan.cli import waterfall
+from runspan.sinks.console import printable
+from runspan.traces import conversation, summary
+from runspan.traces.conversation import Line
+from runspan.traces.rows import Row
+from runspan.traces.spans import ids_of
+
+_STYLES = {"user": "bold blue", "assistant": "bold magenta"}
+_TOOL_CHARS = 600
+
+
+def draw(rows: list[Row], spans: Sequence[ReadableSpan]) -> None:
+    by_ids = {ids_of(span): span for span in spans}
+    drawn: list[Text] = []
+    for _, group in groupby(rows, attrgetter("trace_id")):
+        trace = list(group)
+        drawn += [*[Text()] * bool(drawn), *waterfall.heading_lines(summary.heading(trace))]
+        pairs = [(row, by_ids[int(row.trace_id, 16), int(row.span_id, 16)]) for row in trace]
+        last = None
+        for level, line in _said(pairs):
+            if line.text != last or line.speaker not in _STYLES:  # A parent restates its child.
+                drawn += _drawn(line, level)
+            last = line.text
+    waterfall.write(drawn, Console(highlight=False, soft_wrap=True))
+
+
+def _said(trace: list[tuple[Row, ReadableSpan]]) -> Iterator[tuple[int, Line]]:
+    """Each line with the number of tools above it. A scope's answer follows all beneath it."""
+    ending: list[tuple[Row, list[Line]]] = []
+    asked: set[Line] = set()
+    for row, span in [*trace, (None, None)]:
+        while ending and (row is None or ending[-1][0].depth >= row.depth):
+            _, lines = ending.pop()
+            yield from ((_level(ending), line) for line in lines)
+        if row is None or span is None or row.repeats:
+            continue
+        level = _level(ending)
+        if row.is_tool_call:
+            arguments = "".join(line.text for line in conversation.asked(span))
+            yield level, Line(f"→ {row.tool}", _shortened(arguments))
+            result = "".join(line.text for line in conversation.answered(span))
+            lines = [Line("result", _shortened(result))] if result else []
+        else:
+            question = [line for line in conversation.asked(span) if line.speaker == "user"][-1:]
+            if question and (row.kind == "dispatch" or question[0] not in asked):
+                asked.add(question[0])
+                yield level, question[0]
+            lines = [line for line in conversation.answered(span) if line.speaker == "assistant"]
+        if row.outcome != "done" and (row.is_tool_call or row.kind == "dispatch"):
+            lines.append(Line(row.outcome, row.error_message or row.error_type or ""))
+        ending.append((row, lines))
+
+
+def _level(above: list[tuple[Row, list[Line]]]) -> int:
+    return sum(row.is_tool_call for row, _ in above)
+
+
+def _shortened(text: str) -> str:
+    more = len(text) - _TOOL_CHARS
+    return f"{text[:_TOOL_CHARS]} … and {more:,} more characters" if more > 0 else text
+
+
+def _drawn(line: Line, level: int) -> Iterator[Text]:
+    indent = "│ " * level
+    if line.speaker == "user":
+        yield Text(indent, "dim")
+    first, *rest = map(printable, line.text.expandtabs(4).splitlines() or [""])
+    speaker = printable(line.speaker[:100]) + (": " if first or rest else "")
+    yield Text.assemble((indent, "dim"), (speaker, _STYLES.get(line.speaker, "cyan")), first)
+    for text in rest:
+        yield Text.assemble((indent, "dim"), "  ", text)

@@ -1,0 +1,73 @@
+"""Files of what has been traced before: runspan's own events, and anyone's spans."""
+
+from __future__ import annotations
+
+from typing import cast
+
+from runspan.importers.recorders import Receiver
+from runspan.lines import Record
+from runspan.sinks import envelopes, recording
+from runspan.traces import documents
+from runspan.wire.agents import Moment
+from runspan.wire.agents.parser import Parser, RecordError
+
+
+class Traced(Parser):
+    """These have their own ids and times. A run may go on in another file, so none ends here."""
+
+    root = None
+
+    @property
+    def receiver(self) -> Receiver:
+        return cast(Receiver, self.source.recorder)
+
+    def finish(self, exit_code: int | None = None) -> None:
+        pass
+
+
+class TraceFile(Traced):
+    name = "runspan-trace"
+
+    @staticmethod
+    def recognises(record: Record) -> bool:
+        return envelopes.is_envelope(record)
+
+    def read(self, record: Record, at: Moment) -> bool:
+        envelope = envelopes.from_record(record) if self.recognises(record) else None
+        if envelope is not None:
+            self.receiver.replay(envelope)
+        return envelope is not None
+
+
+class RecordingFile(Traced):
+    name = "runspan-recording"
+
+    @staticmethod
+    def recognises(record: Record) -> bool:
+        return recording.is_recording(record)
+
+    def read(self, record: Record, at: Moment) -> bool:
+        if known := self.recognises(record):
+            for envelope in recording.replayed(record):
+                self.receiver.replay(envelope)
+        return known
+
+
+class SpanFile(Traced):
+    name = "otlp-json"
+
+    @staticmethod
+    def recognises(record: Record) -> bool:
+        return documents.has_signals(record)
+
+    def read(self, record: Record, at: Moment) -> bool:
+        if not self.recognises(record):
+            return False
+        spans, damage = documents.spans_in(record)
+        if spans:
+            self.receiver.forward(spans)
+        if damage is not None:
+            raise RecordError(damage, is_partly_read=bool(spans))
+        if not spans:
+            self.source.report._no_use(documents.why_no_spans(record))
+        return True

@@ -1,0 +1,194 @@
+"""The Claude Agent SDK, whose messages are the stream that `runspan import` reads."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import AsyncIterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from claude_agent_sdk import ClaudeSDKClient
+from claude_agent_sdk._internal.client import InternalClient
+
+from runspan.integrations import Host, Step, guarded, watched
+from runspan.wire import agents, read
+
+
+def install(host: Host) -> None:
+    conversations: WeakKeyDictionary[Any, _Conversation] = WeakKeyDictionary()
+
+    def process_query(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+        """`query` itself is imported by name, before anything is instrumented."""
+        given = dict(zip(("prompt", "options", "transport"), args, strict=False)) | kwargs
+        conversation = _Conversation(host, given.get("options"))
+        given["prompt"] = conversation.ask(given.get("prompt"))
+        return watched(wrapped(**given), conversation, reading=conversation.current)
+
+    def of(client: Any) -> _Conversation:
+        if client not in conversations:
+            conversations[client] = _Conversation(host, client.options)
+        return conversations[client]
+
+    async def ask(wrapped: Any, client: Any, args: Any, kwargs: Any) -> Any:
+        """Both `connect` and `query` may bring a prompt."""
+        if (prompt := args[0] if args else kwargs.get("prompt")) is None:
+            return await wrapped(*args, **kwargs)
+        options = {name: value for name, value in kwargs.items() if name != "prompt"}
+        try:
+            return await wrapped(of(client).ask(prompt), *args[1:], **options)
+        except BaseException as error:
+            of(client).fail(error)
+            raise
+
+    def receive(wrapped: Any, client: Any, args: Any, kwargs: Any) -> Any:
+        return watched(wrapped(*args, **kwargs), _Part(of(client)))
+
+    async def disconnect(wrapped: Any, client: Any, args: Any, kwargs: Any) -> Any:
+        if (conversation := conversations.pop(client, None)) is not None:
+            conversation.left()
+        return await wrapped(*args, **kwargs)
+
+    host.patch(InternalClient, "process_query", process_query)
+    host.patch(ClaudeSDKClient, "connect", ask)
+    host.patch(ClaudeSDKClient, "query", ask)
+    host.patch(ClaudeSDKClient, "receive_messages", receive)
+    host.patch(ClaudeSDKClient, "disconnect", disconnect)
+
+
+class _Steps:
+    """Gives the reader's steps to the host."""
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self.root: Step | None = None
+        self.above: Step | None = None  # what was current when the prompt was sent
+        self.error: BaseException | None = None  # what has ended the run, if anything
+
+    def start(self, step: agents.Step) -> None:
+        parent = step.parent.handle if step.parent else self.above
+        options = {name: value for name, value in step.options.items() if value is not None}
+        step.handle = self._host.start(step.payload, parent=parent, at=step.start.ns, **options)
+        if step.parent is None:
+            self.root = step.handle
+
+    def note(self, step: agents.Step, payload: Any, at: agents.Moment) -> None:
+        step.handle.note(payload)
+
+    def end(self, step: agents.Step, at: agents.Moment, result: dict[str, Any]) -> None:
+        is_cut_off = self.error is not None and result.get("outcome") == "abandoned"
+        if is_cut_off:
+            del result["outcome"]
+        step.handle.record(**result)
+        if not is_cut_off:
+            step.handle.finish(at=at.ns)
+        else:
+            step.handle.finish(self.error if step.parent is None else GeneratorExit())
+
+
+class _Conversation:
+    """One prompt with its result is a run. It stays open for sub-agents in the background."""
+
+    def __init__(self, host: Host, options: Any) -> None:
+        self.report = host.report
+        self._host = host
+        self._options = options
+        self._steps = _Steps(host)
+        self._reader = agents.ClaudeMessages(self._steps)
+        self._waiting: deque[tuple[Any, Step | None]] = deque()
+
+    def ask(self, prompt: Any) -> Any:
+        """Returns the prompt to send. One that is a stream can be read only once."""
+        if isinstance(prompt, AsyncIterable):
+            return watched(prompt, _Prompts(self, self._host.current()))
+        self.asked(prompt, self._host.current())
+        return prompt
+
+    @guarded("starting a Claude agent's run")
+    def asked(self, prompt: Any, above: Step | None) -> None:
+        self._waiting.append((prompt, above))
+        self._begin_next()
+
+    def _begin_next(self) -> None:
+        if self._reader.is_answered:
+            self._reader.finish()
+        if self._waiting and self._reader.agent is None:
+            prompt, self._steps.above = self._waiting.popleft()
+            system = read(self._options, "system_prompt")
+            self._reader.ask(
+                prompt,
+                model=read(self._options, "model"),
+                system=system if isinstance(system, str) else read(system, "append"),
+            )
+
+    @contextmanager
+    def current(self) -> Iterator[None]:
+        """While the SDK runs, so that the command line and its tools get the run's context."""
+        root = self._steps.root
+        if root is not None and root.is_open:
+            root.enter()
+        try:
+            yield
+        finally:
+            if root is not None:
+                root.leave()
+
+    @guarded("reading a Claude agent's message")
+    def event(self, event: Any) -> None:
+        session = read(event, "session_id") or read(event, "data", "session_id")
+        if session and self._steps.root is not None:
+            self._steps.root.name_session(session)
+        self._reader.hear(event)
+        if self._reader.is_answered and (self._waiting or not self._reader.has_work_in_background):
+            self._begin_next()
+
+    @guarded("ending a Claude agent's run")
+    def fail(self, error: BaseException | None) -> None:
+        self._steps.error = error
+        try:
+            self._reader.finish()
+        finally:
+            self._steps.error = None
+
+    def drained(self) -> None:
+        self.fail(None)
+
+    def left(self) -> None:
+        self.fail(GeneratorExit())
+
+
+class _Part:
+    """One reading of a client's messages. If it stops early, the next one goes on from there."""
+
+    def __init__(self, conversation: _Conversation) -> None:
+        self._conversation = conversation
+
+    def event(self, event: Any) -> None:
+        self._conversation.event(event)
+
+    def drained(self) -> None:
+        self._conversation.drained()
+
+    def left(self) -> None:
+        pass
+
+    def fail(self, error: BaseException) -> None:
+        if isinstance(error, Exception):
+            self._conversation.fail(error)
+
+
+class _Prompts:
+    def __init__(self, conversation: _Conversation, above: Step | None) -> None:
+        self._conversation, self._above = conversation, above
+
+    def event(self, event: Any) -> None:
+        if read(event, "type") == "user":
+            self._conversation.asked([read(event, "message")], self._above)
+
+    def drained(self) -> None:
+        pass
+
+    left = drained
+
+    def fail(self, error: BaseException) -> None:
+        pass

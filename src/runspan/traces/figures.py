@@ -1,0 +1,218 @@
+"""Sums up many runs, in total and by group."""
+
+from __future__ import annotations
+
+import math
+from array import array
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from operator import attrgetter
+from typing import Any
+
+import msgspec
+
+from runspan.traces import accounts
+from runspan.traces.accounts import Gap
+from runspan.traces.rows import LATE_SCORE, SPENT_FIELDS, Row, Spent
+
+KEYS = ("model", "tool", "agent", "session", "day", "tenant", "principal", "run", "label:NAME")
+
+_OF_A_RUN = ("session", "tenant", "principal")
+
+
+class Figures:
+    def __init__(self) -> None:
+        self.runs = self.failed_runs = 0
+        self.model_calls = self.tool_calls = self.failed_tool_calls = 0
+        self.unpriced_calls = self.uncounted_calls = 0
+        self.spent = Spent(model="")
+        self.durations = array("d")
+        self._scores: dict[str, list[float | None]] = {}
+
+    def add_run(self, run: Row, *, timed: bool) -> None:
+        self.runs += 1
+        self.failed_runs += run.outcome == "failed"
+        if timed:
+            self.durations.append(run.duration_ns / 1e9)
+
+    def add_row(self, row: Row, gap: Gap | None) -> None:
+        """All but what it spent, which may belong to several groups."""
+        if row.is_model_call:
+            self.model_calls += 1
+        elif row.is_tool_call:
+            self.tool_calls += 1
+            self.failed_tool_calls += row.outcome == "failed"
+        if gap is not None:
+            self.unpriced_calls += gap.cost
+            self.uncounted_calls += gap.tokens
+        for score in row.scores:
+            self._scores.setdefault(score.name, []).append(score.value)
+
+    def as_data(self) -> dict[str, Any]:
+        durations = sorted(self.durations)
+        spent = {name: getattr(self.spent, name) for name in SPENT_FIELDS}
+        return {
+            "runs": self.runs,
+            "failed_runs": self.failed_runs,
+            "model_calls": self.model_calls,
+            "tool_calls": self.tool_calls,
+            "failed_tool_calls": self.failed_tool_calls,
+            **spent,
+            "cost": self.spent.cost and round(self.spent.cost, 10),
+            "unpriced_calls": self.unpriced_calls,
+            "uncounted_calls": self.uncounted_calls,
+            "p50_s": _percentile(durations, 0.5),
+            "p95_s": _percentile(durations, 0.95),
+            "scores": {name: _mean(values) for name, values in sorted(self._scores.items())},
+        }
+
+
+def _percentile(ordered: list[float], share: float) -> float | None:
+    """It lies between the two nearest values, as with DuckDB's `quantile_cont`."""
+    if not ordered:
+        return None
+    place = (len(ordered) - 1) * share
+    low, high = ordered[math.floor(place)], ordered[math.ceil(place)]
+    return round(low + (high - low) * (place % 1), 9)
+
+
+def _mean(values: list[float | None]) -> dict[str, Any]:
+    numbers = [value for value in values if value is not None]
+    return {"count": len(values), "mean": sum(numbers) / len(numbers) if numbers else None}
+
+
+class Placed(msgspec.Struct, kw_only=True, gc=False):
+    """A row with what it has from the rows above it. `run` is None outside any run."""
+
+    row: Row
+    run: Row | None = None
+    agent: str | None = None
+    tool: str | None = None
+    session: str | None = None
+    tenant: str | None = None
+    principal: str | None = None
+    labels: dict[str, Any] | None = None
+
+    @property
+    def run_key(self) -> str | None:
+        return (self.run.run_id or self.run.trace_id) if self.run else None
+
+
+def placed(trace: list[Row]) -> Iterator[Placed]:
+    """A run begins at the first span that is about agents, beneath any of a web framework's."""
+    # The top of a run may not say whose it is, where spans beneath do.
+    known: Any = {name: _only_value(trace, name) for name in _OF_A_RUN}
+    above = [Placed(row=trace[0], **known)] if trace else []
+    for row in trace:
+        del above[row.depth + 1 :]
+        outer = above[-1]
+        labels = outer.labels
+        if row.labels is not None:
+            labels = row.labels if labels is None else labels | row.labels
+        here = Placed(
+            row=row,
+            run=outer.run or (row if row.kind not in (None, LATE_SCORE) else None),
+            agent=row.agent if row.kind == "dispatch" else outer.agent,
+            tool=row.tool if row.is_tool_call else outer.tool,
+            session=row.session or outer.session,
+            tenant=row.tenant or outer.tenant,
+            principal=row.principal or outer.principal,
+            labels=labels,
+        )
+        above.append(here)
+        yield here
+
+
+def _only_value(trace: list[Row], name: str) -> str | None:
+    values = set(map(attrgetter(name), trace)) - {None}
+    return values.pop() if len(values) == 1 else None
+
+
+def _key_function(by: str) -> Callable[[Placed], str | None]:
+    if by == "model":
+        return lambda here: here.row.model or "unknown" if here.row.is_model_call else None
+    if by == "day":
+        return lambda here: datetime.fromtimestamp(here.row.start_ns // 10**9).date().isoformat()
+    if by.startswith("label:"):
+        name = by.removeprefix("label:")
+        return lambda here: _as_key((here.labels or {}).get(name))
+    return attrgetter("run_key" if by == "run" else by)
+
+
+def _as_key(value: Any) -> str | None:
+    return value if isinstance(value, str | None) else msgspec.json.encode(value).decode()
+
+
+class Tally:
+    """Takes traces as `accounts.arranged` gives them. Spans before `since_ns` are left out."""
+
+    def __init__(self, by: str | None, since_ns: int = 0) -> None:
+        self.total = Figures()
+        self.groups: dict[str | None, Figures] = {}
+        self.is_estimated = False
+        self._by, self._since_ns = by, since_ns
+        self._key_of = _key_function(by) if by else None
+
+    def add(self, trace: list[Row]) -> None:
+        gaps = {gap.row: gap for gap in accounts.gaps(trace)}
+        runs: dict[str | None, tuple[Row, set[str | None]]] = {}  # each with its groups
+        for here in placed(trace):
+            row = here.row
+            if row.start_ns < self._since_ns:
+                continue
+            self.is_estimated |= row.cost_estimated
+            self.total.add_row(row, gaps.get(row))
+            for spent in row.spent:
+                self.total.spent.add(spent)
+            keys = self._add_to_groups(here, gaps.get(row))
+            if here.run is not None:
+                runs.setdefault(here.run_key, (here.run, set()))[1].update(keys)
+        is_timed_by_run = self._by not in ("model", "tool", "agent")
+        for run, groups in runs.values():
+            self.total.add_run(run, timed=True)
+            for key in groups or ([None] if self._by and is_timed_by_run else ()):
+                self._group(key).add_run(run, timed=is_timed_by_run)
+
+    def _group(self, key: str | None) -> Figures:
+        return self.groups.get(key) or self.groups.setdefault(key, Figures())
+
+    def _add_to_groups(self, here: Placed, gap: Gap | None) -> list[str | None]:
+        if self._key_of is None:
+            return []
+        row, key, by = here.row, self._key_of(here), self._by
+        counts = row.is_model_call or row.is_tool_call or row.spent or row.scores
+        keys: list[str | None] = []
+        if by == "model":
+            key = key or (row.spent[0].model if row.spent else None)
+            for spent in row.spent:
+                self._group(spent.model).spent.add(spent)
+                keys.append(spent.model)
+        if key is None and (by in ("model", "tool") or not counts):
+            return keys
+        group = self._group(key)
+        group.add_row(row, gap)
+        for spent in row.spent if by != "model" else ():
+            group.spent.add(spent)
+        if _is_own_span(row, by):
+            group.durations.append(row.duration_ns / 1e9)
+        return [*keys, key]
+
+    def largest_first(self) -> list[tuple[str | None, Figures]]:
+        """Tools go by calls. The rest go by cost if every group has one, or else by tokens."""
+        by_cost = all(group.spent.cost is not None for group in self.groups.values())
+
+        def size(pair: tuple[str | None, Figures]) -> tuple[float, ...]:
+            group, spent = pair[1], pair[1].spent
+            if self._by == "tool":
+                return (group.tool_calls, group.failed_tool_calls)
+            tokens = (spent.input_tokens or 0) + (spent.output_tokens or 0)
+            return ((spent.cost or 0) * by_cost, tokens, group.model_calls, group.runs)
+
+        by_name = sorted(self.groups.items(), key=lambda pair: pair[0] or "")
+        return sorted(by_name, key=size, reverse=True)
+
+
+def _is_own_span(row: Row, by: str | None) -> bool:
+    if by == "agent":
+        return row.kind == "dispatch" and not row.repeats
+    return row.is_model_call if by == "model" else by == "tool" and row.is_tool_call
