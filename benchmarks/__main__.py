@@ -1,9 +1,10 @@
 import argparse
 
-from benchmarks import content, frameworks, processes, scopes
+from benchmarks import content, frameworks, processes, real_run, scopes
 from benchmarks.measuring import Size, Unavailable
 
-ROWS = {row.__name__: row for m in (scopes, content, frameworks, processes) for row in m.ROWS}
+MODULES = (real_run, frameworks, scopes, content, processes)
+ROWS = {row.__name__: row for module in MODULES for row in module.ROWS}
 
 parser = argparse.ArgumentParser("python -m benchmarks", description="Prints a Markdown table.")
 parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of {', '.join(ROWS)}")
@@ -12,7 +13,7 @@ arguments = parser.parse_args()
 if unknown := set(arguments.rows) - set(ROWS):
     parser.error(f"no row is named {unknown.pop()}; choose from {', '.join(ROWS)}")
 
-print("| Work / against | runspan | Against | Result | Target |\n|---|--:|--:|--:|--:|")
+print("| Work / against | runspan | Against | Ratio |\n|---|--:|--:|--:|")
 skipped = []
 for name in arguments.rows or ROWS:
     try:

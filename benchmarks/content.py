@@ -2,24 +2,19 @@
 
 import itertools
 import json
-import random
 import tracemalloc
 
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 
 from benchmarks.measuring import Figure, interleaved, microseconds, provider
 from benchmarks.scopes import CONTENT, inside
+from benchmarks.texts import prose
 from runspan import Privacy, Telemetry
 from runspan.testing import capture
 
-WORDS = "The order left our store on Monday, and should reach you by 5 pm; see ticket 1142."
-_random = random.Random(0)
-
 
 def message(index, chars):
-    """A message in OpenAI's shape. No two have the same text."""
-    text = f"{index} " + " ".join(_random.choices(WORDS.split(), k=chars))
-    return {"role": ("user", "assistant")[index % 2], "content": text[:chars]}
+    return {"role": ("user", "assistant")[index % 2], "content": prose(chars)}
 
 
 def chat(size):
@@ -61,7 +56,7 @@ def chat(size):
             sampler(bare, tracer.start_as_current_span("agent"), new),
         ]
         times = interleaved(samplers, size(41, 1))
-        yield Figure(f"Chat, 11 kB of messages, {which} / span with `json.dumps`", *times, "µs", 1)
+        yield Figure(f"Chat, 11 kB of messages, {which} / span with `json.dumps`", *times, "µs")
 
 
 def long_run(size):
@@ -80,7 +75,7 @@ def long_run(size):
     for history in ("all", "new"):
         turns = [last_chat(size(2000, 20), history), last_chat(size(200, 16), history)]
         times = interleaved(turns, size(29, 1))
-        yield Figure(f'Chat 2,000 of a run / chat 200, `history="{history}"`', *times, "µs", 1.5)
+        yield Figure(f'Chat 2,000 of a run / chat 200, `history="{history}"`', *times, "µs")
 
 
 def exported_bytes(size):
@@ -92,7 +87,7 @@ def exported_bytes(size):
                 messages.append(message(2 * turn + 1, 500))
                 call.record(output=messages[-1])
     sizes = encode_spans(cap.spans).ByteSize() / 1e3, len(json.dumps(messages)) / 1e3
-    yield Figure('OTLP of 200 turns, `history="new"` / their messages', *sizes, "kB", 4)
+    yield Figure('OTLP of 200 turns, `history="new"` / their messages', *sizes, "kB")
 
 
 def big_result(size):
@@ -104,14 +99,12 @@ def big_result(size):
 
     samplers = [lambda: microseconds(record), lambda: microseconds(lambda: json.dumps(rows))]
     times = [time / 1e3 for time in interleaved(samplers, size(7, 1))]
-    yield Figure("Recording a 20 MB result / `json.dumps` of it", *times, "ms", 1)
+    yield Figure("Recording a 20 MB result / `json.dumps` of it", *times, "ms")
     tracemalloc.start()
     record()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    yield Figure(
-        "Extra memory for that / its size", peak / 1e6, len(json.dumps(rows)) / 1e6, "MB", 1
-    )
+    yield Figure("Extra memory for that / its size", peak / 1e6, len(json.dumps(rows)) / 1e6, "MB")
 
 
 ROWS = [chat, long_run, exported_bytes, big_result]

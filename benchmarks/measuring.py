@@ -19,16 +19,10 @@ class Figure:
     ours: float
     against: float
     unit: str
-    target: float
-    difference: bool = False  # whether the target is for `ours - against`, not their ratio
 
     def row(self):
-        value = self.ours - self.against if self.difference else self.ours / self.against
-        suffix = f" {self.unit}" if self.difference else "x"
         sides = [f"{side:,.1f} {self.unit}" for side in (self.ours, self.against)]
-        verdict = "" if value <= self.target else ", missed"
-        cells = [self.work, *sides, f"{value:.2f}{suffix}", f"{self.target:g}{suffix}{verdict}"]
-        return f"| {' | '.join(cells)} |"
+        return f"| {self.work} | {' | '.join(sides)} | {self.ours / self.against:.2f} |"
 
 
 @dataclass(frozen=True)

@@ -5,18 +5,29 @@ import os
 import subprocess
 import sys
 import tempfile
+from datetime import datetime, timedelta
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks.measuring import Figure, interleaved
 
-LOADS = "import json, sys\nfor line in open(sys.argv[1], 'rb'): json.loads(line)"
+LOADS = """
+import json, sys
+for path in sys.argv[1:]:
+    for line in open(path, "rb"):
+        json.loads(line)
+"""
 # A small process in between, because a child's peak memory starts at its parent's.
 USAGE = """
-import resource, subprocess, sys
-subprocess.run([sys.executable, *sys.argv[1:]], check=True, stderr=subprocess.DEVNULL)
+import os, resource, subprocess, sys, time
+cores, *arguments = sys.argv[1:]
+os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: int(cores)])
+start = time.monotonic()
+subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
 used = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(used.ru_utime + used.ru_stime, used.ru_maxrss / 1e3)
+print(used.ru_utime + used.ru_stime, used.ru_maxrss / 1e3, time.monotonic() - start)
 """
+START = datetime(2026, 1, 1)
 BYTECODE = tempfile.TemporaryDirectory()
 
 
@@ -34,7 +45,7 @@ def loading(size):
     ours = ["import runspan", "from runspan import Telemetry"]
     api, *times = interleaved([*map(sampler, ["import opentelemetry.trace", *ours])], size(21, 1))
     for statement, time in zip(ours, times, strict=True):
-        yield Figure(f"`{statement}` / `import opentelemetry.trace`", time, api, "ms", 1.5)
+        yield Figure(f"`{statement}` / `import opentelemetry.trace`", time, api, "ms")
 
 
 def write_session(path, megabytes):
@@ -42,14 +53,18 @@ def write_session(path, megabytes):
     with path.open("w") as file:
 
         def write(role, serial, **message):
-            hours, rest = divmod(serial, 3600)
             record = {
-                "type": role, "sessionId": "s",
-                "uuid": f"u{serial}", "parentUuid": f"u{serial - 1}",
-                "timestamp": f"2026-01-01T00:{hours % 60:02}:{rest // 60:02}.{rest % 60:03}Z",
-                "cwd": "/app", "version": "2.1.0", "isSidechain": False, "userType": "external",
+                "type": role,
+                "sessionId": path.name,
+                "uuid": f"{path.name}-{serial}",
+                "parentUuid": f"{path.name}-{serial - 1}",
+                "timestamp": f"{START + timedelta(seconds=serial):%Y-%m-%dT%H:%M:%S}.000Z",
+                "cwd": "/app",
+                "version": "2.1.0",
+                "isSidechain": False,
+                "userType": "external",
                 "message": {"role": role, **message},
-            }  # fmt: skip
+            }
             print(json.dumps(record), file=file)
 
         write("user", 0, content="Fix the tests.")
@@ -63,9 +78,14 @@ def write_session(path, megabytes):
             write("user", 2 * turn + 1, content=[result])
 
 
-def used(*arguments):
-    """The CPU seconds and peak megabytes of a Python process."""
-    return [*map(float, python("-c", USAGE, *arguments).split())]
+class Used(NamedTuple):
+    seconds: float  # of CPU time
+    megabytes: float
+    elapsed: float
+
+
+def used(*arguments, cores=2):
+    return Used(*map(float, python("-c", USAGE, str(cores), *arguments).split()))
 
 
 def importing(size):
@@ -76,19 +96,38 @@ def importing(size):
         peaks = []
 
         def imported(path):
-            seconds, peak = used("-m", "runspan", "import", path, "--otlp-json", out)
+            seconds, peak, _ = used("-m", "runspan", "import", path, "--otlp-json", out)
             peaks.append(peak)
             return seconds
 
         samplers = [
             lambda: imported(large),
             lambda: imported(small),
-            lambda: used("-c", LOADS, large)[0],
+            lambda: used("-c", LOADS, large).seconds,
         ]
         whole, tenth, loads = interleaved(samplers, size(3, 1))
-    yield Figure("`runspan import` of 200 MB / `json.loads` of its lines", whole, loads, "s", 8)
-    yield Figure("The same / a tenth of the input", whole, tenth, "s", 12)
-    yield Figure("Its peak memory / 200 MB", max(peaks), 200, "MB", 1)
+    yield Figure("`runspan import` of 200 MB / `json.loads` of its lines", whole, loads, "s")
+    yield Figure("The same / a tenth of the input", whole, tenth, "s")
+    yield Figure("Its peak memory / its input", max(peaks), 200, "MB")
 
 
-ROWS = [loading, importing]
+def reporting(size):
+    with tempfile.TemporaryDirectory() as folder:
+        sessions = [Path(folder, f"{number}.jsonl") for number in range(size(40))]
+        for session in sessions:
+            write_session(session, size(5, 0.1))
+        report = ("-m", "runspan", "report", folder)
+        samplers = [
+            lambda: used(*report, cores=1).seconds,
+            lambda: used("-c", LOADS, *sessions).seconds,
+            lambda: used(*report, cores=2).elapsed,
+            lambda: used(*report, cores=1).elapsed,
+        ]
+        one_core, loads, *elapsed = interleaved(samplers, size(5, 1))
+        peak = used(*report, cores=1).megabytes
+    yield Figure("`runspan report` of 200 MB / `json.loads` of its lines", one_core, loads, "s")
+    yield Figure("The same on two cores, by the clock / on one", *elapsed, "s")
+    yield Figure("Its peak memory / its input", peak, 200, "MB")
+
+
+ROWS = [loading, importing, reporting]

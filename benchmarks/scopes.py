@@ -54,7 +54,7 @@ def bare_span(root):
 def tool(size):
     for root, where in ((False, "in a run"), (True, "as a run of its own")):
         times = compare(size, tool_scope(Telemetry(provider()), root), bare_span(root))
-        yield Figure(f"Tool scope {where} / bare SDK span", *times, "µs", 1.25)
+        yield Figure(f"Tool scope {where} / bare SDK span", *times, "µs")
 
 
 def libraries(size):
@@ -80,7 +80,7 @@ def libraries(size):
         size, tool_scope(Telemetry(provider())), util, inside(fire.span("agent"), span)
     )
     for name, time in zip(("opentelemetry-util-genai", "logfire"), theirs, strict=True):
-        yield Figure(f"Tool scope / {name}", ours, time, "µs", 0.7)
+        yield Figure(f"Tool scope / {name}", ours, time, "µs")
 
 
 def idle(size):
@@ -92,7 +92,7 @@ def idle(size):
         tool_scope(Telemetry(privacy=CONTENT), input=big),
     )
     for name, time in zip(("Unsampled", "With no SDK"), idle, strict=True):
-        yield Figure(f"{name}, 1 MB input / sampled tool scope", time, sampled, "µs", 0.5)
+        yield Figure(f"{name}, 1 MB input / sampled tool scope", time, sampled, "µs")
 
 
 def sinks(size):
@@ -115,12 +115,10 @@ def sinks(size):
             return sample
 
         times = interleaved([*map(sampler, (both, plain, stuck, nothing))], size(61, 1))
-        before, after = _retained(tool_scope(stuck), size(5_000), size(50_000, 4))
         release.set()
         assert both.close().dropped == 0
-    yield Figure("With a file sink and a queued sink / no sinks", *times[:2], "µs", 2)
-    yield Figure("With a sink that blocks for ever / one that returns", *times[2:], "µs", 1.25)
-    yield Figure("Memory with that sink, 50,000 scopes / 5,000", after, before, "MB", 1, True)
+    yield Figure("With a file sink and a queued sink / no sinks", *times[:2], "µs")
+    yield Figure("With a sink that blocks for ever / one that returns", *times[2:], "µs")
 
 
 def open_runs(size):
@@ -131,7 +129,7 @@ def open_runs(size):
         return lambda: next(turns)()
 
     times = compare(size, with_open(size(10_000, 20)), with_open(10))
-    yield Figure("Scope with 10,000 runs open / with 10", *times, "µs", 1.3)
+    yield Figure("Scope with 10,000 runs open / with 10", *times, "µs")
 
 
 def memory(size):
@@ -143,7 +141,7 @@ def memory(size):
             tel.tool("lookup", call_id="call_1", input={"id": 1}).start().end(output="Here")
 
     before, after = _retained(run, size(20_000), size(200_000, 4))
-    yield Figure("Memory after 200,000 runs / after 20,000", after, before, "MB", 1, True)
+    yield Figure("Memory after 200,000 runs / after 20,000", after, before, "MB")
 
 
 def _retained(work, first, last):

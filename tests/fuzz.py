@@ -19,6 +19,7 @@ with atheris.instrument_imports(include=["runspan"]):
     from runspan.cli import waterfall
     from runspan.importers import FormatError, import_file
     from runspan.testing import capture
+    from runspan.traces import accounts
 
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 
@@ -34,14 +35,14 @@ def replayed(path):
     assert not [fault for fault in faults if " failed with " in str(fault)], faults
     assert all(span.end_time >= span.start_time for span in cap.spans)
     encode_spans(cap.spans).SerializeToString()
-    waterfall.draw(cap.spans, file=io.StringIO())
+    waterfall.draw(accounts.of_spans(cap.spans), file=io.StringIO())
 
 
 def otlp(path):
     with contextlib.suppress(FormatError):
         for consumer in ("agentcore", "google", "xray"):
             evaluators.check(path, consumer)
-        waterfall.draw(evaluators.collect(path), file=io.StringIO())
+        waterfall.draw(accounts.of_spans(evaluators.collect(path)), file=io.StringIO())
 
 
 def token(path):

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-_UNKNOWN_BELOW_NS = 10**7  # An estimate this short only keeps records in their order.
+from runspan.traces.rows import LEAST_ESTIMATE_NS
 
 
 def duration(ns: float, *, estimated: bool = False) -> str:
     seconds, mark = ns / 1e9, "~" * estimated
-    if estimated and ns < _UNKNOWN_BELOW_NS:
+    if estimated and ns < LEAST_ESTIMATE_NS:
         return "~"
     if seconds < 1:
         return f"{mark}{seconds * 1000:.{int(seconds < 0.01)}f}ms"

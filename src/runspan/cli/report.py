@@ -124,8 +124,9 @@ def _gather(gatherer: Gatherer, paths: Sequence[Path], written: Path | None) -> 
 
 def _say_what_was_missed(found: Gathered, *, skipped: bool) -> None:
     missed = found.damaged + found.skipped * skipped
-    for path, reason in missed[:_NAMED_FILES]:
-        messages.say(f"{path}: {reason}")
+    for place, (path, reason) in enumerate(missed[:_NAMED_FILES], 1):
+        is_last = place == min(len(missed), _NAMED_FILES)  # The formats are listed once.
+        messages.say(f"{path}: {reason if is_last else reason.replace(files.KNOWN_FORMATS, '')}")
     if missed[_NAMED_FILES:]:
         messages.say(f"and {len(missed) - _NAMED_FILES} more files; --json lists those skipped")
 

@@ -148,14 +148,16 @@ def _time(split: summary.TimeSplit) -> list[str]:
 def _spending(figures: summary.Summary) -> list[str]:
     spent = [(s.model, s.input_tokens, s.output_tokens) for s in figures.tokens_by_model]
     spent = [counts for counts in spent if any(counts[1:])]
-    if len(spent) > 1 or (spent and not figures.usage_complete):
-        name = "in all" if figures.usage_complete else "in all, and more that is not known"
-        spent.append((name, figures.input_tokens, figures.output_tokens))
+    if len(spent) > 1:
+        spent.append(("in all", figures.input_tokens, figures.output_tokens))
 
     def whole(count: int | None) -> str:
         return "?" if count is None else f"{count:,}"
 
-    return [f"{whole(given):>7} in, {whole(made)} out  {model}" for model, given, made in spent]
+    lines = [f"{whole(given):>7} in, {whole(made)} out  {model}" for model, given, made in spent]
+    if lines and not figures.usage_complete:
+        lines[-1] += ", and more that is not known"
+    return lines
 
 
 def _summary(figures: summary.Summary, estimated: bool) -> Iterator[Text]:

@@ -68,6 +68,7 @@ class ToRows:
     def end(self, step: Step, at: Moment, result: dict[str, Any]) -> None:
         if (row := step.handle) is not None:
             row.duration_ns = max(at.ns - row.start_ns, 0)
+            row.estimated = at.estimated or step.start.estimated
             _conclude(row, result)
             self._keep(row)
 
@@ -83,6 +84,7 @@ class ToRows:
             start_ns = envelope.time_ns - (event.duration_ns or 0)
             row = self._replayed.pop(envelope.span_id, None) or _placed(envelope, start_ns)
             row.duration_ns = max(envelope.time_ns - row.start_ns, 0)
+            row.estimated = event.estimated is True
             _conclude(row, asdict(event.payload))
             self._keep(row)
         elif isinstance(event, Scored):

@@ -25,6 +25,8 @@ from runspan.wire.agents.records import time_of
 from runspan.wire.agents.report import Report
 from runspan.wire.agents.steps import Batch, Source
 
+KNOWN_FORMATS = f" ({', '.join(FORMATS)})"
+
 _PEEKED_LINES = 200
 _LINES_PER_PAUSE = 128
 _OTHER_JSON = "it is JSON of another kind"
@@ -107,12 +109,14 @@ class Peeked(NamedTuple):
 
 
 def every_file_in(folder: Path) -> list[Path]:
-    """At any depth, but for the notes that Claude Code keeps beside its sub-agents' files."""
+    """At any depth, but for Git's files and the notes beside Claude Code's sub-agents' files."""
 
-    def is_a_note(path: Path) -> bool:
-        return "subagents" in path.parts and path.name.endswith((".meta.json", "journal.jsonl"))
+    def is_wanted(path: Path) -> bool:
+        if "subagents" in path.parts and path.name.endswith((".meta.json", "journal.jsonl")):
+            return False
+        return ".git" not in path.relative_to(folder).parts and path.is_file()
 
-    return [path for path in sorted(folder.rglob("*")) if path.is_file() and not is_a_note(path)]
+    return list(filter(is_wanted, sorted(folder.rglob("*"))))
 
 
 def files_in(folder: Path) -> list[Path]:
@@ -147,5 +151,5 @@ def refuse(path: Path) -> NoReturn:
 
 
 def _refusal(cause: str, format: str | None) -> FormatError:
-    wanted = format or f"a known format ({', '.join(FORMATS)})"
+    wanted = format or f"a known format{KNOWN_FORMATS}"
     return FormatError(f"{cause}; it has no record of {wanted}")

@@ -109,8 +109,7 @@ def _total_and_own(row: Row, beneath: Usage, *, estimated: bool) -> tuple[Usage,
     if stated is None or (row.foreign and has_tokens(beneath)):
         return beneath, None
     total = larger(stated, beneath) or stated
-    is_bill = stated.cost is not None and not row.cost_estimated and row.cost_complete
-    if estimated and is_bill:
+    if estimated and _is_bill(row):
         total = replace(total, cost=stated.cost)
     own = beyond(total, beneath)
     if own is None:
@@ -144,6 +143,21 @@ def gaps(trace: list[Row]) -> Iterator[Gap]:
 
 def _has_cost(row: Row) -> bool:
     return row.usage is not None and row.usage.cost is not None and row.cost_complete
+
+
+def _is_bill(row: Row) -> bool:
+    return _has_cost(row) and not row.cost_estimated
+
+
+def has_estimates(trace: list[Row]) -> bool:
+    """Whether any cost is an estimate that no reported cost above it replaces."""
+    bill: Row | None = None
+    for row in trace:
+        if bill is None or row.depth <= bill.depth:
+            if row.cost_estimated:
+                return True
+            bill = row if _is_bill(row) else None
+    return False
 
 
 def _by_model(row: Row, own: Usage, beneath: list[Row]) -> tuple[Spent, ...]:

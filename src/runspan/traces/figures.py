@@ -32,7 +32,7 @@ class Figures:
     def add_run(self, run: Row, *, timed: bool) -> None:
         self.runs += 1
         self.failed_runs += run.outcome == "failed"
-        if timed:
+        if timed and run.is_timed:
             self.durations.append(run.duration_ns / 1e9)
 
     def add_row(self, row: Row, gap: Gap | None) -> None:
@@ -133,6 +133,8 @@ def _key_function(by: str) -> Callable[[Placed], str | None]:
         return lambda here: here.row.model or "unknown" if here.row.is_model_call else None
     if by == "day":
         return lambda here: datetime.fromtimestamp(here.row.start_ns // 10**9).date().isoformat()
+    if by == "agent":  # A session may state tokens that none of its agents' runs does.
+        return lambda here: here.agent or (here.row.agent if here.row.spent else None)
     if by.startswith("label:"):
         name = by.removeprefix("label:")
         return lambda here: _as_key((here.labels or {}).get(name))
@@ -155,12 +157,12 @@ class Tally:
 
     def add(self, trace: list[Row]) -> None:
         gaps = {gap.row: gap for gap in accounts.gaps(trace)}
+        self.is_estimated |= accounts.has_estimates(trace)
         runs: dict[str | None, tuple[Row, set[str | None]]] = {}  # each with its groups
         for here in placed(trace):
             row = here.row
             if row.start_ns < self._since_ns:
                 continue
-            self.is_estimated |= row.cost_estimated
             self.total.add_row(row, gaps.get(row))
             for spent in row.spent:
                 self.total.spent.add(spent)
@@ -193,7 +195,7 @@ class Tally:
         group.add_row(row, gap)
         for spent in row.spent if by != "model" else ():
             group.spent.add(spent)
-        if _is_own_span(row, by):
+        if _is_own_span(row, by) and row.is_timed:
             group.durations.append(row.duration_ns / 1e9)
         return [*keys, key]
 

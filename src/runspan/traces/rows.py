@@ -21,6 +21,7 @@ from runspan.traces.spans import Attributes, attributes_of, ids_of
 
 TROUBLE = ("failed", "abandoned")
 LATE_SCORE = "evaluation"
+LEAST_ESTIMATE_NS = 10**7  # An estimate shorter than this only keeps records in their order.
 MODEL_CALLS = frozenset(kind.name for kind in KINDS.values() if kind.model_call)
 
 _REPORTED = {field: f"runspan.usage.{field}" for field in Usage.__struct_fields__}
@@ -115,6 +116,10 @@ class Row(msgspec.Struct, omit_defaults=True, eq=False, kw_only=True, gc=False):
     @property
     def is_tool_call(self) -> bool:
         return self.tool is not None and not self.repeats
+
+    @property
+    def is_timed(self) -> bool:
+        return not self.estimated or self.duration_ns >= LEAST_ESTIMATE_NS
 
     @property
     def end_ns(self) -> int:

@@ -85,7 +85,7 @@ def of(rows: list[Row]) -> Summary:
         cost=total.cost,
         usage_complete=not any(gap.tokens for gap in gaps),
         cost_complete=not any(gap.cost for gap in gaps),
-        cost_estimated=any(row.cost_estimated for row in rows),
+        cost_estimated=any(map(accounts.has_estimates, traces)),
     )
 
 
@@ -120,8 +120,10 @@ def _innermost(trace: list[Row]) -> Iterator[Row]:
 def _time_split(traces: list[list[Row]]) -> TimeSplit:
     split = TimeSplit()
     for trace in traces:
-        calls = [row for row in trace if row.is_model_call]
+        calls = [row for row in trace if row.is_model_call and row.is_timed]
         tools = [row for row in trace if row.is_tool_call or row.kind == "retrieval"]
+        if not calls and any(row.estimated for row in tools):
+            continue  # The gaps between records are the model's time as much as the tools'.
         steps = [row for row in trace if row.kind not in (None, LATE_SCORE)]
         model_ns, busy_ns = _covered(calls), _covered(calls + tools)
         split.model_ns += model_ns
