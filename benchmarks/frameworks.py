@@ -1,20 +1,28 @@
 """What instrumenting a framework adds per span, beside the other instrumentors."""
 
-from contextlib import ExitStack
+import json
+import os
+import subprocess
+import sys
 from importlib.util import find_spec
 
 from benchmarks.instrumentors import PEERS
-from benchmarks.measuring import Figure, Unavailable, interleaved
-from benchmarks.worker import Worker
+from benchmarks.measuring import Figure, Unavailable
+
+OFFLINE = {
+    "CREWAI_DISABLE_TELEMETRY": "true",
+    "CREWAI_TRACING_ENABLED": "false",
+    "LANGSMITH_TRACING": "false",
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "PYDANTIC_AI_NO_BANNER": "1",
+    "PYDANTIC_AI_NO_VERSION_CHECK": "1",
+}
 
 
-def added_per_span(size, framework, instrumentors, *, content):
-    with ExitStack() as stack:
-        workers = [
-            Worker(stack, framework, name, content=content) for name in ("nothing", *instrumentors)
-        ]
-        plain, *times = interleaved(workers, size(61, 1))
-    return [(time - plain) / worker.spans for time, worker in zip(times, workers[1:], strict=True)]
+def added_per_span(size, framework, names, *, content):
+    job = {"framework": framework, "names": names, "content": content, "rounds": size(101, 1)}
+    command = [sys.executable, "-m", "benchmarks.worker", json.dumps(job)]
+    return json.loads(subprocess.check_output(command, env=os.environ | OFFLINE).splitlines()[-1])
 
 
 def _against_peers(framework):

@@ -40,8 +40,8 @@ def provider(sampler=None):
     return made
 
 
-def interleaved(samplers, rounds):
-    """The median of each function's results, over rounds in a shuffled order."""
+def samples_of(samplers, rounds):
+    """Each function's results, over rounds in a shuffled order."""
     samples = [[] for _ in samplers]
     order, shuffle = list(enumerate(samplers)), random.Random(0).shuffle
     gc.collect()
@@ -51,7 +51,11 @@ def interleaved(samplers, rounds):
         for index, sample in order:
             samples[index].append(sample())
     gc.unfreeze()
-    return [median(found[1:]) for found in samples]
+    return [found[1:] for found in samples]
+
+
+def interleaved(samplers, rounds):
+    return list(map(median, samples_of(samplers, rounds)))
 
 
 def microseconds(work, calls=1):

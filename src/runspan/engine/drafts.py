@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from runspan.engine import outcomes
-from runspan.engine.nodes import UNSET, Node
+from runspan.engine.nodes import UNSET, Draft, Node
 from runspan.engine.outcomes import ControlFlow
 from runspan.engine.runs import CALLS_PER_RUN
 from runspan.events import Content, Result, Tool
@@ -79,15 +79,18 @@ class Drafts:
             return
         if "error" in fields:  # first, so that an outcome given with it wins
             self.error(node, fields["error"])
-        changes = {}
+        changes, is_tool = {}, node.kind.tool_call
         for field, value in fields.items():
-            if node.kind.tool_call and field in _TOOL_VALUES:
-                if node.live:
-                    self._hold(node, field, value)
-            elif value is None or field == "error" or field in draft.witnessed:
-                continue
-            elif (admitted := self._admitted(node, field, value)) is not None:
-                changes[field] = admitted
+            try:
+                if is_tool and field in _TOOL_VALUES:
+                    if node.live:
+                        _hold(node, field, value)
+                elif value is None or field == "error" or field in draft.witnessed:
+                    continue
+                elif (admitted := self._admitted(node, field, value)) is not None:
+                    changes[field] = admitted
+            except Exception as error:
+                self.report.crashed("recording a value", error)
         if changes:
             draft.result = replace(draft.result, **changes)
 
@@ -98,7 +101,6 @@ class Drafts:
         self.record(node, fields)
         draft.witnessed = earlier.union(f for f, value in fields.items() if value is not None)
 
-    @guarded("recording a value")
     def _admitted(self, node: Node, field: str, value: Any) -> Any:
         gate, kind = node.gate, node.kind
         if field not in _FIELDS[kind]:
@@ -125,23 +127,11 @@ class Drafts:
             node.run.remember(value, node.place.span_id)
         return (value,) if field == "finish_reason" and type(value) is str else value
 
-    @guarded("recording a tool's value")
-    def _hold(self, node: Node, field: str, value: Any) -> None:
-        tools, name, draft = node.gate.tools, node.place.name, node.draft
-        if field == "output":
-            draft.returned = tools.hold(value, name, keys=False)
-        elif value is None:
-            return
-        elif field == "input":
-            draft.arguments = tools.hold(value, name)
-        else:
-            draft.executed_arguments = tools.hold(value, name)
-
     @guarded("recording a scope's input")
     def opening(self, node: Node, options: Mapping[str, Any]) -> dict[str, Any] | None:
         """The content for `Started`. A tool's arguments wait for its end."""
         if node.kind.tool_call:
-            self._hold(node, "input", options.get("input"))
+            _hold(node, "input", options.get("input"))
             return None
         if not node.gate.content and "tools" not in options:
             return None
@@ -198,14 +188,14 @@ class Drafts:
         result = draft.result
         if draft.outcome is not None or result is not NOTHING_TO_ADD:
             result = _with_outcome(node, result)
-        if result.cached and result.usage is not None:  # It repeats what its first call billed.
-            result = replace(result, usage=None)
-        draft.outcome = result.outcome
-        if not node.live:
+            if result.cached:  # Its usage repeats what its first call billed.
+                result = replace(result, usage=None)
+        outcome = draft.outcome = result.outcome
+        if not node.live or not (node.kind.tool_call or outcome == "failed"):
             return result
-        if node.kind.tool_call or result.outcome == "failed":
-            return self._sealed(node, result) or replace(result, **dict.fromkeys(_ERROR_TEXTS))
-        return result
+        if outcome == "done" and node.gate.tools.holds_only_outlines:
+            return _with_outlines(draft, result)
+        return self._sealed(node, result) or replace(result, **dict.fromkeys(_ERROR_TEXTS))
 
     @guarded("sealing a scope's content")
     def _sealed(self, node: Node, result: Result) -> Result:
@@ -227,6 +217,18 @@ class Drafts:
         draft = node.draft
         draft.result = NOTHING_TO_ADD
         draft.arguments = draft.executed_arguments = draft.returned = UNSET
+
+
+def _hold(node: Node, field: str, value: Any) -> None:
+    tools, name, draft = node.gate.tools, node.place.name, node.draft
+    if field == "output":
+        draft.returned = tools.hold(value, name, keys=False)
+    elif value is None:
+        return
+    elif field == "input":
+        draft.arguments = tools.hold(value, name)
+    else:
+        draft.executed_arguments = tools.hold(value, name)
 
 
 def _with_outcome(node: Node, result: Result) -> Result:
@@ -256,6 +258,11 @@ def _pass_up(node: Node, rule: Rule) -> None:
             above.draft.error_rules = (
                 (Rule(withheld="too_many_rules"),) if is_full else (*known, rule)
             )
+
+
+def _with_outlines(draft: Draft, result: Result) -> Result:
+    given, returned = draft.arguments or None, draft.returned or None
+    return replace(result, input=given, output=returned) if given or returned else result
 
 
 def _with_tool_values(node: Node, result: Result) -> tuple[Result, Rule]:

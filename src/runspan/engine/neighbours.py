@@ -48,8 +48,9 @@ class Neighbours(SpanProcessor):
         self._open: dict[int, _Neighbour] = {}
 
     def on_start(self, span: Any, parent_context: Any = None) -> None:
-        with suppress(Exception):
-            if span.instrumentation_scope.name not in self.own_scopes:
+        scope = span.instrumentation_scope
+        if scope is None or scope.name not in self.own_scopes:
+            with suppress(Exception):
                 self._started(span)
 
     def _started(self, span: Any) -> None:

@@ -34,18 +34,14 @@ def has_tokens(usage: Usage | None) -> bool:
 
 
 def summed(one: Usage | None, other: Usage | None) -> Usage | None:
-    return _combined(one, other, operator.add)
+    return _combined(one, other, operator.add) if one and other else one or other
 
 
 def larger(one: Usage | None, other: Usage | None) -> Usage | None:
-    return _combined(one, other, max)
+    return _combined(one, other, max) if one and other else one or other
 
 
-def _combined(
-    one: Usage | None, other: Usage | None, combine: Callable[[Any, Any], Any]
-) -> Usage | None:
-    if one is None or other is None:
-        return one or other
+def _combined(one: Usage, other: Usage, combine: Callable[[Any, Any], Any]) -> Usage:
     pairs = zip(astuple(one), astuple(other), strict=True)
     return Usage(*[b if a is None else a if b is None else combine(a, b) for a, b in pairs])
 
@@ -54,4 +50,4 @@ def beyond(whole: Usage | None, part: Usage | None) -> Usage | None:
     """What `whole` has that `part` does not account for."""
     if whole is part or whole == part:
         return None
-    return _combined(whole, part, operator.sub)
+    return _combined(whole, part, operator.sub) if whole and part else whole or part

@@ -14,6 +14,8 @@ from typing import TYPE_CHECKING, Any
 
 from opentelemetry.sdk.trace import ReadableSpan
 
+from runspan.traces.spans import as_dict
+
 if TYPE_CHECKING:
     from opentelemetry.sdk.metrics.export import MetricsData
 
@@ -200,7 +202,7 @@ def _double(value: float) -> float | str:
 def _pairs(attributes: Mapping[str, Any] | None) -> list[Json]:
     return [
         {"key": key, "value": {"stringValue": value} if type(value) is str else _value(value)}
-        for key, value in (attributes or {}).items()
+        for key, value in as_dict(attributes).items()
     ]
 
 

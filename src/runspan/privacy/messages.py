@@ -71,8 +71,8 @@ class MessageGate:
             memo = None if history is None or self._privacy.redactor else history.messages
             if memo is not None:
                 memo.next_chat()
-            tool_parts = ToolParts(self._tools, self._plain, calls, listed, memo)
-            content = self._newest(new, role, tool_parts)
+            tool_parts = ToolParts(self._tools, self._plain, calls, listed)
+            content = self._newest(new, role, tool_parts, memo)
         if new is listed:
             return content
         return replace(content, repeated_messages=len(listed) - len(new) or None)
@@ -109,11 +109,11 @@ class MessageGate:
         data = self._values.copy(shapes.read_definitions(tools), "a tool definition")
         if history is None or self._privacy.redactor or isinstance(data, Content):
             return self._values.seal(data, schema=True)
-        memo: Memo = history.definitions
+        memo = history.definitions
         memo.next_chat()
-        key = encode(data)
-        memo.put(key, content := memo.get(key) or self._values.seal(data, schema=True))
-        return content
+        if (content := memo.get(data)) is None:
+            memo.put(data, content := self._values.seal(data, schema=True))
+        return content  # type: ignore[no-any-return]
 
     def value(self, value: Any, calls: Calls) -> Content:
         """Any value. Tool calls and results inside it, as in a graph's state, keep their rules."""
@@ -127,7 +127,9 @@ class MessageGate:
             return Content("array", omitted_chars=len(text))
         return Content("array", text)
 
-    def _newest(self, messages: Sequence[Any], role: str, tool_parts: ToolParts) -> Content:
+    def _newest(
+        self, messages: Sequence[Any], role: str, tool_parts: ToolParts, memo: Memo | None
+    ) -> Content:
         """The last message is kept first, then the opening instructions, then back from the end."""
         last = len(messages) - 1
         opening = 0
@@ -137,9 +139,7 @@ class MessageGate:
         room, size = self._values.limit - 1, 0
         for index in (last, *range(opening), *range(last - 1, opening - 1, -1)) if messages else ():
             try:
-                message = self._read(messages[index], role)
-                message["parts"] = [self._part(part, tool_parts) for part in message["parts"]]
-                size = len(text := encode(message))
+                size = len(text := self._message(messages[index], role, tool_parts, memo))
             except TooLargeError:
                 size = max(raw_size(messages[index]), room)
             except Exception as error:
@@ -152,8 +152,20 @@ class MessageGate:
         omitted = len(messages) - len(kept) or None
         if omitted and not kept:
             return Content("array", omitted_chars=size, omitted_messages=omitted)
-        text = f"[{','.join(kept[index] for index in sorted(kept))}]"
+        text = f"[{','.join(map(kept.__getitem__, sorted(kept)))}]"
         return Content("array", text, omitted_messages=omitted)
+
+    def _message(self, raw: Any, role: str, tool_parts: ToolParts, memo: Memo | None) -> str:
+        if memo is not None and (known := memo.get(raw)) is not None:
+            text, rulings = known
+            if not rulings or tool_parts.still_hold(rulings):
+                return text  # type: ignore[no-any-return]
+        message, tool_parts.rulings = self._read(raw, role), []
+        message["parts"] = [self._part(part, tool_parts) for part in message["parts"]]
+        text = encode(message)
+        if memo is not None:
+            memo.put(raw, (text, tool_parts.rulings))
+        return text
 
     def _read(self, raw: Any, role: str) -> dict[str, Any]:
         message = shapes.read_message(raw) or {"role": role, "parts": parts.read_parts(raw)}

@@ -112,5 +112,6 @@ def is_placeholder(value: str) -> bool:
 _PLACEHOLDER = re.compile(
     r"(?:(?i:bearer|basic|token) +)?"
     r"(?:\$[A-Z_][A-Z\d_]*|\$[a-z_]+|\$\d|\$?\{\{[^{}]*\}\}|[$#]?\{[\w.\[\]'\"()]*\}|\$\(.*\)"
-    r"|%\(?\w*\)?[s%]|<[\w -]+>|REDACTED|[^\w\x80-\U0010ffff]*)"
+    r"|%\(?\w*\)?[s%]|<[\w -]+>|REDACTED"
+    r"|[\x00-/:-@\[-^`{-\x7f]*)"  # ASCII that is no letter, digit or underscore
 )

@@ -49,15 +49,12 @@ def _email(text: str) -> int:
 
 
 # Each pattern, and how much of its match is personal.
-_RULES: list[tuple[re.Pattern[str], Callable[[str], int]]] = [
-    (re.compile(_NOT_AFTER + pattern), length)
-    for pattern, length in (
-        (r"[\w.+'-]{0,63}\w(?:@|%40)(?:[\w-]{1,63}\.){1,8}[A-Za-z]{2,24}\b", _email),
-        (r"[A-Z]{2}\d\d(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?\b", _leading(_is_iban)),
-        (r"(?:\d{13,19}|\d{4}(?:[ -]\d{3,6}){2,4})" + _NOT_BEFORE, _leading(is_card)),
-        (r"(?!000|666|9)\d{3}-(?!00)\d\d-(?!0000)\d{4}" + _NOT_BEFORE, len),
-        (r"\+[1-9]\d{0,14}(?:(?:[ -]?\(\d{1,4}\)[ -]?|[ .-])\d{1,10}){0,6}(?![\w]|,\d)", _phone),
-    )
+_RULES: list[tuple[str, Callable[[str], int]]] = [
+    (r"[\w.+'-]{0,63}\w(?:@|%40)(?:[\w-]{1,63}\.){1,8}[A-Za-z]{2,24}\b", _email),
+    (r"[A-Z]{2}\d\d(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?\b", _leading(_is_iban)),
+    (r"(?:\d{13,19}|\d{4}(?:[ -]\d{3,6}){2,4})" + _NOT_BEFORE, _leading(is_card)),
+    (r"(?!000|666|9)\d{3}-(?!00)\d\d-(?!0000)\d{4}" + _NOT_BEFORE, len),
+    (r"\+[1-9]\d{0,14}(?:(?:[ -]?\(\d{1,4}\)[ -]?|[ .-])\d{1,10}){0,6}(?![\w]|,\d)", _phone),
 ]
 
 
@@ -68,5 +65,5 @@ def scrub(text: str) -> str:
             size = length(match[0])
             return "REDACTED" + match[0][size:] if size else match[0]
 
-        text = pattern.sub(masked, text)
+        text = re.sub(_NOT_AFTER + pattern, masked, text)
     return text

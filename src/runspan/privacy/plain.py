@@ -36,14 +36,12 @@ def field_types(struct: type[msgspec.Struct]) -> dict[str, Any]:
 
 
 @cache
-def _sorts(struct: type[msgspec.Struct]) -> tuple[tuple[int, str, str | None], ...]:
-    """The place, name and sort of each field that is not content."""
-    sorts = {_TEXT: "name", Count | None: "count"}
-    return tuple(
-        (index, field, "id" if field in _IDENTIFIERS else sorts.get(wanted))
-        for index, (field, wanted) in enumerate(field_types(struct).items())
-        if wanted is not Any
-    )
+def _sorts(struct: type[msgspec.Struct]) -> dict[str, str | None]:
+    """What each field holds, in their order, where that allows a quick check."""
+    sorts = {Any: "content", _TEXT: "name", str | tuple[str, ...] | None: "name"}
+    sorts[Count | None] = "count"
+    types = field_types(struct).items()
+    return {field: "id" if field in _IDENTIFIERS else sorts.get(wanted) for field, wanted in types}
 
 
 class Plain:
@@ -69,9 +67,8 @@ class Plain:
 
     def payload(self, payload: S, cut: dict[str, int] | None = None) -> S:
         """The payload with each plain field checked. `cut` gets the size of what was too long."""
-        values = astuple(payload)
-        for index, field, sort in _sorts(type(payload)):
-            if (value := values[index]) is None:
+        for value, (field, sort) in zip(astuple(payload), _sorts(type(payload)).items()):  # noqa: B905
+            if value is None:
                 continue
             # Nearly every value is a name seen before, a short id or a count, and needs no work.
             if type(value) is str:
@@ -94,12 +91,13 @@ class Plain:
         cut: dict[str, int] | None = None,
     ) -> Any:
         """The value as it may leave, or None after a report if it has no place in the field."""
-        wanted = field_types(struct)[field]
-        if wanted is Any:
+        sort = _sorts(struct)[field]
+        if sort == "content":
             return value
-        if type(value) is not str or wanted != _TEXT:
-            if type(value) is Usage:
-                return self.payload(value)
+        if type(value) is Usage:
+            return self.payload(value)
+        if type(value) is not str or sort not in ("name", "id"):
+            wanted = field_types(struct)[field]
             try:
                 value = _converted(value, wanted)
             except Exception:
@@ -156,12 +154,18 @@ def _is_number(data: Any) -> bool:
     return isinstance(data, float) or (isinstance(data, int) and -(2**63) <= data < 2**63)
 
 
+@cache
+def _box(wanted: Any) -> Any:
+    """msgspec analyses a bare type on every call, and a struct only once."""
+    return msgspec.defstruct("Box", [("value", wanted)], array_like=True)
+
+
 def _converted(value: Any, wanted: Any) -> Any:
     if issubclass(type(value), str):
         value = well_formed(value)
     elif wanted == _TEXT and (type(value) is int or type(value).__name__ == "UUID"):
         return str(value)
-    value = msgspec.convert(value, wanted)
+    value = msgspec.convert((value,), _box(wanted)).value
     if isinstance(value, int | float) and not (math.isfinite(value) and _is_number(value)):
         raise ValueError
     return value

@@ -33,6 +33,9 @@ _MESSAGE_KEYS = _BODIES.union(
     ).split()
 )
 _CALL_LISTS = ("tool_calls", "invalid_tool_calls")
+_BESIDE_THE_BODY = frozenset(
+    ("reasoning_content", "reasoning", "refusal", "audio", "executed_tools", "function_call")
+).union(_CALL_LISTS)
 
 
 def read_message(raw: Any, *, strict: bool = False) -> dict[str, Any] | None:
@@ -75,7 +78,7 @@ def is_conversation(fields: Fields) -> bool:
 
 def _parts_of(fields: Fields) -> list[Part]:
     found = parts.read_parts(first(fields, "parts", "content", "blocks"))
-    if len(fields) <= 2 and "content" in fields:
+    if _BESIDE_THE_BODY.isdisjoint(fields):
         return found
     if thought := first_text(fields, "reasoning_content", "reasoning"):
         found.insert(0, {"type": "reasoning", "content": thought})

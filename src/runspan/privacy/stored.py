@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import ChainMap, UserDict, deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from types import GetSetDescriptorType, MappingProxyType, MemberDescriptorType, SimpleNamespace
 from typing import Any
@@ -54,9 +55,14 @@ def declared(kind: type, name: str) -> Any:
 
 
 def own_attributes(value: Any) -> dict[str, Any]:
-    descriptor = declared(type(value), "__dict__")
+    return _attributes_reader(type(value))(value)  # type: ignore[arg-type]
+
+
+@lru_cache(maxsize=1024)
+def _attributes_reader(kind: type) -> Callable[[Any], dict[str, Any]]:
+    descriptor = declared(kind, "__dict__")
     is_plain = type(descriptor) in (GetSetDescriptorType, MemberDescriptorType)
-    return descriptor.__get__(value) if is_plain else {}
+    return descriptor.__get__ if is_plain else lambda value: {}
 
 
 def fields_of(value: Any) -> Fields | None:
@@ -87,7 +93,7 @@ def _reader(kind: type) -> Callable[[Any], Fields | None]:
     if type(names) is GetSetDescriptorType or type(names) is MemberDescriptorType:
         return _closed
     places = [(name, declared(kind, name)) for name in names if name[0] != "_"]
-    return (lambda value: _stored(value, places)) if places else _closed
+    return _record_reader(kind, places) if places else _closed
 
 
 def _itself(value: Any) -> Any:
@@ -120,14 +126,19 @@ def _model_reader(kind: type, names: frozenset[str]) -> Callable[[Any], Fields]:
     return read
 
 
-def _stored(value: Any, places: list[tuple[str, Any]]) -> Fields | None:
-    held, fields = own_attributes(value), {}
-    for name, place in places:
-        if name in held:
-            fields[name] = held[name]
-        elif type(place) is MemberDescriptorType:
-            try:
-                fields[name] = place.__get__(value)
-            except AttributeError:
-                continue
-    return fields or None
+def _record_reader(kind: type, places: list[tuple[str, Any]]) -> Callable[[Any], Fields | None]:
+    attributes, names = _attributes_reader(kind), {name for name, _ in places}
+
+    def read(value: Any) -> Fields | None:
+        held, fields = attributes(value), {}
+        if held.keys() == names:
+            return held
+        for name, place in places:
+            if name in held:
+                fields[name] = held[name]
+            elif type(place) is MemberDescriptorType:
+                with suppress(AttributeError):
+                    fields[name] = place.__get__(value)
+        return fields or None
+
+    return read

@@ -8,12 +8,12 @@ from typing import Any
 from runspan.events import Content
 from runspan.privacy import parts, shapes
 from runspan.privacy.copying import encode, parse_json
-from runspan.privacy.memo import Memo
 from runspan.privacy.parts import TOOL_FIELDS, Part
 from runspan.privacy.plain import Plain
 from runspan.privacy.tools import NO_RULE, Rule, ToolGate
 
 Calls = Mapping[str, Rule]
+Ruling = tuple[str | None, str | None, Rule]  # a tool's name, a call's id, and the rule applied
 
 WITHHELD = "[withheld]"  # The conventions require a response, and null would be a claim.
 
@@ -30,9 +30,9 @@ class ToolParts:
         plain: Plain,
         calls: Calls,
         around: Sequence[Any] = (),
-        memo: Memo | None = None,
     ) -> None:
-        self._tools, self._plain, self._calls, self._memo = tools, plain, calls, memo
+        self.rulings: list[Ruling] = []
+        self._tools, self._plain, self._calls = tools, plain, calls
         self._unread = reversed(around)
         self._names: dict[str | None, str | None] = {}
 
@@ -72,18 +72,16 @@ class ToolParts:
         if value is None or (type(value) is str and value == WITHHELD):
             return None
         rule = self._rule(name, part["id"])
-        held = value if type(value) is str else tools.hold(value, name)
-        key = None
-        if self._memo is not None and not isinstance(held, Content):
-            key = (is_call, rule, held if type(held) is str else (encode(held),))
-            if (known := self._memo.get(key)) is not None:
-                return known  # type: ignore[no-any-return]
-        if held is value:
-            held = tools.hold(value, name)
-        content = tools.arguments(held, rule) if is_call else tools.result(held, rule)
-        if key is not None and self._memo is not None and content.text is not None:
-            self._memo.put(key, content)
-        return content
+        self.rulings.append((name, part["id"], rule))
+        held = tools.hold(value, name)
+        return tools.arguments(held, rule) if is_call else tools.result(held, rule)
+
+    def still_hold(self, rulings: Sequence[Ruling]) -> bool:
+        """A call may have failed, or its tool may have gained a rule, since it was last gated."""
+        for name, call_id, rule in rulings:  # noqa: SIM110
+            if self._rule(name, call_id) != rule:
+                return False
+        return True
 
     def _rule(self, name: str | None, call_id: str | None) -> Rule:
         """A result seldom names its tool, so the name comes from the call before it."""

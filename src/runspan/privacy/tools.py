@@ -46,6 +46,8 @@ class ToolGate:
         self.enabled, self.failures = enabled, failures
         self.rules: dict[str | None, Rule] = {}  # for a call that is known only by its tool's name
         self.strict = False  # whether any tool has a redact policy
+        self._keeps_values = enabled or failures
+        self.holds_only_outlines = not self._keeps_values  # and has no rule to apply to errors
         self._conversations = conversations
         self._declared: dict[str | None, tuple[frozenset[str], Any]] = {}
         self._values = values
@@ -62,7 +64,7 @@ class ToolGate:
         own, named = NO_RULE, self.rules.get(name, NO_RULE)
         code_runner = code_runner or named.code_runner
         if redact is not None:
-            self.strict = True
+            self.strict, self.holds_only_outlines = True, False
             try:
                 own, named = self._rules(name, redact)
             except Exception:
@@ -86,16 +88,16 @@ class ToolGate:
 
     def hold(self, value: Any, tool: str | None, keys: bool = True) -> Any:
         """A copy of the value or, if it can never leave, its type and key names."""
+        if not self._keeps_values:
+            return self.outline(value) if keys else self.type_only(value)
         if type(value) is Content:
             if value.text is None:
                 return value
             value = value.value
-        if not (self.enabled or self.failures):
-            return self.outline(value) if keys else _BARE[type_of(value)]
         owner, conversations = f"tool {tool!r}", self._conversations
         data = self._values.copy(value, owner, conversations=conversations)
         if type(data) is Content:
-            return replace(self.outline(value), **_stated(data)) if keys else data
+            return _with_outline(data, self.outline(value)) if keys else data
         if type(data) is str and (parsed := parse_json(data)) is not None:
             copy = self._values.copy(parsed, owner, conversations=conversations)
             if isinstance(parsed, dict):
@@ -120,7 +122,7 @@ class ToolGate:
         if rule.code_runner:
             return replace(self.outline(held), withheld="code_runner")
         sealed = self.result(held, rule)
-        return sealed if sealed is held else replace(self.outline(held), **_stated(sealed))
+        return sealed if sealed is held else _with_outline(sealed, self.outline(held))
 
     def result(self, held: Any, rule: Rule) -> Content:
         if rule.withheld:
@@ -129,7 +131,7 @@ class ToolGate:
 
     def rewritten(self, requested: Any, executed: Any, rule: Rule) -> tuple[Any, Rule]:
         """The arguments with what a rule changed masked, and a rule that hides its echoes."""
-        if not (self.enabled or self.failures) or requested == executed:
+        if not self._keeps_values or requested == executed:
             return requested, rule
         if not (isinstance(requested, dict) and isinstance(executed, dict)):
             return requested, replace(rule, withheld="rewritten")
@@ -146,8 +148,9 @@ class ToolGate:
         return masked, replace(rule, redactor=redactor)
 
 
-def _stated(content: Content) -> dict[str, Any]:
-    return {k: v for k, v in msgspec.structs.asdict(content).items() if v is not None}
+def _with_outline(content: Content, outline: Content) -> Content:
+    kind = content.type or outline.type
+    return replace(content, type=kind, keys=outline.keys, omitted_keys=outline.omitted_keys)
 
 
 def _masked(old: dict[str, Any], new: dict[str, Any], changes: list[tuple[str, Any]]) -> Any:

@@ -55,6 +55,14 @@ def attributes_of(holder: Any) -> Attributes:
     return holder.attributes or {}
 
 
+def as_dict(attributes: Any) -> dict[str, Any]:
+    """The SDK's mappings copy themselves many times faster than they list their items."""
+    try:
+        return attributes.copy()  # type: ignore[no-any-return]
+    except AttributeError:
+        return dict(attributes or {})
+
+
 def thawed(value: Any) -> Any:
     """An attribute's value as plain data. The SDK keeps lists as tuples."""
     if isinstance(value, Mapping):
@@ -85,7 +93,7 @@ def value_bytes(value: Any) -> int:
 
 def attribute_bytes(attributes: Attributes) -> int:
     size = 0
-    for key, value in attributes.items():
+    for key, value in as_dict(attributes).items():
         if type(value) is str and value.isascii() and key.isascii():
             size += len(key) + len(value) + _ITEM_OVERHEAD
         else:

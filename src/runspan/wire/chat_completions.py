@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from runspan.events import Chat, Embeddings, Usage
+from runspan.privacy.stored import fields_of
 from runspan.wire.replies import Api, Json, Pieces, Reply, Request, failure, first, read
 
 _OUTPUT_TYPES: dict[Any, str] = {"json_object": "json", "json_schema": "json", "text": "text"}
@@ -47,6 +48,7 @@ def request(body: Json) -> Request:
 
 def usage_of(usage: Any) -> Usage | None:
     """Chat Completions say prompt and completion, where Responses say input and output."""
+    usage = fields_of(usage) or usage  # A pydantic model is slow to say that it lacks a field.
     given, made = "prompt", "completion"
     if read(usage, "prompt_tokens") is None and read(usage, "input_tokens") is not None:
         given, made = "input", "output"

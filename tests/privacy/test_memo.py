@@ -1,0 +1,77 @@
+"""A message that is sent again is not gated again, unless it or its tool's rule has changed."""
+
+import dataclasses
+
+import pydantic
+import pytest
+
+INPUT = "gen_ai.input.messages"
+
+
+class Model(pydantic.BaseModel, validate_assignment=True):
+    role: str
+    content: list[dict]
+
+
+@dataclasses.dataclass
+class Record:
+    role: str
+    content: list
+
+
+@dataclasses.dataclass(slots=True)
+class Slotted:
+    role: str
+    content: list
+
+
+def replace_the_parts(message):
+    parts = [{"type": "text", "text": "after"}]
+    message.update(content=parts) if type(message) is dict else setattr(message, "content", parts)
+
+
+def parts_of(message):
+    return message["content"] if type(message) is dict else message.content
+
+
+EDITS = {
+    "a new value": replace_the_parts,
+    "deep inside": lambda message: parts_of(message)[0].update(text="after"),
+    "one more part": lambda message: parts_of(message).append({"type": "text", "text": "after"}),
+}
+
+
+@pytest.mark.parametrize("edit", EDITS)
+@pytest.mark.parametrize("kind", [dict, Model, Record, Slotted])
+def test_message_edited_in_place_is_sent_as_it_is_now(cap, tel, kind, edit):
+    message = kind(role="user", content=[{"type": "text", "text": "before"}])
+    with tel.dispatch("helper"):
+        for model in ("first", "second"):
+            tel.chat(model, input=[message]).start().end()
+        EDITS[edit](message)
+        tel.chat("third", input=[message]).start().end()
+    assert cap.attributes("chat first")[INPUT] == cap.attributes("chat second")[INPUT]
+    assert cap.json("chat third", INPUT)[0]["parts"][-1]["content"] == "after"
+
+
+def test_rule_that_comes_later_holds_for_a_message_sent_before(cap, tel):
+    call = {"type": "tool_use", "id": "c1", "name": "pay", "input": {"iban": "DE-canary"}}
+    messages = [{"role": "assistant", "content": [call]}]
+    with tel.dispatch("helper"):
+        tel.chat("before", input=messages).start().end()
+        tel.tool("pay", call_id="c1", redact=["iban"]).start().end()
+        tel.chat("after", input=messages).start().end()
+    assert "DE-canary" in cap.attributes("chat before")[INPUT]
+    assert cap.json("chat after", INPUT)[0]["parts"][0]["arguments"] == {"iban": "REDACTED"}
+
+
+def test_redact_function_sees_each_result_once_however_long_the_run(cap, tel):
+    seen, messages = [], []
+    search = tel.tool("search", redact=lambda text: seen.append(text) or text)(lambda: None)
+    with tel.dispatch("helper"):
+        search()
+        for turn in range(30):
+            result = {"role": "tool", "name": "search", "content": f"result {turn}"}
+            messages.append(result | {"tool_call_id": f"c{turn}"})
+            tel.chat("m", input=messages).start().end()
+    assert seen.count("result 0") == 1
