@@ -8,6 +8,7 @@ from collections import Counter
 
 import pytest
 from support.frameworks import FRAMEWORKS
+from support.more_frameworks import MORE_FRAMEWORKS
 from support.receivers import Reply, eventually
 from support.traced import outcome
 
@@ -17,7 +18,7 @@ ENDINGS = ["ends well", "tool fails", "model fails", "cancelled", "reader leaves
 # Only a stream has a reader that can leave.
 MATRIX = [
     (name, mode, ending)
-    for name, framework in FRAMEWORKS.items()
+    for name, framework in (FRAMEWORKS | MORE_FRAMEWORKS).items()
     for mode in getattr(framework, "modes", ["sync", "async", "streamed"])
     for ending in ENDINGS
     if mode == "streamed" or ending != "reader leaves"
@@ -27,13 +28,13 @@ MATRIX = [
 class Story:
     """The model asks for one tool and then answers, unless the ending comes between."""
 
-    def __init__(self, model, mode, ending):
+    def __init__(self, model, mode, ending, answer):
         self.mode, self.ending = mode, ending
         self.in_tool, self.may_return = threading.Event(), threading.Event()
         self.refusals = 0
         if ending != "reader leaves":
             model.script.append([("c1", "lookup", {"order": "A-1"})])
-        model.script.append("word " * 50)
+        model.script.append(answer)
         answer = model.answer
 
         def refuse_the_second(request):
@@ -115,9 +116,10 @@ def every_scope_has_ended(cap):
 @pytest.mark.parametrize("client", [["openai"], []], ids=["with its client", "alone"])
 @pytest.mark.parametrize(("name", "mode", "ending"), MATRIX)
 def test_trace_has_the_billed_tokens_and_the_true_ending(cap, model, name, mode, ending, client):
-    story = Story(model, mode, ending)
-    agent = FRAMEWORKS[name](story.tool())
-    cap.telemetry.instrument(name, *client)
+    framework = (FRAMEWORKS | MORE_FRAMEWORKS)[name]
+    story = Story(model, mode, ending, getattr(framework, "answer", "word " * 50))
+    agent = framework(story.tool(), **({} if name in FRAMEWORKS else {"tel": cap.telemetry}))
+    cap.telemetry.instrument(name, *(["openai"] if hasattr(agent, "needs_client") else client))
     caught = story.play(agent)
     eventually(lambda: every_scope_has_ended(cap), seconds=10)
 
@@ -126,7 +128,8 @@ def test_trace_has_the_billed_tokens_and_the_true_ending(cap, model, name, mode,
     counted = cap.total("gen_ai.usage.input_tokens"), cap.total("gen_ai.usage.output_tokens")
     if counted != (100 * model.billed, 10 * model.billed):
         # The usage comes last in a stream, so a reader that left may never have had it.
-        assert (ending, root.attributes.get("runspan.usage.complete")) == ("reader leaves", False)
+        assert ending == "reader leaves" or (ending == "cancelled" and agent.is_a_program)
+        assert root.attributes.get("runspan.usage.complete") is False
     assert root.attributes.get("runspan.usage.input_tokens", 0) == counted[0]
 
     def outcomes(kind):
@@ -138,5 +141,6 @@ def test_trace_has_the_billed_tokens_and_the_true_ending(cap, model, name, mode,
     else:
         assert outcome(root) == ("failed" if caught else "done")
         assert outcomes("tool")[0] == ("failed" if ending == "tool fails" else "done")
-        assert outcomes("chat") == ["done"] * model.billed + ["failed"] * story.refusals
+        refusals = 0 if hasattr(agent, "is_a_program") else story.refusals
+        assert outcomes("chat") == ["done"] * model.billed + ["failed"] * refusals
         assert bool(caught) == (ending == "model fails") or ending == "tool fails"

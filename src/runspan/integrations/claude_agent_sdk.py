@@ -79,6 +79,8 @@ class _Steps:
         is_cut_off = self.error is not None and result.get("outcome") == "abandoned"
         if is_cut_off:
             del result["outcome"]
+            if step.parent is None:  # The program may have spent more than it had told.
+                result["usage_complete"] = False
         step.handle.record(**result)
         if not is_cut_off:
             step.handle.finish(at=at.ns)

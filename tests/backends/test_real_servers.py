@@ -1,0 +1,53 @@
+"""Scores in a real Phoenix and a real MLflow, read back through their own APIs."""
+
+import pytest
+from support.backend_servers import SERVERS, started
+from support.cli import runspan as command_line
+from support.needs import FIXTURES, python
+from support.receivers import eventually
+from support.scripted import support_run
+
+import runspan
+
+pytestmark = pytest.mark.timeout(400)
+
+LATE_SCORE = """
+import sys, runspan
+with runspan.connect(sys.argv[1], endpoint=sys.argv[2], service_name="shop") as tel:
+    tel.score("helpful", label="yes", evaluator="human", target=sys.argv[3])
+"""
+
+
+@pytest.fixture(scope="module", params=SERVERS)
+def backend(request, tmp_path_factory):
+    with started(request.param, tmp_path_factory.mktemp(request.param)) as server:
+        yield request.param, server
+
+
+def test_scores_from_during_after_and_elsewhere_arrive_once_each(backend):
+    name, server = backend
+    faults = []
+    tel = runspan.connect(name, endpoint=server.url, service_name="shop", on_error=faults.append)
+    with tel.workflow("day") as day:
+        tel.score("in scope", 1.0)
+        agent = support_run(tel)
+    tel.score("grounded", 0.5, target=agent)
+    assert tel.close(60).ok
+    assert python(name, server.url, agent.ref, code=LATE_SCORE).stderr == ""
+
+    eventually(lambda: len(server.scores("shop", agent.ref)) >= 2)
+    assert server.scores("shop", agent.ref) == [("grounded", 0.5), ("helpful", "yes")]
+    assert server.scores("shop", day.ref) == [("in scope", 1.0)]
+    assert server.span_names("shop", day.ref).count("chat m") == 2
+    assert faults == []
+
+
+def test_import_sends_a_session_by_the_back_ends_name(backend, tmp_path):
+    name, server = backend
+    session, copy = FIXTURES / "agents" / "claude-transcript.jsonl", tmp_path / "copy.json"
+    where = ["--to", name, "--endpoint", server.url, "--service-name", "sessions"]
+    assert command_line("import", session, *where, "--otlp-json", copy).exit_code == 0
+    spans = runspan.evaluators.collect(copy)
+    ref = runspan.Ref(f"{spans[0].context.trace_id:032x}", "0" * 16, "any")
+    wanted = sorted(span.name for span in spans)
+    eventually(lambda: sorted(server.span_names("sessions", ref)) == wanted)
