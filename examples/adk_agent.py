@@ -31,7 +31,8 @@ class ScriptedModel(BaseLlm):
     async def generate_content_async(self, llm_request, stream=False):
         call = Part.from_function_call(name="find_order", args={"order": "A-1"})
         part = call if len(llm_request.contents) == 1 else Part(text="It has left.")
-        yield LlmResponse(content=Content(role="model", parts=[part]))
+        usage = {"prompt_token_count": 100, "candidates_token_count": 10}
+        yield LlmResponse(content=Content(role="model", parts=[part]), usage_metadata=usage)
 
 
 model = ScriptedModel(model="scripted-1")

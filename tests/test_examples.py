@@ -71,6 +71,11 @@ def test_frameworks_own_spans_nest_obey_the_policy_and_are_scored(example, tmp_p
     assert any(line.endswith("execute_tool find_order") for line in lines)
     assert any(line.endswith("invoke_agent helper > runspan.evaluation") for line in lines)
     written = (tmp_path / "trace.otlp.json").read_text(encoding="utf-8")
+    spans = spans_of(tmp_path / "trace.otlp.json")
+    calls = [span.attributes for span in spans if span.name.startswith(("chat", "generate_"))]
+    (root,) = [span.attributes for span in spans if span.parent is None]
+    billed = sum(call["gen_ai.usage.input_tokens"] for call in calls)
+    assert root["runspan.usage.input_tokens"] == billed > 0
     assert ("Where is my order?" in written, "Private Lane" in written) == (True, False)
 
 

@@ -93,7 +93,8 @@ def test_token_details_add_up_to_what_was_billed(langfuse):
 
 def test_run_under_a_web_frameworks_span_still_heads_the_trace(langfuse):
     with runspan.connect("langfuse", privacy=EVERYTHING) as tel:
-        with tel._own_provider.get_tracer("web").start_as_current_span("POST /chat"):
+        web = tel._own_provider.get_tracer("web")
+        with web.start_as_current_span("POST /chat"):
             support_run(tel)
     assert by_name(langfuse)["POST /chat"]["langfuse.observation.output"] == ANSWER
 

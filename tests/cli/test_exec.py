@@ -85,3 +85,21 @@ def test_killed_run_keeps_what_it_did(tmp_path, name):
         process.send_signal(getattr(signal, name))
         assert process.wait() == (9 if name == "SIGTERM" else -9)
     assert len(spans_of(out)) == (2 if name == "SIGTERM" else 1)
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {},
+        {"OTEL_EXPORTER_OTLP_PROTOCOL": "http/json"},
+        {"OTEL_BSP_MAX_EXPORT_BATCH_SIZE": "4096"},
+        {"OTEL_ATTRIBUTE_COUNT_LIMIT": "many"},
+    ],
+    ids=str,
+)
+def test_command_runs_whatever_the_variables_say_and_is_told_its_parent(http, setting):
+    script = f"echo $TRACEPARENT; cat '{STREAM}'"
+    arguments = ["-m", "runspan", "exec", "--endpoint", http.url, "--", "sh", "-c", script]
+    done = python(*arguments, env=os.environ | setting)
+    (root,) = [span for span in http.spans if not span.parent_span_id]
+    assert done.stdout.startswith(f"00-{root.trace_id.hex()}-{root.span_id.hex()}-0")

@@ -71,3 +71,26 @@ def test_peer_harness_finds_none_of_the_usual_faults(name, module, content):
     assert found["big_result"]["otlp_bytes"] < 200_000
     for ending in (found["pause_resume"], found["abandoned_stream"]):
         assert (ending["errors"], ending["never_ended"], ending["traces"]) == ([], 0, 1)
+
+
+def test_release_that_lacks_a_hook_is_named_once_and_the_others_still_work(cap, tel, monkeypatch):
+    pytest.importorskip("openai")
+    monkeypatch.delattr(pytest.importorskip("mcp.client.session").ClientSession, "call_tool")
+    assert tel.instrument("mcp", "openai").names == ("openai",)
+    (message,) = cap.reported()
+    assert "lacks a hook" in message
+    assert "runspan supports 1.30 to" in message
+
+
+def test_slow_library_is_not_imported_for_us_and_is_traced_once_it_is():
+    pytest.importorskip("mcp")
+    program = """
+        import sys, runspan
+        from runspan.integrations import registry
+        registry.BUILT_IN = {"mcp": registry.BUILT_IN["mcp"]}
+        runspan.Telemetry().instrument()
+        print("mcp" in sys.modules)
+        import mcp
+        print(type(vars(mcp.ClientSession)["call_tool"]).__name__)
+    """
+    assert python(code=program).stdout.split() == ["False", "FunctionWrapper"]

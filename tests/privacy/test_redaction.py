@@ -126,3 +126,17 @@ def test_secret_split_between_chunks_is_caught(cap, tel, kind):
             tel.note(TextChunk(text[start : start + 7]))
     sent = "".join(chunk.event.payload.text.text for chunk in chunks if chunk.event.payload.text)
     assert sent.split() == ["use", "REDACTED", "then", "stop"]
+
+
+@pytest.mark.parametrize("pii", [False, True])
+@pytest.mark.parametrize(
+    "personal",
+    ["ann@example.org", "4111 1111 1111 1111", "DE89 3704 0044 0532 0130 00", "+44 20 7946 0958"],
+)
+def test_personal_data_goes_on_request(traced, personal, pii):
+    cap = traced(privacy=Privacy(tool_content=True, pii=pii))
+    cap.telemetry.tool("t").start().end(output={"text": f"Order 1234567890123 is for {personal}."})
+    kept = "REDACTED" if pii else personal
+    assert cap.json("execute_tool t", "gen_ai.tool.call.result") == {
+        "text": f"Order 1234567890123 is for {kept}."
+    }

@@ -8,7 +8,7 @@ from runspan.lines import Record
 from runspan.wire import gemini as api
 from runspan.wire.agents import gemini
 from runspan.wire.agents.agent import Agent
-from runspan.wire.agents.parser import SessionParser
+from runspan.wire.agents.parser import WRONG_SHAPE, SessionParser
 from runspan.wire.agents.records import count, inner, objects, starts_with
 from runspan.wire.agents.steps import Moment, Recent, Source
 
@@ -60,7 +60,10 @@ class GeminiChat(SessionParser):
         while len(self._held) > kept:
             message = self._held.pop(next(iter(self._held)))
             if "id" not in message or self._told.is_new(str(message["id"])):
-                self._tell(message, self.time(message))
+                try:
+                    self._tell(message, self.time(message))
+                except WRONG_SHAPE:  # The line that is being read is not the one at fault.
+                    self.source.report._skip("message in another shape")
 
     def _tell(self, message: Record, at: Moment) -> None:
         session, kind = self.enter(None, at), message.get("type")

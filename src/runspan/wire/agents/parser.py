@@ -14,6 +14,8 @@ from runspan.wire.agents.records import time_of, word
 from runspan.wire.agents.session import Session
 from runspan.wire.agents.steps import Moment, Source, Step
 
+WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
+
 _TICK_NS = 1000  # keeps records that have no time in their order
 
 
@@ -81,7 +83,7 @@ class Parser(ABC):
             report._cannot_read(line, str(error))
             report.records += error.is_partly_read
             return True
-        except (AttributeError, LookupError, TypeError, ValueError, RecursionError):
+        except WRONG_SHAPE:
             report._cannot_read(line, f"it is not in the shape of {self.name}")
             return True
         report.records += known
