@@ -1,9 +1,10 @@
 import argparse
+import sys
 
-from benchmarks import content, frameworks, processes, real_run, scopes
+from benchmarks import content, frameworks, integrations, processes, real_run, redaction, scopes
 from benchmarks.measuring import Size, Unavailable
 
-MODULES = (real_run, frameworks, scopes, content, processes)
+MODULES = (real_run, frameworks, integrations, scopes, content, redaction, processes)
 ROWS = {row.__name__: row for module in MODULES for row in module.ROWS}
 
 parser = argparse.ArgumentParser("python -m benchmarks", description="Prints a Markdown table.")
@@ -21,4 +22,5 @@ for name in arguments.rows or ROWS:
             print(figure.row(), flush=True)
     except Unavailable as reason:
         skipped.append(f"{name} was not measured: it {reason}")
-raise SystemExit("\n".join(skipped) or None)
+print(*skipped, sep="\n", file=sys.stderr)
+raise SystemExit(bool(skipped and arguments.rows))

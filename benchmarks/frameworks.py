@@ -1,7 +1,6 @@
 """What instrumenting a framework adds per span, beside the other instrumentors."""
 
 import json
-import os
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -9,20 +8,11 @@ from importlib.util import find_spec
 from benchmarks.instrumentors import PEERS
 from benchmarks.measuring import Figure, Unavailable
 
-OFFLINE = {
-    "CREWAI_DISABLE_TELEMETRY": "true",
-    "CREWAI_TRACING_ENABLED": "false",
-    "LANGSMITH_TRACING": "false",
-    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
-    "PYDANTIC_AI_NO_BANNER": "1",
-    "PYDANTIC_AI_NO_VERSION_CHECK": "1",
-}
-
 
 def added_per_span(size, framework, names, *, content):
     job = {"framework": framework, "names": names, "content": content, "rounds": size(101, 1)}
     command = [sys.executable, "-m", "benchmarks.worker", json.dumps(job)]
-    return json.loads(subprocess.check_output(command, env=os.environ | OFFLINE).splitlines()[-1])
+    return json.loads(subprocess.check_output(command).splitlines()[-1])
 
 
 def _against_peers(framework):

@@ -21,7 +21,10 @@ class Figure:
     unit: str
 
     def row(self):
-        sides = [f"{side:,.1f} {self.unit}" for side in (self.ours, self.against)]
+        sides = [
+            f"{side:,.1f} {self.unit}" if self.unit else f"{side:,}"
+            for side in (self.ours, self.against)
+        ]
         return f"| {self.work} | {' | '.join(sides)} | {self.ours / self.against:.2f} |"
 
 

@@ -18,6 +18,7 @@ Record = dict[str, Any]
 
 _decode = msgspec.json.Decoder(dict).decode
 _decode_prefix = json.JSONDecoder().raw_decode
+_HALF = re.compile("[\ud800-\udfff]")
 _OPENING = re.compile(r'\{\s*"')
 _BINARY = re.compile(r"[\x00-\x08\x0e-\x1a\ufffd]")
 _NEXT_RECORD = re.compile(r"[\s\[\],]*")
@@ -43,7 +44,9 @@ def parse(text: str) -> Record | None:
     except (ValueError, RecursionError):
         opening = _OPENING.search(text)
     try:
-        return _decode_prefix(text, opening.start())[0] if opening else None
+        record = _decode_prefix(text, opening.start())[0] if opening else None
+        # Programs that cut text by length leave halves of characters, which nothing can encode.
+        return json.loads(_HALF.sub("\ufffd", json.dumps(record, ensure_ascii=False)))  # type: ignore[no-any-return]
     except (ValueError, RecursionError):
         return None
 

@@ -12,7 +12,7 @@ from support.traced import outcome
 from runspan.importers import FormatError, import_file
 from runspan.testing import check_trace
 
-ODD = [None, True, -1, 1.5, 2**64, "", "x", [], [None], {}, {"type": []}]
+ODD = [None, True, -1, 1.5, 2**64, "", "x", "\ud83e", [], [None], {}, {"type": []}]
 
 every_format = pytest.mark.parametrize("name", SESSIONS)
 

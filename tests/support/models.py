@@ -16,6 +16,15 @@ class ModelServer(HttpServer):
         self.script, self.billed = deque(), 0
         super().__init__(self._answer)
 
+    def variables(self):
+        """The clients find it through these, so none can reach a real service."""
+        settings = {"BASE_URL": self.url, "API_KEY": "dummy"}
+        return {f"{v}_{k}": settings[k] for v in ("OPENAI", "ANTHROPIC") for k in settings}
+
+    def always(self, body):
+        reply = Reply(200, json.dumps(body).encode(), {"Content-Type": "application/json"})
+        self.answer = lambda request: reply
+
     def _answer(self, request):
         body, said = json.loads(request.body), self.script.popleft() if self.script else "All done"
         self.billed += 1

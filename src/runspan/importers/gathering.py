@@ -78,8 +78,10 @@ class Gatherer:
                     files.refuse(path)
                 elif peeked and peeked.is_sub_agent and not sub_agents:
                     found.postponed.append(path)
-                elif not importer.has_read(path) and (report := importer.file(path)).unreadable:
-                    found.damaged.append((path, str(report)))
+                elif not importer.has_read(path):
+                    report = importer.file(path)
+                    if report.unreadable or report.unknown:
+                        found.damaged.append((path, str(report)))
             except (OSError, FormatError) as error:
                 shared.files.discard(path.resolve())
                 found.skipped.append((path, getattr(error, "strerror", None) or str(error)))

@@ -34,10 +34,15 @@ def word(value: Any) -> str | None:
 
 
 def count(value: Any) -> int | None:
-    if type(value) in (float, str):  # another program has rewritten the file
+    value = value if type(value) is int else _whole(value)
+    return value if value is not None and 0 <= value < 2**48 else None
+
+
+def _whole(value: Any) -> int | None:
+    if type(value) in (int, float, str):  # Another program may have rewritten the file.
         with suppress(ValueError):
-            value = msgspec.convert(value, int, strict=False)
-    return value if type(value) is int and 0 <= value < 2**48 else None
+            return msgspec.convert(value, int, strict=False)
+    return None
 
 
 def amount(value: Any) -> float | None:
@@ -48,7 +53,8 @@ def amount(value: Any) -> float | None:
 
 
 def exit_code(value: Any) -> int | None:
-    return value if type(value) is int and abs(value) < 2**32 else None
+    code = _whole(value)
+    return code if code is not None and abs(code) < 2**32 else None
 
 
 def counts_in(fields: Any) -> Record:
@@ -57,12 +63,12 @@ def counts_in(fields: Any) -> Record:
     for name, value in inner(fields).items():
         if type(value) is int and 0 <= value < 2**48:
             found[name] = value
+        elif name.endswith("tokens"):
+            found[name] = count(value)
         elif type(value) is dict:
             found[name] = counts_in(value)
         elif type(value) is list:
             found[name] = [counts_in(item) for item in value]
-        elif type(value) is float or (type(value) is str and value[:1].isdecimal()):
-            found[name] = count(value)
     return found
 
 
