@@ -19,7 +19,7 @@ MODULES = {
     "bedrock": "boto3",
     "llama_index": "llama_index.llms.openai",
 }
-CALLS = 10
+CALLS = 5
 
 
 def lookup(order: str) -> str:
@@ -65,9 +65,10 @@ def agent_on(name, model):
     from support.more_frameworks import MORE_FRAMEWORKS
 
     agent = MORE_FRAMEWORKS[name](lookup, Telemetry(tracer=provider().get_tracer("application")))
-    calls = [[(f"c{number}", "lookup", {"order": "A-1"})] for number in range(CALLS)]
+    calls = [[(f"c{number}", "lookup", {"order": f"A-{number}"})] for number in range(CALLS)]
 
     def run():
+        model.script.clear()
         model.script.extend([*calls, getattr(agent, "answer", "Done")])
         asyncio.run(agent.run())
 
@@ -105,7 +106,7 @@ def _row(name):
             instrumentation.uninstrument()
             return took, counted.spans
 
-        plain, with_spans = samples_of([timed, traced], size(41, 1))
+        plain, with_spans = samples_of([timed, traced], size(101, 1))
         model.stop()
         spans = with_spans[0][1]
         added = median(took - base for (took, _), base in zip(with_spans, plain, strict=True))

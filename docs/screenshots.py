@@ -57,8 +57,9 @@ def mlflow(page, folder):
         trace_id = listed["traces"][0]["request_id"]
         page.goto(f"{server.url}/#/experiments/{experiment}/traces?selectedEvaluationId={trace_id}")
         page.get_by_text("invoke_agent helper").last.click()
+        page.get_by_role("button", name="Assess").first.click()
         page.wait_for_timeout(3000)
-        page.screenshot(path=DOCS / "destinations" / "mlflow.png")
+        page.get_by_role("dialog").first.screenshot(path=DOCS / "destinations" / "mlflow.png")
 
 
 with sync_playwright() as driver:

@@ -1,5 +1,6 @@
-# An OpenTelemetry Collector (contrib) for a fleet of agents. Every span of a trace must reach
-# the same instance, so put the load-balancing exporter in front if you run several.
+# An OpenTelemetry Collector (contrib) for a fleet that starts up to 100 runs a second, none of
+# which lasts over ten minutes. Every span of a trace must reach the same instance, so for more
+# load put the load-balancing exporter in front of several.
 extensions:
   file_storage:
     directory: /var/lib/otelcol/queue
@@ -20,7 +21,10 @@ processors:
   tail_sampling:
     # Counted from a trace's first span, so it must outlast your longest run.
     decision_wait: 10m
-    num_traces: 50000
+    # 100 runs a second for 600 seconds, and as many again for bursts. Past this number, the
+    # oldest trace is dropped undecided, even if it failed.
+    num_traces: 120000
+    expected_new_traces_per_sec: 100
     # A late score follows its run's decision while that is still remembered.
     decision_cache:
       sampled_cache_size: 1000000
@@ -40,13 +44,26 @@ processors:
         probabilistic:
           sampling_percentage: 10
 
+# TLS is on unless BACKENDS_INSECURE is true, which a plain Jaeger or Tempo needs.
 exporters:
   otlp_grpc/jaeger:
     endpoint: ${env:JAEGER_ENDPOINT}
+    tls:
+      insecure: ${env:BACKENDS_INSECURE:-false}
     sending_queue:
       storage: file_storage
   otlp_grpc/tempo:
     endpoint: ${env:TEMPO_ENDPOINT}
+    tls:
+      insecure: ${env:BACKENDS_INSECURE:-false}
+    sending_queue:
+      storage: file_storage
+  otlp_http/metrics:
+    endpoint: ${env:METRICS_URL} # such as http://prometheus:9090/api/v1/otlp
+    sending_queue:
+      storage: file_storage
+  otlp_http/logs:
+    endpoint: ${env:LOGS_URL} # such as http://loki:3100/otlp
     sending_queue:
       storage: file_storage
 
@@ -57,3 +74,12 @@ service:
       receivers: [otlp]
       processors: [memory_limiter, tail_sampling]
       exporters: [otlp_grpc/jaeger, otlp_grpc/tempo]
+    # Metrics count every run, and scores are also log records, so neither is sampled.
+    metrics:
+      receivers: [otlp]
+      processors: [memory_limiter]
+      exporters: [otlp_http/metrics]
+    logs:
+      receivers: [otlp]
+      processors: [memory_limiter]
+      exporters: [otlp_http/logs]

@@ -79,6 +79,25 @@ class Telemetry(ScopeCalls):
 
     The constructor, `attach` and `instrument` raise on a wrong argument. Nothing else raises: a
     fault goes to `on_error`, or to the `runspan` logger.
+
+    Args:
+        tracer_provider: makes the spans. It is flushed, and never shut down.
+        tracer: a tracer to use instead.
+        meter_provider: gets the metrics.
+        logger_provider: gets scores and exceptions as log records.
+        privacy: what may leave the process. By default no content does.
+        profile: shapes spans for one consumer, such as "agentcore" or "phoenix".
+        scope_name: the name of the instrumentation scope.
+        older_names: also writes the names from before v0.1.0 of the conventions.
+        sinks: callables that get each event, as `attach` describes.
+        tier: how much a sink gets unless it says otherwise.
+        sample_rate: the share of runs to keep, from 0 to 1.
+        control_flow: exceptions that are no failure, each with its outcome.
+        explainability: False drops the rows for evaluators.
+        check_accounting: "all" also exports the checkers that found nothing.
+        ref_key: signs tokens, and refuses those that it did not sign.
+        prices: estimates the cost of model calls. It needs the extra `prices`.
+        on_error: hears each fault as a `TelemetryError`.
     """
 
     def __init__(

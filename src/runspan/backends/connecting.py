@@ -68,13 +68,14 @@ def connect(
 ) -> Telemetry:
     """A `Telemetry` that sends to one destination, with a provider of its own, which it closes.
 
-    name: "phoenix", "mlflow" or "langfuse", where scores arrive as that back end's scores, or
-        any destination of `runspan.export.provider`.
-    endpoint: the server's address. Without it, the destination's usual environment variable is
-        read, as those for its keys always are.
-    service_name: names the service, and the Phoenix project or the MLflow experiment.
-    telemetry_arguments: those of `Telemetry`, such as `privacy=`, and the destination's own
-        options, such as `headers=` or `path=`.
+    Args:
+        name: "phoenix", "mlflow" or "langfuse", where scores arrive as that back end's scores, or
+            any destination of `runspan.export.provider`.
+        endpoint: the server's address. Without it, the destination's usual environment variable is
+            read, as those for its keys always are.
+        service_name: names the service, and the Phoenix project or the MLflow experiment.
+        **telemetry_arguments: those of `Telemetry`, such as `privacy=`, and the destination's own
+            options, such as `headers=` or `path=`.
 
     It raises over a wrong name, a missing key or a missing extra. It does not contact the server.
     """

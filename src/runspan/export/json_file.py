@@ -28,6 +28,7 @@ class JsonFileExporter(SpanExporter):
         forks.watch(self)
 
     def after_fork(self) -> None:
+        """A forked process gets a lock of its own."""
         self._lock = threading.Lock()
 
     def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:

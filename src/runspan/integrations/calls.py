@@ -63,6 +63,7 @@ class ModelCall:
             self.step.leave()
 
     def details(self, *, request_id: str | None = None, retries: int | None = None) -> None:
+        """Records the provider's id for the request, and how often the client tried again."""
         self.step.witness(request_id=request_id, retries=retries or None)
 
     def reply(self, body: Any) -> None:
@@ -72,6 +73,7 @@ class ModelCall:
             self._finish(None, None)
 
     def expect_stream(self) -> None:
+        """Says that the reply comes as a stream, whose events follow."""
         if self._gatherer is None and self._api.stream is not None:
             self._gatherer = self._api.stream(self.step.content)
 

@@ -31,11 +31,12 @@ PAUSED_RUNS = 4096
 class Host:
     """One integration's way into a `Telemetry`. Its `install(host)` function gets one.
 
-    name: the integration's name, which is the `source` of its events.
-    telemetry: the `Telemetry` that it reports to.
-    content: whether messages can leave at all. If not, there is no need to read them.
-    control_flow: put here the library's exceptions that are no failure, each with its outcome.
-    report: `report(template, *values)` tells the user of a fault, and never raises.
+    Attributes:
+        name: the integration's name, which is the `source` of its events.
+        telemetry: the `Telemetry` that it reports to.
+        content: whether messages can leave at all. If not, there is no need to read them.
+        control_flow: put here the library's exceptions that are no failure, each with its outcome.
+        report: `report(template, *values)` tells the user of a fault, and never raises.
     """
 
     def __init__(self, telemetry: Any, name: str) -> None:
@@ -155,13 +156,15 @@ class Host:
     ) -> Step:
         """Starts a step, and does not make it current.
 
-        payload: what starts, such as `runspan.events.Tool(name="search")`.
-        parent: the step above, or W3C headers. A scope that the application has opened beneath
-            that step comes between. With none, the step goes under the current scope.
-        resumes: the key that `pause` was given, which leads back to the paused run's trace.
-        at: the start, in nanoseconds since 1970, if it was earlier than now.
-        options: those of any scope, such as `input=` and `labels=`. `session=` gives way to a
-            session that the user named. `content=False` keeps all content out, here and beneath.
+        Args:
+            payload: what starts, such as `runspan.events.Tool(name="search")`.
+            parent: the step above, or W3C headers. A scope that the application has opened beneath
+                that step comes between. With none, the step goes under the current scope.
+            resumes: the key that `pause` was given, which leads back to the paused run's trace.
+            at: the start, in nanoseconds since 1970, if it was earlier than now.
+            **options: those of any scope, such as `input=` and `labels=`. `session=` gives way to a
+                session that the user named. `content=False` keeps all content out, here and
+                beneath.
         """
         scope = Scope(self.telemetry, payload, None)
         now, top = context.current()
@@ -189,9 +192,10 @@ class Host:
     ) -> ModelCall:
         """Starts a request to a model, and makes its chat current until `sent()`.
 
-        api: the reader, such as `runspan.wire.CHAT_COMPLETIONS`.
-        body: the request, as that API has it.
-        url: the server's address.
+        Args:
+            api: the reader, such as `runspan.wire.CHAT_COMPLETIONS`.
+            body: the request, as that API has it.
+            url: the server's address.
 
         It gives None if the request cannot be read.
         """

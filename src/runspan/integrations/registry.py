@@ -58,6 +58,7 @@ class Instrumentation:
 
     @property
     def names(self) -> tuple[str, ...]:
+        """The integrations that are on, in the order that they were switched on."""
         return tuple(self._held)
 
     def uninstrument(self) -> None:

@@ -54,6 +54,7 @@ class Step:
 
     @property
     def is_open(self) -> bool:
+        """Whether it is traced and has not ended."""
         return self._node is not None and not self._node.ended
 
     @property
@@ -63,15 +64,18 @@ class Step:
 
     @property
     def ref(self) -> Ref:
+        """The span's address, for a later score."""
         return self._scope.ref
 
     @property
     def last_chunk_ns(self) -> int | None:
+        """When `chunk` was last called, in nanoseconds since 1970."""
         tally = self._node and self._node.tallied
         return tally.last_chunk_ns if tally else None
 
     @property
     def started_ns(self) -> int | None:
+        """When it started, in nanoseconds since 1970."""
         return self._node.start_ns if self._node else None
 
     def now_ns(self) -> int | None:
@@ -125,6 +129,7 @@ class Step:
             self._node.tally.last_words.append(callback)
 
     def note(self, payload: Note) -> None:
+        """Files a point event, such as a `Retry`, on this step."""
         if self._node is not None:
             self._scope.note(payload)
 

@@ -25,18 +25,20 @@ LENGTH_VARIABLES = ("OTEL_SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT", "OTEL_ATTRIBUTE_VA
 class Privacy(msgspec.Struct, frozen=True):
     """What may leave the process. A wrong argument raises.
 
-    content: prompts, answers and exception text.
-    tool_content: tool arguments and results, also inside messages.
-    max_content_chars: a longer value is left out, and its size is stated.
-    history: "new" sends only the messages that the dispatch's previous chat did not have.
-    redact_keys, redact_patterns: add to the built-in key names and RE2 patterns.
-    redactor: gets each string after those, and returns what may leave.
-    conversation_id: "raw" sends the session id itself, not its SHA-256.
-    record_embeddings: keeps vectors, which are otherwise summarised.
-    pii: also redacts e-mail addresses, payment cards, IBANs, US social security numbers and
-        phone numbers that start with +.
-    failed_tool_content: a failed tool's span shows its arguments and its result or error,
-        redacted, whatever the other switches say.
+    Args:
+        content: prompts, answers and exception text.
+        tool_content: tool arguments and results, also inside messages.
+        max_content_chars: a longer value is left out, and its size is stated.
+        history: "new" sends only the messages that the dispatch's previous chat did not have.
+        redact_keys: more names of keys whose values are secret.
+        redact_patterns: more RE2 patterns to redact.
+        redactor: gets each string after those, and returns what may leave.
+        conversation_id: "raw" sends the session id itself, not its SHA-256.
+        record_embeddings: keeps vectors, which are otherwise summarised.
+        pii: also redacts e-mail addresses, payment cards, IBANs, US social security numbers and
+            phone numbers that start with +.
+        failed_tool_content: a failed tool's span shows its arguments and its result or error,
+            redacted, whatever the other switches say.
     """
 
     content: bool | None = None

@@ -18,4 +18,5 @@ _CONVENTIONAL = {theirs: name for name, listed in _NAMES.items() for theirs in l
 
 
 def provider_name(given: str | None) -> str | None:
+    """The name that the conventions have for a provider. An unknown one is kept."""
     return _CONVENTIONAL.get(given.replace("-", "_"), given) if given else None

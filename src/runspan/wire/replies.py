@@ -58,6 +58,7 @@ class Reply(msgspec.Struct, frozen=True, kw_only=True):
     error_type: str | None = None
 
     def fields(self) -> Json:
+        """The fields that are known, to pass to `record` or `witness`."""
         stated = msgspec.structs.asdict(self)
         return {name: value for name, value in stated.items() if value is not None}
 
