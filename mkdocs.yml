@@ -3,15 +3,33 @@ theme: readthedocs
 strict: true
 exclude_docs: "*.py"
 validation: {anchors: warn, omitted_files: warn, unrecognized_links: warn}
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            inherited_members: true
+            merge_init_into_class: true
+            show_bases: false
+            show_root_heading: true
+            show_source: false
 nav:
-  - Getting started: index.md
+  - index.md
+  - frameworks.md
   - concepts.md
   - privacy.md
+  - cost.md
   - scores.md
-  - frameworks.md
+  - production.md
+  - reading.md
   - coding-agents.md
   - Destinations:
       - destinations/index.md
+      - destinations/phoenix.md
+      - destinations/mlflow.md
+      - destinations/langfuse.md
       - destinations/otlp.md
       - destinations/jaeger.md
       - destinations/tempo.md
@@ -19,9 +37,12 @@ nav:
       - destinations/xray.md
       - destinations/file.md
   - sinks.md
-  - formats.md
-  - attributes.md
-  - limits.md
-  - performance.md
+  - troubleshooting.md
+  - Reference:
+      - api.md
+      - attributes.md
+      - formats.md
+      - limits.md
+      - performance.md
   - integrations.md
   - architecture.md

@@ -27,36 +27,31 @@ def lookup(order: str) -> str:
     return "sent"
 
 
-def openai(model):
+def openai():
     from openai import OpenAI
 
     create = OpenAI().chat.completions.create
     return lambda: create(**ASKED)
 
 
-def anthropic(model):
+def anthropic():
     from anthropic import Anthropic
 
     create = Anthropic().messages.create
     return lambda: create(max_tokens=9, **ASKED)
 
 
-def google_genai(model):
+def google_genai():
     from google import genai
 
-    said = {"role": "model", "parts": [{"text": "Done"}]}
-    usage = {"promptTokenCount": 100, "candidatesTokenCount": 10}
-    model.always({"candidates": [{"content": said}], "usageMetadata": usage})
-    client = genai.Client(vertexai=False, api_key="dummy", http_options={"base_url": model.url})
+    client = genai.Client()
     return lambda: client.models.generate_content(model="m", contents="Help")
 
 
-def bedrock(model):
+def bedrock():
     import boto3
 
-    said = {"role": "assistant", "content": [{"text": "Done"}]}
-    model.always({"output": {"message": said}, "usage": {"inputTokens": 100, "outputTokens": 10}})
-    client = boto3.client("bedrock-runtime", "us-east-1", endpoint_url=model.url)
+    client = boto3.client("bedrock-runtime")
     messages = [{"role": "user", "content": [{"text": "Help"}]}]
     return lambda: client.converse(modelId="m", messages=messages)
 
@@ -91,7 +86,7 @@ def _row(name):
         os.environ.update(model.variables())
         tracers.add_span_processor(counted)
         tel = Telemetry(tracers)
-        work = CLIENTS[name](model) if name in CLIENTS else agent_on(name, model)
+        work = CLIENTS[name]() if name in CLIENTS else agent_on(name, model)
 
         def timed():
             work()  # Switching an integration on or off empties the interpreter's caches.

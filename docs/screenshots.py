@@ -57,9 +57,10 @@ def mlflow(page, folder):
         trace_id = listed["traces"][0]["request_id"]
         page.goto(f"{server.url}/#/experiments/{experiment}/traces?selectedEvaluationId={trace_id}")
         page.get_by_text("invoke_agent helper").last.click()
-        page.get_by_role("button", name="Assess").first.click()
+        page.locator("button:has-text('Assess'):visible").last.click()
         page.wait_for_timeout(3000)
-        page.get_by_role("dialog").first.screenshot(path=DOCS / "destinations" / "mlflow.png")
+        trace = {"x": 215, "y": 8, "width": 878, "height": 760}
+        page.screenshot(path=DOCS / "destinations" / "mlflow.png", clip=trace)
 
 
 with sync_playwright() as driver:

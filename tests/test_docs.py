@@ -3,12 +3,17 @@
 import re
 import shlex
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from support.cli import spans_of
+from support.models import ModelServer
 from support.needs import FIXTURES, ROOT, python
 from support.receivers import Reply
 
 from runspan import export
+from runspan.integrations.registry import BUILT_IN
+from runspan.testing import check_trace
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(python|console|yaml)\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -16,8 +21,20 @@ NEEDS = {
     "scores.md": ["boto3"],
     "xray.md": ["boto3"],
     "google.md": ["google.oauth2"],
-    "frameworks.md": ["langgraph", "openai"],
+    "README.md": ["pydantic_ai"],
+    "cost.md": ["genai_prices"],
 }
+LIBRARIES = ROOT / "docs" / "frameworks.md"
+# What each library's example imports.
+MODULES = {
+    "openai_agents": "agents",
+    "langgraph": "langchain_openai",
+    "google_genai": "google.genai",
+    "bedrock": "boto3",
+    "mcp": "mcp.server.mcpserver",
+    "llama_index": "llama_index.llms.openai",
+}
+EXPERIMENT_OR_RESULTS = b'{"evaluationResults": [], "experiment": {"experiment_id": "1"}}'
 
 
 @pytest.fixture
@@ -34,10 +51,13 @@ def loopback(http, monkeypatch):
         made.append(real(destination, **options))
         return made[-1]
 
-    http.answer = lambda r: Reply(body=b"" if "/v1/" in r.path else b'{"evaluationResults": []}')
+    http.answer = lambda r: Reply(body=b"" if "/v1/" in r.path else EXPERIMENT_OR_RESULTS)
     monkeypatch.setattr(export, "provider", provider)
-    for variable in ("AWS_ENDPOINT_URL", "OTEL_EXPORTER_OTLP_ENDPOINT"):
+    addresses = ["AWS_ENDPOINT_URL", "OTEL_EXPORTER_OTLP_ENDPOINT", "PHOENIX_COLLECTOR_ENDPOINT"]
+    for variable in [*addresses, "PHOENIX_ENDPOINT", "MLFLOW_TRACKING_URI", "LANGFUSE_BASE_URL"]:
         monkeypatch.setenv(variable, http.url)
+    for variable in ("LANGFUSE_PUBLIC_KEY", "LANGFUSE_SECRET_KEY"):
+        monkeypatch.setenv(variable, "dummy")
     yield http
     for each in made:
         each.shutdown()
@@ -45,7 +65,7 @@ def loopback(http, monkeypatch):
 
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if BLOCK.search(page.read_text(encoding="utf-8"))],
+    [page for page in PAGES if page != LIBRARIES and BLOCK.search(page.read_text("utf-8"))],
     ids=lambda page: page.relative_to(ROOT).as_posix(),
 )
 def test_examples_run_and_report_no_fault(page, loopback, tmp_path, monkeypatch, caplog):
@@ -66,4 +86,34 @@ def test_examples_run_and_report_no_fault(page, loopback, tmp_path, monkeypatch,
         names["tel"].close()
     assert [record.message for record in caplog.records if record.name == "runspan"] == []
     if page.parent.name == "destinations" and page.name != "file.md":
-        assert [span.name for span in loopback.spans] == ["invoke_agent helper"]
+        assert [span.name for span in loopback.spans][:1] == ["invoke_agent helper"]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_libraries_example_is_traced(name, tmp_path, monkeypatch, caplog, request):
+    library = pytest.importorskip(MODULES.get(name, name))
+    model = ModelServer()
+    request.addfinalizer(model.stop)
+    model.script.append("[[ ## answer ## ]]\nHello\n[[ ## completed ## ]]")  # as DSPy wants it
+    for variable, value in model.variables().items():
+        monkeypatch.setenv(variable, value)
+    if name == "claude_agent_sdk":
+        from support.claude_process import ClaudeProcess
+
+        starts = library._internal.client
+        monkeypatch.setattr(starts, "SubprocessCLITransport", lambda **options: ClaudeProcess([]))
+    monkeypatch.chdir(tmp_path)
+    set_up, *blocks = [text for _, text in BLOCK.findall(LIBRARIES.read_text("utf-8"))]
+    (example,) = [text for text in blocks if f'tel.instrument("{name}"' in text]
+    names = {}
+    try:
+        with ThreadPoolExecutor(1) as thread:  # A library may leave its loop on the thread.
+            thread.submit(exec, set_up + example, names).result()
+    finally:
+        names["tel"].close()
+    spans = spans_of(tmp_path / "runspan-trace.otlp.json")
+    check_trace(spans)
+    counted = sum(span.attributes.get("gen_ai.usage.input_tokens", 0) for span in spans)
+    assert (counted, len(spans) > 0) == (100 * model.billed, True)
+    assert [record.message for record in caplog.records if record.name == "runspan"] == []

@@ -1,9 +1,10 @@
-"""A scripted model behind OpenAI's and Anthropic's wire formats.
+"""A scripted model behind each provider's wire format.
 
 Each call reads 100 tokens, 60 of them from the cache, and writes 10, 4 of them reasoning.
 """
 
 import json
+import re
 from collections import deque
 
 from support.receivers import HttpServer, Reply
@@ -18,17 +19,15 @@ class ModelServer(HttpServer):
 
     def variables(self):
         """The clients find it through these, so none can reach a real service."""
-        settings = {"BASE_URL": self.url, "API_KEY": "dummy"}
-        return {f"{v}_{k}": settings[k] for v in ("OPENAI", "ANTHROPIC") for k in settings}
-
-    def always(self, body):
-        reply = Reply(200, json.dumps(body).encode(), {"Content-Type": "application/json"})
-        self.answer = lambda request: reply
+        addresses = "OPENAI_BASE_URL OPENAI_API_BASE ANTHROPIC_BASE_URL GOOGLE_GEMINI_BASE_URL"
+        keys = "OPENAI_API_KEY ANTHROPIC_API_KEY GEMINI_API_KEY"
+        everywhere = [*addresses.split(), "AWS_ENDPOINT_URL"]
+        return dict.fromkeys(everywhere, self.url) | dict.fromkeys(keys.split(), "dummy")
 
     def _answer(self, request):
         body, said = json.loads(request.body), self.script.popleft() if self.script else "All done"
         self.billed += 1
-        whole, events = FORMATS[request.path.partition("?")[0].rpartition("/")[2]](said)
+        whole, events = FORMATS[re.split("[/:]", request.path.partition("?")[0])[-1]](said)
         if not body.get("stream"):
             return Reply(200, json.dumps(whole).encode(), {"Content-Type": "application/json"})
         named = [f"event: {event['type']}\n" if "type" in event else "" for event in events]
@@ -106,7 +105,26 @@ def _embedding(said):
     return {"object": "list", "model": "m-2026", "data": data, "usage": {"prompt_tokens": 7}}, []
 
 
+def _gemini(said):
+    usage = {
+        "promptTokenCount": 100,
+        "cachedContentTokenCount": 60,
+        "candidatesTokenCount": 6,
+        "thoughtsTokenCount": 4,
+    }
+    candidate = {"content": {"role": "model", "parts": [{"text": said}]}, "finishReason": "STOP"}
+    return {"candidates": [candidate], "usageMetadata": usage}, []
+
+
+def _converse(said):
+    usage = {"inputTokens": 40, "cacheReadInputTokens": 60, "outputTokens": 10, "totalTokens": 110}
+    message = {"role": "assistant", "content": [{"text": said}]}
+    return {"output": {"message": message}, "stopReason": "end_turn", "usage": usage}, []
+
+
 FORMATS = {
+    "generateContent": _gemini,
+    "converse": _converse,
     "completions": _completion,
     "responses": _response,
     "messages": _message,
