@@ -95,7 +95,7 @@ def test_libraries_example_is_traced(name, tmp_path, monkeypatch, caplog, reques
     library = pytest.importorskip(MODULES.get(name, name))
     model = ModelServer()
     request.addfinalizer(model.stop)
-    model.script.append("[[ ## answer ## ]]\nHello\n[[ ## completed ## ]]")  # as DSPy wants it
+    model.script.extend(['{"answer": "Hello"}'] * 2)  # DSPy asks again, for JSON.
     for variable, value in model.variables().items():
         monkeypatch.setenv(variable, value)
     if name == "claude_agent_sdk":

@@ -106,7 +106,7 @@ class HttpServer:
     @property
     def requests(self):
         parse = messages.ExportTraceServiceRequest.FromString
-        return [parse(request.body) for request in self.accepted if "traces" in request.path]
+        return [parse(request.body) for request in self.accepted if request.path.endswith("traces")]
 
     @property
     def spans(self):

@@ -16,25 +16,35 @@ class History:
     def __init__(self) -> None:
         self.messages: Memo = Memo()
         self.definitions: Memo = Memo()
+        self._fingerprints = Memo()
         self._previous: list[int] = []
 
     def new(self, messages: Sequence[Any]) -> Sequence[Any]:
         """What is new in `messages`, and always the last one."""
-        marks = list(map(fingerprint, messages))
-        unmatched, self._previous = Counter(self._previous), marks
-        new = []
+        self._fingerprints.next_chat()
+        marks = list(map(self._mark, messages))
+        previous, self._previous = self._previous, marks
+        if marks[: len(previous)] == previous:
+            return [*messages[len(previous) : -1], *messages[-1:]]
+        unmatched, new = Counter(previous), []
         for message, mark in zip(messages[:-1], marks, strict=False):
             unmatched[mark] -= 1
             if unmatched[mark] < 0:
                 new.append(message)
         return [*new, *messages[-1:]]
 
+    def _mark(self, message: Any) -> int:
+        if type(message) is dict and _TEXTS.issuperset(map(type, values := (*message.values(),))):
+            return hash(values)
+        mark: int | None = self._fingerprints.get(message)
+        if mark is None:
+            self._fingerprints.put(message, mark := fingerprint(message))
+        return mark
 
-def fingerprint(message: Any) -> int:
-    """A hash of the message's values, so that an edit in place shows as a difference."""
-    if type(message) is dict and _TEXTS.issuperset(map(type, message.values())):
-        return hash(tuple(message.values()))
+
+def fingerprint(value: Any) -> int:
+    """A hash of all that the value holds, so that an edit in place shows as a difference."""
     try:
-        return hash(encode(Copier(2**20).copy(message)))
+        return hash(encode(Copier(2**20).copy(value)))
     except TooLargeError:
-        return id(message)
+        return id(value)
