@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from operator import is_
 from typing import Any
 
 from runspan.privacy.copying import Copier, TooLargeError, encode
-from runspan.privacy.memo import Memo
+from runspan.privacy.memo import Memo, Snapshot, key_of
 
 _TEXTS = frozenset({str})
 
@@ -18,11 +19,12 @@ class History:
         self.definitions: Memo = Memo()
         self._fingerprints = Memo()
         self._previous: list[int] = []
+        self._sent: list[Any] = []
+        self._snapshot = Snapshot()
 
     def new(self, messages: Sequence[Any]) -> Sequence[Any]:
         """What is new in `messages`, and always the last one."""
-        self._fingerprints.next_chat()
-        marks = list(map(self._mark, messages))
+        marks = self._marks(messages)
         previous, self._previous = self._previous, marks
         if marks[: len(previous)] == previous:
             return [*messages[len(previous) : -1], *messages[-1:]]
@@ -33,12 +35,24 @@ class History:
                 new.append(message)
         return [*new, *messages[-1:]]
 
+    def _marks(self, messages: Sequence[Any]) -> list[int]:
+        """Most often the list is the one from before, unedited, with more at its end."""
+        known = len(self._sent)
+        is_longer = known <= len(messages) and all(map(is_, self._sent, messages))
+        if not (is_longer and self._snapshot.is_unchanged()):
+            known, self._snapshot = 0, Snapshot()
+        self._fingerprints.next_chat()
+        marks = [*self._previous[:known], *map(self._mark, messages[known:])]
+        self._sent = list(messages)
+        self._snapshot.add(messages[known:])
+        return marks
+
     def _mark(self, message: Any) -> int:
         if type(message) is dict and _TEXTS.issuperset(map(type, values := (*message.values(),))):
             return hash(values)
-        mark: int | None = self._fingerprints.get(message)
+        mark: int | None = self._fingerprints.get(key := key_of(message))
         if mark is None:
-            self._fingerprints.put(message, mark := fingerprint(message))
+            self._fingerprints.put(key, message, mark := fingerprint(message))
         return mark
 
 

@@ -3,42 +3,44 @@
 from __future__ import annotations
 
 import marshal
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from gc import get_referents
 from operator import is_
 from typing import Any
 
 _MOST_BYTES = 2**18
-_MOST_HOLDERS = 256
+_HOLDERS_PER_VALUE = 256
 _LEAVES = frozenset({str, bytes, int, float, bool, type(None)})
 
 
 class Snapshot:
-    """Shows whether an object has been edited in place, at any depth, and runs none of its code."""
+    """Shows whether objects were edited in place, at any depth, and runs none of their code."""
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, values: Sequence[Any] = ()) -> None:
         self._holders: list[Any] = []
-        layer = [value]
-        while layer and len(self._holders) + len(layer) <= _MOST_HOLDERS:
+        self._held: list[Any] = []
+        self._is_whole = True
+        self.add(values)
+
+    def add(self, values: Sequence[Any]) -> None:
+        layer, room = values, _HOLDERS_PER_VALUE * len(values)
+        while layer and (room := room - len(layer)) >= 0:
             self._holders += layer
+            self._held += (held := get_referents(*layer))
             layer = [
-                held
-                for held in get_referents(*layer)
-                if type(held) not in _LEAVES and not issubclass(type(held), type)
+                each
+                for each in held
+                if type(each) not in _LEAVES and not issubclass(type(each), type)
             ]
-        self._held = None if layer else get_referents(*self._holders)
+        self._is_whole &= not layer
 
     def is_unchanged(self) -> bool:
         now, then = get_referents(*self._holders), self._held
-        return then is not None and len(now) == len(then) and all(map(is_, now, then))
+        return self._is_whole and len(now) == len(then) and all(map(is_, now, then))
 
 
 class Memo:
-    """Holds what one chat used, and what the chat before it did.
-
-    Plain data is known by its bytes, since a framework may rebuild it for each turn. Any other
-    value is known by its identity, for as long as it is not edited.
-    """
+    """Holds what one chat used, and what the chat before it did, each by its `key_of`."""
 
     def __init__(self) -> None:
         self._before: dict[Hashable, tuple[Any, Snapshot | None]] = {}
@@ -47,20 +49,23 @@ class Memo:
     def next_chat(self) -> None:
         self._before, self._now = self._now, {}
 
-    def get(self, value: Any) -> Any:
-        key = _key(value)
+    def get(self, key: Hashable) -> Any:
         found = self._before.get(key)
         if found is None or not (found[1] is None or found[1].is_unchanged()):
             return None
         self._now[key] = found
         return found[0]
 
-    def put(self, value: Any, result: Any) -> None:
-        key = _key(value)
-        self._now[key] = result, Snapshot(value) if type(key) is int else None
+    def put(self, key: Hashable, value: Any, result: Any) -> None:
+        self._now[key] = result, Snapshot([value]) if type(key) is int else None
 
 
-def _key(value: Any) -> Hashable:
+def key_of(value: Any) -> Hashable:
+    """Plain data is known by its bytes, since a framework may rebuild it for each turn.
+
+    Any other value is known by its identity. The bytes also show which parts are shared, so take
+    the key before doing anything else with the value.
+    """
     if type(value) is dict or type(value) is list:
         try:
             dumped = marshal.dumps(value)  # It takes the built-in types alone.

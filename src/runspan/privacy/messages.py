@@ -13,7 +13,7 @@ from runspan.events import Content
 from runspan.privacy import parts, shapes
 from runspan.privacy.copying import TooLargeError, encode, raw_size, well_formed
 from runspan.privacy.history import History
-from runspan.privacy.memo import Memo
+from runspan.privacy.memo import Memo, key_of
 from runspan.privacy.parts import TOOL_FIELDS, Part
 from runspan.privacy.plain import Plain
 from runspan.privacy.policy import Privacy
@@ -111,8 +111,8 @@ class MessageGate:
             return self._values.seal(data, schema=True)
         memo = history.definitions
         memo.next_chat()
-        if (content := memo.get(data)) is None:
-            memo.put(data, content := self._values.seal(data, schema=True))
+        if (content := memo.get(key := key_of(data))) is None:
+            memo.put(key, data, content := self._values.seal(data, schema=True))
         return content  # type: ignore[no-any-return]
 
     def value(self, value: Any, calls: Calls) -> Content:
@@ -156,7 +156,7 @@ class MessageGate:
         return Content("array", text, omitted_messages=omitted)
 
     def _message(self, raw: Any, role: str, tool_parts: ToolParts, memo: Memo | None) -> str:
-        if memo is not None and (known := memo.get(raw)) is not None:
+        if memo is not None and (known := memo.get(key := key_of(raw))) is not None:
             text, rulings = known
             if not rulings or tool_parts.still_hold(rulings):
                 return text  # type: ignore[no-any-return]
@@ -164,7 +164,7 @@ class MessageGate:
         message["parts"] = [self._part(part, tool_parts) for part in message["parts"]]
         text = encode(message)
         if memo is not None:
-            memo.put(raw, (text, tool_parts.rulings))
+            memo.put(key, raw, (text, tool_parts.rulings))
         return text
 
     def _read(self, raw: Any, role: str) -> dict[str, Any]:
