@@ -26,7 +26,10 @@ def with_base64_ids(value):
 
 def assert_same(ours, official):
     parsed = ParseDict(with_base64_ids(ours), type(official)())
-    assert str(parsed).splitlines() == str(official).splitlines()
+    lines = str(parsed).splitlines()
+    if "schema_url" not in str(official):  # Older encoders leave it out.
+        lines = [line for line in lines if "schema_url" not in line]
+    assert lines == str(official).splitlines()
 
 
 def test_metrics(traced):

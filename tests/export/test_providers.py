@@ -4,6 +4,8 @@ import sys
 
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from support.cli import runspan, spans_of
 from support.receivers import Reply, free_port, spans_in, values
 from support.scripted import everything, support_run
@@ -198,3 +200,11 @@ def test_command_exits_1_with_a_count_when_the_endpoint_fails(http, monkeypatch,
     assert done.exit_code == 1
     assert "spans did not reach" in done.stderr
     assert ("401" if reachable else "ConnectionError") in done.stderr
+
+
+def test_flush_reaches_a_processor_that_was_added_after_the_telemetry(cap):
+    exporter = InMemorySpanExporter()
+    cap.provider.add_span_processor(BatchSpanProcessor(exporter))
+    support_run(cap.telemetry)
+    assert cap.provider.force_flush()
+    assert len(exporter.get_finished_spans()) == 9

@@ -104,7 +104,7 @@ def test_escaping_exception_fails_every_scope_and_leaves_no_state(cap, tel):
     assert [outcome(span) for span in cap.spans] == ["done", "failed", "failed", "failed"]
     assert cap.attributes("invoke_agent escaping")["runspan.usage.input_tokens"] == 5
     gc.collect()
-    assert not [n for n in gc.get_objects() if type(n) is Node and n.name == "escaping"]
+    assert not [n for n in gc.get_objects() if type(n) is Node and n.place.name == "escaping"]
 
 
 def test_close_abandons_open_scopes_and_ignores_their_later_end(cap, tel):

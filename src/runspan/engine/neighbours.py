@@ -79,6 +79,10 @@ class Neighbours(SpanProcessor):
             with suppress(Exception):
                 _ended(found, span.attributes or {}, span.start_time or 0)
 
+    def force_flush(self, timeout_millis: int = 30_000) -> bool:
+        """Older releases of the SDK take the inherited None for a failure, and flush no further."""
+        return True
+
     def counted_beneath(self, span: Any) -> None:
         """One of our model calls has begun under `span`, and the totals will have it."""
         if found := self._open.get(span.get_span_context().span_id):

@@ -177,7 +177,7 @@ def _log_record(record: Any) -> Json:
         "observedTimeUnixNano": str(record.observed_timestamp or 0),
         "severityNumber": record.severity_number.value if record.severity_number else 0,
         "severityText": record.severity_text or "",
-        "eventName": getattr(record, "event_name", None) or "",
+        **({"eventName": name} if (name := getattr(record, "event_name", None)) else {}),
         "body": _value(record.body),
         "attributes": _pairs(record.attributes),
         "flags": int(record.trace_flags or 0),
