@@ -98,3 +98,9 @@ def test_manuals_duckdb_query_runs_on_the_rows(runs, monkeypatch):
     offline = {"autoinstall_known_extensions": False}
     found = duckdb.connect(config=offline).execute(query).fetchall()
     assert found == [("m", 6, 900, pytest.approx(0.09)), ("other", 1, 7, None)]
+
+
+def test_prices_are_suggested_only_to_those_who_have_not_asked(runs):
+    pytest.importorskip("genai_prices")
+    assert "--prices" in runspan("report", runs).stdout
+    assert "--prices" not in runspan("report", runs, "--prices").stdout

@@ -104,7 +104,7 @@ def command(
     if as_json:
         click.echo(printable(_as_json(tally, found)))
     elif found.read:
-        click.echo("\n".join(table.lines(tally, by)))
+        click.echo("\n".join(table.lines(tally, by, priced=prices)))
     raise click.exceptions.Exit(int(not found.read))
 
 

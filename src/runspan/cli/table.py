@@ -56,7 +56,7 @@ _COLUMNS = {
 }
 
 
-def lines(tally: Tally, by: str) -> Iterator[str]:
+def lines(tally: Tally, by: str, *, priced: bool) -> Iterator[str]:
     columns = _COLUMNS.get(by, (*_RUNS, *_CALLS, *_TOOLS, *_SPENT, *_TIMES))
     groups = [(printable(key or "(none)"), group.as_data()) for key, group in tally.largest_first()]
     total = tally.total.as_data()
@@ -82,15 +82,15 @@ def lines(tally: Tally, by: str) -> Iterator[str]:
             yield set_cell_size(
                 f"  {printable(score):.40}: {mean}{given['count']} scored", WIDTH
             ).rstrip()
-    for note in _notes(tally, total) if by != "tool" else ():
+    for note in _notes(tally, total, priced=priced) if by != "tool" else ():
         yield from textwrap.wrap(note, WIDTH)
 
 
-def _notes(tally: Tally, total: _Data) -> Iterator[str]:
+def _notes(tally: Tally, total: _Data, *, priced: bool) -> Iterator[str]:
     if total["uncounted_calls"]:
         yield f"+ Tokens are unknown for {total['uncounted_calls']:,} of the calls."
     if total["unpriced_calls"]:
-        advice = "" if tally.is_estimated else " --prices estimates it."
+        advice = "" if priced or tally.is_estimated else " --prices estimates it."
         yield f"+ The cost is unknown for {total['unpriced_calls']:,} of the calls.{advice}"
     if tally.is_estimated:
         yield "Some costs are estimates from list prices."
