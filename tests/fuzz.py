@@ -22,6 +22,7 @@ with atheris.instrument_imports(include=["runspan"]):
     from runspan.traces import accounts
 
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
+from support.mutating import places
 
 FIXTURES = Path(__file__).parent / "fixtures"
 ODD = [None, True, -1, 0, 1.5, 2**64, 1e308, "", "0", "x", "\ud83e", [], [None], {}, {"type": []}]
@@ -58,14 +59,6 @@ TARGETS = {
     "token": (token, "formats/token*"),
     "config": (config.preflight, "formats/config*"),
 }
-
-
-def places(value):
-    keys = value if isinstance(value, dict) else range(len(value))
-    for key in keys:
-        yield value, key
-        if isinstance(value[key], dict | list):
-            yield from places(value[key])
 
 
 def mutate(data, most, seed):

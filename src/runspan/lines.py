@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from runspan.privacy.copying import well_formed
+
 MAX_LINE_BYTES = 16 * 2**20
 MAX_DOCUMENT_CHARS = 128 * 2**20
 _BANNER_LINES = 20
@@ -18,7 +20,6 @@ Record = dict[str, Any]
 
 _decode = msgspec.json.Decoder(dict).decode
 _decode_prefix = json.JSONDecoder().raw_decode
-_HALF = re.compile("[\ud800-\udfff]")
 _OPENING = re.compile(r'\{\s*"')
 _BINARY = re.compile(r"[\x00-\x08\x0e-\x1a\ufffd]")
 _NEXT_RECORD = re.compile(r"[\s\[\],]*")
@@ -46,7 +47,7 @@ def parse(text: str) -> Record | None:
     try:
         record = _decode_prefix(text, opening.start())[0] if opening else None
         # Programs that cut text by length leave halves of characters, which nothing can encode.
-        return json.loads(_HALF.sub("\ufffd", json.dumps(record, ensure_ascii=False)))  # type: ignore[no-any-return]
+        return json.loads(well_formed(json.dumps(record, ensure_ascii=False)))  # type: ignore[no-any-return]
     except (ValueError, RecursionError):
         return None
 

@@ -6,6 +6,7 @@ import random
 
 import pytest
 from support.cli import runspan
+from support.mutating import places
 from support.sessions import ANSWER, SESSIONS
 from support.traced import outcome
 
@@ -74,13 +75,6 @@ def test_bad_lines_cost_nothing_else(traced, saved, name):
     import_file(clean.telemetry, saved(SESSIONS[name][1]))
     report = import_file(damaged.telemetry, saved(SESSIONS[name][1], between='{"type": "us\n'))
     assert (damaged.tree(), report.unreadable) == (clean.tree(), len(SESSIONS[name][1]) - 1)
-
-
-def places(value):
-    for key in value if isinstance(value, dict) else range(len(value)):
-        yield value, key
-        if isinstance(value[key], dict | list):
-            yield from places(value[key])
 
 
 @every_format

@@ -11,7 +11,7 @@ from runspan.events import Usage, kinds
 from runspan.otel import names as n
 from runspan.otel.attributes import Attributes
 from runspan.otel.profiles import Dialect, EndingSpan
-from runspan.privacy.copying import encode
+from runspan.privacy.copying import as_text, encode
 
 _ENVIRONMENT = "LANGFUSE_TRACING_ENVIRONMENT"
 _KEYS = ("LANGFUSE_PUBLIC_KEY", "LANGFUSE_SECRET_KEY")
@@ -57,7 +57,7 @@ def _adapt(deployment: Attributes, span: EndingSpan) -> Attributes:
         if usage.cost is not None:
             added["langfuse.observation.cost_details"] = encode({"total": usage.cost})
     for key, value in showing.labels(span).items():
-        added[f"langfuse.trace.metadata.{key}"] = showing.as_text(value)
+        added[f"langfuse.trace.metadata.{key}"] = as_text(value)
     return added
 
 

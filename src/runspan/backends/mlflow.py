@@ -14,7 +14,7 @@ from runspan.export.transports import Signal
 from runspan.otel import names as n
 from runspan.otel.attributes import Attributes
 from runspan.otel.profiles import Dialect, EndingSpan
-from runspan.privacy.copying import encode
+from runspan.privacy.copying import as_text, encode
 
 _EXPERIMENTS = "/api/2.0/mlflow/experiments"
 _TAG = "mlflow.traceTag."
@@ -36,7 +36,7 @@ def _adapt(span: EndingSpan) -> Attributes:
         added["mlflow.llm.cost"] = encode({"total_cost": span.usage.cost})
     if span.place.root:
         tags = showing.labels(span) | without_none({"tags": span.attributes.get(n.RUNSPAN_TAGS)})
-        added |= {_TAG + key: showing.as_text(value) for key, value in tags.items()}
+        added |= {_TAG + key: as_text(value) for key, value in tags.items()}
     return added
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 import importlib
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -20,6 +19,7 @@ from runspan.export.destinations import Remote, built, check_headers, check_url
 from runspan.export.limits import Limits
 from runspan.export.losses import Losses
 from runspan.export.transports import Signal
+from runspan.otel import variables
 from runspan.otel.profiles import BACKENDS
 
 _TIMEOUT_S = 5.0
@@ -121,7 +121,7 @@ def server_of(name: str, options: Mapping[str, Any]) -> Server:
 
 
 def first_variable(*names: str) -> str | None:
-    return next(filter(None, (os.environ.get(name, "").strip() for name in names)), None)
+    return next(filter(None, map(variables.read, names)), None)
 
 
 def basic(user: str, password: str) -> str:

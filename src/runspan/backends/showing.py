@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 from runspan.events import Content, kinds
 from runspan.otel import names as n
 from runspan.otel.attributes import Attributes
-from runspan.otel.content import last_said
+from runspan.otel.content import is_message, last_said
 from runspan.otel.profiles import EndingSpan
-from runspan.privacy.copying import encode
 
 _OPENINFERENCE_KINDS = {
     kinds.CHAT: "LLM",
@@ -47,13 +46,11 @@ def _shown(span: EndingSpan, content: Content | None, role: str) -> Shown | None
 def messages_in(content: Content | None) -> list[Any]:
     """The conventions' messages, or none if the content is anything else."""
     value = content.value if content is not None and content.type == "array" else None
-    return value if value and all(map(_is_message, value)) else []
+    return value if value and all(map(_has_typed_parts, value)) else []
 
 
-def _is_message(value: Any) -> bool:
-    if not (isinstance(value, dict) and "role" in value and isinstance(value.get("parts"), list)):
-        return False
-    return all(isinstance(part, dict) and "type" in part for part in value["parts"])
+def _has_typed_parts(value: Any) -> bool:
+    return is_message(value) and all(isinstance(p, dict) and "type" in p for p in value["parts"])
 
 
 def as_value(side: str, shown: Shown | None) -> Attributes:
@@ -79,7 +76,3 @@ def openinference(span: EndingSpan) -> Attributes:
 def labels(span: EndingSpan) -> dict[str, Any]:
     tenant = span.place.identity.tenant
     return {**({"tenant": tenant} if tenant else {}), **(span.place.labels or {})}
-
-
-def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else encode(value)

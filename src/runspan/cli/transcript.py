@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from operator import attrgetter
 
 from opentelemetry.sdk.trace import ReadableSpan
 from rich.console import Console
@@ -14,20 +13,18 @@ from runspan.cli import waterfall
 from runspan.sinks.console import printable
 from runspan.traces import conversation, summary
 from runspan.traces.conversation import Line
-from runspan.traces.rows import Row
-from runspan.traces.spans import ids_of
+from runspan.traces.rows import Row, with_spans
 
 _STYLES = {"user": "bold blue", "assistant": "bold magenta"}
 _TOOL_CHARS = 600
 
 
 def draw(rows: list[Row], spans: Sequence[ReadableSpan]) -> None:
-    by_ids = {ids_of(span): span for span in spans}
     drawn: list[Text] = []
-    for _, group in groupby(rows, attrgetter("trace_id")):
-        trace = list(group)
+    for _, group in groupby(with_spans(rows, spans), lambda pair: pair[0].trace_id):
+        pairs = list(group)
+        trace = [row for row, _ in pairs]
         drawn += [*[Text()] * bool(drawn), *waterfall.heading_lines(summary.heading(trace))]
-        pairs = [(row, by_ids[int(row.trace_id, 16), int(row.span_id, 16)]) for row in trace]
         last = None
         for level, line in _said(pairs):
             if line.text != last or line.speaker not in _STYLES:  # A parent restates its child.

@@ -193,7 +193,8 @@ class Drafts:
         outcome = draft.outcome = result.outcome
         if not node.live or not (node.kind.tool_call or outcome == "failed"):
             return result
-        if outcome == "done" and node.gate.tools.holds_only_outlines:
+        tools = node.gate.tools
+        if outcome == "done" and not (tools.keeps_values or tools.strict):
             return _with_outlines(draft, result)
         return self._sealed(node, result) or replace(result, **dict.fromkeys(_ERROR_TEXTS))
 

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from runspan.engine.nodes import Beneath, Node
 from runspan.engine.prices import Prices
 from runspan.events import Result, Usage, UsageReport
-from runspan.events.usage import beyond, has_tokens, larger, summed
+from runspan.events.usage import beyond, has_tokens, larger, summed, usage_in
 
 _UNNAMED = (None, None)
 _BEFORE_FALLBACK = "before a fallback"
@@ -33,7 +33,7 @@ def expect_spending(node: Node) -> None:
 
 def report(node: Node, note: UsageReport) -> None:
     reported = node.tally.reported
-    usage = Usage(**{field: getattr(note, field) for field in Usage.__struct_fields__})
+    usage = usage_in(note)
     key = (note.provider, note.model)
     if note.cumulative:
         for restated in list(reported) if key == _UNNAMED else (key, _UNNAMED):

@@ -15,8 +15,7 @@ from runspan.evaluators.problems import Fault, Problem
 from runspan.evaluators.round_trip import spans_in
 from runspan.otel import foreign
 from runspan.otel import names as n
-from runspan.privacy.scanning import Scanner, keeping_groups
-from runspan.privacy.secrets import CREDENTIAL_PATTERNS
+from runspan.privacy.redaction import without_credentials
 from runspan.sinks.appending import StrPath
 from runspan.traces import tree
 from runspan.traces.spans import attributes_of, ids_of
@@ -33,11 +32,11 @@ def check(
     if consumer is not None:
         arguments.one_of("consumer", consumer, consumers.CONSUMERS)
     reading = spans_in(source)
-    spans, scrub = reading.spans, Scanner(map(keeping_groups, CREDENTIAL_PATTERNS)).scrub
+    spans = reading.spans
     branches = tree.grow(spans)
     found = chain(
         ((span, fault) for span in spans for fault in conventions.faults(span)),
-        ((span, fault) for span in spans for fault in _leaks(span, scrub)),
+        ((span, fault) for span in spans for fault in _leaks(span)),
         _broken_parents(branches),
         _counted_twice(branches),
         consumers.faults(spans, consumer) if consumer else (),
@@ -51,9 +50,9 @@ def check(
         trace_id, span_id = ids_of(span)
         problem = Problem(
             code=code,
-            message=scrub(message),
+            message=without_credentials(message),
             remedy=remedy,
-            span=scrub(span.name),
+            span=without_credentials(span.name),
             trace_id=f"{trace_id:032x}",
             span_id=f"{span_id:016x}",
         )
@@ -69,12 +68,12 @@ def _texts(value: Any) -> Iterator[str]:
             yield from _texts(item)
 
 
-def _leaks(span: ReadableSpan, scrub: Any) -> Iterator[Fault]:
+def _leaks(span: ReadableSpan) -> Iterator[Fault]:
     places = [("its name", span.name), ("its status", span.status.description)]
     for holder in (span, *span.events, *span.links, span.resource):
         places += attributes_of(holder).items()
     for place, value in places:
-        if any(scrub(text) != text for text in _texts(value)):
+        if any(without_credentials(text) != text for text in _texts(value)):
             remedy = "revoke it, and export through runspan.export.guard(exporter, privacy=...)"
             yield Fault("leaked_credential", f"{place:.80} holds a credential", remedy)
 

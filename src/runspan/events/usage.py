@@ -29,6 +29,11 @@ class Usage(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     cache_write_1h: Count | None = None
 
 
+def usage_in(report: object) -> Usage:
+    """The counts of a `UsageReport`, which has the same fields."""
+    return Usage(**{field: getattr(report, field) for field in Usage.__struct_fields__})
+
+
 def has_tokens(usage: Usage | None) -> bool:
     return usage is not None and (usage.input is not None or usage.output is not None)
 

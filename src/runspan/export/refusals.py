@@ -12,15 +12,12 @@ import requests
 from google.protobuf.message import DecodeError
 from google.rpc.status_pb2 import Status
 
-from runspan.privacy.redaction import REDACTED
-from runspan.privacy.scanning import Scanner, keeping_groups
-from runspan.privacy.secrets import CREDENTIAL_PATTERNS
+from runspan.privacy.redaction import REDACTED, without_credentials
 
 _QUOTED_CHARS = 300
 _READ_BYTES = 65_536
 _MESSAGE_KEYS = ("message", "Message", "detail", "error")
 _SHORTEST_SECRET = 6
-_scrub = Scanner(map(keeping_groups, CREDENTIAL_PATTERNS)).scrub
 
 
 def of_response(response: requests.Response, secrets: Iterable[str] = ()) -> str:
@@ -35,7 +32,7 @@ def quoted(status: str, reason: str | None, secrets: Iterable[str]) -> str:
     for secret in (word for value in secrets for word in value.split()[-1:]):
         if len(secret) >= _SHORTEST_SECRET:
             reason = reason.replace(secret, REDACTED)
-    return f"{status}: {_scrub(reason)[:_QUOTED_CHARS]!a}" if reason else status
+    return f"{status}: {without_credentials(reason)[:_QUOTED_CHARS]!a}" if reason else status
 
 
 def _reason(response: requests.Response) -> str:

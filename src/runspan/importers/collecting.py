@@ -9,10 +9,10 @@ from typing import Any
 from msgspec.structs import asdict
 from opentelemetry.sdk.trace import ReadableSpan
 
-from runspan.events import Ended, Envelope, Noted, Scored, Started, Turn, Usage, UsageReport, kinds
+from runspan.events import Ended, Envelope, Noted, Scored, Started, Turn, UsageReport, kinds
 from runspan.events.kinds import KINDS, Kind
 from runspan.events.stream import Note
-from runspan.events.usage import larger, summed
+from runspan.events.usage import larger, summed, usage_in
 from runspan.traces import rows, store
 from runspan.traces.rows import LATE_SCORE, Row, Score
 from runspan.wire.agents import Moment, Step
@@ -169,6 +169,6 @@ def _conclude(row: Row, result: Mapping[str, Any]) -> None:
 
 def _add_report(row: Row, report: UsageReport) -> None:
     if report.model is not None:
-        usage = Usage(**{field: getattr(report, field) for field in Usage.__struct_fields__})
+        usage = usage_in(report)
         reports = row.usage_by_model = row.usage_by_model or {}
         reports[report.model] = summed(reports.get(report.model), usage) or usage

@@ -103,6 +103,11 @@ def _absences(field: str, content: Content, into: Attributes) -> None:
         into[f"runspan.{field}.repeated_messages"] = content.repeated_messages
 
 
+def is_message(value: Any) -> bool:
+    """Whether it has the outline of one of the conventions' messages."""
+    return isinstance(value, dict) and "role" in value and isinstance(value.get("parts"), list)
+
+
 def last_said(messages: list[Any], role: str) -> str | None:
     for message in reversed(messages):
         texts = [part["content"] for part in message["parts"] if part["type"] == "text"]

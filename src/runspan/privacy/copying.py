@@ -44,6 +44,11 @@ def encode(data: Any) -> str:
     return _encoder.encode(data).decode()
 
 
+def as_text(data: Any) -> str:
+    """A text as it is, and anything else as JSON."""
+    return data if isinstance(data, str) else encode(data)
+
+
 def parse_json(text: str) -> Any:
     """The object or array that `text` spells, or None."""
     if not text[:64].lstrip().startswith(("{", "[")):

@@ -15,7 +15,7 @@ from runspan.events import Content, Usage
 from runspan.events.payload import FrozenDict
 from runspan.events.usage import Count
 from runspan.faults import guarded
-from runspan.privacy.copying import NOT_CLONEABLE, encode, well_formed
+from runspan.privacy.copying import NOT_CLONEABLE, as_text, well_formed
 from runspan.privacy.redaction import REDACTED
 from runspan.privacy.stored import fields_of, text_of
 from runspan.privacy.values import Values
@@ -141,7 +141,7 @@ class Plain:
         data = values.redactor.data(data, functions=False)
         if _is_number(data):
             return {key: data}
-        text = data if isinstance(data, str) else encode(data)
+        text = as_text(data)
         if len(text) > values.limit:
             return {f"{key}.omitted_chars": len(text)}
         uniform = isinstance(data, list) and len(set(map(type, data))) <= 1

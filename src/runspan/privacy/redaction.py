@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Callable, Iterable
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 
 from runspan.privacy import assignments, names, personal, secrets
@@ -58,6 +58,16 @@ def _scanner(keys: frozenset[str], patterns: tuple[str, ...], pii: bool) -> Scan
             (personal.TRIGGER, lambda d: personal.scrub(d.decode(errors="replace")).encode())
         )
     return Scanner(rules)
+
+
+def without_credentials(text: str) -> str:
+    """Removes only what has a credential's own shape. The same object if nothing has."""
+    return _credential_scanner().scrub(text)
+
+
+@cache
+def _credential_scanner() -> Scanner:
+    return Scanner(map(keeping_groups, secrets.CREDENTIAL_PATTERNS))
 
 
 class Redactor:

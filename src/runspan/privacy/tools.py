@@ -46,8 +46,7 @@ class ToolGate:
         self.enabled, self.failures = enabled, failures
         self.rules: dict[str | None, Rule] = {}  # for a call that is known only by its tool's name
         self.strict = False  # whether any tool has a redact policy
-        self._keeps_values = enabled or failures
-        self.holds_only_outlines = not self._keeps_values  # and has no rule to apply to errors
+        self.keeps_values = enabled or failures  # If not, only their outlines are held.
         self._conversations = conversations
         self._declared: dict[str | None, tuple[frozenset[str], Any]] = {}
         self._values = values
@@ -64,7 +63,7 @@ class ToolGate:
         own, named = NO_RULE, self.rules.get(name, NO_RULE)
         code_runner = code_runner or named.code_runner
         if redact is not None:
-            self.strict, self.holds_only_outlines = True, False
+            self.strict = True
             try:
                 own, named = self._rules(name, redact)
             except Exception:
@@ -88,7 +87,7 @@ class ToolGate:
 
     def hold(self, value: Any, tool: str | None, keys: bool = True) -> Any:
         """A copy of the value or, if it can never leave, its type and key names."""
-        if not self._keeps_values:
+        if not self.keeps_values:
             return self.outline(value) if keys else self.type_only(value)
         if type(value) is Content:
             if value.text is None:
@@ -131,7 +130,7 @@ class ToolGate:
 
     def rewritten(self, requested: Any, executed: Any, rule: Rule) -> tuple[Any, Rule]:
         """The arguments with what a rule changed masked, and a rule that hides its echoes."""
-        if not self._keeps_values or requested == executed:
+        if not self.keeps_values or requested == executed:
             return requested, rule
         if not (isinstance(requested, dict) and isinstance(executed, dict)):
             return requested, replace(rule, withheld="rewritten")

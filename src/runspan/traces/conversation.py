@@ -8,7 +8,8 @@ import msgspec
 from opentelemetry.sdk.trace import ReadableSpan
 
 from runspan.otel import names as n
-from runspan.privacy.copying import encode, parse_json
+from runspan.otel.content import is_message
+from runspan.privacy.copying import as_text, parse_json
 from runspan.traces.spans import Attributes, attributes_of, thawed
 
 _ASKED = (
@@ -61,27 +62,19 @@ def _value(attributes: Attributes, keys: tuple[str, ...]) -> Any:
 def _lines(value: Any, speaker: str) -> list[Line]:
     if value is None:
         return []
-    if isinstance(value, list) and value and all(map(_is_message, value)):
+    if isinstance(value, list) and value and all(map(is_message, value)):
         return [_line(str(each["role"]), part) for each in value for part in each["parts"]]
-    return [Line(speaker, _text(value))]
-
-
-def _is_message(value: Any) -> bool:
-    return isinstance(value, dict) and "role" in value and isinstance(value.get("parts"), list)
+    return [Line(speaker, as_text(value))]
 
 
 def _line(role: str, part: Any) -> Line:
     if not isinstance(part, dict):
-        return Line(role, _text(part))
+        return Line(role, as_text(part))
     kind = str(part.get("type"))
     if kind in ("text", "reasoning"):
-        return Line(role if kind == "text" else "thinking", _text(part.get("content") or ""))
+        return Line(role if kind == "text" else "thinking", as_text(part.get("content") or ""))
     if kind.endswith(("tool_call", "tool_call_response")):
         value = next((part[key] for key in ("arguments", "response", kind) if key in part), None)
         speaker = "tool result" if kind.endswith("response") else f"calls {part.get('name')}"
-        return Line(speaker, "(not recorded)" if value is None else _text(value))
+        return Line(speaker, "(not recorded)" if value is None else as_text(value))
     return Line(role, f"({kind})")
-
-
-def _text(value: Any) -> str:
-    return value if isinstance(value, str) else encode(value)

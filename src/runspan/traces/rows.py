@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -175,6 +175,12 @@ def of_span(span: ReadableSpan, label: str | None = None) -> Row:
             str(e.get("runspan.warning.code")) for e in _events(span, "runspan.warning")
         ),
     )
+
+
+def with_spans(rows: list[Row], spans: Iterable[ReadableSpan]) -> list[tuple[Row, ReadableSpan]]:
+    """Each row with the span that it was made of."""
+    by_ids = {ids_of(span): span for span in spans}
+    return [(row, by_ids[int(row.trace_id, 16), int(row.span_id, 16)]) for row in rows]
 
 
 def labels_in(attributes: Attributes) -> dict[str, Any]:

@@ -14,10 +14,10 @@ from opentelemetry.sdk.trace import ReadableSpan
 
 from runspan.otel import names as n
 from runspan.otel.spans import SCORE_EVENT
-from runspan.privacy.copying import encode
+from runspan.privacy.copying import as_text
 from runspan.traces import conversation, summary
 from runspan.traces.conversation import Line
-from runspan.traces.rows import LATE_SCORE, Row
+from runspan.traces.rows import LATE_SCORE, Row, with_spans
 from runspan.traces.spans import attributes_of, ids_of, thawed
 
 _ALWAYS = ("name", "depth", "startMs", "durationMs")
@@ -50,7 +50,6 @@ def _hash(text: str) -> str:
 
 def _data(rows: list[Row], spans: Sequence[ReadableSpan]) -> Any:
     """Each chat repeats the conversation so far, so lines are kept once and given by number."""
-    by_ids = {ids_of(span): span for span in spans}
     numbers: dict[Line, int] = {}
     explained = _explanations(spans)
 
@@ -58,9 +57,7 @@ def _data(rows: list[Row], spans: Sequence[ReadableSpan]) -> Any:
         return [numbers.setdefault(line, len(numbers)) for line in lines]
 
     shown = []
-    for row in rows:
-        ids = int(row.trace_id, 16), int(row.span_id, 16)
-        span = by_ids[ids]
+    for row, span in with_spans(rows, spans):
         fields = {
             "name": row.name,
             "kind": row.kind,
@@ -77,7 +74,7 @@ def _data(rows: list[Row], spans: Sequence[ReadableSpan]) -> Any:
             "partialCost": not row.cost_complete,
             "estimatedCost": row.cost_estimated,
             "scores": row.scores,
-            "explanations": explained.get(ids),
+            "explanations": explained.get(ids_of(span)),
             "asked": numbered(conversation.asked(span)),
             "answered": numbered(conversation.answered(span)),
             "events": [[e.name, _facts(e)] for e in span.events if e.name != SCORE_EVENT],
@@ -91,7 +88,7 @@ def _data(rows: list[Row], spans: Sequence[ReadableSpan]) -> Any:
 
 def _facts(holder: Any) -> dict[str, str]:
     return {
-        key: value if isinstance(value, str) else encode(thawed(value))
+        key: as_text(thawed(value))
         for key, value in attributes_of(holder).items()
         if key not in conversation.CONTENT_KEYS
     }
