@@ -10,6 +10,8 @@ from pathlib import Path
 from benchmarks.measuring import Figure, compare
 from benchmarks.texts import prose
 from runspan.privacy.redaction import Redactor
+from tests.support.tool_outputs import HARMLESS, WITH_A_SECRET
+from tests.support.tool_outputs import planted as plant
 
 NAMES = (
     "password DB_PASSWORD passwd apiKey api_key X-Api-Key client_secret AWS_SECRET_ACCESS_KEY "
@@ -55,6 +57,13 @@ def redaction(size):
         planted += 1
         found += value not in redactor.text(form.replace("NAME", name).replace("VALUE", value))
     yield Figure("Secrets removed / planted", found, planted, "")
+
+    secret = "".join(draw.choices(string.ascii_letters + string.digits * 2, k=24))
+    shaped = [plant(value, secret) for value, _ in WITH_A_SECRET.values()]
+    removed = sum(secret not in json.dumps(redactor.data(value)) for value in shaped)
+    yield Figure("Secrets removed / planted in tools' outputs", removed, len(shaped), "")
+    harmed = sum(redactor.data(value) != value for value in HARMLESS)
+    yield Figure("Harmless outputs changed / read", harmed, len(HARMLESS), "")
 
     modules = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))[: size(None)]
     lines = [line for path in modules for line in path.read_text("utf-8").splitlines()]

@@ -128,6 +128,8 @@ groups:
       - {id: runspan.tags, type: 'string[]', stability: development, brief: 'The tags of a run in its framework.'}
       - {id: runspan.lifted, type: 'string[]', stability: development, brief: 'On the span above a run, the attributes that a back
           end''s profile repeated there.'}
+      - {id: runspan.added, type: 'string[]', stability: development, brief: 'The attributes that other code has set on one of runspan''s spans.
+          They pass the privacy policy on their way out.'}
       - {id: runspan.warning.repeats, type: int, stability: development, brief: 'Warnings that the run did not emit again, on its root.'}
       - {id: runspan.events.omitted, type: int, stability: development, brief: Point events beyond what a span holds. Sinks still got
           them.}

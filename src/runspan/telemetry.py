@@ -38,9 +38,9 @@ from runspan.otel.logs import Logs
 from runspan.otel.metrics import Metrics
 from runspan.otel.profiles import SCHEMA_URL, Profile, ProfileName, dialect_of
 from runspan.otel.spans import Mapper
-from runspan.privacy import policy
 from runspan.privacy.gate import Gate
-from runspan.privacy.policy import Privacy
+from runspan.privacy.policy import Privacy, check_privacy
+from runspan.privacy.sharing import policies_of
 from runspan.scopes.binding import Binding
 from runspan.scopes.calls import ScopeCalls
 from runspan.scopes.emitter import Emitter
@@ -135,8 +135,7 @@ class Telemetry(ScopeCalls):
         arguments.has_method("logger_provider", logger_provider, "get_logger", "a LoggerProvider")
         arguments.has_method("scope_name", scope_name, "isascii", "a string")
         arguments.has_method("sinks", sinks, "__iter__", "a list of sinks")
-        if not isinstance(privacy, Privacy | None):
-            raise TypeError(f"privacy must be a runspan.Privacy, not {type(privacy).__name__}")
+        check_privacy(privacy)
         if tracer is not None and tracer_provider is not None:
             raise ValueError("give tracer_provider or tracer, not both")
         if dialect.fixed_scope and scope_name is not None:
@@ -151,7 +150,9 @@ class Telemetry(ScopeCalls):
         self._providers = Providers(lambda: (provider(), meter_provider, logger_provider), report)
         self._instrumentations: list[Instrumentation] = []
         self._closed: Stats | None = None
-        gate = Gate(policy.shared_with(provider(), privacy), report, dialect.content_by_default)
+        self._policies = policies_of([provider(), logger_provider])
+        privacy = privacy or next((each.own for each in self._policies if each.own), Privacy())
+        gate = Gate(privacy, report, dialect.content_by_default)
         mapper = Mapper(
             tracer or trace.get_tracer(name, __version__, tracer_provider, SCHEMA_URL),
             Logs(logger_provider, name),
@@ -188,6 +189,10 @@ class Telemetry(ScopeCalls):
         self._emitter = self.emitter()
         for sink in sinks or ():
             self.attach(sink)
+        for shared in self._policies:
+            shared.lend(
+                self, replace(privacy, content=gate.content, tool_content=gate.tools.enabled)
+            )
         exits.close_at_exit(self._close_at_exit)
 
     def score(
@@ -362,6 +367,8 @@ class Telemetry(ScopeCalls):
                 Worker("closing").run(self._engine.abandon_all).wait(monotonic() + 0.5)
             else:
                 self._engine.abandon_all()
+            for shared in self._policies:
+                shared.take_back(self)
             jobs = [self._providers.flush(deadline)] if flush_providers else []
             ok = all([self._hub.close(deadline), *(job.wait(deadline) for job in jobs)])
             ok &= self._close_own_parts()

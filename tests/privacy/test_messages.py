@@ -171,3 +171,17 @@ def test_plain_text_leaves_just_as_text_parts_do(texts):
             tel.chat("m", input=user(*([text] if text else [] for text in texts))).start().end()
     plain, parts, again = (span.attributes for span in cap.named("chat m"))
     assert dict(plain) == dict(parts) == dict(again)
+
+
+@pytest.mark.parametrize("chars", [900, 5000, 50_000])
+def test_one_long_message_never_costs_the_instructions(traced, chars):
+    cap = traced(privacy=Privacy(content=True, max_content_chars=1000))
+    asked = [
+        {"role": "system", "content": "Be brief. " * 9},
+        {"role": "user", "content": "x" * chars},
+    ]
+    cap.telemetry.chat("m", input=asked).start().end()
+    assert [message["role"] for message in cap.json("chat m", "gen_ai.input.messages")] == [
+        "system"
+    ]
+    assert cap.attributes("chat m")["runspan.input.omitted_chars"] >= chars

@@ -112,8 +112,8 @@ def test_own_keys_patterns_and_function_add_to_the_defaults(traced):
     cap.telemetry.tool("t").start().end(output={"IBAN": 1, "a": "ring 555-0100", "token": "t"})
     assert cap.json("execute_tool t", "gen_ai.tool.call.result") == {
         "IBAN": "REDACTED",
-        "a": "RING REDACTED",
-        "token": "REDACTED",
+        "A": "RING REDACTED",
+        "TOKEN": "REDACTED",
     }
 
 

@@ -1,6 +1,8 @@
 import base64
 import hashlib
 
+import pytest
+
 from runspan import Privacy
 
 SESSION = "gen_ai.conversation.id"
@@ -46,3 +48,31 @@ def test_agentcore_puts_the_session_on_every_span_and_reports_a_run_with_none(tr
     assert [span.attributes["session.id"] for span in cap.spans] == [HASHED] * 6
     run(cap.telemetry)
     assert len(cap.reported()) == 1
+
+
+@pytest.mark.parametrize("role", ["principal", "tenant"])
+@pytest.mark.parametrize(
+    ("privacy", "template"),
+    [
+        (Privacy(), "sk-proj-" + "Zq7Xk2Vw9Jm4" * 3 + "{}"),
+        (Privacy(pii=True), "Zq7{}@example.com"),
+        (Privacy(redactor=lambda text: text.replace("Zq7", "")), "Zq7 {}"),
+        (Privacy(), "Zq7" * 100 + "{}"),
+    ],
+    ids=["a key", "an address", "a name", "too long"],
+)
+def test_id_that_may_not_leave_is_hashed_and_two_users_stay_two(traced, role, privacy, template):
+    cap = traced(privacy=privacy)
+    for user in "aab":
+        cap.telemetry.dispatch("a", **{role: template.format(user)}).start().end()
+    first, again, other = (span.attributes[f"runspan.{role}.id"] for span in cap.spans)
+    assert first == again != other
+    assert "Zq7" not in cap.everywhere()
+
+
+def test_redactor_gets_keys_labels_and_attributes(traced):
+    cap = traced(privacy=Privacy(tool_content=True, redactor=lambda text: text.replace("Ann", "X")))
+    options = {"labels": {"customer": "Ann"}, "attributes": {"Ann": ["Ann"]}, "input": {"Ann": 1}}
+    cap.telemetry.tool("t", **options).start().end(output={"Ann": 1, "X": 2})
+    assert "Ann" not in cap.everywhere()
+    assert cap.json("execute_tool t", "gen_ai.tool.call.result") == {"X": 1, "X (2)": 2}

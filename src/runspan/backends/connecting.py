@@ -22,7 +22,7 @@ from runspan.export.losses import Losses
 from runspan.faults import Reporter
 from runspan.otel import variables
 from runspan.otel.profiles import BACKENDS
-from runspan.privacy.policy import Privacy, SharedPolicy, share
+from runspan.privacy.sharing import SharedPolicy, share
 from runspan.telemetry import Telemetry
 
 NAMES = (*BACKENDS, *DESTINATIONS)
@@ -88,7 +88,7 @@ def connect(
         options["endpoint"] = endpoint
     losses = Losses(Reporter(given.get("on_error")), name)
     route = route_to(name, service_name, options, losses)
-    policy = SharedPolicy(given.get("privacy") or Privacy())
+    policy = SharedPolicy(None)
     batcher = Batcher(Guard(route.exporter, route.limits, losses, policy))
     provider = providers.tracer_provider(route.resource, None, [batcher])
     share(provider, policy)

@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from runspan.cli import messages, outputs, progress
+from runspan.cli.output_files import is_same
 from runspan.cli.session import Session, opened
 from runspan.importers import files
 from runspan.importers.formats import FORMATS
@@ -34,17 +35,22 @@ def command(paths: tuple[Path, ...], format: str | None, **given: Any) -> None:
     found, complete = inputs(paths, chosen.files())
     with opened(chosen, found) as session:
         complete &= read_all(session, found, format, quiet=session.draws)
+        session.failed |= not complete
     session.draw()
-    raise click.exceptions.Exit(int(session.failed or not complete))
+    raise click.exceptions.Exit(int(session.failed))
 
 
-def inputs(paths: Sequence[Path], written: set[Path]) -> tuple[list[Path], bool]:
+def inputs(paths: Sequence[Path], written: Sequence[str] = ()) -> tuple[list[Path], bool]:
     """The files to read, and whether every path gave some. With none, the command ends."""
     found, complete = list[Path](), True
     for path in paths:
         within = [path]
         if path.is_dir():
-            within = [file for file in files.files_in(path) if file.resolve() not in written]
+            within = [
+                file
+                for file in files.files_in(path)
+                if not any(is_same(file, name) for name in written)
+            ]
         if not within or not (path == STDIN or path.exists()):
             messages.say(
                 f"{path}: {'No such file' if within else 'it has no file of a known format'}"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import click
 
 from runspan.backends.connecting import NAMES
+from runspan.cli import output_files
 from runspan.otel import variables
 from runspan.otel.profiles import PROFILES
 from runspan.privacy.policy import Privacy
@@ -61,13 +62,15 @@ class Outputs:
     pii: bool = False
     prices: bool = False
     service_name: str | None = None
+    appends: bool = False  # to `otlp_json`, which is then the application's own file
     local: bool = False  # whatever the variables say, nothing is sent and nothing sampled out
     live: bool = False  # a command is running, and must never wait for a destination
 
     def __post_init__(self) -> None:
         if self.to == "file":
-            self.to, self.otlp_json = None, self.otlp_json or "runspan-trace.otlp.json"
-        if self.otlp_json and self.trace and len(self.files()) == 1:
+            self.to, self.appends = None, True
+            self.otlp_json = self.otlp_json or "runspan-trace.otlp.json"
+        if self.otlp_json and self.trace and output_files.is_same(self.otlp_json, self.trace):
             raise click.UsageError("--otlp-json and --trace name the same file")
 
     def destination(self) -> str | None:
@@ -90,5 +93,12 @@ class Outputs:
             pii=self.pii,
         )
 
-    def files(self) -> set[Path]:
-        return {Path(name).resolve() for name in (self.otlp_json, self.trace) if name}
+    def files(self) -> list[str]:
+        return [name for name in (self.otlp_json, self.trace) if name and name != "-"]
+
+    def refuse_to_destroy(self, inputs: Sequence[Path]) -> None:
+        for name in self.files():
+            if self.appends and name == self.otlp_json:
+                output_files.refuse_inputs(name, inputs)
+            else:
+                output_files.refuse_to_destroy(name, inputs)

@@ -12,7 +12,7 @@ from pathlib import Path
 import click
 import msgspec
 
-from runspan.cli import messages, progress, table
+from runspan.cli import messages, output_files, progress, table
 from runspan.engine.prices import Prices
 from runspan.importers import files
 from runspan.importers.formats import FORMATS
@@ -81,8 +81,8 @@ def command(
     format: str | None,
 ) -> None:
     """Sum up the runs in files and folders: calls, failures, tokens, cost, times and scores."""
-    if rows_path is not None and rows_path.resolve() in map(Path.resolve, paths):
-        raise click.UsageError(f"{rows_path.name} is both an input and an output")
+    if rows_path is not None:
+        output_files.refuse_to_destroy(rows_path, paths)
     with messages.reading("--prices"):
         price_table = Prices() if prices else None
     gatherer = Gatherer(
@@ -93,13 +93,15 @@ def command(
     )
     found = _gather(gatherer, paths, rows_path)
     tally = figures.Tally(by, since_ns)
-    with messages.reading(rows_path), ExitStack() as stack:
-        out = stack.enter_context(rows_path.open("wb")) if rows_path and found.read else None
+    with ExitStack() as stack:
+        out = None
+        if rows_path is not None and found.read:
+            out = stack.enter_context(output_files.replacing(rows_path))
         for rows in store.traces(found.packs):
             trace = accounts.arranged(rows, price_table)
             tally.add(trace)
-            if out is not None:
-                out.writelines(table_rows.lines(trace, since_ns))
+            if out is not None and (lines := b"".join(table_rows.lines(trace, since_ns))):
+                out.append(lines)
     _say_what_was_missed(found, skipped=not (as_json and found.read))
     if as_json:
         click.echo(printable(_as_json(tally, found)))

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from time import monotonic
 from typing import Any, TextIO
 
-import click
 from msgspec.structs import replace
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
@@ -19,7 +18,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
 from runspan.backends.connecting import Route, route_to
-from runspan.cli import messages
+from runspan.cli import messages, output_files
 from runspan.cli.outputs import Outputs
 from runspan.delivery.exits import DEADLINE_S
 from runspan.export import JsonFileExporter, providers
@@ -32,7 +31,9 @@ from runspan.faults import Reporter
 from runspan.importers.recorders import ToTelemetry
 from runspan.lines import FormatError
 from runspan.otel import variables
+from runspan.privacy.sharing import SharedPolicy
 from runspan.sinks import FileSink
+from runspan.sinks.appending import AppendFile
 from runspan.telemetry import Telemetry
 from runspan.traces import accounts
 from runspan.traces import spans as finished
@@ -46,11 +47,12 @@ _NEEDED = ("gcp.project_id", "openinference.project.name")
 class Session:
     """`failed` says whether anything was lost. With no output named, spans are kept to be drawn."""
 
-    def __init__(self, outputs: Outputs) -> None:
+    def __init__(self, outputs: Outputs, files: list[AppendFile]) -> None:
         self.drawn = InMemorySpanExporter()  # type: ignore[no-untyped-call,unused-ignore]
         self.failed = False
         self.draws = not (outputs.destination() or outputs.is_written())
         self._outputs = outputs
+        self._files = files
         self._faults = 0
         self._batchers: list[Batcher] = []
         self._route = route = self._open_outputs()
@@ -65,7 +67,7 @@ class Session:
             privacy = replace(privacy, content=True, tool_content=True, failed_tool_content=True)
             privacy = replace(privacy, max_content_chars=_SHOWN_CHARS)
             replayer = Telemetry(self.provider, privacy=privacy, prices=outputs.prices)
-        self._gate = ForeignGate(privacy, self.telemetry._report, from_a_file=True)
+        self._gate = ForeignGate(SharedPolicy(privacy), self.telemetry._report, from_a_file=True)
         self.receiver = ToTelemetry(self.telemetry, replays_on=replayer, on_spans=self._send_on)
 
     def _open_outputs(self) -> Route:
@@ -81,8 +83,13 @@ class Session:
             _preflight(outputs.config)
         if outputs.otlp_json:
             losses = Losses(Reporter(_said_at_the_end), outputs.otlp_json)
-            self._add(JsonFileExporter(_emptied(outputs.otlp_json)), LIMITS["file"], losses)
+            file = outputs.otlp_json if outputs.appends else self._replace(outputs.otlp_json)
+            self._add(JsonFileExporter(file), LIMITS["file"], losses)
         return route
+
+    def _replace(self, name: str) -> AppendFile:
+        self._files.append(output_files.opened(name, live=self._outputs.live))
+        return self._files[-1]
 
     def _add(self, exporter: Any, limits: Limits, losses: Losses) -> None:
         live = self._outputs.live
@@ -102,7 +109,7 @@ class Session:
             "on_error": self._fault,
         }
         if outputs.trace:
-            arguments["sinks"].append(FileSink(_emptied(outputs.trace)))
+            arguments["sinks"].append(FileSink(self._replace(outputs.trace)))
         if outputs.config:
             from runspan.config import load
 
@@ -163,42 +170,30 @@ def _said_at_the_end(error: Exception) -> None:
 
 
 def _preflight(config: str) -> None:
-    """Before any output is emptied."""
     from runspan.config import ConfigError, preflight
 
     if errors := preflight(config).errors:
         raise ConfigError("\n".join(errors))
 
 
-def _emptied(name: str) -> str:
-    if name == "-":
-        return "/dev/stdout"
-    if os.path.isfile(name) and not name.startswith("/dev/"):
-        os.truncate(name, 0)
-    return name
-
-
-def _session(outputs: Outputs) -> Session:
+def _session(outputs: Outputs, files: list[AppendFile]) -> Session:
     """No `OTEL_*` variable may keep a command from running."""
     names = [name for name in os.environ if name.startswith("OTEL_")]
     try:
-        return Session(outputs)
+        return Session(outputs, files)
     except Exception as error:
         if not (outputs.live and names):
             raise
         cause = messages.cause_of(error)
     with variables.hidden(*names):
-        session = Session(outputs)
+        session = Session(outputs, files)
     messages.say(f"the OTEL_* variables are ignored: {cause}")
     return session
 
 
-@contextmanager
-def opened(outputs: Outputs, inputs: Collection[Path] = ()) -> Iterator[Session]:
-    for path in outputs.files().intersection(p.resolve() for p in inputs if str(p) != "-"):
-        raise click.UsageError(f"{path.name} is both an input and an output")
+def _session_or_exit(outputs: Outputs, files: list[AppendFile]) -> Session:
     try:
-        session = _session(outputs)
+        return _session(outputs, files)
     except OSError as error:
         messages.fail(f"{error.filename}: {messages.cause_of(error)}")
     except (ValueError, ImportError) as error:
@@ -206,7 +201,18 @@ def opened(outputs: Outputs, inputs: Collection[Path] = ()) -> Iterator[Session]
         for line in others:
             messages.say(line)
         messages.fail(last)
+
+
+@contextmanager
+def opened(outputs: Outputs, inputs: Sequence[Path] = ()) -> Iterator[Session]:
+    outputs.refuse_to_destroy(inputs)
+    files: list[AppendFile] = []
+    is_whole = False
     try:
-        yield session
+        with closing(_session_or_exit(outputs, files)) as session:
+            yield session
+        is_whole = not session.failed
     finally:
-        session.close()
+        for file in files:
+            with messages.reading(file.path):
+                output_files.finish(file, is_whole=is_whole)

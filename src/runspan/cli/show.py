@@ -10,7 +10,7 @@ import click
 import msgspec
 from opentelemetry.sdk.trace import ReadableSpan
 
-from runspan.cli import import_, messages, outputs, transcript, waterfall
+from runspan.cli import import_, messages, output_files, outputs, transcript, waterfall
 from runspan.cli.session import opened
 from runspan.engine.prices import Prices
 from runspan.sinks.console import printable
@@ -52,8 +52,8 @@ def command(
     prices: bool,
 ) -> None:
     """Draw a coding agent's file, a runspan trace, or anyone's saved spans as a waterfall."""
-    if html is not None and html.resolve() == path.resolve():
-        raise click.UsageError(f"{path.name} is both an input and an output")
+    if html is not None:
+        output_files.refuse_to_destroy(html, [path])
     shows_values = html is not None or conversation
     chosen = outputs.Outputs(
         content=content or (conversation and html is None),
@@ -79,7 +79,7 @@ def command(
 
 def _spans_in(path: Path, format: str | None, chosen: outputs.Outputs) -> Sequence[ReadableSpan]:
     """Nothing leaves the machine, whatever the `OTEL_*` variables say."""
-    found, _ = import_.inputs([path], set())
+    found, _ = import_.inputs([path])
     with opened(chosen) as session:
         complete = import_.read_all(session, found, format, quiet=True)
     spans = session.drawn.get_finished_spans()
@@ -93,8 +93,8 @@ def _spans_in(path: Path, format: str | None, chosen: outputs.Outputs) -> Sequen
 def _write_page(out: Path, shown: list[Row], spans: Sequence[ReadableSpan], *, title: str) -> None:
     from runspan.traces import page  # It loads jinja2.
 
-    with messages.reading(out):
-        out.write_text(page.render(shown, spans, title), encoding="utf-8", errors="replace")
+    with output_files.replacing(out) as file:
+        file.append(page.render(shown, spans, title).encode(errors="replace") + b"\n")
     messages.say(f"wrote {out}")
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from runspan.engine import outcomes
+from runspan.engine import errors, outcomes
 from runspan.engine.nodes import UNSET, Draft, Node
 from runspan.engine.outcomes import ControlFlow
 from runspan.engine.runs import CALLS_PER_RUN
@@ -17,10 +17,10 @@ from runspan.events.kinds import KINDS
 from runspan.events.result import Outcome
 from runspan.faults import Reporter, class_name, guarded
 from runspan.otel.spans import NOTHING_TO_ADD
+from runspan.privacy.copying import parse_json
 from runspan.privacy.history import History
 from runspan.privacy.tools import NO_RULE, Rule
 
-MAX_ERROR_RULES = 64
 CONTENT_FIELDS = ("input", "output", "system", "tools")
 
 _OF_SOME_KINDS = {field for kind in KINDS.values() for field in kind.own_results}
@@ -110,7 +110,7 @@ class Drafts:
         if field in CONTENT_FIELDS:
             return self.content(node, field, value)
         if field in _ERROR_TEXTS:
-            return value if _keeps_errors(node) else None
+            return value if errors.may_leave(node) else None
         if field == "attributes":
             given = node.live and gate.plain.attributes(value, node.draft.result.attributes)
             return given or None
@@ -166,7 +166,7 @@ class Drafts:
             return
         if raised and draft.result.error_type is None:
             self._exception(node, error)
-        elif not raised and error is not True and _keeps_errors(node):
+        elif not raised and error is not True and errors.may_leave(node):
             draft.result = replace(draft.result, error_message=error)
 
     def _exception(self, node: Node, error: BaseException) -> None:
@@ -179,8 +179,9 @@ class Drafts:
         if node.gate.content and node.live:
             stacktrace = "".join(traceback.format_exception(error))
             draft.result = replace(draft.result, stacktrace=stacktrace)
-        if _keeps_errors(node):
+        if errors.may_leave(node):
             draft.result = replace(draft.result, error_message=str(error))
+            errors.remember(node, error)
 
     def finished(self, node: Node) -> Result:
         """The result, with one outcome, and with what may leave of the values that waited."""
@@ -200,23 +201,18 @@ class Drafts:
 
     @guarded("sealing a scope's content")
     def _sealed(self, node: Node, result: Result) -> Result:
-        rules = node.draft.error_rules
         if node.kind.tool_call:
-            result, rule = _with_tool_values(node, result)
-            if result.outcome == "failed" and (rule.redactor or rule.withheld):
-                rules = (*rules, rule)
-                _pass_up(node, rule)
-        if result.outcome == "failed":
-            texts = {f: text for f in _ERROR_TEXTS if (text := getattr(result, f)) is not None}
-            gated = {field: node.gate.admit_error(text, rules) for field, text in texts.items()}
-            result = replace(result, **gated)
-        return result
+            result = _with_tool_values(node, result)
+        if result.outcome != "failed":
+            return result
+        texts = {f: text for f in _ERROR_TEXTS if (text := getattr(result, f)) is not None}
+        return replace(result, **{f: errors.admitted(node, text) for f, text in texts.items()})
 
     @staticmethod
     def forget(node: Node) -> None:
         """An ended scope may be held for long, and its content should not be."""
         draft = node.draft
-        draft.result = NOTHING_TO_ADD
+        draft.result, draft.call = NOTHING_TO_ADD, None
         draft.arguments = draft.executed_arguments = draft.returned = UNSET
 
 
@@ -230,6 +226,13 @@ def _hold(node: Node, field: str, value: Any) -> None:
         draft.arguments = tools.hold(value, name)
     else:
         draft.executed_arguments = tools.hold(value, name)
+    if errors.may_leave(node):
+        call = errors.call_of(node)
+        call.rule = draft.rule or tools.rules.get(name, NO_RULE)
+        if field == "input":  # A copy, where there is one, since the tool may edit its arguments.
+            call.arguments = value if type(draft.arguments) is Content else draft.arguments
+        elif field == "output":
+            call.result = value
 
 
 def _with_outcome(node: Node, result: Result) -> Result:
@@ -246,27 +249,12 @@ def _with_outcome(node: Node, result: Result) -> Result:
     return replace(result, outcome=fitting, **_NO_FAILURE)
 
 
-def _keeps_errors(node: Node) -> bool:
-    return node.live and (node.gate.content or (node.kind.tool_call and node.gate.tools.failures))
-
-
-def _pass_up(node: Node, rule: Rule) -> None:
-    """A failed call's error may go on up, inside another. Past a limit, errors are withheld."""
-    for above in node.upwards():
-        known = above.draft.error_rules
-        if rule not in known:
-            is_full = len(known) >= MAX_ERROR_RULES
-            above.draft.error_rules = (
-                (Rule(withheld="too_many_rules"),) if is_full else (*known, rule)
-            )
-
-
 def _with_outlines(draft: Draft, result: Result) -> Result:
     given, returned = draft.arguments or None, draft.returned or None
     return replace(result, input=given, output=returned) if given or returned else result
 
 
-def _with_tool_values(node: Node, result: Result) -> tuple[Result, Rule]:
+def _with_tool_values(node: Node, result: Result) -> Result:
     tools, draft, outcome = node.gate.tools, node.draft, result.outcome
     named = tools.rules.get(node.place.name, NO_RULE)
     rule, arguments = draft.rule or named, draft.arguments
@@ -275,12 +263,18 @@ def _with_tool_values(node: Node, result: Result) -> tuple[Result, Rule]:
         arguments, rule = tools.rewritten(requested, draft.executed_arguments, rule)
     if rule is not NO_RULE and (above := node.parent) and above.place.name == node.place.name:
         above.draft.rule = above.draft.rule or rule  # It is a framework's span of the same call.
+    if errors.may_leave(node):
+        errors.call_of(node).rule = rule
+        if outcome == "failed":
+            errors.remember(node, result.error_message)
     shown = tools.enabled if outcome == "done" else tools.failures and outcome == "failed"
     given = returned = None
     if arguments is not UNSET:
         given = tools.arguments(arguments, rule) if shown else tools.outline(arguments)
     if draft.returned is not UNSET and (shown or outcome == "done"):
         returned = tools.result(draft.returned, rule) if shown else tools.type_only(draft.returned)
+        if outcome == "failed" and returned.text is not None:  # It is the text of an error.
+            returned = _without_echoes(node, returned)
     # The next chat repeats this call in its messages, and must not show what the span hides.
     if tools.enabled and outcome != "paused" and (call_id := call_id_of(node)):
         rules = node.run.call_rules
@@ -291,5 +285,11 @@ def _with_tool_values(node: Node, result: Result) -> tuple[Result, Rule]:
             if len(rules) > CALLS_PER_RUN:
                 del rules[next(iter(rules))]
     if given is None and returned is None:
-        return result, rule
-    return replace(result, input=given, output=returned), rule
+        return result
+    return replace(result, input=given, output=returned)
+
+
+def _without_echoes(node: Node, returned: Content) -> Content:
+    cleared = errors.admitted(node, returned.text)
+    is_as_it_was = returned.type == "string" or parse_json(cleared.text or "") is not None
+    return replace(cleared, type=returned.type) if is_as_it_was else cleared

@@ -150,7 +150,7 @@ class Engine:
             run = Run(id=run_id, sampled=is_drawn(run_id, self._sample_rate))
         else:
             run = Run(id=address.run_id, sampled=address.sampled)
-            who = identity.over(who, address.identity)
+            who = identity.over(who, identity.admitted(address.identity, self.gate))
         place = Place(
             kind=kind,
             run_id=run.id,
@@ -245,7 +245,7 @@ class Engine:
             node.place = replace(place, span_id=ids.new_span_id())
             return
         above: Any = context.get(SPAN_KEY)
-        begin = self.mapper.begin
+        begin: Callable[..., Any] = self.mapper.begin
         if parent is not None and above is parent.span is not None:
             parent_id = place.parent_span_id
         elif parent is None and self._stands_apart_from(above, run):
@@ -253,10 +253,11 @@ class Engine:
         else:
             parent_id = ids.span_id_in(context)
         span: Any = None
+        opening: dict[str, Any] = {}
         try:
             if parent is not None or run.sampled:
-                given = attributes or place.labels
-                span = begin(node.kind, place, payload, given, context, node.start_ns)
+                opening = self.mapper.opening(node.kind, place, payload, attributes or place.labels)
+                span = begin(node.kind, place, opening, context, node.start_ns)
         except Exception as error:
             self.report.crashed("starting a span", error)
         handle = ids.handle_of(span)
@@ -277,6 +278,7 @@ class Engine:
             span_id=span_id,
             parent_span_id=parent_id,
             sampled=run.sampled,
+            opened_with=len(opening),
         )
 
     def _stands_apart_from(self, above: Any, run: Run) -> bool:

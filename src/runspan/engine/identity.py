@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,12 +9,11 @@ from msgspec.structs import astuple
 from opentelemetry.context import Context, create_key, set_value
 
 from runspan.events.place import ANONYMOUS, Identity
-from runspan.privacy.gate import Gate, hash_session
+from runspan.privacy.gate import HASH, Gate, hash_session
 
 OPTIONS = frozenset({"session", "principal", "tenant", "conversation_id"})
 
 _BINDINGS = create_key("runspan-bindings")
-_HASH = re.compile(r"[0-9a-f]{64}")
 
 
 def text_of(name: str, value: Any, gate: Gate) -> str | None:
@@ -33,18 +31,23 @@ def identify(inherited: Identity, options: Mapping[str, Any], gate: Gate) -> Ide
         return inherited
     conversation, hashed = inherited.conversation_id, inherited.session_hash
     if session := given.get("session") or given.get("conversation_id"):
-        replayed = "session" not in given and _HASH.fullmatch(session)
+        replayed = "session" not in given and HASH.fullmatch(session)
         hashed = session if replayed else hash_session(session)
         raw = gate.privacy.conversation_id == "raw"
-        conversation = gate.plain.identifier(session) if raw else hashed
+        conversation = gate.identity(session) if raw else hashed
     principal, tenant = (
-        gate.plain.identifier(given[name]) if name in given else getattr(inherited, name)
+        gate.identity(given[name]) if name in given else getattr(inherited, name)
         for name in ("principal", "tenant")
     )
     identity = Identity(
         conversation_id=conversation, session_hash=hashed, principal=principal, tenant=tenant
     )
     return inherited if identity == inherited else identity
+
+
+def admitted(who: Identity, gate: Gate) -> Identity:
+    """What a token says, under this process's policy, which may be stricter than its writer's."""
+    return identify(who, {"principal": who.principal, "tenant": who.tenant}, gate)
 
 
 def over(weaker: Identity, stronger: Identity) -> Identity:

@@ -14,6 +14,7 @@ from runspan.events.kinds import Kind
 from runspan.events.place import Place
 from runspan.events.result import Outcome
 from runspan.otel.spans import NOTHING_TO_ADD
+from runspan.privacy.echoes import ToolCall
 from runspan.privacy.gate import Gate
 from runspan.privacy.history import History
 from runspan.privacy.tools import Rule
@@ -33,7 +34,7 @@ class Draft(msgspec.Struct, eq=False, gc=False):
     executed_arguments: Any = UNSET
     returned: Any = UNSET
     rule: Rule | None = None  # a tool call's own; None if it goes by its tool's name
-    error_rules: tuple[Rule, ...] = ()  # of failed calls beneath, whose values an error may quote
+    call: ToolCall | None = None  # a tool's values, kept if an error's text could leave
     witnessed: frozenset[str] = frozenset()  # fields that a restatement may not change
 
 

@@ -13,7 +13,7 @@ from runspan import events
 from runspan.delivery.channel import Channel
 from runspan.delivery.hub import Hub
 from runspan.delivery.settings import LEVELS
-from runspan.engine import drafts, rows, totals
+from runspan.engine import drafts, errors, rows, totals
 from runspan.engine.nodes import Node
 from runspan.events import Content, Noted, kinds
 from runspan.events.payload import FrozenDict
@@ -159,6 +159,8 @@ class Notes:
             if len(value) > MAX_ITEMS:
                 cut[field] = len(value) - MAX_ITEMS
             value = list(value)[:MAX_ITEMS]
+        if field == "message" and value is not None and node.run.tool_calls is not None:
+            return errors.admitted(node, value)
         if note.gated[field] == "content":
             return gate.admit(value, field, calls=node.run.call_rules)
         if field == "preview" and isinstance(value, str):

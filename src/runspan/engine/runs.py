@@ -10,6 +10,7 @@ import msgspec
 
 from runspan.events import Content
 from runspan.events.place import RECENT_RUNS, Place
+from runspan.privacy.echoes import ToolCalls
 from runspan.privacy.tools import Rule
 
 CALLS_PER_RUN = 4096
@@ -34,6 +35,7 @@ class Run(msgspec.Struct, eq=False, kw_only=True):
     span_ids: dict[Any, str] = {}  # by call id, or by (agent's span id, turn number)
     forgot_span_ids: bool = False
     call_rules: dict[str, Rule] = {}  # by call id, where a call has more than its tool's rule
+    tool_calls: ToolCalls | None = None  # what an error may quote
     warnings: dict[int, bool] | None = None
     warning_repeats: int = 0
     offered_tools: Any = None
@@ -72,7 +74,7 @@ class Runs:
         if self._open.get(run.id) is run:
             del self._open[run.id]
         run.over = True
-        run.warnings = run.offered_tools = run.question = run.answer = None
+        run.warnings = run.tool_calls = run.offered_tools = run.question = run.answer = None
         self._ended[run.id] = run
         if len(self._ended) > RECENT_RUNS:
             self._ended.popitem(last=False)

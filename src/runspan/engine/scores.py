@@ -97,7 +97,8 @@ class Scores:
         return "owner_unverified"
 
     def addressed(self, address: Address) -> Judged:
-        run, who = self._engine.runs.get(address.run_id), address.identity
+        run = self._engine.runs.get(address.run_id)
+        who = identity.admitted(address.identity, self._engine.gate)
         if run is None or run.root is None or run.trace_id != address.trace_id:
             run = Run(
                 id=address.run_id,

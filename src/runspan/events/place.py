@@ -46,6 +46,7 @@ class Place(msgspec.Struct, frozen=True, gc=False):
     span_id: str = ""
     parent_span_id: str | None = None
     sampled: bool = True
+    opened_with: int = 0  # how many attributes its span began with
 
 
 class Counts(msgspec.Struct, frozen=True, gc=False):

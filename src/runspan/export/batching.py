@@ -60,6 +60,9 @@ class Batcher(SpanProcessor):
         if self._stops_at is not None:
             self.losses.add(1, "the provider had been shut down")
             return
+        if (admitted := self._guard.admit(span)) is None:
+            return
+        span = admitted
         queue, size = self._queue, span_bytes(span)
         while queue and (len(queue) >= self._most or self._bytes + size > QUEUE_BYTES):
             if not self._waits:
@@ -108,7 +111,7 @@ class Batcher(SpanProcessor):
                 self.losses.add(len(batch), "it had just failed")
                 return
             with untraced():
-                failed = self._guard.export(batch) is SpanExportResult.FAILURE
+                failed = self._guard.send(batch) is SpanExportResult.FAILURE
         except Exception as error:
             self.losses.add(len(batch), type(error).__name__)
         else:

@@ -1,28 +1,38 @@
-"""Applies a privacy policy to the GenAI spans of other libraries, by the names that they use."""
+"""Applies a privacy policy to other libraries' spans and log records, by the names that they use.
+
+Anything about models or agents obeys the switches. All else keeps its text, and loses its secrets.
+"""
 
 from __future__ import annotations
 
+import copy
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable
 from typing import Any
 
+from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import Event, ReadableSpan
 from opentelemetry.trace import Link, Status
 
+from runspan._version import __version__
 from runspan.events import Content, kinds
 from runspan.faults import Reporter, guarded
 from runspan.otel import foreign
 from runspan.otel import names as n
 from runspan.otel.foreign import Holds
+from runspan.otel.profiles import SCHEMA_URL
+from runspan.otel.spans import SCORE_EVENT
 from runspan.privacy.copying import parse_json
 from runspan.privacy.gate import Gate, hash_session
-from runspan.privacy.policy import Privacy
+from runspan.privacy.plain import error_code
 from runspan.privacy.redaction import REDACTED
+from runspan.privacy.sharing import SharedPolicy
 from runspan.traces import spans
 from runspan.traces.spans import Attributes, attributes_of, thawed
 
 _PLAIN_IN_EVENTS = frozenset({"role", "id", "index", "finish_reason", "name"})
 _NAMED = (*foreign.NAMESPACES, "runspan.", "event.", "server.", "error.type")
+_IDENTITIES = ("user.id", "enduser.id", n.RUNSPAN_PRINCIPAL_ID, n.RUNSPAN_TENANT_ID)
 _OF_A_MESSAGE = re.compile(r"(.*\.\d+\.(?:message\.)?)content")
 _TOOL_MARKS = re.compile(
     r"(?i)tool_?(call|use|result|return)|tool-(call|return)|function_?(call|response)"
@@ -31,78 +41,193 @@ _TOOL_MARKS = re.compile(
 
 
 def is_gen_ai(span: ReadableSpan) -> bool:
-    attributes = attributes_of(span)
-    names = (*(attributes.keys() - _lifted(attributes)), *(event.name for event in span.events))
+    given = attributes_of(span)
+    own_keys = given.keys() - _listed(given, n.RUNSPAN_LIFTED)
+    return _is_gen_ai((*own_keys, *(event.name for event in span.events)))
+
+
+def _is_gen_ai(names: Iterable[str]) -> bool:
     return any(name.startswith(foreign.NAMESPACES) for name in names)
 
 
-def _lifted(attributes: Attributes) -> Sequence[str]:
-    """The keys that a run beneath has put here, which have passed its gate."""
-    listed = attributes.get(n.RUNSPAN_LIFTED)
+def _listed(attributes: Attributes, key: str) -> Collection[str]:
+    listed = attributes.get(key)
     return listed if isinstance(listed, tuple | list) else ()
 
 
-class ForeignGate:
-    """It leaves runspan's own spans and those of no GenAI library alone, unless `from_a_file`."""
+def _is_own_event(event: Event) -> bool:
+    """The SDK's `record_exception` always says whether the exception escaped, and we never do."""
+    if event.name == "exception":
+        return "exception.escaped" not in attributes_of(event)
+    return event.name.startswith(("runspan.", SCORE_EVENT))
 
-    def __init__(self, privacy: Privacy, report: Reporter, *, from_a_file: bool = False) -> None:
-        self._from_a_file = from_a_file
+
+class ForeignGate:
+    """What runspan itself wrote has passed a gate already, unless it comes `from_a_file`."""
+
+    def __init__(
+        self, policy: SharedPolicy, report: Reporter, *, from_a_file: bool = False
+    ) -> None:
         self.report = report
-        self._gate = Gate(privacy, report)
+        self._policy = policy
+        self._from_a_file = from_a_file
+        self._rules = _Rules(Gate(policy.privacy, report))
+
+    def _current_rules(self) -> _Rules:
+        rules, privacy = self._rules, self._policy.privacy
+        if rules.privacy is not privacy:
+            rules = self._rules = _Rules(Gate(privacy, self.report))
+        return rules
 
     @guarded("applying the privacy policy to a span")
     def admit(self, span: ReadableSpan) -> ReadableSpan:
-        if not self._from_a_file and (spans.is_ours(span) or not is_gen_ai(span)):
-            return span
-        tool = foreign.kind_of(attributes_of(span)) is kinds.TOOL
-        events = [
-            Event(event.name, self._attributes(event, tool, event.name), event.timestamp)
-            for event in span.events
-        ]
-        said = self._gate.admit(span.status.description, "error")
-        return spans.changed(
-            span,
-            name=self._gate.values.redactor.by_rules(span.name),
-            attributes=self._attributes(span, tool),
-            events=events,
-            links=[Link(link.context, self._attributes(link, tool)) for link in span.links],
-            status=Status(span.status.status_code, said.text if said else None),
-        )
+        rules, given = self._current_rules(), attributes_of(span)
+        resource = rules.resource(span.resource)
+        if self._from_a_file:
+            changes = rules.span(span, passed=())
+        elif foreign.is_ours(given):
+            changes = rules.additions(span, given)
+        else:
+            changes = rules.span(span, passed=_listed(given, n.RUNSPAN_LIFTED))
+        if changes or resource is not span.resource:
+            return spans.changed(span, resource=resource, **changes)
+        return span
 
-    def _attributes(self, holder: Any, tool: bool, event: str = "") -> dict[str, Any]:
-        given, kept = attributes_of(holder), dict[str, Any]()
-        lifted = () if self._from_a_file else _lifted(given)
-        is_ours = foreign.is_ours(given) or n.RUNSPAN_LIFTED in given
+    @guarded("applying the privacy policy to a log record")
+    def admit_record(self, item: Any) -> Any:
+        """`item` is what the SDK gives a processor. Other processors keep the original."""
+        rules, scope = self._current_rules(), item.instrumentation_scope
+        item = copy.copy(item)
+        record = item.log_record = copy.copy(item.log_record)
+        holder = item if hasattr(item, "resource") else record  # It moved in OpenTelemetry 1.39.
+        holder.resource = rules.resource(holder.resource)
+        if not (scope and (scope.version, scope.schema_url) == (__version__, SCHEMA_URL)):
+            record.body, record.attributes = rules.record(record)
+        return item
+
+
+class _Rules:
+    """One policy, as it applies to each part of a span or a record."""
+
+    def __init__(self, gate: Gate) -> None:
+        self.privacy = gate.privacy
+        self._gate = gate
+        self._redactor = gate.values.redactor
+        self._last_resource: tuple[Resource | None, Resource] = None, Resource.get_empty()
+
+    def resource(self, given: Resource) -> Resource:
+        """A detector may have put the process's command line there. The same object if clean."""
+        known, clean = self._last_resource
+        if known is not given:
+            before = thawed(given.attributes)
+            after = {
+                key: self._scrubbed(key, value, functions=False) for key, value in before.items()
+            }
+            clean = given if after == before else Resource(after, given.schema_url)
+            self._last_resource = given, clean
+        return clean
+
+    def span(self, span: ReadableSpan, passed: Collection[str]) -> dict[str, Any]:
+        """The fields of the span as they may leave. The keys in `passed` stay as they are."""
+        given = attributes_of(span)
+        gen_ai = is_gen_ai(span) or foreign.is_ours(given)
+        tool = foreign.kind_of(given) is kinds.TOOL
+        return {
+            "name": self._redactor.by_rules(span.name),
+            "attributes": self._attributes(given, gen_ai=gen_ai, tool=tool, passed=passed),
+            "events": [self._event(event, gen_ai=gen_ai, tool=tool) for event in span.events],
+            "links": [
+                Link(link.context, self._attributes(attributes_of(link), gen_ai=gen_ai, tool=tool))
+                for link in span.links
+            ],
+            "status": self._status(span.status, gen_ai=gen_ai, tool=tool),
+        }
+
+    def additions(self, span: ReadableSpan, given: Attributes) -> dict[str, Any]:
+        """The fields of one of runspan's own spans that other code has written to."""
+        changes: dict[str, Any] = {}
+        tool = given.get(n.RUNSPAN_SCOPE) == kinds.TOOL.name
+        if added := _listed(given, n.RUNSPAN_ADDED):
+            passed = given.keys() - added
+            changes["attributes"] = self._attributes(given, gen_ai=True, tool=tool, passed=passed)
+        if not all(map(_is_own_event, events := span.events)):
+            changes["events"] = [
+                event if _is_own_event(event) else self._event(event, gen_ai=True, tool=tool)
+                for event in events
+            ]
+        if span.status.description and given.get(n.RUNSPAN_OUTCOME) != "failed":
+            changes["status"] = self._status(span.status, gen_ai=True, tool=tool)
+        return changes
+
+    def record(self, record: Any) -> tuple[Any, dict[str, Any]]:
+        """A log record's body and attributes. The body of a GenAI event is a message."""
+        given = attributes_of(record)
+        event = str(getattr(record, "event_name", None) or given.get("event.name", ""))
+        gen_ai, tool = _is_gen_ai((event, *given)), event == "gen_ai.tool.message"
+        attributes = self._attributes(given, gen_ai=gen_ai, tool=tool, event=event)
+        if not gen_ai or record.body in (None, event):
+            return self._scrubbed("body", record.body, functions=True), attributes
+        content = self._content("body", thawed(record.body), "tool" if tool else "opaque")
+        return content and content.value, attributes
+
+    def _event(self, event: Event, *, gen_ai: bool, tool: bool) -> Event:
+        given = attributes_of(event)
+        attributes = self._attributes(given, gen_ai=gen_ai, tool=tool, event=event.name)
+        return Event(self._redactor.by_rules(event.name), attributes, event.timestamp)
+
+    def _status(self, status: Status, *, gen_ai: bool, tool: bool) -> Status:
+        if not (said := status.description):
+            return status
+        if not gen_ai:
+            return Status(status.status_code, self._redactor.text(said))
+        content = self._content("error", said, "tool_error" if tool else "content")
+        return Status(status.status_code, content.text if content else None)
+
+    def _attributes(
+        self,
+        given: Attributes,
+        *,
+        gen_ai: bool,
+        tool: bool,
+        event: str = "",
+        passed: Collection[str] = (),
+    ) -> dict[str, Any]:
+        kept: dict[str, Any] = {}
+        is_hashed = foreign.is_ours(given) or n.RUNSPAN_LIFTED in given
         for key, value in given.items():
-            kind = _kind_in(given, key, tool, event)
-            if key in lifted or (kind == "session" and is_ours):
+            kind = _kind_in(given, key, tool, event) if gen_ai else "plain"
+            if key in passed or (kind == "session" and is_hashed):
                 kept[key] = value
+            elif kind == "session" and self.privacy.conversation_id == "hashed":
+                kept[key] = hash_session(str(value))
+            elif key in _IDENTITIES and isinstance(value, str):
+                kept[key] = self._gate.identity(value)
+            elif key == n.ERROR_TYPE:
+                kept[key] = error_code(self._scrubbed(key, value, functions=False))
             elif kind in ("plain", "session"):
-                kept[key] = self._plain(key, value, kind)
-            elif (content := self._content(key, thawed(value), kind)) is None:
-                continue
-            elif content.text is not None:
-                kept[key] = content.text if isinstance(value, str) else content.value
-                if content.omitted_messages:
-                    kept[f"{key}.omitted_items"] = content.omitted_messages
-            elif content.withheld:
-                kept[f"{key}.withheld"] = content.withheld
-            else:
-                kept[f"{key}.omitted_chars"] = content.omitted_chars or 0
+                kept[key] = self._scrubbed(key, value, functions=not foreign.is_vocabulary(key))
+            elif (content := self._content(key, thawed(value), kind)) is not None:
+                kept |= _stated(key, content, as_text=isinstance(value, str))
         return kept
 
-    def _plain(self, key: str, value: Any, kind: Holds) -> Any:
-        redactor = self._gate.values.redactor
-        if kind == "session" and self._gate.privacy.conversation_id == "hashed":
-            return hash_session(str(value))
-        if redactor.hides(key.rpartition(".")[2], thawed(value)):
+    def _scrubbed(self, key: str, value: Any, *, functions: bool) -> Any:
+        """`db.password` is a secret by its last word, and `stripe.api.key` by its whole name."""
+        value, hides = thawed(value), self._redactor.hides
+        if hides(key.rpartition(".")[2], value) or (isinstance(value, str) and hides(key, value)):
             return REDACTED
-        return redactor.data(thawed(value), functions=False)
+        try:
+            return self._redactor.data(value, functions=functions)
+        except Exception as error:
+            self._gate.values.withheld(error)
+            return REDACTED
 
     def _content(self, key: str, value: Any, kind: Holds) -> Content | None:
         gate = self._gate
         if kind == "tool":
             return gate.admit_tool_text(value, None)
+        if kind == "tool_error":
+            is_shown = gate.tools.failures or (gate.content and gate.tools.enabled)
+            return gate.values.seal(gate.values.copy(value, "an error")) if is_shown else None
         if not gate.content:
             return None
         parsed = parse_json(value) if isinstance(value, str) else value
@@ -114,8 +239,20 @@ class ForeignGate:
         return gate.values.seal(gate.values.copy(value, "another library's attribute"))
 
 
+def _stated(key: str, content: Content, *, as_text: bool) -> dict[str, Any]:
+    """The attribute with what may leave of its value, or with the reason that nothing may."""
+    if content.withheld:
+        return {f"{key}.withheld": content.withheld}
+    if content.text is None:
+        return {f"{key}.omitted_chars": content.omitted_chars or 0}
+    omitted = {f"{key}.omitted_items": content.omitted_messages} if content.omitted_messages else {}
+    return {key: content.text if as_text else content.value, **omitted}
+
+
 def _kind_in(attributes: Attributes, key: str, tool: bool, event: str) -> Holds:
     kind = foreign.what_it_holds(key)
+    if kind == "error":
+        return "tool_error" if tool else "content"
     if kind == "plain" and event.startswith("gen_ai.") and not key.startswith(_NAMED):
         kind = "plain" if key.rpartition(".")[2] in _PLAIN_IN_EVENTS else "opaque"
     if kind in ("opaque", "messages") and (tool or event == "gen_ai.tool.message"):

@@ -14,7 +14,8 @@ from runspan.export.foreign import ForeignGate
 from runspan.export.limits import LIMITS, Limits, limits_of
 from runspan.export.losses import Losses
 from runspan.faults import Reporter, class_name
-from runspan.privacy.policy import Privacy, SharedPolicy
+from runspan.privacy.policy import Privacy
+from runspan.privacy.sharing import SharedPolicy
 
 
 def guard(
@@ -26,7 +27,8 @@ def guard(
 ) -> SpanExporter:
     """Wraps `exporter`. `limits` is a destination's name or a `Limits`, by default OTLP's 4 MiB.
 
-    With `privacy`, other libraries' GenAI spans obey it too. What is lost goes to `on_error`.
+    Other libraries' spans obey `privacy`, and with none their content is off. What is lost goes
+    to `on_error`.
     """
     arguments.has_method("exporter", exporter or "", "export", "a SpanExporter")
     losses = Losses(Reporter(on_error), type(exporter).__name__)
@@ -45,18 +47,23 @@ class Guard(SpanExporter):
         self._exporter = exporter
         self._limits = limits
         self._fitter = None if limits == LIMITS["file"] else Fitter(limits)
-        self._policy = policy or SharedPolicy(None)
-        self._foreign: ForeignGate | None = None
+        self._gate = policy and ForeignGate(policy, losses.report)
 
     def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
+        admitted = [span for span in map(self.admit, spans) if span is not None]
+        result = self.send(admitted)
+        return result if len(admitted) == len(spans) else SpanExportResult.FAILURE
+
+    def admit(self, span: ReadableSpan) -> ReadableSpan | None:
+        """The span under the policy that holds now."""
+        admitted = self._gate.admit(span) if self._gate else span
+        if admitted is None:
+            self.losses.add(1, "the privacy policy could not be applied")
+        return admitted
+
+    def send(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
         before = self.losses.count
         spans = self._in_time(spans)
-        if (privacy := self._policy.privacy) is not None:
-            self._foreign = self._foreign or ForeignGate(privacy, self.losses.report)
-            gated = [span for span in map(self._foreign.admit, spans) if span is not None]
-            if len(gated) < len(spans):
-                self.losses.add(len(spans) - len(gated), "the privacy policy could not be applied")
-            spans = gated
         for request in self._fitter.requests(spans) if self._fitter else [spans]:
             self._send(request)
         return SpanExportResult.SUCCESS if self.losses.count == before else SpanExportResult.FAILURE

@@ -12,7 +12,7 @@ from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 
 from runspan import forks
 from runspan.export import json_requests
-from runspan.sinks.appending import AppendFile, StrPath
+from runspan.sinks.appending import AppendFile, StrPath, opened
 
 LINE_BYTES = 4 * 2**20
 
@@ -22,8 +22,8 @@ _encode = msgspec.json.Encoder().encode
 class JsonFileExporter(SpanExporter):
     """Appends to `path`, which is opened here so that a bad one raises at set-up."""
 
-    def __init__(self, path: StrPath) -> None:
-        self._file = AppendFile(path)
+    def __init__(self, path: StrPath | AppendFile) -> None:
+        self._file = opened(path)
         self.after_fork()
         forks.watch(self)
 

@@ -12,14 +12,18 @@ from opentelemetry.sdk.trace.sampling import Sampler
 
 from runspan.delivery import exits
 from runspan.export.batching import Batcher
+from runspan.export.foreign import ForeignGate
 from runspan.export.guard import Guard
 from runspan.export.limits import Limits, limits_of
 from runspan.export.losses import Losses
 from runspan.faults import Reporter
 from runspan.otel import ids, variables
 from runspan.otel.logs import logs_module
-from runspan.privacy.policy import Privacy, SharedPolicy, share
+from runspan.privacy.policy import Privacy
+from runspan.privacy.redaction import Redactor
+from runspan.privacy.sharing import SharedPolicy, share
 from runspan.randomness import random_bits
+from runspan.traces.spans import thawed
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.metrics import MeterProvider
@@ -48,7 +52,8 @@ def resource_of(
 ) -> Resource:
     """`default` names the service if neither the argument nor the `OTEL_*` variables do."""
     named = {"service.name": service_name} if service_name else {}
-    found = Resource.create({**(attributes or {}), **named})
+    detected = Resource.create({**(attributes or {}), **named})
+    found = Resource(Redactor().data(thawed(detected.attributes)), detected.schema_url)
     if default and str(found.attributes.get("service.name")).startswith("unknown_service"):
         return found.merge(Resource({"service.name": default}))
     return found
@@ -133,10 +138,12 @@ def logger_provider(
     *,
     service_name: str | None = None,
     resource: Mapping[str, Any] | None = None,
+    privacy: Privacy | None = None,
     on_error: OnError | None = None,
     **options: Any,
 ) -> Any:
     """The same for log records, which "otlp", "google", "xray" and "file" take."""
+    policy = SharedPolicy(privacy)
     given, losses = resource_of(service_name, resource), Losses(Reporter(on_error), destination)
     exporter, described = exporter_for(destination, "logs", options, given, losses)
     batcher = logs_module("opentelemetry.sdk", ".export").BatchLogRecordProcessor
@@ -144,6 +151,24 @@ def logger_provider(
     batch = min(int(variables.read("OTEL_BLRP_MAX_EXPORT_BATCH_SIZE") or _LOG_BATCH), queue)
     with variables.hidden():
         made = logs_module("opentelemetry.sdk").LoggerProvider(described, shutdown_on_exit=False)
-        made.add_log_record_processor(batcher(exporter, max_export_batch_size=batch))
+        sender = batcher(exporter, max_export_batch_size=batch)
+    made.add_log_record_processor(_GatedRecords(sender, ForeignGate(policy, losses.report)))
+    share(made, policy)
     exits.shut_down_at_exit(made)
     return made
+
+
+class _GatedRecords:
+    def __init__(self, sender: Any, gate: ForeignGate) -> None:
+        self._send = getattr(sender, "on_emit", None) or sender.emit
+        self._gate = gate
+        self.force_flush, self.shutdown = sender.force_flush, sender.shutdown
+
+    def enabled(self, *arguments: Any, **options: Any) -> bool:
+        return True
+
+    def on_emit(self, item: Any) -> None:
+        if (admitted := self._gate.admit_record(item)) is not None:
+            self._send(admitted)
+
+    emit = on_emit  # its name before OpenTelemetry 1.35

@@ -27,6 +27,9 @@ NAMESPACES = (
     "mlflow.",
     "anthropic.",
     "mcp.",
+    "ai.",
+    "input.value",
+    "output.value",
 )
 
 # Today's name of an attribute, and the older and other names for it.
@@ -84,7 +87,9 @@ _KIND_WORDS = {
 
 # What an attribute holds. "opaque" is a dump of anything, in which tool calls cannot be told
 # from messages.
-Holds = Literal["plain", "session", "messages", "system", "tool", "opaque", "content"]
+Holds = Literal[
+    "plain", "session", "messages", "system", "tool", "opaque", "content", "error", "tool_error"
+]
 
 _HOLDS: dict[Holds, tuple[str, ...]] = {
     "session": (
@@ -120,8 +125,8 @@ _HOLDS: dict[Holds, tuple[str, ...]] = {
         r".*\.document\.(content|metadata)|(retrieval|reranker)\..*query|.*\.image\.url",
         r"db\.(query|search)\.(result|embeddings)\.(document|metadata|entity|vector)",
         r"embedding\..*\.(text|vector)|langfuse\.observation\.status_message",
-        r"exception\.(message|stacktrace)|error\.message",
     ),
+    "error": (r"exception\.(message|stacktrace)|error\.message",),
 }
 
 _OWN_CONTENT: dict[str, Holds] = {
@@ -143,6 +148,11 @@ def what_it_holds(key: str) -> Holds:
         if re.fullmatch("|".join(patterns), key[:256]):
             return holds
     return "plain"
+
+
+def is_vocabulary(key: str) -> bool:
+    """Whether readers go by the attribute's exact value, which is a name and nobody's text."""
+    return key in n.TYPES or key in _KIND_KEYS or key.endswith((".role", ".mime_type"))
 
 
 def kind_of(attributes: Attributes) -> Kind | None:

@@ -98,6 +98,7 @@ RUNSPAN_REQUEST_RETRIES = "runspan.request.retries"
 RUNSPAN_RESPONSE_CACHED = "runspan.response.cached"
 RUNSPAN_TAGS = "runspan.tags"
 RUNSPAN_LIFTED = "runspan.lifted"
+RUNSPAN_ADDED = "runspan.added"
 RUNSPAN_WARNING_REPEATS = "runspan.warning.repeats"
 RUNSPAN_EVENTS_OMITTED = "runspan.events.omitted"
 RUNSPAN_FINDING_TOTAL = "runspan.finding.total"
@@ -214,6 +215,7 @@ TYPES = {
     "runspan.response.cached": "boolean",
     "runspan.tags": "string[]",
     "runspan.lifted": "string[]",
+    "runspan.added": "string[]",
     "runspan.warning.repeats": "int",
     "runspan.events.omitted": "int",
     "runspan.finding.total": "template[int]",

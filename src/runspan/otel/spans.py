@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
@@ -81,44 +81,35 @@ class Mapper:
         self,
         kind: Kind,
         place: Place,
-        payload: Start,
-        given: Mapping[str, Any] | None,
+        attributes: Attributes,
         context: Context,
         time_ns: int,
+        links: Sequence[Link] = (),
     ) -> Any:
-        """Begins the span with all that a sampler may need. Its content is read afterwards."""
+        """Begins the span with its `opening` attributes. Its content is read afterwards."""
+        more: dict[str, Any] = {"links": links} if links else {}
         return self._tracer.start_span(
             kind.span_name(place.name),
             context=context,
             kind=SHAPES[kind].span_kind,
-            attributes=self._opening(kind, place, payload, given),
+            attributes=attributes,
             start_time=time_ns,
+            **more,
         )
 
     def begin_apart(
-        self,
-        kind: Kind,
-        place: Place,
-        payload: Start,
-        given: Mapping[str, Any] | None,
-        context: Context,
-        time_ns: int,
+        self, kind: Kind, place: Place, attributes: Attributes, context: Context, time_ns: int
     ) -> Any:
         """Begins it with a link to the current span, in that trace if it can, and no parent."""
         above = get_current_span(context).get_span_context()
+        context = set_span_in_context(INVALID_SPAN, context)
         with ids.asking_for(trace_id=ids.trace_hex(above.trace_id), span_id=None):
-            return self._tracer.start_span(
-                kind.span_name(place.name),
-                context=set_span_in_context(INVALID_SPAN, context),
-                kind=SHAPES[kind].span_kind,
-                attributes=self._opening(kind, place, payload, given),
-                links=[Link(above)],
-                start_time=time_ns,
-            )
+            return self.begin(kind, place, attributes, context, time_ns, links=[Link(above)])
 
-    def _opening(
+    def opening(
         self, kind: Kind, place: Place, payload: Start, given: Mapping[str, Any] | None
     ) -> Attributes:
+        """All that a sampler may need."""
         shape = SHAPES[kind]
         attributes = {**given, **shape.fixed} if given else shape.fixed.copy()
         values = astuple(payload)
@@ -165,6 +156,8 @@ class Mapper:
                     self._for_spans.scope(kind, started, result, attributes)
             if self.dialect.adapt is not None:
                 attributes |= self._adapted(kind, place, started, result, counts, attributes) or {}
+            if len(held := getattr(span, "attributes", None) or ()) > place.opened_with:
+                attributes |= self._additions(held, kind, place, started, attributes)
             _set_attributes(span, attributes)
             if result.model is not None:
                 span.update_name(kind.span_name(place.name))
@@ -173,6 +166,14 @@ class Mapper:
         finally:
             span.end(time_ns)
         return attributes
+
+    def _additions(
+        self, held: Iterable[str], kind: Kind, place: Place, started: Started, closing: Attributes
+    ) -> Attributes:
+        """Names what other code has set on the span, so that an exporter's gate can find it."""
+        opening = self.opening(kind, place, started.payload, started.attributes or started.labels)
+        added = [key for key in held if key not in opening and key not in closing]
+        return {n.RUNSPAN_ADDED: added} if added else {}
 
     def lift(self, written: Attributes, top: Any) -> None:
         """Repeats a root's headline on another library's span, which is above it."""
@@ -193,7 +194,7 @@ class Mapper:
         if result is NOTHING_TO_ADD and counts is NOTHING_COUNTED:
             return attributes
         if result.attributes:
-            ours = self._opening(kind, place, started.payload, None) | attributes
+            ours = self.opening(kind, place, started.payload, None) | attributes
             if n.GEN_AI_CONVERSATION_ID in result.attributes:  # It may have been named late.
                 attributes |= self._session(place.identity, conversing=True)
             attributes |= {k: v for k, v in result.attributes.items() if k not in ours}
@@ -225,7 +226,7 @@ class Mapper:
         ended: Ended,
         closing: Attributes,
     ) -> None:
-        details = self._opening(kind, place, started.payload, None) | closing
+        details = self.opening(kind, place, started.payload, None) | closing
         self._for_logs.scope(kind, started, ended.payload, details)
         self._logs.emit(DETAILS_EVENT, "DEBUG", ids.handle_of(span), ended.time_ns or 0, details)
 
@@ -241,7 +242,7 @@ class Mapper:
     ) -> Attributes:
         assert self.dialect.adapt is not None
         given = started.attributes or started.labels
-        whole = self._opening(kind, place, started.payload, given) | closing
+        whole = self.opening(kind, place, started.payload, given) | closing
         ending = EndingSpan(
             attributes=MappingProxyType(whole),
             kind=kind,

@@ -20,16 +20,45 @@ _NAME_START = re.compile(rb"(?:\\[nrt]|%[0-9A-F]{2})?((?:(?!\\[nrt])[\w.-])*)\Z"
 _NAME_END = re.compile(rb"[\w.-]{0,64}")
 _QUOTE = rb"""\\{0,15}["'`]"""
 _TYPE = rb"[\w.\[\]|?<>&' ]{1,60}?"
+_MARKUP = rb"(?:\*\*?|__|</(?:b|strong|code|em|span|label)>)"
+_LABELLED = (
+    rb"(?::(?=\s))?(?:[\s,+~-]|\\+n){1,80}(?:"
+    + _QUOTE
+    + rb")?\w{0,12}[Vv]alue(?:"
+    + _QUOTE
+    + rb")? *[:=] *"
+)
 _LINKS = re.compile(
     rb"(?:" + _QUOTE + rb"\]?)?(?:"
-    # {"Name": "DB_PASSWORD", "Value": ...}, also in YAML and XML
-    rb"(?P<labelled>(?:[\s,]|\\+n){1,80}(?:" + _QUOTE + rb")?\w{0,12}[Vv]alue(?:" + _QUOTE + rb")?"
-    rb" ?[:=] *)"
-    rb"|(?P<assigned>[ \t]{0,40}(?::[ \t]*" + _TYPE + rb" = |:=|=>|=(?!=)|:(?![:/])|%3[Dd])[ \t]*)"
+    # {"Name": "DB_PASSWORD", "Value": ...}, also in YAML, XML and a diff of either
+    rb"(?P<labelled>" + _LABELLED + rb")"
+    # Terraform's variable "db_password" { default = ... }
+    rb"|(?P<declared>(?<=\") \{[^{}]{0,400}?\b(?:default|value) *= *)"
+    rb"|(?P<assigned>(?: \([\w -]{1,20}\))?" + _MARKUP + rb"?[ \t]{0,40}"
+    rb"(?::[ \t]*" + _TYPE + rb" = |:=|=>|=(?!=)|:(?![:/])|%3[Dd])"
+    rb"(?:" + _MARKUP + rb"(?=\s))?[ \t]*(?:\*\*(?=\w)|<(?:code|b|strong)>)?)"
     # getenv("DB_PASSWORD", "...") and ['--password', '...']
-    rb"|(?P<argument>(?<=[\"']), *(?=" + _QUOTE + rb"))"
-    rb"|(?P<element>(?: [^<>\n]{0,200})?>(?=[^<]{1,4096}</))"
+    rb"|(?P<argument>(?<=[\"']),\s*(?=b?" + _QUOTE + rb"))"
+    rb"|(?P<element>(?: [^<>\n]{0,200})?>(?=[^<]{1,4096}</|<!\[CDATA\[)(?:<!\[CDATA\[)?)"
+    rb"|(?P<sibling></(?:name|key|dt)>\s*<(?:value|string|dd)>)"
+    # A flag's value on the next line of a command, or in the next item of a YAML list
+    rb"|(?P<continued> *\\\r?\n\s*|\r?\n[+ \t]*- +)"
     rb"|(?P<spaced>[ \t]+(?:is:? )?))"
+)
+_NEXT_VALUE = re.compile(rb"""["']?(?P<labelled>\r?\n\+[ \t]*value: *)""")
+_ARROW = re.compile(rb"""(?:null|\(sensitive value\))? +[-=]> +""")
+_WORD_BEFORE = re.compile(rb"[A-Za-z]+ \Z")
+_WORD_AFTER = re.compile(rb" (?:[Vv]alue|[Hh]ash|[Ss]tring|\d)(?=[*_`]* ?[:=])")
+# What may stand before a setting on its line: a diff's mark, a bullet, grep's prefix, or a label.
+_MARGIN = re.compile(
+    rb"(?:[\w./-]+[:-]\d+[:-]|\s*\d+[:\t\xe2\x86\x92]+)?"
+    rb"[\s+<>*#~`-]*(?:[A-Z][A-Za-z]* (?:[A-Za-z]+ )?)?"
+)
+_ENV_MARGIN = re.compile(
+    rb"(?:[\w./-]+:(?:\d+:)?|\s*\d+[:\t\xe2\x86\x92]+)?(?:[-+<>#]\s*|\s+- )?(?:export )?"
+)
+_FAILURE = re.compile(
+    rb"(?i)\b(?:fail\w*|error|cannot|could not|unable|invalid|missing|unexpected|unknown|bad|no)\b"
 )
 _OPENING = re.compile(
     rb"""(?P<open>[\[(] *|SecretStr\()?(?:[bfru]{1,2}|@)?"""
@@ -38,10 +67,14 @@ _OPENING = re.compile(
 _NEXT_ITEM = re.compile(rb" *, *")
 _BLOCK = re.compile(rb"[|>][-+]?\d?[ \t]*\r?\n([ \t]+)(\S.*(?:\n(?:\1.*|(?=\n\1)))*)")
 _TO_LINE_END = re.compile(rb"""(?:(?! #|\\[nr"])[^\r\n])*""")
+_TO_COMMAND = re.compile(
+    rb"""(?:(?! +(?:[#\\&|;-]|[A-Z_\d]+=|\.?/|[a-z][\w.-]* +[^\r\n]*[-./:]|"""
+    rb"""(?:psql|mysql|python\d?|node|npm|make|docker|sh|bash|go|java)\b)|\\[nr"])[^\r\n])*"""
+)
 _TO_QUOTE = re.compile(rb"""[^\r\n"'\\]*""")
 _TO_SPACE = re.compile(rb"""[^\s"'\\]*""")
 _TO_DELIMITER = re.compile(rb"""(?:(?!%26)[^\s"'`\\,;&})<])*""")
-_TO_TAG = re.compile(rb"[^<]*")
+_TO_TAG = re.compile(rb"(?:(?!\]\]>)[^<])*")
 _CODE = re.compile(
     rb"[$<{\[(?*&!@]\W|\$[{(]|[{\[(]|[A-Za-z_][\w.:]*[(\[]"
     rb"|(?:await|new|yield|lambda|function|None|null|nil|undefined|[Tt]rue|[Ff]alse"
@@ -52,8 +85,11 @@ _HEADERS = ("authorization", "cookie")
 
 def trigger(stems: str) -> str:
     """The RE2 pattern for a name followed by what may be a link. Prose seldom matches it."""
-    link = r"""\\*["'`]|[ \t]*[:=]|%3D|>|(?:\s|\\n)+value|[ \t]+(?:is:? )?(?:\\*["'`]|\S*\d|\w+=)"""
-    after_a_mark = rf"(?:--[\w-]*|(?-i:ENV )\w*|login \S+ |set \w*)(?:{stems})[\w-]*[ \t]"
+    link = (
+        r"""\\*["'`]|(?: \([\w -]+\)| hash| string| \d)?[*_]*[ \t]*[:=]|%3D|>|</"""
+        r"""|(?:[\s+~-]|\\n)+value|[ \t]+(?:is:? )?(?:\\*["'`]|\S*\d|\w+=)"""
+    )
+    after_a_mark = rf"(?:--[\w-]*|(?-i:ENV )\w*|login \S+ |set \w*)(?:{stems})[\w-]*\s"
     return rf"(?i)(?:{stems})[\w.-]*(?:{link})|{after_a_mark}"
 
 
@@ -77,37 +113,79 @@ class Assignments:
                 done = read = end
         return b"".join((*pieces, data[done:])) if pieces else data
 
+    def _verdict(self, name: str, before: bytes) -> Verdict:
+        """The word before may be a part of the name, as in `API Key` and `next page token`."""
+        alone, word = self._judge(name), _WORD_BEFORE.search(before)
+        if word is None or name.lower() not in ("key", "keys", "token", "tokens", "pass"):
+            return alone
+        together = self._judge(word[0].decode() + name)
+        return together or (None if names.is_harmless_token(word[0].decode()) else alone)
+
     def _values(self, data: bytes, start: int, end: int) -> list[Span]:
         name = data[start:end].decode(errors="replace")
-        verdict = self._judge(name)
-        link = _LINKS.match(data, end) if verdict else None
-        if link is None:
+        before = data[max(start - 80, 0) : start].rpartition(b"\n")[2].rpartition(b"\\n")[2]
+        verdict = self._verdict(name, before)
+        link = _LINKS.match(data, _end(_WORD_AFTER, data, end)) if verdict else None
+        spans: list[Span] = []
+        while link is not None:
+            spans += (found := _after(link, name, before, verdict))
+            is_old_value = found and link.lastgroup == "labelled"
+            link = _NEXT_VALUE.match(data, found[-1][1]) if is_old_value else None
+        return spans
+
+
+def _after(link: re.Match[bytes], name: str, before: bytes, verdict: Verdict) -> list[Span]:
+    """The secrets that follow a name and its link."""
+    data, form, is_flag = link.string, link.lastgroup, name.startswith("--")
+    if form == "element" and not re.search(rb"<(?:\w+:)?\Z", before):
+        return []
+    if form == "continued" and not is_flag:
+        return []
+    if form == "spaced" and not (is_flag or re.search(rb"(?:^ENV|\bset|login \S+) \Z", before)):
+        quoted = _OPENING.match(data, link.end()) and name[0].isupper()
+        verdict = verdict if quoted else "maybe"
+    if form in ("element", "sibling"):
+        spans = [(link.end(), _end(_TO_TAG, data, link.end()))]
+    elif opening := _OPENING.match(data, _after_no_value(data, link.end())):
+        spans = _quoted(data, opening)
+        spans = spans[1:] if name.endswith("auth") and opening["open"] else spans
+        if form == "spaced" and spans and _is_named_in_a_message(data, spans[-1][1], name):
             return []
-        before = data[max(start - 40, 0) : start].rpartition(b"\n")[2].rpartition(b"\\n")[2]
-        form, is_flag = link.lastgroup, name.startswith("--")
-        if form == "element" and not re.search(rb"<(?:\w+:)?\Z", before):
-            return []
-        if form == "spaced" and not (is_flag or re.search(rb"(?:^ENV|\bset|login \S+) \Z", before)):
-            quoted = _OPENING.match(data, link.end()) and name[0].isupper()
-            verdict = verdict if quoted else "maybe"
-        if form == "element":
-            spans = [(link.end(), _end(_TO_TAG, data, link.end()))]
-        elif opening := _OPENING.match(data, link.end()):
-            spans = _quoted(data, opening)
-            spans = spans[1:] if name.endswith("auth") and opening["open"] else spans
-        elif block := _BLOCK.match(data, link.end()):
-            return [block.span(2)] if verdict == "sure" else []
-        else:
-            spans = _bare(data, link, name, before)
-        texts = (data[begin:stop].decode(errors="replace") for begin, stop in spans)
-        is_list = form == "argument" and not is_flag and not before.endswith((b'("', b"('"))
-        return [
-            span
-            for span, text in zip(spans, texts, strict=True)
-            if not names.is_placeholder(text)
-            and (verdict == "sure" or names.looks_random(text))
-            and not (is_list and text.replace("_", "").isalpha())
-        ]
+    elif block := _BLOCK.match(data, link.end()):
+        return [block.span(2)] if verdict == "sure" else []
+    else:
+        spans = _bare(data, link, name, before)
+        verdict = "maybe" if _is_in_a_sentence(link, before) else verdict
+    texts = (data[begin:stop].decode(errors="replace") for begin, stop in spans)
+    is_call = before.endswith((b'("', b"('", b"(b'"))
+    is_list = form == "argument" and not (is_flag or is_call)
+    return [
+        span
+        for span, text in zip(spans, texts, strict=True)
+        if names.is_secret(text, verdict) and not (is_list and text.replace("_", "").isalpha())
+    ]
+
+
+def _after_no_value(data: bytes, start: int) -> int:
+    """A Terraform plan may go from `null` to a value."""
+    return _end(_ARROW, data, start) if data.startswith((b"null ", b"(sensitive"), start) else start
+
+
+def _is_named_in_a_message(data: bytes, end: int, name: str) -> bool:
+    """As in `secret "db-7f9c" not found`, where the quoted text is the secret's name."""
+    rest = data[end + 1 : _end(_TO_LINE_END, data, end + 1)].decode(errors="replace")
+    is_done = rest.strip() in ("created", "deleted", "configured", "unchanged")
+    return name.lower() in ("secret", "secrets") and (is_done or names.is_remark(rest))
+
+
+def _is_in_a_sentence(link: re.Match[bytes], before: bytes) -> bool:
+    """Whether the colon is that of a message, as in `failed to fetch token: timed out`."""
+    if link[0].strip() != b":" or _MARGIN.fullmatch(before):
+        return False
+    rest = link.string[link.end() : _end(_TO_LINE_END, link.string, link.end())]
+    is_path = re.search(rb"(?:^|\s)[.~]?/\S*\Z", before)
+    is_remark = names.is_remark(rest.decode(errors="replace"))
+    return bool(is_path or is_remark or _FAILURE.search(before.rpartition(b",")[2]))
 
 
 def _end(pattern: re.Pattern[bytes], data: bytes, start: int) -> int:
@@ -116,7 +194,7 @@ def _end(pattern: re.Pattern[bytes], data: bytes, start: int) -> int:
 
 
 def _quoted(data: bytes, opening: re.Match[bytes] | None) -> list[Span]:
-    """One string, or each string of a list."""
+    """One string, each string of a list, or an old and a new one with an arrow between."""
     spans, is_list = [], opening is not None and opening["open"]
     while opening is not None:
         quote, start = opening["quote"], opening.end()
@@ -130,7 +208,7 @@ def _quoted(data: bytes, opening: re.Match[bytes] | None) -> list[Span]:
         if data[start : start + 2].strip().startswith(b")") or data[start : start + 2] == b", ":
             break  # That quote closed a string, as in input("Password: ").
         spans.append((start, end))
-        comma = _NEXT_ITEM.match(data, end + len(quote)) if is_list else None
+        comma = (_NEXT_ITEM if is_list else _ARROW).match(data, end + len(quote))
         opening = comma and _OPENING.match(data, comma.end())
     return spans
 
@@ -139,17 +217,22 @@ def _bare(data: bytes, link: re.Match[bytes], name: str, before: bytes) -> list[
     """A value with no quotes. Where it ends depends on what kind of text this is."""
     start, sign = link.end(), link[0].strip(b"\\\"'`]")
     is_tight = sign == b"="
-    starts_line = not before.strip(b" \t-") and link.lastgroup != "spaced"
+    is_flag_value = link.lastgroup in ("spaced", "continued")
+    starts_line = link.lastgroup == "labelled" or (_MARGIN.fullmatch(before) and not is_flag_value)
+    if link[0] == b"=" and name.isupper() and _ENV_MARGIN.fullmatch(before):  # It is never code.
+        return [(start, start + len(data[start : _end(_TO_COMMAND, data, start)].rstrip()))]
     if name.lower().endswith(_HEADERS) and link.lastgroup == "assigned":
         extent = _TO_QUOTE
     elif starts_line and not is_tight:
         extent = _TO_LINE_END
-    elif link.lastgroup == "spaced" or (name.isupper() and not before.endswith((b"?", b"&", b";"))):
+    elif is_flag_value or (name.isupper() and not before.endswith((b"?", b"&", b";"))):
         extent = _TO_SPACE
     else:
         extent = _TO_DELIMITER
     value = data[start : _end(extent, data, start)].rstrip()
-    if link.lastgroup == "spaced":
+    if link[0].endswith((b"**", b">")) and sign != b"=>":
+        value = re.split(rb"\*\*|</", value)[0]
+    if is_flag_value:
         value = b"" if value.startswith(b"-") else value.rstrip(b".,")
     if _is_code(value, data[start + len(value) : start + len(value) + 1], name, sign, before):
         return []
@@ -161,8 +244,6 @@ def _is_code(value: bytes, after: bytes, name: str, sign: bytes, before: bytes) 
     text = value.decode(errors="replace").rstrip(";,")
     if _CODE.match(value) and not names.looks_random(re.split(r"[^\w-]", text)[0]):
         return True
-    if before.lower().endswith((b"unexpected ", b"invalid ", b"unknown ")):
-        return not names.looks_random(text)
     if not re.fullmatch(r"[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)*", text):
         return False
     if any(map(names.looks_random, re.split("[._]", text))):

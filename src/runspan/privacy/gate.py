@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,15 +13,18 @@ from runspan.events import Content
 from runspan.events.kinds import Kind
 from runspan.events.payload import Switch
 from runspan.faults import Reporter
-from runspan.privacy.copying import well_formed
+from runspan.privacy import echoes
+from runspan.privacy.copying import as_text, well_formed
+from runspan.privacy.echoes import ToolCall
 from runspan.privacy.history import History
 from runspan.privacy.messages import MessageGate
-from runspan.privacy.plain import Plain
+from runspan.privacy.plain import MAX_CHARS, Plain
 from runspan.privacy.policy import Privacy, capture_mode, captures_tools
 from runspan.privacy.tool_parts import Calls
-from runspan.privacy.tools import NO_RULE, Rule, ToolGate
+from runspan.privacy.tools import NO_RULE, ToolGate
 from runspan.privacy.values import Values
 
+HASH = re.compile(r"[0-9a-f]{64}")
 _NO_CALLS: Calls = {}
 _ROLES = {"input": "user", "output": "assistant"}
 
@@ -55,6 +59,22 @@ class Gate:
             self._closed = Gate(nothing, self.values.report)
         return self._closed
 
+    def identity(self, name: str) -> str:
+        """A user's id as it may leave. One that redaction would change or cut becomes its hash.
+
+        A key or an address then stays in, and two users still stay two.
+        """
+        if HASH.fullmatch(name):
+            return name
+        try:
+            is_clean = (
+                len(name) <= MAX_CHARS and self.values.redactor.text(well_formed(name)) == name
+            )
+        except Exception as error:
+            self.values.withheld(error)
+            is_clean = False
+        return well_formed(name) if is_clean else hash_session(name)
+
     def allows(self, switch: Switch) -> bool:
         return self.content if switch == "content" else self.tools.enabled
 
@@ -79,7 +99,10 @@ class Gate:
             again = self.admit(value.value, field, scope, calls) or value
             omitted = (value.omitted_messages or 0) + (again.omitted_messages or 0) or None
             return replace(
-                again, omitted_messages=omitted, repeated_messages=value.repeated_messages
+                again,
+                omitted_chars=value.omitted_chars or again.omitted_chars,
+                omitted_messages=omitted,
+                repeated_messages=value.repeated_messages,
             )
         try:
             if field in _ROLES and scope is not None and scope.content == "messages":
@@ -94,14 +117,29 @@ class Gate:
             self.values.report.crashed("reading content", error)
             return Content(withheld="unserialisable")
 
-    def admit_error(self, text: Any, rules: Sequence[Rule]) -> Content:
-        """An error may quote a tool's arguments, so the rules of failed calls hold for it."""
-        content = text if type(text) is Content else self.values.copy(text, "an error")
-        for rule in rules or (NO_RULE,):
+    def admit_error(self, error: Any, calls: Sequence[ToolCall], inside: ToolCall | None) -> Content:
+        """What may leave of an error's text, which may quote the values of these tool calls.
+
+        `inside` is the one in which the error arose, and which may not have failed yet.
+        """
+        if type(error) is Content:
+            if error.text is None:
+                return error
+            error = error.value
+        data, tools = self.values.copy(error, "an error"), self.tools
+        if calls and type(data) is not Content:
+            failed = {call: call.failed or call is inside for call in calls}
+            hidden = [
+                (call.hidden(self.values.redactor, shown=tools.shows(has_failed)), has_failed)
+                for call, has_failed in failed.items()
+            ]
+            data = echoes.without_echoes(as_text(data), hidden)
+        content = data
+        for rule in echoes.rules_of(calls, inside) or (NO_RULE,):
             if type(content) is Content and content.text is not None:
                 content = content.value
-            content = self.tools.result(content, rule)
-        return content
+            content = self.values.seal(content, rule.redactor)
+        return content  # type: ignore[no-any-return]
 
     def admit_tool_text(self, value: Any, tool: str | None) -> Content | None:
         """What may leave of a value that needs the `tool_content` switch, outside a tool's end."""

@@ -130,14 +130,14 @@ class MessageGate:
     def _newest(
         self, messages: Sequence[Any], role: str, tool_parts: ToolParts, memo: Memo | None
     ) -> Content:
-        """The last message is kept first, then the opening instructions, then back from the end."""
+        """The opening instructions are kept first, and then the messages back from the end."""
         last = len(messages) - 1
         opening = 0
         while opening < last and self._read(messages[opening], role)["role"] in _INSTRUCTING:
             opening += 1
         kept: dict[int, str] = {}
         room, size = self._values.limit - 1, 0
-        for index in (last, *range(opening), *range(last - 1, opening - 1, -1)) if messages else ():
+        for index in (*range(opening), *range(last, opening - 1, -1)):
             try:
                 size = len(text := self._message(messages[index], role, tool_parts, memo))
             except TooLargeError:
@@ -150,10 +150,13 @@ class MessageGate:
             elif index >= opening:
                 break
         omitted = len(messages) - len(kept) or None
-        if omitted and not kept:
-            return Content("array", omitted_chars=size, omitted_messages=omitted)
-        text = f"[{','.join(map(kept.__getitem__, sorted(kept)))}]"
-        return Content("array", text, omitted_messages=omitted)
+        joined = f"[{','.join(map(kept.__getitem__, sorted(kept)))}]"
+        return Content(
+            "array",
+            text=joined if kept or not omitted else None,
+            omitted_chars=size if omitted and last not in kept else None,
+            omitted_messages=omitted,
+        )
 
     def _message(self, raw: Any, role: str, tool_parts: ToolParts, memo: Memo | None) -> str:
         if memo is not None and (known := memo.get(key := key_of(raw))) is not None:

@@ -95,13 +95,57 @@ def _of_word(word: str, before: str, *, is_variable: bool) -> Verdict:
     return "maybe" if word == "auth" else None
 
 
+def is_harmless_token(word_before: str) -> bool:
+    return word_before.strip().lower() in _NOT_BEFORE_TOKEN
+
+
+def is_fact(name: str) -> bool:
+    """Whether the name is of something about a secret, such as its `secretName` or `namespace`."""
+    return (words(name) or [""])[-1] in _FACTS or name in ("namespace", "optional", "items", "key")
+
+
 def looks_random(value: str) -> bool:
-    """Whether it is one run that mixes letters and digits, and is no path, address or version."""
-    if len(value) < 6 or value.startswith(("/", "~", "./", "http")) or " " in value:
+    """Whether it is one run that mixes letters with digits or cases, and is no path or name."""
+    if len(value) < 7 or value.startswith(("/", "~", "./", "http")) or " " in value:
         return False
-    return re.search(r"[A-Za-z]\d|\d[A-Za-z]", value) is not None and (
-        len(value) > 6 and not re.fullmatch(r"[a-z]+\d(?:[_.-][a-z]+)*|[\d.]+[a-z]*", value)
-    )
+    if re.search(r"[A-Za-z]\d|\d[A-Za-z]", value):
+        return not _NAME_OR_VERSION.fullmatch(value)
+    changes_of_case = len(re.findall(r"[a-z][A-Z]", value))
+    return len(value) >= 12 and changes_of_case * 5 >= len(value)
+
+
+def is_remark(value: str) -> bool:
+    """Whether the text says something about a secret, as the cause of an error does."""
+    return len(value) < 200 and _REMARK.fullmatch(value.strip()) is not None
+
+
+def is_secret(value: str, verdict: Verdict) -> bool:
+    """Whether a text is a secret, given the verdict on its name."""
+    if verdict == "sure":
+        return not (is_placeholder(value) or is_remark(value))
+    return verdict == "maybe" and looks_random(value) and not is_placeholder(value)
+
+
+_NAME_OR_VERSION = re.compile(
+    r"[a-z]+\d|[\d.]+[a-z]*|[a-z]+\d{0,2}(?:[_.-](?:[a-z]+\d{0,2}|\d{1,4}|k8s|s3))+"
+)
+_STATES = (
+    "required optional missing invalid expired revoked denied refused failed forbidden "
+    "unauthorized unauthenticated incorrect unset undefined unknown empty none null nil true false "
+    "enabled disabled sensitive hidden masked redacted omitted eof timeout"
+).replace(" ", "|")
+_CAUSES = (
+    "must|cannot|can't|could not|unable|no such|too (?:short|long|weak|many|common)|timed out|"
+    "not (?:set|found|provided|valid|allowed|permitted|configured|exist|match|authorized)|"
+    "exceeded|malformed|mismatch|already|unexpected|error|is a directory|reset by peer|unavailable|"
+    "known after apply"
+)
+_PLAIN_WORD = r"(?:[a-z][a-z'/-]*|\d{1,4})[,.:;!]?"
+_REMARK = re.compile(
+    rf"[(<\[]?(?:(?:{_STATES}|yes|no|n/a|read|write|inherit|include|omit|same-origin|\d+ bytes)"
+    rf"|(?=.* )(?=.*\b(?:{_STATES}|{_CAUSES})\b){_PLAIN_WORD}(?: {_PLAIN_WORD})+)\.?[)>\]]?",
+    re.IGNORECASE,
+)
 
 
 def is_placeholder(value: str) -> bool:
@@ -112,6 +156,6 @@ def is_placeholder(value: str) -> bool:
 _PLACEHOLDER = re.compile(
     r"(?:(?i:bearer|basic|token) +)?"
     r"(?:\$[A-Z_][A-Z\d_]*|\$[a-z_]+|\$\d|\$?\{\{[^{}]*\}\}|[$#]?\{[\w.\[\]'\"()]*\}|\$\(.*\)"
-    r"|%\(?\w*\)?[s%]|<[\w -]+>|REDACTED"
+    r"|%\(?\w*\)?[s%]|<[\w -]+>|<set to the key .*>.*|\$\{\w+:?[-?]?\}|REDACTED"
     r"|[\x00-/:-@\[-^`{-\x7f]*)"  # ASCII that is no letter, digit or underscore
 )

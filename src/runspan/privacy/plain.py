@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping
 from functools import cache
 from itertools import islice
@@ -28,6 +29,20 @@ S = TypeVar("S", bound=msgspec.Struct)
 
 _IDENTIFIERS = frozenset({"call_id", "response_id", "previous_response_id"})
 _TEXT = str | None
+# Attributes that integrations write, which hold none of the user's text.
+_OF_PROTOCOLS = (
+    "gen_ai.conversation.id",
+    "mcp.method.name",
+    "mcp.protocol.version",
+    "rpc.status_code",
+)
+_CODE = re.compile(r"[\w<][\w.:/<>$+-]{0,127}", re.ASCII)
+
+
+def error_code(*candidates: Any) -> str:
+    """The first that is a code or a class's name, since free text may quote content."""
+    codes = (str(each) for each in candidates if each and isinstance(each, str | int))
+    return next(filter(_CODE.fullmatch, codes), "_OTHER")
 
 
 @cache
@@ -64,6 +79,12 @@ class Plain:
                     self._names.clear()
                 self._names[text] = name
         return name
+
+    def key(self, text: str) -> str:
+        """A name that is the user's data, and so also goes to their redactor, which may raise."""
+        if not self._values.redactor.has_functions:
+            return self.name(text)
+        return self._values.redactor.text(well_formed(text[: 4 * MAX_CHARS]))[:MAX_CHARS]
 
     def payload(self, payload: S, cut: dict[str, int] | None = None) -> S:
         """The payload with each plain field checked. `cut` gets the size of what was too long."""
@@ -127,18 +148,24 @@ class Plain:
                 self.report("a scope takes %d attributes; more are left out", MAX_ATTRIBUTES)
                 break
             elif value is not None:
-                kept.update(self._attribute(self.name(key), value))
+                try:
+                    kept.update(self._attribute(key, value))
+                except Exception as error:
+                    self._values.withheld(error)
         return FrozenDict(kept)
 
     def _attribute(self, key: str, value: Any) -> dict[str, Any]:
-        values = self._values
+        values, given_key = self._values, key
+        key = (
+            self.name(key) if key.startswith("runspan.") or key in _OF_PROTOCOLS else self.key(key)
+        )
         data = values.copy(value, f"attribute {key!r}")
         if isinstance(data, Content):
             size = data.omitted_chars
             return {f"{key}.omitted_chars": size} if size else {key: NOT_CLONEABLE}
-        if values.redactor.hides(key, data):
+        if values.redactor.hides(given_key, data):
             return {key: REDACTED}
-        data = values.redactor.data(data, functions=False)
+        data = values.redactor.data(data, functions=key not in _OF_PROTOCOLS)
         if _is_number(data):
             return {key: data}
         text = as_text(data)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import weakref
 from collections.abc import Callable, Sequence
 from typing import Literal
 
@@ -76,29 +75,9 @@ class Privacy(msgspec.Struct, frozen=True):
             compile_pattern(pattern)
 
 
-class SharedPolicy:
-    """The policy of one provider's guard, which a `Telemetry` on that provider shares."""
-
-    def __init__(self, privacy: Privacy | None) -> None:
-        if not isinstance(privacy, Privacy | None):
-            raise TypeError(f"privacy must be a runspan.Privacy, not {type(privacy).__name__}")
-        self.privacy = privacy
-
-
-_policies: weakref.WeakKeyDictionary[object, SharedPolicy] = weakref.WeakKeyDictionary()
-
-
-def share(provider: object, policy: SharedPolicy) -> None:
-    _policies[provider] = policy
-
-
-def shared_with(provider: object, given: Privacy | None) -> Privacy:
-    """A policy that was given to only one of a `Telemetry` and its provider holds for both."""
-    shared = next((policy for known, policy in _policies.items() if known is provider), None)
-    if shared is None:
-        return given or Privacy()
-    shared.privacy = shared.privacy or given
-    return given or shared.privacy or Privacy()
+def check_privacy(privacy: object) -> None:
+    if not isinstance(privacy, Privacy | None):
+        raise TypeError(f"privacy must be a runspan.Privacy, not {type(privacy).__name__}")
 
 
 def capture_mode(privacy: Privacy, default: bool) -> str:

@@ -8,12 +8,19 @@ from collections.abc import Callable, Iterable
 from functools import cache, lru_cache, partial
 from typing import Any
 
-from runspan.privacy import assignments, names, personal, secrets
+from runspan.privacy import (
+    assignments,
+    manifests,
+    names,
+    personal,
+    printed_tables,
+    secrets,
+    structures,
+)
 from runspan.privacy.copying import MAX_DEPTH, encode, parse_json
 from runspan.privacy.names import Verdict
-from runspan.privacy.scanning import Scanner, compile_pattern, keeping_groups, keeping_nothing
-
-REDACTED = "REDACTED"
+from runspan.privacy.scanning import Rule, Scanner, compile_pattern, keeping_groups, keeping_nothing
+from runspan.privacy.structures import REDACTED as REDACTED
 
 # Agents resend their history on every turn, so texts found clean are remembered. Only their
 # hashes are kept, which is safe where a hash has 64 bits.
@@ -27,8 +34,6 @@ _SCHEMA_WORDS = frozenset(
         "required writeOnly anyOf"
     ).split()
 ).union(_SCHEMA_VALUES)
-_VALUE_KEYS = frozenset({"value", "Value", "ParameterValue", "OptionValue"})
-_LABEL_KEYS = ("name", "Name", "key", "Key", "ParameterKey", "OptionName")
 
 
 def _joined(key: str) -> str:
@@ -48,8 +53,11 @@ def _scanner(keys: frozenset[str], patterns: tuple[str, ...], pii: bool) -> Scan
     stems = "|".join((*added, names.STEMS))
     judge = partial(_verdict, frozenset(map(_joined, keys)))
     by_name = assignments.Assignments(compile_pattern(f"(?i){stems}"), judge)
-    rules = [
+    rules: list[Rule] = [
         *map(keeping_groups, secrets.CREDENTIAL_PATTERNS + secrets.CONTEXT_PATTERNS),
+        (secrets.OAUTH_PARAMETER, secrets.without_oauth_values),
+        (manifests.TRIGGER, manifests.scrub),
+        (printed_tables.trigger(stems), partial(printed_tables.scrub, judge=judge)),
         (assignments.trigger(stems), by_name.scrub),
         *map(keeping_nothing, patterns),
     ]
@@ -83,6 +91,7 @@ class Redactor:
     ) -> None:
         self._keys, self._patterns, self._pii = frozenset(keys), tuple(patterns), pii
         self._functions = tuple(functions)
+        self.has_functions = bool(self._functions)
         self._scrub = _scanner(self._keys, self._patterns, pii).scrub
         self._own_keys = frozenset(map(_joined, self._keys))
         self._clean: set[int] = set()
@@ -134,13 +143,17 @@ class Redactor:
         """Parsing drops the first of two equal keys, whose value is still in the text."""
         return text.count(":") != encode(parsed).count(":") and self._scrub(text) is not text
 
+    def _verdict(self, key: str) -> Verdict:
+        if key in self._verdicts:
+            return self._verdicts[key]
+        verdict = _verdict(self._own_keys, key)
+        if len(self._verdicts) < 1024 and len(key) <= 64:
+            self._verdicts[key] = verdict
+        return verdict
+
     def hides(self, key: str, value: Any) -> bool:
         """Whether the value is a secret because of its key."""
-        verdict = self._verdicts.get(key, "unknown")
-        if verdict == "unknown":
-            verdict = _verdict(self._own_keys, key)
-            if len(self._verdicts) < 1024 and len(key) <= 64:
-                self._verdicts[key] = verdict
+        verdict = self._verdict(key)
         if verdict is None or value is None:
             return False
         if self._own_keys and _joined(key) in self._own_keys:
@@ -148,9 +161,7 @@ class Redactor:
         if verdict == "maybe":
             items = value if isinstance(value, list) else [value]
             return any(isinstance(item, str) and names.looks_random(item) for item in items)
-        if isinstance(value, str):
-            return not names.is_placeholder(value)
-        return not isinstance(value, bool)
+        return not (isinstance(value, bool) or structures.only_refers(value))
 
     def _walk(self, value: Any, text: Callable[[str], str], schema: bool, depth: int) -> Any:
         kind = type(value)
@@ -161,35 +172,31 @@ class Redactor:
         if depth > MAX_DEPTH:
             return REDACTED
         if kind is list:
-            value = value if schema else self._without_arguments(value, is_pair=False)
-            items = (
-                self._without_arguments(v, is_pair=True) if type(v) is list else v for v in value
-            )
-            return [
-                self._walk(item, text, schema, depth + 1) for item in (value if schema else items)
-            ]
-        label = None
-        if not _VALUE_KEYS.isdisjoint(value):
-            label = next((value[key] for key in _LABEL_KEYS if type(value.get(key)) is str), None)
-        copy = {}
+            items = value if schema else self._without_secret_items(value)
+            return [self._walk(item, text, schema, depth + 1) for item in items]
+        is_telling = not structures.TELLING_KEYS.isdisjoint(value)
+        if is_telling and not schema:
+            value = structures.in_mapping(value, self._verdict)
+        copy: dict[str, Any] = {}
         for key, item in value.items():
-            if self.hides(label if label and key in _VALUE_KEYS else key, item):
+            if self.hides(structures.label_of(value, key) if is_telling else key, item):
                 item = _instead_of(key, item, value, schema)
             if item is not REDACTED:
                 item = self._walk(item, text, schema, depth + 1)
-            copy[self.by_rules(key)] = item
+            name = text(key)
+            copy[name if name not in copy else f"{name} ({len(copy) + 1})"] = item
         return copy
 
-    def _without_arguments(self, items: list[Any], *, is_pair: bool) -> list[Any]:
-        """Lists also hold names and values: as a command's arguments, or as a header's pair."""
+    def _without_secret_items(self, items: list[Any]) -> list[Any]:
+        """Lists also hold names and values: as a table, a pair, or a command's arguments."""
         if len(items) < 2 or type(items[0]) is not str:
-            return items
+            return structures.in_list(items, self._verdict)
         name, value = items[0], items[1]
         if len(items) == 2 and re.fullmatch(r"[\w-]{1,64}", name) and self.hides(name, value):
             is_word = isinstance(value, str) and value.replace("_", "").isalpha()
-            if is_pair or not is_word or name.startswith("-"):
+            if not is_word or name.startswith("-"):
                 return [name, REDACTED]
-        if is_pair or not all(type(item) is str for item in items):
+        if not all(type(item) is str for item in items):
             return items
         if not any(item.startswith("-") for item in items):
             return items

@@ -3,6 +3,10 @@
 Patterns are RE2. Their first group is kept before `REDACTED`, and their second after it.
 """
 
+import re
+
+from runspan.privacy.names import looks_random
+
 # The start of a word, also after an escape such as \n or %20 in text that was encoded once more.
 _START = r"(^|[^A-Za-z0-9]|\\[nrt]|%[0-9A-F]{2}|\[[0-9;]*m)"
 
@@ -67,21 +71,37 @@ CREDENTIAL_PATTERNS = (
     r"((?i:bearer) +)(?:[\w.~+/-]{20,}|[\w.~+/-]*\d[\w.~+/-]{6,}|[\w.~+/-]{6,}\d[\w.~+/-]*)=*",
 )
 
-_OPTIONS = r"\b[^\n|;&]*? "
-_ARGUMENT = r"[^\s\"'\\$-][^\s\"'\\]*"
-_PARAMETER = r"(?:[?&#;]|\\u0026|%3F|%26)"
+# A command may go on over several lines, or be printed as a list in JSON, Python or YAML.
+_NEXT_LINE = r"(?:\\\r?\n|,\r?\n|\r?\n[+ \t]*- )"
+_OPTIONS = rf"\b(?:[^\n|;&]|{_NEXT_LINE})*?(?:[ \t\"']|{_NEXT_LINE})"
+_GAP = rf"(?:\\*[\"']?(?:[ =,]|{_NEXT_LINE})(?:[ \t]|{_NEXT_LINE})*)"
+_QUOTE = r"\\*['\"]?"
+_ARGUMENT = r"[^\s\"'\\$,-][^\s\"'\\]*"
+_PARAMETER = r"(?:^|[?&#;]|\\u0026|%3F|%26)"
 _PARAMETER_VALUE = r"[^\s&#\"'<>\\]"
 CONTEXT_PATTERNS = (
     r"(://)[\w-]{20,}(@\w)",  # a token as a URL's user
     r"(\w:)[^\s:\"']+(@(?:tcp|unix)\()",  # Go's data source names
     rf"(?i)({_PARAMETER}(?:sig|signature|x-(?:amz|goog)-signature)(?:=|%3D)){_PARAMETER_VALUE}+",
-    rf"(?i)({_PARAMETER}(?:state|code|key)(?:=|%3D)){_PARAMETER_VALUE}{{12,}}",
     r"(\bBasic +)(?:[A-Za-z+/]*[0-9][A-Za-z0-9+/]{10,}=*|[A-Za-z0-9+/]{10,}=+)",
     r"(?i)(\bIDENTIFIED (?:WITH \w+ )?(?:BY|AS) (?:PASSWORD )?\\*['\"])[^'\"\\]+",
     r"(\bHTTP(?:Basic|Digest)Auth\([^,()\n]+, *['\"])[^'\"]+",
     rf"(\b(?:curl|wget|http){_OPTIONS}(?:-[a-zA-Z]*[uU]|--(?:proxy-)?user|-a)"
-    rf"[ =]?\\*['\"]?[^\s:]+:){_ARGUMENT}",
-    rf"(\b(?:mysql|mariadb)\w*{_OPTIONS}-p\\*['\"]?){_ARGUMENT}",
-    rf"(\b(?:login|sshpass|mongosh|mongo|mongodump){_OPTIONS}-p ?\\*['\"]?){_ARGUMENT}",
-    rf"(\b(?:redis-cli{_OPTIONS}-a|sqlcmd{_OPTIONS}-P|ldap\w+{_OPTIONS}-w) \\*['\"]?){_ARGUMENT}",
+    rf"{_GAP}?{_QUOTE}[^\s:]+:){_ARGUMENT}",
+    rf"(\b(?:mysql|mariadb)\w*{_OPTIONS}-p{_QUOTE}){_ARGUMENT}",
+    rf"(\b(?:login|sshpass|mongosh|mongo|mongodump){_OPTIONS}-p{_GAP}?{_QUOTE}){_ARGUMENT}",
+    rf"(\b(?:redis-cli{_OPTIONS}-a|sqlcmd{_OPTIONS}-P|ldap\w+{_OPTIONS}-w){_GAP}{_QUOTE})"
+    + _ARGUMENT,
+    r"(?m)(^[\w.*-]+:(?:\d432|\*):[\w*-]+:[\w*-]+:)\S+$",  # .pgpass
 )
+
+# These parameters also carry ordinary words, as in `?state=massachusetts`.
+OAUTH_PARAMETER = rf"(?i)({_PARAMETER}(?:state|code|key)(?:=|%3D))({_PARAMETER_VALUE}{{12,}})"
+
+
+def without_oauth_values(data: bytes) -> bytes:
+    def masked(match: re.Match[bytes]) -> bytes:
+        is_secret = looks_random(match[2].decode(errors="replace"))
+        return match[1] + b"REDACTED" if is_secret else match[0]
+
+    return re.sub(OAUTH_PARAMETER.encode(), masked, data)

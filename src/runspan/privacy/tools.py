@@ -85,6 +85,10 @@ class ToolGate:
         known, latest = self._declared[name] = known | keys, function or earlier
         return own, own if (known, latest) == (keys, function) else self._new_rule(known, latest)
 
+    def shows(self, failed: bool) -> bool:
+        """Whether an error may quote the values of a call that has `failed`, or that has not."""
+        return self.enabled or (failed and self.failures)
+
     def hold(self, value: Any, tool: str | None, keys: bool = True) -> Any:
         """A copy of the value or, if it can never leave, its type and key names."""
         if not self.keeps_values:
@@ -109,7 +113,13 @@ class ToolGate:
             return Content(value.type, keys=value.keys, omitted_keys=value.omitted_keys)
         if not issubclass(type(value), dict):
             return _BARE[type_of(value)]
-        names = [self._plain.name(k) for k in islice(dict.keys(value), MAX_ITEMS) if type(k) is str]
+        try:
+            names = [
+                self._plain.key(k) for k in islice(dict.keys(value), MAX_ITEMS) if type(k) is str
+            ]
+        except Exception as error:
+            self._values.withheld(error)
+            names = []
         return Content(
             "object", None, tuple(names), omitted_keys=dict.__len__(value) - len(names) or None
         )

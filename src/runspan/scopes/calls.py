@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, TypeVar
 from msgspec.structs import replace
 
 from runspan import events
+from runspan.engine.engine import Engine
 from runspan.events.kinds import KINDS, Start
 from runspan.events.result import TransferMode
 from runspan.privacy.tools import Redact
@@ -44,6 +45,8 @@ def _or_bare(method: Callable[Concatenate[Any, P], S]) -> ScopeCall[P, S]:
 
 class ScopeCalls:
     """A decorator with no `name` takes the function's. None of these raises."""
+
+    _engine: Engine
 
     def _scope(self, payload: Start, options: Any, name: Any) -> Any:
         if callable(name):  # `@tel.tool`, with no parentheses
@@ -131,9 +134,15 @@ class ScopeCalls:
             transfer_to=transfer_to,
             transfer_mode=transfer_mode,
         )
-        return self._scope(
-            payload, options if redact is None else {**options, "redact": redact}, name
+        if redact is None and not code_runner:
+            return self._scope(payload, options, name)
+        # Declared now, so that the rule holds in a message that asks for the tool before it starts.
+        rule = (
+            self._engine.gate.tools.declare(name, redact, code_runner)
+            if isinstance(name, str)
+            else redact
         )
+        return self._scope(payload, {**options, "redact": rule}, name)
 
     @_or_bare
     def embeddings(

@@ -14,6 +14,10 @@ def private(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 
+def opened(target: StrPath | AppendFile) -> AppendFile:
+    return target if isinstance(target, AppendFile) else AppendFile(target)
+
+
 class AppendFile:
     """Opens at once, with its folders, so that a bad path fails at set-up."""
 

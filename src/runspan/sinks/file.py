@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from runspan import arguments
 from runspan.delivery.buffered import BufferedSink, Item
 from runspan.events import Envelope
-from runspan.sinks.appending import AppendFile, StrPath
+from runspan.sinks.appending import AppendFile, StrPath, opened
 from runspan.sinks.envelopes import to_json
 
 
@@ -19,11 +19,11 @@ class FileSink(BufferedSink):
 
     name = "file"
 
-    def __init__(self, path: StrPath, *, max_bytes: int | None = None) -> None:
+    def __init__(self, path: StrPath | AppendFile, *, max_bytes: int | None = None) -> None:
         if max_bytes is not None:
             arguments.positive("max_bytes", max_bytes)
         self._max_bytes = max_bytes
-        self._file = AppendFile(path)
+        self._file = opened(path)
         super().__init__()
 
     def _encode(self, envelope: Envelope) -> bytes:

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 import msgspec
 
 from runspan.events import Chat, Embeddings, Usage
+from runspan.privacy.plain import error_code
 
 Json = dict[str, Any]
 
@@ -69,8 +70,8 @@ def failure(error: Any) -> Json:
         return {}
     if isinstance(error, str):
         return {"error": error, "error_type": "_OTHER"}
-    code = first(error, "status", "code", "type")
-    return {"error": read(error, "message") or True, "error_type": str(code or "_OTHER")}
+    code = error_code(*(read(error, name) for name in ("status", "code", "type")))
+    return {"error": read(error, "message") or True, "error_type": code}
 
 
 class Gatherer(Protocol):

@@ -9,9 +9,12 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import msgspec
+from msgspec.structs import replace
 
+from runspan.events import Retry
 from runspan.events.kinds import Start
 from runspan.events.stream import Note
+from runspan.privacy.plain import error_code
 from runspan.wire.agents.report import Report
 
 
@@ -142,6 +145,8 @@ class Step(msgspec.Struct, eq=False, kw_only=True):
             self.start = self.latest = at
 
     def note(self, payload: Note, at: Moment) -> None:
+        if type(payload) is Retry and payload.error_type:
+            payload = replace(payload, error_type=error_code(payload.error_type))
         self.source.recorder.note(self.begin(), payload, at)
 
     def reach(self, at: Moment) -> None:
@@ -152,4 +157,6 @@ class Step(msgspec.Struct, eq=False, kw_only=True):
         at = at or self.latest
         if self.parent is not None:
             self.parent.reach(at)
+        if result.get("error_type"):
+            result["error_type"] = error_code(result["error_type"])
         self.source.recorder.end(self.begin(), at, result)

@@ -1,0 +1,164 @@
+"""Takes tools' values out of an error's text, which may quote them in any spelling."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+from urllib.parse import quote, quote_plus
+
+from runspan.events import Content
+from runspan.privacy.copying import Copier, TooLargeError, parse_json
+from runspan.privacy.redaction import REDACTED, Redactor
+from runspan.privacy.tools import NO_RULE, Rule
+
+REMEMBERED_CALLS = 256  # of a run's calls that failed, and again of its other calls
+_READ_CHARS = 2**22
+_SHORTEST = 4  # A shorter value is a quote only where it stands as a word of its own.
+_WORD = re.compile(r"\\[nrt]|%[0-9A-F]{2}|([^\W_]+)")
+
+
+class ToolCall:
+    """One call's values, which are read only if an error has to be cleared of them."""
+
+    __slots__ = ("_hidden", "arguments", "errors", "failed", "number", "result", "rule")
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+        self.arguments: Any = None
+        self.result: Any = None
+        self.errors: list[str] = []
+        self.rule = NO_RULE
+        self.failed = False
+        self._hidden: tuple[object, Quotable] | None = None
+
+    def hidden(self, redactor: Redactor, *, shown: bool) -> Quotable:
+        """What may not leave: what the call's rule hides if it is `shown`, or else all."""
+        state = shown, self.failed, self.rule, len(self.errors), id(self.arguments), id(self.result)
+        if self._hidden is None or self._hidden[0] != state:
+            self._hidden = state, Quotable(self._hidden_texts(redactor, shown=shown))
+        return self._hidden[1]
+
+    def _hidden_texts(self, redactor: Redactor, *, shown: bool) -> Iterator[str]:
+        arguments, result = _as_data(self.arguments), _as_data(self.result)
+        if not shown or self.rule.withheld:
+            yield from _leaves([arguments, result, self.errors])
+            return
+        if self.rule.code_runner:
+            yield from _leaves(arguments)
+        for value in (arguments, result):
+            try:
+                yield from _removed(value, (self.rule.redactor or redactor).data(value))
+            except Exception:  # The value was withheld, and that has been reported.
+                yield from _leaves(value)
+
+
+class ToolCalls:
+    """The recent tool calls of one run."""
+
+    def __init__(self) -> None:
+        self._count = 0
+        self._recent: deque[ToolCall] = deque(maxlen=REMEMBERED_CALLS)
+        self._failed: deque[ToolCall] = deque(maxlen=REMEMBERED_CALLS)
+
+    def begin(self) -> ToolCall:
+        self._count += 1
+        self._recent.append(call := ToolCall(self._count))
+        return call
+
+    def fail(self, call: ToolCall, errors: Iterable[str]) -> None:
+        call.errors += errors
+        if not call.failed:
+            call.failed = True
+            self._failed.append(call)
+
+    def quotable(self, inside: ToolCall | None) -> list[ToolCall]:
+        """An error `inside` a call may quote that call or a later one. Any other may quote all."""
+        first = inside.number if inside else 0
+        return [call for call in {*self._failed, *self._recent} if call.number >= first]
+
+
+class Quotable:
+    """Texts that may not leave, in the forms that an error may give them."""
+
+    def __init__(self, texts: Iterable[str]) -> None:
+        whole = {text.strip() for text in texts} - {"", REDACTED}
+        lines = {line.strip() for text in whole for line in text.splitlines()}
+        self.quotes = whole | {line for line in lines if len(line) >= 2 * _SHORTEST}
+        self.quotes |= {each for text in whole if len(text) < 4096 for each in _spellings(text)}
+        self.all_text = "\0".join(whole).lower()
+
+
+def without_echoes(text: str, hidden: Iterable[tuple[Quotable, bool]]) -> str:
+    """Each item has a call's hidden values, and whether that call failed.
+
+    Whole values and lines go. The error of a call that failed may also have cut its values up, so
+    each word goes that is a part of one.
+    """
+    quotes: set[str] = set()
+    of_failures = []
+    for quotable, failed in hidden:
+        quotes.update(each for each in quotable.quotes if each in text)
+        if failed and quotable.all_text:
+            of_failures.append(quotable.all_text)
+    for each in sorted(quotes, key=len, reverse=True):
+        if len(each) >= _SHORTEST:
+            text = text.replace(each, REDACTED)
+        else:
+            text = re.sub(rf"(?<!\w){re.escape(each)}(?!\w)", REDACTED, text)
+    if not of_failures:
+        return text
+    all_text = "\0".join(of_failures)
+    words = {word for word in _WORD.findall(text) if len(word) >= _SHORTEST}
+    pieces = {word for word in words if word.lower() in all_text}
+    return _WORD.sub(lambda match: REDACTED if match[1] in pieces else match[0], text)
+
+
+def rules_of(calls: Iterable[ToolCall], inside: ToolCall | None) -> list[Rule]:
+    """The rules of the calls that failed, which hold for the text of an error too."""
+    failed = (call for call in calls if call.failed or call is inside)
+    return list({call.rule: None for call in failed if call.rule.redactor})
+
+
+def _spellings(text: str) -> Iterator[str]:
+    yield from (repr(text)[1:-1], ascii(text)[1:-1], json.dumps(text)[1:-1])
+    yield from (quote(text, safe=""), quote(text), quote_plus(text))
+
+
+def _as_data(value: Any) -> Any:
+    value = value.value if type(value) is Content else value
+    if type(value) is not str:
+        with suppress(TooLargeError):
+            return Copier(_READ_CHARS).copy(value)
+        return (
+            [item for item in dict.values(value) if type(item) is str]
+            if type(value) is dict
+            else None
+        )
+    return parse_json(value) or value
+
+
+def _leaves(data: Any) -> Iterator[str]:
+    if isinstance(data, list | dict):
+        for item in data.values() if isinstance(data, dict) else data:
+            yield from _leaves(item)
+    elif data is not None and not isinstance(data, bool):
+        yield str(data)
+
+
+def _removed(data: Any, redacted: Any) -> Iterator[str]:
+    """The texts of `data` that its `redacted` copy lacks."""
+    if data == redacted:
+        return
+    if isinstance(data, str) and isinstance(redacted, str) and redacted != REDACTED:
+        yield from set(_WORD.findall(data)) - set(_WORD.findall(redacted))
+    elif isinstance(data, dict) and isinstance(redacted, dict):
+        yield from _removed([*data, *data.values()], [*redacted, *redacted.values()])
+    elif isinstance(data, list) and isinstance(redacted, list) and len(data) == len(redacted):
+        for item, left in zip(data, redacted, strict=True):
+            yield from _removed(item, left)
+    else:
+        yield from _leaves(data)

@@ -1,0 +1,72 @@
+"""Which policy holds on a provider, which a `Telemetry` and other libraries may share."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Sequence
+from functools import reduce
+
+from runspan.privacy.policy import Privacy, check_privacy
+
+
+class SharedPolicy:
+    """What other libraries' spans and records obey on their way to one exporter.
+
+    `privacy` is the policy that the exporter was given. If it was given none, that is the strictest
+    policy of each open `Telemetry` on its provider, and with none open, content is off.
+    """
+
+    def __init__(self, own: Privacy | None) -> None:
+        check_privacy(own)
+        self.own = own
+        self.privacy = own or Privacy()
+        self._lent: dict[object, Privacy] = {}
+
+    def lend(self, owner: object, privacy: Privacy) -> None:
+        self._lent[owner] = privacy
+        self._update()
+
+    def take_back(self, owner: object) -> None:
+        self._lent.pop(owner, None)
+        self._update()
+
+    def _update(self) -> None:
+        lent = list(self._lent.values())
+        self.privacy = self.own or (reduce(_stricter, lent) if lent else Privacy())
+
+
+_by_provider: weakref.WeakKeyDictionary[object, SharedPolicy] = weakref.WeakKeyDictionary()
+
+
+def share(provider: object, policy: SharedPolicy) -> None:
+    _by_provider[provider] = policy
+
+
+def policies_of(providers: Sequence[object]) -> list[SharedPolicy]:
+    """The policies of those providers that runspan has made. Anyone else's may be unhashable."""
+    known = list(_by_provider.items())
+    return [policy for provider in providers for made, policy in known if made is provider]
+
+
+def _stricter(one: Privacy, other: Privacy) -> Privacy:
+    both_raw = one.conversation_id == other.conversation_id == "raw"
+    return Privacy(
+        content=one.content and other.content,
+        tool_content=one.tool_content and other.tool_content,
+        failed_tool_content=one.failed_tool_content and other.failed_tool_content,
+        record_embeddings=one.record_embeddings and other.record_embeddings,
+        max_content_chars=min(one.max_content_chars, other.max_content_chars),
+        redact_keys=(*one.redact_keys, *other.redact_keys),
+        redact_patterns=(*one.redact_patterns, *other.redact_patterns),
+        redactor=_chained(one.redactor, other.redactor),
+        conversation_id="raw" if both_raw else "hashed",
+        pii=one.pii or other.pii,
+    )
+
+
+def _chained(
+    first: Callable[[str], str] | None, second: Callable[[str], str] | None
+) -> Callable[[str], str] | None:
+    if first is None or second is None or first is second:
+        return first or second
+    return lambda text: second(first(text))

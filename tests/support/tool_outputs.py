@@ -1,0 +1,152 @@
+"""Texts and data shaped like what tools return. A model wrote them, and every secret is made up."""
+
+import json
+
+# SECRET stands for the value that must go. Each comes with a text beside it that must stay.
+WITH_A_SECRET = {
+    "CSV": ("name,username,password\nshop,ann,SECRET\nblog,bo,SECRET", "blog,bo"),
+    "CSV, quoted": ('"id","API Key","note"\r\n"1","SECRET","a, b"\r\n', "a, b"),
+    "CSV, secret first": ("token,user\nSECRET,ann", "ann"),
+    "CSV, semicolons": ("user;password\nann;SECRET", "ann"),
+    "CSV, spaces": ("user, password, role\nann, SECRET, admin", "admin"),
+    "CSV of pairs": ("host,shop\npassword,SECRET\nport,5432", "5432"),
+    "TSV": ("id\tpassword_hash\n7\tSECRET", "7"),
+    "psql": (" id | api_key\n----+--------\n  1 | SECRET\n(1 row)", "(1 row)"),
+    "psql, one column": (" password\n----------\n SECRET\n(1 row)", "(1 row)"),
+    "psql, expanded": (
+        "-[ RECORD 1 ]---\nname     | ann\npassword | SECRET\nrole     | admin",
+        "admin",
+    ),
+    "mysql": (
+        "+----+----------+\n| id | password |\n+----+----------+\n|  1 | SECRET |\n+----+----------+",
+        "id",
+    ),
+    "mysql, vertical": ("*** 1. row ***\n    user: ann\npassword: SECRET", "ann"),
+    "sqlite": ("id|name|token\n1|ann|SECRET", "1|ann"),
+    "DuckDB": (
+        "┌──────┬─────────┐\n│ name │ api_key │\n├──────┼─────────┤\n│ ann  │ SECRET │\n└──────┴─────────┘",
+        "ann",
+    ),
+    "Markdown": ("| Service | **Password** |\n|---|---|\n| shop | `SECRET` |", "shop"),
+    "Markdown settings": (
+        "| Name | Scope | Value |\n|:--|---|---|\n| API_KEY | prod | SECRET |\n| HOST | prod | shop |",
+        "shop",
+    ),
+    "Markdown, no header": ("| Password | SECRET |\n| Host | shop |", "shop"),
+    "HTML table": (
+        "<table><tr><th>User</th><th>Password</th></tr><tr><td>ann</td><td><code>SECRET</code></td></tr></table>",
+        "ann",
+    ),
+    "HTML pair": (
+        "<tr><td>API key</td><td>SECRET</td></tr><tr><td>Host</td><td>shop</td></tr>",
+        "shop",
+    ),
+    "aligned": ("NAME    TOKEN                     AGE\nshop    SECRET   5d", "5d"),
+    "pandas": (
+        "   id  name                  password\n0   1   ann  SECRET".replace(
+            "  SECRET", "                SECRET"
+        ),
+        "ann",
+    ),
+    "Vault": ("Key         Value\n---         -----\npassword    SECRET\nusername    ann", "ann"),
+    "INSERT": (
+        "INSERT INTO users (id, name, password) VALUES (1, 'ann', 'SECRET'), (2, 'bo', 'SECRET');",
+        "'bo'",
+    ),
+    "COPY": ("COPY users (id, password) FROM stdin;\n17\tSECRET\n\\.", "17"),
+    "printed rows": ("[('name', 'role', 'password'), ('ann', 'admin', 'SECRET')]", "admin"),
+    "columns and rows": ({"columns": ["name", "api_key"], "rows": [["ann", "SECRET"]]}, "ann"),
+    "described columns": (
+        {"fields": [{"name": "id"}, {"name": "token"}], "data": [[17, "SECRET"]]},
+        "17",
+    ),
+    "rows under a header": ([["password", "email"], ["SECRET", "a@example.org"]], "email"),
+    "two words": ("Region: north\nAPI Key: SECRET", "north"),
+    "three words": ("AWS Secret Access Key: SECRET\nRegion: north", "north"),
+    "a word after": ("Secret value: SECRET\nExpires: never", "never"),
+    "with a remark": ("API key (production): SECRET\nOwner: ann", "ann"),
+    "bold name": ("- **Password:** SECRET\n- **Host:** shop", "shop"),
+    "bold name, colon after": ("**Client secret**: `SECRET`, for shop", "shop"),
+    "HTML label": ("<p><b>Password:</b> <code>SECRET</code></p><p>shop</p>", "shop"),
+    "XML siblings": ("<name>db.password</name>\n<value>SECRET</value>", "db.password"),
+    "XML CDATA": ("<password><![CDATA[SECRET]]></password>", "]]></password>"),
+    "Secret in YAML": (
+        "apiVersion: v1\ndata:\n  URL: SECRET\nkind: Secret\nmetadata:\n  name: shop",
+        "name: shop",
+    ),
+    "Secret in a list": (
+        "items:\n- data:\n    A: north\n  kind: ConfigMap\n- data:\n    B: SECRET\n  kind: Secret",
+        "north",
+    ),
+    "Secret with a block": (
+        "kind: Secret\nstringData:\n  conf: |\n    x SECRET\ntype: Opaque",
+        "Opaque",
+    ),
+    "Secret as data": ({"kind": "Secret", "data": {"URL": "SECRET"}}, "URL"),
+    "Secret last applied": ('x: |\n  {"data":{"URL":"SECRET"},"kind":"Secret"}', "URL"),
+    "YAML arguments": ("args:\n  - --password\n  - SECRET\n  - --verbose", "--verbose"),
+    "YAML command": ("command:\n- redis-cli\n- -a\n- SECRET\n- ping", "ping"),
+    "continued flag": ("deploy \\\n  --token \\\n  SECRET \\\n  --region north", "north"),
+    "continued curl": ("curl https://example.org \\\n  -u ann:SECRET \\\n  -s", "example.org"),
+    "continued mysql": ("mysql \\\n  -h db \\\n  -pSECRET shop", "shop"),
+    "printed command": ("Command '['sshpass', '-p', 'SECRET', 'ssh', 'db']' failed", "'ssh'"),
+    "indented JSON command": ('CMD [\n  "app",\n  "--api-key",\n  "SECRET"\n]', "app"),
+    "Terraform change": ('  ~ master_password = "SECRET" -> "SECRET"', "master_password"),
+    "Terraform, from null": ('  + password = null -> "SECRET"', "null"),
+    "Terraform pair": ('  + name  = "DB_PASSWORD"\n  + value = "SECRET"', "DB_PASSWORD"),
+    "Terraform variable": (
+        'variable "db_password" {\n  type = string\n  default = "SECRET"\n}',
+        "string",
+    ),
+    "Terraform output": ({"conn": {"sensitive": True, "value": "SECRET"}}, "conn"),
+    "SSM parameter": ({"Name": "/shop/db", "Type": "SecureString", "Value": "SECRET"}, "/shop/db"),
+    "diff of a pair": (
+        "   - name: DB_PASSWORD\n-    value: SECRET\n+    value: SECRET",
+        "DB_PASSWORD",
+    ),
+    "diff of YAML": ("+  password: x7;SECRET\n+  port: 5432", "5432"),
+    "diff of .env": ("-DB_PASSWORD=a(SECRET\n+DB_PASSWORD=b.SECRET\n PORT=5432", "5432"),
+    "grep": ("deploy/prod.yaml:12:  password: a,SECRET\nx:1:port", "prod.yaml"),
+    ".env with spaces": ("PASSPHRASE=horse SECRET\nPORT=5432", "5432"),
+    ".env like code": ("export API_TOKEN=None.SECRET[0]\nPORT=5432", "5432"),
+    "before a command": ("PGPASSWORD=SECRET psql -h db", "psql -h db"),
+    "byte pairs": ("[(b'host', b'shop'), (b'x-api-key', b'SECRET')]", "shop"),
+    ".pgpass": ("db:5432:shop:ann:SECRET", "shop:ann"),
+}
+HARMLESS = [
+    "error: failed to fetch token: connection refused",
+    "oauth2: cannot fetch token: 401 Unauthorized",
+    "Error: invalid API key: please check your settings",
+    "reading password: EOF",
+    "cat: /run/secrets/db_password: No such file or directory",
+    "open /var/run/token: permission denied",
+    "password: must be at least 8 characters",
+    'FATAL: password authentication failed for user "ann"',
+    'Error from server (NotFound): secrets "db-creds-v2" not found',
+    'secret "default-token-x7k2p" deleted',
+    "Data\n====\npassword:  16 bytes",
+    "DB_PASSWORD:  <set to the key 'password' in secret 'shop'>  Optional: false",
+    "NAME        TYPE     DATA   AGE\ndb-secret   Opaque   2      5d",
+    "kind: ConfigMap\ndata:\n  REGION: north",
+    "  + password = (sensitive value)\n  + token = (known after apply)",
+    "permissions:\n  id-token: write\nsecrets: inherit",
+    "fetch(url, {credentials: 'include'})",
+    "GET /search?state=massachusetts&code=invalid_request_error",
+    "| Field | Type | Null |\n|---|---|---|\n| password | varchar(255) | NO |",
+    "| Variable | Description |\n|---|---|\n| API_KEY | Your key |",
+    "Package   Version\n--------- -------\ntiktoken  0.5.1",
+    "model,input_tokens,max_tokens\nsmall,12,256",
+    "user,password\nann,\nbo,NULL",
+    "from auth import (\n    token, user,\n    login, logout,\n)",
+    "First, enter your password, then wait\nNext, open the door, then leave",
+    "Next page token: CiAKGjBp\nPrimary key: id",
+    "pairs = [(token, kind), (value, other)]",
+    {"imagePullSecrets": [{"name": "regcred"}], "secret": {"secretName": "shop-tls"}},
+    {"password": ["This field is required."], "token": "expired"},
+    {"columns": ["name", "token_count"], "rows": [["ann", 12]]},
+    {"sensitive": False, "value": "north"},
+]
+
+
+def planted(value, secret):
+    return json.loads(json.dumps(value).replace("SECRET", secret))
