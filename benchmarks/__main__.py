@@ -1,10 +1,19 @@
 import argparse
 import sys
 
-from benchmarks import content, frameworks, integrations, processes, real_run, redaction, scopes
+from benchmarks import (
+    content,
+    frameworks,
+    instructions,
+    integrations,
+    processes,
+    real_run,
+    redaction,
+    scopes,
+)
 from benchmarks.measuring import Size, Unavailable
 
-MODULES = (real_run, frameworks, integrations, scopes, content, redaction, processes)
+MODULES = (real_run, instructions, frameworks, integrations, scopes, content, redaction, processes)
 ROWS = {row.__name__: row for module in MODULES for row in module.ROWS}
 
 parser = argparse.ArgumentParser("python -m benchmarks", description="Prints a Markdown table.")

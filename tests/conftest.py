@@ -3,11 +3,17 @@ import threading
 
 import pytest
 from hypothesis import HealthCheck, settings
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from support.offline import OFFLINE
 from support.receivers import GrpcReceiver, HttpServer
 from support.traced import EVERYTHING, Traced
 
-from runspan import current_scope
+from runspan import Telemetry, current_scope
+
+pytest_plugins = ["support.programs", "support.replies", "support.services"]
+pytest.register_assert_rewrite("support.imports", "support.refund_run")
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck
@@ -46,6 +52,24 @@ def traced():
     for capture in made:
         capture.telemetry.close()
     assert [capture.faults for capture in made if capture.faults] == []
+
+
+@pytest.fixture
+def recorded():
+    """`tel, spans = recorded("openai", ...)`, with both switches on unless `privacy=` is given."""
+    made = []
+
+    def make(*integrations, **arguments):
+        exporter, provider = InMemorySpanExporter(), TracerProvider(shutdown_on_exit=False)
+        provider.add_span_processor(SimpleSpanProcessor(exporter))
+        made.append(Telemetry(provider, **{"privacy": EVERYTHING, **arguments}))
+        if integrations:
+            made[-1].instrument(*integrations)
+        return made[-1], exporter.get_finished_spans
+
+    yield make
+    for telemetry in made:
+        telemetry.close()
 
 
 @pytest.fixture

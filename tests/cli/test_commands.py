@@ -23,7 +23,9 @@ def test_every_output_gets_the_run(tmp_path, http):
     (tmp_path / "c.yaml").write_text("observability: {observers: [{uses: jsonl}]}")
     outputs = ["--trace", tmp_path / "t", "--config", tmp_path / "c.yaml", "--endpoint", http.url]
     assert len(imported(tmp_path, STREAM, *outputs)) == len(http.spans) == 10
-    assert (tmp_path / "t").read_text().split() == (tmp_path / "runspan-trace.jsonl").read_text().split()
+    assert (tmp_path / "t").read_text().split() == (
+        tmp_path / "runspan-trace.jsonl"
+    ).read_text().split()
     assert b"SAID" not in (tmp_path / "out.json").read_bytes()
 
 

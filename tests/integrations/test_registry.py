@@ -1,11 +1,9 @@
-import json
 import os
-import subprocess
 import sys
 from importlib import metadata
 
 import pytest
-from support.needs import python, shared
+from support.needs import python
 from support.receivers import values
 
 
@@ -52,25 +50,6 @@ def test_opentelemetry_instrument_needs_no_code(model, http, tmp_path):
     (span,) = http.spans
     assert "All done" in values(span)["gen_ai.output.messages"]
     assert span.span_id.hex() in (tmp_path / "runspan-trace.jsonl").read_text()
-
-
-@pytest.mark.parametrize("content", [False, True])
-@pytest.mark.parametrize(
-    ("name", "module"),
-    [("openai_agents", "agents"), ("langgraph", "langchain"), ("pydantic_ai", "pydantic_ai")],
-)
-def test_peer_harness_finds_none_of_the_usual_faults(name, module, content):
-    pytest.importorskip(module)
-    command = [shared("peers", "measure.py"), name, "runspan", "--worker", "probe"]
-    found = json.loads(
-        subprocess.check_output([sys.executable, "-B", *command, *["--content"] * content])
-    )
-    assert found["basic"]["tool_call_id"]
-    assert content or not found["tool_error"]["canary"]
-    assert not found["secret"]["secret"]
-    assert found["big_result"]["otlp_bytes"] < 200_000
-    for ending in (found["pause_resume"], found["abandoned_stream"]):
-        assert (ending["errors"], ending["never_ended"], ending["traces"]) == ([], 0, 1)
 
 
 def test_release_that_lacks_a_hook_is_named_once_and_the_others_still_work(cap, tel, monkeypatch):

@@ -117,7 +117,9 @@ class Gate:
             self.values.report.crashed("reading content", error)
             return Content(withheld="unserialisable")
 
-    def admit_error(self, error: Any, calls: Sequence[ToolCall], inside: ToolCall | None) -> Content:
+    def admit_error(
+        self, error: Any, calls: Sequence[ToolCall], inside: ToolCall | None
+    ) -> Content:
         """What may leave of an error's text, which may quote the values of these tool calls.
 
         `inside` is the one in which the error arose, and which may not have failed yet.

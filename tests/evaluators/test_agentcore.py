@@ -1,0 +1,107 @@
+"""AgentCore's evaluators, on a stand-in that keeps their documented limits."""
+
+import json
+import os
+
+import pytest
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+
+from runspan import evaluators
+
+
+@pytest.fixture(autouse=True)
+def bare_environment(monkeypatch):
+    for name in list(os.environ):
+        if name.startswith(("OTEL_", "AWS_", "GOOGLE_", "RUNSPAN_", "TRACEPARENT", "TRACESTATE")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+
+
+def agentcore(level, results):
+    """The evaluator's level from the control plane, and `results(input, target)` from Evaluate."""
+
+    def answer(request):
+        named = {"evaluatorId": "judge-0123456789", "evaluatorName": "judge", "evaluatorArn": "arn"}
+        if request.path.startswith("/evaluators/"):
+            reply = {**named, "level": level}
+        else:
+            given = json.loads(request.body)
+            found = results(
+                given["evaluationInput"]["sessionSpans"], given.get("evaluationTarget", {})
+            )
+            reply = {"evaluationResults": [named | result for result in found[-10:]]}
+        return 200, "application/json", json.dumps(reply).encode()
+
+    return answer
+
+
+def judge(service, **options):
+    return evaluators.AgentCore(
+        "judge-0123456789", region="us-east-1", endpoint_url=service.url, **options
+    )
+
+
+def session_of(recorded, turns):
+    tel, spans = recorded(profile="agentcore")
+    for turn in range(turns):
+        tel.dispatch("helper", session="s1", input=f"Question {turn}").start().end(output="Answer")
+    return tel, evaluators.collect(spans())
+
+
+def test_agentcore_judges_all_15_turns_when_no_level_is_given(aws, recorded):
+    def per_trace(spans, target):
+        ids = target.get("traceIds") or [span["traceId"] for span in spans]
+        return [
+            {"value": 1.0, "context": {"spanContext": {"sessionId": "s1", "traceId": i}}}
+            for i in ids
+        ]
+
+    tel, spans = session_of(recorded, turns=15)
+    judgements = evaluators.evaluate(tel, spans, judge(aws(agentcore("TRACE", per_trace))))
+    assert len({judgement.trace_id for judgement in judgements}) == 15
+
+
+def test_agentcore_dimensions_are_scores_with_names_of_their_own(aws, recorded):
+    def dimensions(spans, target):
+        about = {"context": {"spanContext": {"sessionId": "s1"}}}
+        scores = {"tone": 0.9, "accuracy": 0.2}
+        return [about | {"evaluationDimensionName": name, "value": v} for name, v in scores.items()]
+
+    tel, spans = session_of(recorded, turns=1)
+    judgements = evaluators.evaluate(
+        tel, spans, judge(aws(agentcore("SESSION", dimensions)), level="session")
+    )
+    assert {j.name: j.value for j in judgements} == {"judge.tone": 0.9, "judge.accuracy": 0.2}
+
+
+def test_agentcore_documents_keep_a_conversation_that_is_in_span_events():
+    exporter, provider = InMemorySpanExporter(), TracerProvider()
+    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    opening = {"gen_ai.operation.name": "invoke_agent", "session.id": "s1"}
+    span = provider.get_tracer("strands.telemetry.tracer").start_span(
+        "invoke_agent helper", attributes=opening
+    )
+    span.add_event("gen_ai.user.message", {"content": '[{"text": "Where is A-1?"}]'})
+    span.add_event("gen_ai.choice", {"message": "On its way.", "finish_reason": "end_turn"})
+    span.end()
+    sent = json.dumps(evaluators.documents(exporter.get_finished_spans()))
+    assert ("Where is A-1?" in sent, "On its way." in sent) == (True, True)
+
+
+def test_retries_of_the_users_own_aws_client_are_not_multiplied(aws, recorded):
+    import boto3
+    from botocore.config import Config
+
+    service = aws(
+        lambda request: (500, "application/json", b'{"__type": "InternalServerException"}')
+    )
+    config = Config(retries={"mode": "standard", "total_max_attempts": 2})
+    client = boto3.Session().client(
+        "bedrock-agentcore", "us-east-1", endpoint_url=service.url, config=config
+    )
+    _, spans = session_of(recorded, turns=1)
+    with pytest.raises(Exception, match="InternalServer"):
+        evaluators.AgentCore("judge-0123456789", level="session", client=client)(spans)
+    assert 2 <= len(service.requests) <= 3

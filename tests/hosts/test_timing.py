@@ -1,0 +1,121 @@
+"""Awkward timing neither stalls nor changes the host."""
+
+import os
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+ENV = {k: v for k, v in os.environ.items() if not k.startswith(("OTEL_", "RUNSPAN_"))}
+
+
+@pytest.fixture
+def ran(tmp_path):
+    """Runs a program to its end, and returns the finished process."""
+
+    def run(source, *arguments):
+        (tmp_path / "app.py").write_text(textwrap.dedent(source))
+        command = [sys.executable, "app.py", *arguments]
+        options = {"env": ENV, "capture_output": True, "text": True, "timeout": 90}
+        return subprocess.run(command, cwd=tmp_path, check=False, **options)
+
+    return run
+
+
+COLLECTING = """
+import faulthandler, gc, sys
+import runspan
+from opentelemetry.sdk.metrics import MeterProvider
+from opentelemetry.sdk.metrics.export import InMemoryMetricReader
+from opentelemetry.sdk.trace import TracerProvider
+
+reader = InMemoryMetricReader()
+tel = runspan.Telemetry(TracerProvider(), meter_provider=MeterProvider([reader]))
+{begin_a_stream}
+
+def drop_one(frame, event, argument):
+    if event == "call" and frame.f_code.co_name == "collect" and streams:
+        streams.pop()
+        gc.collect()
+
+begin_a_stream()
+gc.collect()
+gc.freeze()
+streams = [begin_a_stream() for _ in range(40)]
+faulthandler.dump_traceback_later(5, exit=True)
+sys.setprofile(drop_one)
+reader.get_metrics_data()
+sys.setprofile(None)
+faulthandler.cancel_dump_traceback_later()
+"""
+DECORATED = """
+class Request:
+    @tel.chat("m")
+    def answer(self):
+        yield from "ab"
+
+def begin_a_stream():
+    request = Request()
+    request.stream = request.answer()
+    next(request.stream)
+    return request
+"""
+OPENAI = """
+import httpx2, openai
+
+def reply(request):
+    event = b'data: {"model": "m", "choices": [{"index": 0, "delta": {"content": "a"}}]}\\n\\n'
+    headers = {"content-type": "text/event-stream"}
+    return httpx2.Response(200, headers=headers, content=iter([event] * 3))
+
+http = httpx2.Client(transport=httpx2.MockTransport(reply))
+client = openai.OpenAI(api_key="key", base_url="http://127.0.0.1:9/v1", http_client=http)
+tel.instrument("openai")
+
+def begin_a_stream():
+    stream = client.chat.completions.create(model="m", messages=[], stream=True)
+    next(stream)
+    return stream
+"""
+
+
+@pytest.mark.parametrize("stream", [DECORATED, OPENAI], ids=["decorated", "openai"])
+def test_half_read_stream_may_be_collected_while_metrics_are_read(ran, stream):
+    """The collector may run at any allocation, also under one of the SDK's plain locks."""
+    finished = ran(COLLECTING.format(begin_a_stream=stream))
+    assert finished.returncode == 0, finished.stderr[:3000]
+
+
+def test_time_limit_that_a_signal_handler_raises_reaches_the_application(ran):
+    """As `signal.alarm` is used for time limits. It lands at every fifth call in turn."""
+    source = """
+    import itertools, signal, sys
+    import runspan
+
+    def time_is_up(number, frame):
+        rung.append(frame.f_code.co_name)
+        raise TimeoutError
+
+    def count_down(frame, event, argument):
+        if event == "call" and frame.f_code.co_name != "__del__" and next(left) == 0:
+            signal.raise_signal(signal.SIGALRM)
+
+    signal.signal(signal.SIGALRM, time_is_up)
+    tel, swallowed = runspan.Telemetry(on_error=lambda error: None), 0
+    tel.tool("search").start().end()
+    for moment in itertools.count(0, 5):
+        left, rung = itertools.count(moment, -1), []
+        try:
+            sys.setprofile(count_down)
+            tel.tool("search").start().end()
+            sys.setprofile(None)
+        except TimeoutError:
+            continue
+        if not rung:
+            break
+        swallowed += 1
+    print(swallowed, "of", moment // 5)
+    """
+    said = ran(source).stdout
+    assert said.startswith("0 of"), said

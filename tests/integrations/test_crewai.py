@@ -1,0 +1,31 @@
+"""One small run on CrewAI."""
+
+from support.refund_run import MODEL, QUESTION, SYSTEM, OverOpenAI, lookup, refund
+
+
+def crew_member(model, role="support", **options):
+    from crewai import LLM, Agent
+    from crewai.tools import tool
+
+    llm = LLM(f"openai/{MODEL}", base_url=model.url, api_key="unused", max_retries=0, **options)
+    return Agent(
+        role=role,
+        goal="Settle orders",
+        backstory="Works at the desk",
+        llm=llm,
+        tools=[tool(lookup), tool(refund)],
+        max_retry_limit=0,
+    )
+
+
+class TestCrewAI(OverOpenAI):
+    """The task has no name, as is usual, so CrewAI's events call it by its prompt."""
+
+    module, integrations = "crewai", ("crewai", "openai")
+
+    def run(self, tel, model):
+        from crewai import Crew, Task
+
+        agent = crew_member(model)
+        task = Task(description=QUESTION, expected_output=SYSTEM, agent=agent)
+        return Crew(name="desk", agents=[agent], tasks=[task]).kickoff().raw
