@@ -7,7 +7,7 @@ from support.needs import ROOT
 
 import runspan
 from runspan.cli import main
-from runspan.integrations import Host, Instrumentation, ModelCall, Step
+from runspan.integrations import Host, Instrumentation, ModelCall
 from runspan.otel import names
 from runspan.scopes import options, results
 from runspan.scopes.emitter import Emitter
@@ -25,7 +25,7 @@ MODULES = [
     "testing",
     "wire",
 ]
-BUILT_BY_US = (runspan.Scope, Host, Step, Instrumentation, ModelCall)
+BUILT_BY_US = (runspan.Scope, Host, Instrumentation, ModelCall)
 
 
 def parameters(function):
@@ -44,6 +44,9 @@ def parameters(function):
 def described(name, found):
     if not callable(found) or (inspect.isclass(found) and issubclass(found, Exception)):
         yield name
+        return
+    if found is runspan.Scope and name != "runspan.Scope":
+        yield f"{name} is runspan.Scope"
         return
     yield name if found in BUILT_BY_US else name + parameters(found)
     owners = [base for base in getattr(found, "__mro__", ()) if "runspan" in base.__module__]

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import logging
 import os
+import signal
 import threading
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, ParamSpec, TypeVar
 
 logger = logging.getLogger("runspan")
@@ -28,6 +30,24 @@ def class_name(error: BaseException) -> str:
     if kind.__module__ in ("builtins", "__main__"):
         return kind.__qualname__
     return f"{kind.__module__}.{kind.__qualname__}"
+
+
+def raise_if_signalled(error: BaseException) -> None:
+    """Raises `error` again if it comes from one of the application's signal handlers.
+
+    Python runs a handler in the middle of whatever code is running, ours included. So call this
+    wherever an exception of any class is caught on the application's thread.
+    """
+    handlers = {_code_of(signal.getsignal(number)) for number in signal.valid_signals()}
+    if any(frame.f_code in handlers for frame, _ in traceback.walk_tb(error.__traceback__)):
+        raise error
+
+
+def _code_of(handler: Any) -> object:
+    while isinstance(handler, partial):
+        handler = handler.func
+    function = handler if hasattr(handler, "__code__") else type(handler).__call__
+    return getattr(function, "__code__", None)
 
 
 def is_power_of_two(count: int) -> bool:
@@ -62,16 +82,17 @@ class Reporter:
         try:
             self._on_error(error)
         except Exception as failure:
+            raise_if_signalled(failure)
             self._log("on_error", f"on_error raised {class_name(failure)} on hearing: {message}")
         finally:
             self._local.handling = False
 
     def crashed(self, doing: str, error: Exception) -> None:
         """Reports an exception by class and place alone, since its text may quote content."""
-        place, trace = "", error.__traceback__
-        while trace:
-            place = f" at {os.path.basename(trace.tb_frame.f_code.co_filename)}:{trace.tb_lineno}"
-            trace = trace.tb_next
+        raise_if_signalled(error)
+        place = ""
+        for frame, line in traceback.walk_tb(error.__traceback__):
+            place = f" at {os.path.basename(frame.f_code.co_filename)}:{line}"
         self(doing + " failed with %s%s", class_name(error), place)
 
     def recovered(self, template: str) -> None:
@@ -81,6 +102,25 @@ class Reporter:
         count = self._streaks[key] = self._streaks.get(key, 0) + 1
         if is_power_of_two(count):
             logger.warning("%s (count: %d)", message, count)
+
+
+class GuardedBlock:
+    """A `with` block whose exception is reported, and goes no further."""
+
+    __slots__ = ("_doing", "_report")
+
+    def __init__(self, report: Reporter, doing: str) -> None:
+        self._report = report
+        self._doing = doing
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
+        if not isinstance(error, Exception):
+            return False
+        self._report.crashed(self._doing, error)
+        return True
 
 
 def guarded(doing: str) -> Callable[[Callable[P, R]], Callable[P, R | None]]:

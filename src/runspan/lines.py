@@ -10,8 +10,6 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from runspan.privacy.copying import well_formed
-
 MAX_LINE_BYTES = 16 * 2**20
 MAX_DOCUMENT_CHARS = 128 * 2**20
 _BANNER_LINES = 20
@@ -20,7 +18,10 @@ Record = dict[str, Any]
 
 _decode = msgspec.json.Decoder(dict).decode
 _decode_prefix = json.JSONDecoder().raw_decode
-_OPENING = re.compile(r'\{\s*"')
+_OPENING = re.compile(r'\{\s*"|\A\{')
+_SURROGATE = re.compile(r"\\u[dD]")
+# An escaped backslash or a whole pair of surrogates, or else half of a pair.
+_ESCAPES = re.compile(r"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)
 _BINARY = re.compile(r"[\x00-\x08\x0e-\x1a\ufffd]")
 _NEXT_RECORD = re.compile(r"[\s\[\],]*")
 
@@ -40,16 +41,19 @@ class Line(NamedTuple):
 
 def parse(text: str) -> Record | None:
     """The JSON object on a line, whatever a terminal has put before or after it."""
+    if (opening := _OPENING.search(text)) is None:
+        return None
     try:
-        return _decode(text)
-    except (ValueError, RecursionError):
-        opening = _OPENING.search(text)
-    try:
-        record = _decode_prefix(text, opening.start())[0] if opening else None
-        # Programs that cut text by length leave halves of characters, which nothing can encode.
-        return json.loads(well_formed(json.dumps(record, ensure_ascii=False)))  # type: ignore[no-any-return]
+        return _decode(_mended(text[opening.start() : text.rfind("}") + 1]))
     except (ValueError, RecursionError):
         return None
+
+
+def _mended(text: str) -> str:
+    """Programs that cut text by length leave halves of characters, which nothing can encode."""
+    if not _SURROGATE.search(text):
+        return text
+    return _ESCAPES.sub(lambda found: found[1] or "\ufffd", text)
 
 
 def why_unreadable(line: Line) -> str:
@@ -99,7 +103,7 @@ def _indented(text: str, number: int) -> Iterator[Line]:
     """Objects that span lines, one after another or in an array."""
     if len(text) > MAX_DOCUMENT_CHARS:
         raise FormatError("indented JSON is read up to 128 MiB; write one record per line")
-    end = counted = 0
+    text, end, counted = _mended(text), 0, 0
     while (start := _NEXT_RECORD.match(text, end).end()) < len(text):  # type: ignore[union-attr]
         number, counted = number + text.count("\n", counted, start), start
         try:

@@ -21,15 +21,15 @@ from runspan.delivery.exits import DEADLINE_S
 from runspan.delivery.hub import Channels, Hub
 from runspan.delivery.providers import Providers
 from runspan.delivery.settings import LEVELS, Detach, FlushOn, Sink
-from runspan.delivery.waiting import is_interrupting
-from runspan.delivery.worker import Worker
 from runspan.engine import context
 from runspan.engine.drafts import Drafts
+from runspan.engine.endings import endings
 from runspan.engine.engine import Engine
 from runspan.engine.notes import Notes
 from runspan.engine.outcomes import ControlFlow, checked_control_flow
 from runspan.engine.prices import Prices
 from runspan.engine.scores import Judged, Scores, Unparented, judged_scope
+from runspan.engine.threads import follow_threads, stop_following_threads
 from runspan.events import Envelope, Event, Score
 from runspan.events.payload import Tier
 from runspan.events.stream import Note
@@ -51,10 +51,6 @@ if TYPE_CHECKING:
     from concurrent.futures import Future
 
     from runspan.integrations import Instrumentation
-
-# Code that may hold a lock which closing needs, and how long to wait if a signal has landed in it.
-_HOLDS_LOCKS = ("runspan.engine", "runspan.delivery.hub", "runspan.delivery.channel")
-_INTERRUPTED_S = 2.0
 
 
 class Attachment:
@@ -97,6 +93,7 @@ class Telemetry(ScopeCalls):
         check_accounting: "all" also exports the checkers that found nothing.
         ref_key: signs tokens, and refuses those that it did not sign.
         prices: estimates the cost of model calls. It needs the extra `prices`.
+        threads: puts work that a scope hands to a thread, or to a pool of them, under that scope.
         on_error: hears each fault as a `TelemetryError`.
     """
 
@@ -119,6 +116,7 @@ class Telemetry(ScopeCalls):
         check_accounting: Literal["actionable", "all"] = "actionable",
         ref_key: str | bytes | None = None,
         prices: bool = False,
+        threads: bool = True,
         on_error: Callable[[Exception], object] | None = None,
     ) -> None:
         chosen = profile or os.environ.get("RUNSPAN_PROFILE", "").strip() or "default"
@@ -128,6 +126,7 @@ class Telemetry(ScopeCalls):
         arguments.one_of("older_names", older_names, (True, False))
         arguments.one_of("explainability", explainability, (True, False))
         arguments.one_of("prices", prices, (True, False))
+        arguments.one_of("threads", threads, (True, False))
         arguments.rate("sample_rate", sample_rate)
         arguments.has_method("tracer_provider", tracer_provider, "get_tracer", "a TracerProvider")
         arguments.has_method("tracer", tracer, "start_span", "a Tracer")
@@ -193,6 +192,8 @@ class Telemetry(ScopeCalls):
             shared.lend(
                 self, replace(privacy, content=gate.content, tool_content=gate.tools.enabled)
             )
+        if threads:
+            follow_threads(self._engine)
         exits.close_at_exit(self._close_at_exit)
 
     def score(
@@ -326,8 +327,8 @@ class Telemetry(ScopeCalls):
 
     def flush(self, timeout: float = DEADLINE_S) -> Stats:
         """Waits for sinks and providers to send what they have. Ends no scope."""
-        deadline = _deadline(timeout)
-        self._engine.abandon_dropped()
+        deadline = monotonic() + timeout
+        endings.run()
         providers = self._providers.flush(deadline)
         ok = all([self._hub.flush(deadline), providers.wait(deadline)])
         return replace(self.stats(), ok=ok)
@@ -337,7 +338,7 @@ class Telemetry(ScopeCalls):
 
         It is safe to call in a signal handler.
         """
-        return self._close(_deadline(timeout), flush_providers=True)
+        return self._close(monotonic() + timeout, flush_providers=True)
 
     async def aflush(self, timeout: float = DEADLINE_S) -> Stats:
         """`flush`, without blocking the event loop of asyncio or trio."""
@@ -363,14 +364,13 @@ class Telemetry(ScopeCalls):
             exits.forget(self._close_at_exit)
             for handle in self._instrumentations:
                 handle.uninstrument()
-            if is_interrupting("opentelemetry.sdk"):  # It may hold the lock of an open span.
-                Worker("closing").run(self._engine.abandon_all).wait(monotonic() + 0.5)
-            else:
-                self._engine.abandon_all()
+            stop_following_threads(self._engine)
+            if not (ended := self._engine.abandon_all(deadline)):
+                deadline = min(deadline, monotonic() + 1)
             for shared in self._policies:
                 shared.take_back(self)
             jobs = [self._providers.flush(deadline)] if flush_providers else []
-            ok = all([self._hub.close(deadline), *(job.wait(deadline) for job in jobs)])
+            ok = all([ended, self._hub.close(deadline), *(job.wait(deadline) for job in jobs)])
             ok &= self._close_own_parts()
             self._closed = replace(self.stats(), ok=ok)
             if self._closed.pending:
@@ -380,11 +380,6 @@ class Telemetry(ScopeCalls):
     def _close_own_parts(self) -> bool:
         """For a `Telemetry` that has made its provider. False if anything was lost."""
         return True
-
-
-def _deadline(timeout: float) -> float:
-    interrupted = is_interrupting(*_HOLDS_LOCKS)
-    return monotonic() + (min(timeout, _INTERRUPTED_S) if interrupted else timeout)
 
 
 async def _in_a_thread(wait: Callable[[float], Stats], timeout: float) -> Stats:

@@ -143,7 +143,8 @@ def test_claude_one_hour_cache_writes_are_kept_apart(tmp_path):
     split = {"ephemeral_5m_input_tokens": 2_000, "ephemeral_1h_input_tokens": 6_000}
     reply["message"]["usage"] |= {"cache_creation_input_tokens": 8_000, "cache_creation": split}
     path = write(tmp_path / "s1.jsonl", *chained(user(0, "Hi"), reply, reply))
-    lines = map(json.loads, printed("import", path, "--trace", "-").splitlines())
+    printed("import", path, "--trace", out := tmp_path / "trace.jsonl")
+    lines = map(json.loads, out.read_text().splitlines())
     (usage,) = [line["event"]["payload"]["usage"] for line in lines if line["kind"] == "chat.ended"]
     assert [usage.get(key) for key in ("input", "cache_write", "cache_write_1h")] == [
         8_100,

@@ -16,7 +16,7 @@ from support.imports import (
     write,
     written_by_import,
 )
-from support.needs import SHARED, shared
+from support.needs import SHARED, python, shared
 
 FIGURES = SHARED / "samples" / "expected-more.json"
 EXPECTED = json.loads(FIGURES.read_bytes()) if FIGURES.exists() else {"absent": {}}
@@ -225,7 +225,8 @@ def test_opencode_stream_has_failed_tools_reasoning_and_a_sub_agent(tmp_path):
 def test_opencode_stream_is_traced_live_and_fails_with_its_error(tmp_path):
     error = {"type": "error", "error": {"name": "APIError", "data": {"statusCode": 429}}}
     path, out = write(tmp_path / "run.jsonl", *opencode_stream(error)), tmp_path / "live.jsonl"
-    assert printed("exec", "--trace", out, "--", "cat", path) == path.read_text()
+    ran = python("-m", "runspan", "exec", "--trace", out, "--", "cat", path)
+    assert ran.stdout == path.read_text()
     spans = imported(out)
     assert ([root.outcome for root in roots(spans)], len(of(spans, "tool"))) == (["failed"], 3)
 

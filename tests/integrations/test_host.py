@@ -83,15 +83,6 @@ def test_control_flow_is_no_failure_and_an_odd_reply_is_only_reported(cap, tel, 
     assert "reading a reply failed with TypeError" in cap.reported()[0]
 
 
-def test_entry_point_of_two_arguments_still_works(tel, offer):
-    source = "calls = []\ndef install(telemetry, on_run_end):\n    calls.append(telemetry)\n"
-    offer("outside = outside:install", source + "    return calls.clear")
-    handle = tel.instrument("outside")
-    assert sys.modules["outside"].calls == [tel]
-    handle.uninstrument()
-    assert sys.modules["outside"].calls == []
-
-
 def test_nothing_is_traced_under_the_suppression_key(cap, host):
     token = context.attach(context.set_value(context._SUPPRESS_INSTRUMENTATION_KEY, True))
     with host.start(Task(name="hidden")) as hidden:
@@ -104,7 +95,7 @@ def test_nothing_is_traced_under_the_suppression_key(cap, host):
 
 def test_our_integrations_touch_nothing_private_of_runspan():
     folder = ROOT / "src" / "runspan" / "integrations"
-    machinery = {folder / name for name in ("host.py", "steps.py", "registry.py", "calls.py")}
+    machinery = {folder / name for name in ("host.py", "registry.py", "calls.py")}
     owners = "".join(path.read_text() for path in [*machinery, folder.parent / "telemetry.py"])
     private = set(re.findall(r"\.(_[a-z]\w+)", owners))
     assert {"_engine", "_node"} <= private

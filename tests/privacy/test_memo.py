@@ -6,7 +6,7 @@ import pydantic
 import pytest
 
 from runspan import Privacy
-from runspan.privacy import parts
+from runspan.wire import parts
 
 INPUT = "gen_ai.input.messages"
 

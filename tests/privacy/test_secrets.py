@@ -236,8 +236,8 @@ HARMLESS = {
     "a filter in a URL": "https://example.org/issues?state=open&code=US",
     "a port and an at sign": "http://localhost:5173/@vite/client",
     "other -p and -u": (
-"mkdir -p build/out && docker run -p 8080:80 -u 1000:1000 shop && sort -u a:b"
-),
+        "mkdir -p build/out && docker run -p 8080:80 -u 1000:1000 shop && sort -u a:b"
+    ),
     "a flag with no value": ["docker", "login", "--password-stdin", "images.example"],
     "SQL": "SELECT password FROM users WHERE token = ? AND secret = $1",
     "XML": '<input type="password" name="password"/><tokenCount>12</tokenCount>',

@@ -5,6 +5,7 @@ import contextlib
 import contextvars
 import os
 import random
+import re
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
@@ -245,10 +246,14 @@ class Application(RuleBasedStateMachine):
         self.tel = Telemetry(
             tracer=self.spans,
             meter_provider=FaultyMeters(self.fault),
-            privacy=Privacy(True, True, history=("all", "new")[seed % 2], redactor=self.fault),
+            privacy=Privacy(True, True, history=("all", "new")[seed % 2], redactor=self.redact),
             on_error=self.fault,
         )
         self.fault.rate = rate
+
+    def redact(self, text):
+        """It may fail on any text but the attribute by which the spans are told apart."""
+        return text if re.fullmatch(r"path|[\d/]+", text) else self.fault(text)
 
     @rule(program=programs)
     def run(self, program):

@@ -2,13 +2,11 @@
 
 import asyncio
 import gc
-import pickle
 import weakref
 
-from support.needs import FIXTURES
 from support.traced import outcome
 
-from runspan import Privacy, Profile, Ref, Usage
+from runspan import Privacy, Profile, Usage
 from runspan import events as e
 
 
@@ -78,9 +76,3 @@ def test_dropped_scope_is_abandoned_and_freed_and_a_held_one_is_not(cap, tel):
     assert [(span.name, outcome(span)) for span in cap.spans] == [
         ("execute_tool dropped", "abandoned")
     ]
-
-
-def test_ref_pickled_by_the_first_release_loads():
-    ref = pickle.loads((FIXTURES / "formats" / "ref-1.pickle").read_bytes())
-    assert ref == Ref.parse(str(ref))
-    assert (ref.trace_id, ref.span_id, ref.run_id) == ("1" * 32, "2" * 16, "run")

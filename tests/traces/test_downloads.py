@@ -12,6 +12,7 @@ from support.imports import (
     imported,
     printed,
     stamp,
+    written_by_import,
 )
 from support.needs import FIXTURES
 
@@ -114,8 +115,8 @@ def test_import_keeps_the_ids_times_and_figures_of_otlp(tmp_path):
 
 
 def test_import_puts_the_content_of_otlp_through_the_gate(tmp_path):
-    command = ("import", document(tmp_path / "otlp.json", otlp()), "--otlp-json", "-")
-    closed, opened = printed(*command), printed(*command, "--content")
+    path = document(tmp_path / "otlp.json", otlp())
+    closed, opened = written_by_import(path), written_by_import(path, "--content")
     assert "Order 7" not in closed and "Order 7" in opened and KEY not in closed + opened
 
 

@@ -6,12 +6,13 @@ from datetime import datetime, timezone
 from functools import partial
 
 from runspan.backends import showing
+from runspan.backends.headlines import HeadlineDialect
 from runspan.backends.server import Server, Verdict, basic, first_variable, without_none
 from runspan.events import Usage, kinds
 from runspan.otel import names as n
 from runspan.otel.attributes import Attributes
 from runspan.otel.profiles import Dialect, EndingSpan
-from runspan.privacy.copying import as_text, encode
+from runspan.texts import as_text, encode
 
 _ENVIRONMENT = "LANGFUSE_TRACING_ENVIRONMENT"
 _KEYS = ("LANGFUSE_PUBLIC_KEY", "LANGFUSE_SECRET_KEY")
@@ -39,7 +40,7 @@ def dialect() -> Dialect:
         "langfuse.environment": first_variable(_ENVIRONMENT),
         "langfuse.release": first_variable("LANGFUSE_RELEASE"),
     }
-    return Dialect(session_id=True, headline=_HEADLINE, adapt=partial(_adapt, deployment))
+    return HeadlineDialect(_HEADLINE, partial(_adapt, deployment))
 
 
 def _adapt(deployment: Attributes, span: EndingSpan) -> Attributes:

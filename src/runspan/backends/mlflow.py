@@ -8,20 +8,21 @@ from typing import Any
 import requests
 
 from runspan.backends import showing
+from runspan.backends.headlines import HeadlineDialect
 from runspan.backends.server import Refused, Server, Verdict, basic, first_variable, without_none
 from runspan.delivery.counts import SinkError
 from runspan.export.transports import Signal
 from runspan.otel import names as n
 from runspan.otel.attributes import Attributes
 from runspan.otel.profiles import Dialect, EndingSpan
-from runspan.privacy.copying import as_text, encode
+from runspan.texts import as_text, encode
 
 _EXPERIMENTS = "/api/2.0/mlflow/experiments"
 _TAG = "mlflow.traceTag."
 
 
 def dialect() -> Dialect:
-    return Dialect(session_id=True, headline=(*showing.HEADLINE, _TAG), adapt=_adapt)
+    return HeadlineDialect((*showing.HEADLINE, _TAG), _adapt)
 
 
 def _adapt(span: EndingSpan) -> Attributes:

@@ -8,18 +8,19 @@ from typing import Any
 from opentelemetry.util.re import parse_env_headers
 
 from runspan.backends import showing
+from runspan.backends.headlines import HeadlineDialect
 from runspan.backends.server import Server, Verdict, first_variable, without_none
 from runspan.export.destinations import check_url
 from runspan.export.transports import Signal
 from runspan.otel import names as n
 from runspan.otel.attributes import Attributes
 from runspan.otel.profiles import Dialect, EndingSpan
-from runspan.privacy.copying import encode
+from runspan.texts import encode
 
 
 def dialect() -> Dialect:
     headline = (*showing.HEADLINE, "metadata", "tag.tags")
-    return Dialect(session_id=True, headline=headline, adapt=_adapt)
+    return HeadlineDialect(headline, _adapt)
 
 
 def _adapt(span: EndingSpan) -> Attributes:

@@ -12,7 +12,7 @@ from runspan import forks
 from runspan.backends.server import Refused, Server, Verdict
 from runspan.delivery.accounting import ScoreCarrier, Spans
 from runspan.delivery.counts import Ledger, SinkError
-from runspan.delivery.waiting import Bell
+from runspan.delivery.waiting import Wakeup
 from runspan.delivery.worker import Worker
 from runspan.engine.context import untraced
 from runspan.events import Envelope, Scored
@@ -46,7 +46,7 @@ class ScoreSink(ScoreCarrier):
         super().__init__()
         self._server = server
         self._spans: dict[Ledger, Spans] = {}
-        self._worker = Worker(self.name)
+        self._worker = Worker()
         self.after_fork()
         forks.watch(self)
 
@@ -54,7 +54,7 @@ class ScoreSink(ScoreCarrier):
         """What was waiting is the parent's to post."""
         self._waiting: dict[_Waiting, None] = {}
         self._lock = threading.RLock()
-        self._due = Bell()
+        self._due = Wakeup()
         self._scheduled = False
         self._sound = True  # whether every score has arrived since the last flush
         self._flushes = 0
@@ -93,10 +93,10 @@ class ScoreSink(ScoreCarrier):
         """Waits for the scores whose spans have ended. False if one was lost."""
         awaited = self._unheld()
         self._flushes += 1
-        self._due.ring()
+        self._due.wake()
         try:
             while any(score in self._waiting for score in awaited):
-                Bell().wait(0.02)
+                Wakeup().wait(0.02)
         finally:
             self._flushes -= 1
         sound, self._sound = self._sound, True

@@ -9,10 +9,10 @@ import click
 import msgspec
 
 from runspan.cli import messages
+from runspan.coding_agents.report import counted
 from runspan.evaluators import check
 from runspan.evaluators.consumers import CONSUMERS
 from runspan.sinks.console import printable
-from runspan.wire.agents.report import counted
 
 
 @click.command("check")

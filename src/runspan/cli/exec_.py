@@ -25,11 +25,11 @@ from runspan import lines
 from runspan.cli import import_, messages, outputs
 from runspan.cli.child import Child
 from runspan.cli.session import opened
+from runspan.coding_agents.agent import lone_agent
+from runspan.coding_agents.steps import Moment, Source
 from runspan.importers import Feed
 from runspan.otel.ids import span_hex, trace_hex
 from runspan.randomness import random_bits
-from runspan.wire.agents.agent import lone_agent
-from runspan.wire.agents.steps import Moment, Source
 
 _W3C = ("traceparent", "tracestate", "baggage")
 _PROPAGATOR = TraceContextTextMapPropagator()

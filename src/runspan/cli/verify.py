@@ -5,9 +5,9 @@ from __future__ import annotations
 import click
 
 from runspan.cli import messages
+from runspan.coding_agents.report import counted
 from runspan.sinks import verify
 from runspan.sinks.console import printable
-from runspan.wire.agents.report import counted
 
 
 @click.command("verify")

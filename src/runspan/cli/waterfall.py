@@ -11,10 +11,10 @@ from rich.console import Console
 from rich.text import Text
 
 from runspan.cli import numbers
+from runspan.coding_agents.report import counted
 from runspan.sinks.console import printable
 from runspan.traces import folding, rows, summary
 from runspan.traces.rows import Row
-from runspan.wire.agents.report import counted
 
 _COLOURS = {"done": "green", "failed": "red", "abandoned": "red"}
 _TIME, _TOKENS = 8, 13

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from runspan import forks
 from runspan.delivery.accounting import AccountingSink
 from runspan.delivery.counts import Ledger, SinkError
-from runspan.delivery.waiting import Bell
+from runspan.delivery.waiting import Wakeup
 from runspan.delivery.worker import Worker
 from runspan.events import Envelope
 
@@ -36,7 +36,7 @@ class BufferedSink(AccountingSink):
     def __init__(self) -> None:
         super().__init__()
         self._stopped = False
-        self._worker = Worker(self.name)
+        self._worker = Worker()
         self.after_fork()
         forks.watch(self)
 
@@ -60,7 +60,7 @@ class BufferedSink(AccountingSink):
         self._bytes = 0
         self._waiting = False
         self._sound = True  # whether all that was sent since the last flush arrived
-        self._due = Bell()
+        self._due = Wakeup()
         self._lock = threading.RLock()
 
     def _accept(self, envelope: Envelope, ledger: Ledger) -> None:
@@ -81,7 +81,7 @@ class BufferedSink(AccountingSink):
                 full = len(self._items) >= self._batch_events or self._bytes >= self._batch_bytes
                 idle, self._waiting = not self._waiting, True
             if full:
-                self._due.ring()
+                self._due.wake()
             if idle:
                 self._worker.submit(self._send_when_due)
 
@@ -92,7 +92,7 @@ class BufferedSink(AccountingSink):
     def flush(self) -> bool:
         """Sends what was accepted. False if some of it was lost."""
         job = self._worker.run(self._send_all)
-        self._due.ring()
+        self._due.wake()
         return job.wait(float("inf"))
 
     def stop(self) -> bool:

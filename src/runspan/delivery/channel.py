@@ -17,6 +17,7 @@ from runspan.delivery.settings import Settings, Sink
 from runspan.delivery.waiting import LateLock
 from runspan.delivery.worker import Job, Worker
 from runspan.events import Ended, Envelope
+from runspan.faults import raise_if_signalled
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
@@ -36,7 +37,7 @@ class Channel:
         takes_scores = settings.kinds is None or "score" in settings.kinds
         self.carries_scores = isinstance(sink, ScoreCarrier) and takes_scores
         self._keeps_run_ends = getattr(sink, "keeps_run_ends", False) is True
-        self._worker = Worker(settings.name)
+        self._worker = Worker()
         if not self._inline:  # Now, because a fork during another thread's import would hang.
             importlib.import_module("asyncio")
         self.after_fork()
@@ -102,6 +103,7 @@ class Channel:
         try:
             self.settings.on_handle(future)  # type: ignore[misc]
         except Exception as error:
+            raise_if_signalled(error)
             self.ledger.failed(error)
 
     def _drain_queued(self) -> None:
@@ -150,6 +152,7 @@ class Channel:
                 future.set_exception(error)
             if isinstance(error, KeyboardInterrupt | SystemExit) and not on_worker:
                 raise
+            raise_if_signalled(error)
         else:
             self.ledger.delivered()
             if future:
@@ -159,9 +162,10 @@ class Channel:
 
     def flush(self) -> Job:
         """Starts a flush of what has been accepted."""
-        if not self._has_nothing_to_flush():
+        is_interrupted = self._thread == threading.get_ident()  # by a signal, or by its own sink
+        if not (is_interrupted or self._has_nothing_to_flush()):
             return self._worker.run(self._flush)
-        job = Job(lambda: True)
+        job = Job(lambda: not is_interrupted)
         job()
         return job
 

@@ -49,7 +49,7 @@ class _Exit:
         deadline = self.deadline = self.deadline or monotonic() + DEADLINE_S
         while self.closers:
             self.closers.popitem()[0](deadline, handlers_follow)
-        jobs = [Worker("exit").run(shutdown) for shutdown in list(self.shutdowns)]
+        jobs = [Worker().run(shutdown) for shutdown in list(self.shutdowns)]
         self.shutdowns.clear()
         for job in jobs:
             job.wait(deadline + _GRACE_S)

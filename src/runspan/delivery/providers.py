@@ -20,7 +20,7 @@ class Providers:
     def __init__(self, listed: Callable[[], Iterable[Any]], report: Reporter) -> None:
         self._listed = listed
         self._report = report
-        self._worker = Worker("providers")
+        self._worker = Worker()
         self._sound = True  # whether all has arrived since the user last asked
 
     def flush(self, deadline: float) -> Job:

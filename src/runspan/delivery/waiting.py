@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import sys
 import threading
 from contextlib import suppress
 from time import monotonic
-from types import FrameType
 from typing import Any
 
 
@@ -34,22 +32,14 @@ class LateLock:
         return made["made"]
 
 
-class Bell(LateLock):
-    """Wakes one waiter. To ring it never blocks, where an `Event` takes a lock to be set."""
+class Wakeup(LateLock):
+    """Wakes one waiter. `wake` never blocks, whereas setting an `Event` takes a lock."""
 
     _starts_held = True
 
-    def ring(self) -> None:
-        with suppress(RuntimeError):  # It has been rung already.
+    def wake(self) -> None:
+        with suppress(RuntimeError):  # It is awake already.
             self.lock.release()
 
     def wait(self, seconds: float) -> bool:
         return bool(self.lock.acquire(timeout=seconds))
-
-
-def is_interrupting(*packages: str) -> bool:
-    """Whether code of these packages is further up the stack, as it is under a signal handler."""
-    frame: FrameType | None = sys._getframe(1)
-    while frame is not None and not frame.f_globals.get("__name__", "").startswith(packages):
-        frame = frame.f_back
-    return frame is not None

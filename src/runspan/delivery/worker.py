@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import threading
+import _thread
 from collections import deque
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 from runspan import forks
-from runspan.delivery.waiting import Bell, remaining
+from runspan.delivery.waiting import Wakeup, remaining
 
 IDLE_S = 5.0
 
@@ -18,7 +18,7 @@ class Job:
 
     def __init__(self, work: Callable[[], object]) -> None:
         self._work = work
-        self._bell = Bell()
+        self._wakeup = Wakeup()
         self._done = self._ok = False
 
     def __call__(self) -> None:
@@ -26,32 +26,31 @@ class Job:
             self._ok = self._work() is not False
         finally:
             self._done = True
-            self._bell.ring()
+            self._wakeup.wake()
 
     def wait(self, deadline: float) -> bool:
-        return (self._done or self._bell.wait(remaining(deadline))) and self._ok
+        return (self._done or self._wakeup.wait(remaining(deadline))) and self._ok
 
 
 class Worker:
-    """Jobs must not raise. The thread is a daemon, so a stuck job cannot hold the process."""
+    """Jobs must not raise. A stuck job cannot keep the process from exiting."""
 
-    def __init__(self, name: str) -> None:
-        self._name = f"runspan {name}"
+    def __init__(self) -> None:
         self.after_fork()
         forks.watch(self)
 
     def after_fork(self) -> None:
         self._jobs: deque[tuple[Callable[..., object], tuple[Any, ...]]] = deque()
-        self._bell = Bell()
+        self._wakeup = Wakeup()
         self._vacancy = [True]  # Whoever takes it runs the jobs. A list's `pop` needs no lock.
         self._loop: Any = None
 
     def submit(self, job: Callable[..., object], *arguments: object) -> None:
         self._jobs.append((job, arguments))
-        if self._take_vacancy():
+        if self._vacancy:
             self._start()
         else:
-            self._bell.ring()
+            self._wakeup.wake()
 
     def run(self, work: Callable[[], object]) -> Job:
         job = Job(work)
@@ -80,20 +79,22 @@ class Worker:
             return False
 
     def _start(self) -> None:
-        thread = threading.Thread(target=self._serve, args=(IDLE_S,), name=self._name, daemon=True)
+        """A `threading.Thread` takes locks to start, which no finaliser or signal handler may."""
         try:
-            thread.start()
+            _thread.start_new_thread(self._serve, (IDLE_S,))
         except RuntimeError:  # The interpreter is exiting, or the system has no thread to give.
             self._serve(0)
 
     def _serve(self, idle_s: float) -> None:
+        if not self._take_vacancy():
+            return
         jobs = self._jobs
         while True:
             while jobs:
                 job, arguments = jobs.popleft()
                 job(*arguments)
                 del job, arguments
-            if not self._bell.wait(idle_s):
+            if not self._wakeup.wait(idle_s):
                 self._vacancy.append(True)
                 if not (jobs and self._take_vacancy()):
                     return

@@ -6,12 +6,10 @@ context cannot be restored then, so the entry is marked stale and look-ups pass 
 
 from __future__ import annotations
 
-import inspect
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import Token
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from opentelemetry.context import (
     _SUPPRESS_INSTRUMENTATION_KEY,
@@ -20,41 +18,48 @@ from opentelemetry.context import (
     create_key,
     get_current,
 )
-from opentelemetry.trace import INVALID_SPAN, get_current_span, set_span_in_context
+from opentelemetry.trace import INVALID_SPAN, Span, get_current_span, set_span_in_context
 
+from runspan.engine.endings import may_be_in_finaliser
 from runspan.engine.nodes import Node
 
-_KEY = create_key("runspan-scope")
+if TYPE_CHECKING:
+    from runspan.engine.engine import Engine
+    from runspan.scopes.scope import Scope
+
+SCOPE_KEY = create_key("runspan-scope")
 # The API's own key, learnt by using it. Going to it directly saves a copy of the context per scope.
 (SPAN_KEY,) = set_span_in_context(INVALID_SPAN, Context())
 # Older instrumentors, and some of today's, set the key by this name.
 _SUPPRESSION_KEYS = frozenset({_SUPPRESS_INSTRUMENTATION_KEY, "suppress_instrumentation"})
-_OWN_PACKAGES = ("runspan.engine", "runspan.scopes")
-_GENERATOR = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
 
 
 class Activation:
-    """A scope as the current one. `span` was current then, and may stand for the scope's own."""
+    """An entry in the stack of current scopes.
+
+    `base` is the context that it was entered in, and `below` the entry that was current there.
+    `span` is the span that it made current, or else the one that was current already.
+    """
 
     __slots__ = ("_context", "_token", "base", "below", "node", "owner", "scope", "span", "stale")
 
     def __init__(
         self,
-        scope: Any,
-        owner: object,
+        scope: Scope,
+        owner: Engine,
         node: Node,
         base: Context,
         below: Activation | None,
-        span: Any = None,
+        span: Span | None = None,
     ) -> None:
         self.scope, self.owner, self.node = scope, owner, node
         self.base, self.below, self.stale = base, below, False
         own = node.handle if span is None else span
-        self.span: Any = base.get(SPAN_KEY, INVALID_SPAN) if own is None else own
+        self.span: object = base.get(SPAN_KEY, INVALID_SPAN) if own is None else own
         if own is None or (below is not None and below.span is own):
-            self._context: Context | None = Context({**base, _KEY: self})
+            self._context: Context | None = Context({**base, SCOPE_KEY: self})
         else:
-            self._context = Context({**base, SPAN_KEY: own, _KEY: self})
+            self._context = Context({**base, SPAN_KEY: own, SCOPE_KEY: self})
         self._token: Token[Context] | None = attach(self._context)
 
     def leave(self) -> None:
@@ -70,14 +75,14 @@ class Activation:
             self.stale = True
 
     def _may_unwind(self, now: Context) -> bool:
-        """Whether what is on top was left open inside this block, rather than opened around it."""
-        above: Any = now.get(_KEY)
+        """Whether what is on top was left open inside this block, and so is left with it.
+
+        When a generator is closed, what is on top is its reader's, and stays current.
+        """
+        above: Any = now.get(SCOPE_KEY)
         while above is not None and above is not self:
             above = above.below
-        frame: Any = sys._getframe()
-        while frame is not None and frame.f_globals.get("__package__") in _OWN_PACKAGES:
-            frame = frame.f_back
-        return above is self and not (frame and frame.f_code.co_flags & _GENERATOR)
+        return above is self and not may_be_in_finaliser()
 
 
 def restore(token: Token[Context]) -> bool:
@@ -91,10 +96,10 @@ def restore(token: Token[Context]) -> bool:
 
 def current() -> tuple[Context, Activation | None]:
     context = get_current()
-    top: Any = context.get(_KEY)
+    top: Any = context.get(SCOPE_KEY)
     while top is not None and top.stale:
         ours = get_current_span(context) is top.span
-        context = top.base if ours else Context({**context, _KEY: top.below})
+        context = top.base if ours else Context({**context, SCOPE_KEY: top.below})
         top = top.below
     return context, top
 

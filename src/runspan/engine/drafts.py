@@ -8,18 +8,15 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from runspan.engine import errors, outcomes
-from runspan.engine.nodes import UNSET, Draft, Node
+from runspan.engine import errors, outcomes, tool_calls
+from runspan.engine.nodes import UNSET, Node
 from runspan.engine.outcomes import ControlFlow
-from runspan.engine.runs import CALLS_PER_RUN
-from runspan.events import Content, Result, Tool
+from runspan.events import Content, Result
 from runspan.events.kinds import KINDS
 from runspan.events.result import Outcome
 from runspan.faults import Reporter, class_name, guarded
 from runspan.otel.spans import NOTHING_TO_ADD
-from runspan.privacy.copying import parse_json
 from runspan.privacy.history import History
-from runspan.privacy.tools import NO_RULE, Rule
 
 CONTENT_FIELDS = ("input", "output", "system", "tools")
 
@@ -30,8 +27,6 @@ _FIELDS = {
 }
 _ERROR_TEXTS = ("error_message", "stacktrace")
 _NO_FAILURE = dict.fromkeys(("reason", "error_type", *_ERROR_TEXTS))
-_TOOL_VALUES = ("input", "output", "executed_arguments")
-_FAILED_CALL = Rule(withheld="failed")
 
 
 def has(node: Node, field: str) -> bool:
@@ -44,26 +39,8 @@ def has(node: Node, field: str) -> bool:
     return any(getattr(holder, field, None) is not None for holder in holders)
 
 
-def call_id_of(node: Node) -> str | None:
-    return node.draft.result.call_id or getattr(node.started.payload, "call_id", None)
-
-
 def conclude(node: Node, outcome: Outcome) -> None:
     node.draft.outcome = outcome
-
-
-def declare(node: Node, tool: Tool, redact: Any) -> None:
-    """The application's own call has its own rule. A framework's goes by its tool's name."""
-    tools = node.gate.tools
-    rule = tools.rules.get(tool.name)
-    if rule is not NO_RULE or redact is not None or tool.code_runner:
-        rule = tools.declare(tool.name, redact, bool(tool.code_runner))
-    if redact is not None or node.place.source == "scope":
-        node.draft.rule = rule
-
-
-def first_chunk(node: Node, seconds: float) -> None:
-    node.draft.result = replace(node.draft.result, time_to_first_chunk=seconds)
 
 
 class Drafts:
@@ -74,7 +51,7 @@ class Drafts:
     def record(self, node: Node, fields: Mapping[str, Any]) -> None:
         draft = node.draft
         if node.ended:
-            if draft.outcome != "abandoned":
+            if draft.outcome != "abandoned" and node.integration is None:
                 self.report("record() came after the %s scope ended; it is ignored", node.kind.name)
             return
         if "error" in fields:  # first, so that an outcome given with it wins
@@ -82,9 +59,9 @@ class Drafts:
         changes, is_tool = {}, node.kind.tool_call
         for field, value in fields.items():
             try:
-                if is_tool and field in _TOOL_VALUES:
+                if is_tool and field in tool_calls.VALUES:
                     if node.live:
-                        _hold(node, field, value)
+                        tool_calls.hold(node, field, value)
                 elif value is None or field == "error" or field in draft.witnessed:
                     continue
                 elif (admitted := self._admitted(node, field, value)) is not None:
@@ -93,13 +70,6 @@ class Drafts:
                 self.report.crashed("recording a value", error)
         if changes:
             draft.result = replace(draft.result, **changes)
-
-    def witness(self, node: Node, fields: Mapping[str, Any]) -> None:
-        """Records what was seen at first hand, which no later `record` changes."""
-        draft = node.draft
-        earlier, draft.witnessed = draft.witnessed, frozenset()
-        self.record(node, fields)
-        draft.witnessed = earlier.union(f for f, value in fields.items() if value is not None)
 
     def _admitted(self, node: Node, field: str, value: Any) -> Any:
         gate, kind = node.gate, node.kind
@@ -127,16 +97,17 @@ class Drafts:
             node.run.remember(value, node.place.span_id)
         return (value,) if field == "finish_reason" and type(value) is str else value
 
-    @guarded("recording a scope's input")
     def opening(self, node: Node, options: Mapping[str, Any]) -> dict[str, Any] | None:
         """The content for `Started`. A tool's arguments wait for its end."""
-        if node.kind.tool_call:
-            _hold(node, "input", options.get("input"))
-            return None
-        if not node.gate.content and "tools" not in options:
-            return None
-        given = (field for field in ("input", "system", "tools") if field in options)
-        return {field: self.content(node, field, options[field]) for field in given}
+        try:
+            if node.kind.tool_call:
+                tool_calls.hold(node, "input", options.get("input"))
+            elif node.gate.content or "tools" in options:
+                given = (field for field in ("input", "system", "tools") if field in options)
+                return {field: self.content(node, field, options[field]) for field in given}
+        except Exception as error:
+            self.report.crashed("recording a scope's input", error)
+        return None
 
     def content(self, node: Node, field: str, value: Any) -> Content | None:
         if not node.live or value is None:
@@ -156,6 +127,11 @@ class Drafts:
         if error is None:
             return
         draft, raised = node.draft, issubclass(type(error), BaseException)
+        if escaping and node.integration is not None:
+            expected = outcomes.classify(error, node.integration.control_flow)
+            if expected != "failed":
+                draft.outcome = expected
+                return
         outcome = outcomes.classify(error, self._control_flow) if raised else "failed"
         if not escaping:
             draft.result = replace(draft.result, **_NO_FAILURE)
@@ -196,43 +172,17 @@ class Drafts:
             return result
         tools = node.gate.tools
         if outcome == "done" and not (tools.keeps_values or tools.strict):
-            return _with_outlines(draft, result)
+            return tool_calls.with_outlines(draft, result)
         return self._sealed(node, result) or replace(result, **dict.fromkeys(_ERROR_TEXTS))
 
     @guarded("sealing a scope's content")
     def _sealed(self, node: Node, result: Result) -> Result:
         if node.kind.tool_call:
-            result = _with_tool_values(node, result)
+            result = tool_calls.with_values(node, result)
         if result.outcome != "failed":
             return result
         texts = {f: text for f in _ERROR_TEXTS if (text := getattr(result, f)) is not None}
         return replace(result, **{f: errors.admitted(node, text) for f, text in texts.items()})
-
-    @staticmethod
-    def forget(node: Node) -> None:
-        """An ended scope may be held for long, and its content should not be."""
-        draft = node.draft
-        draft.result, draft.call = NOTHING_TO_ADD, None
-        draft.arguments = draft.executed_arguments = draft.returned = UNSET
-
-
-def _hold(node: Node, field: str, value: Any) -> None:
-    tools, name, draft = node.gate.tools, node.place.name, node.draft
-    if field == "output":
-        draft.returned = tools.hold(value, name, keys=False)
-    elif value is None:
-        return
-    elif field == "input":
-        draft.arguments = tools.hold(value, name)
-    else:
-        draft.executed_arguments = tools.hold(value, name)
-    if errors.may_leave(node):
-        call = errors.call_of(node)
-        call.rule = draft.rule or tools.rules.get(name, NO_RULE)
-        if field == "input":  # A copy, where there is one, since the tool may edit its arguments.
-            call.arguments = value if type(draft.arguments) is Content else draft.arguments
-        elif field == "output":
-            call.result = value
 
 
 def _with_outcome(node: Node, result: Result) -> Result:
@@ -247,49 +197,3 @@ def _with_outcome(node: Node, result: Result) -> Result:
         return result
     fitting = outcome if outcome in node.kind.outcomes else "cancelled"
     return replace(result, outcome=fitting, **_NO_FAILURE)
-
-
-def _with_outlines(draft: Draft, result: Result) -> Result:
-    given, returned = draft.arguments or None, draft.returned or None
-    return replace(result, input=given, output=returned) if given or returned else result
-
-
-def _with_tool_values(node: Node, result: Result) -> Result:
-    tools, draft, outcome = node.gate.tools, node.draft, result.outcome
-    named = tools.rules.get(node.place.name, NO_RULE)
-    rule, arguments = draft.rule or named, draft.arguments
-    if draft.executed_arguments is not UNSET:
-        requested = {} if arguments is UNSET else arguments
-        arguments, rule = tools.rewritten(requested, draft.executed_arguments, rule)
-    if rule is not NO_RULE and (above := node.parent) and above.place.name == node.place.name:
-        above.draft.rule = above.draft.rule or rule  # It is a framework's span of the same call.
-    if errors.may_leave(node):
-        errors.call_of(node).rule = rule
-        if outcome == "failed":
-            errors.remember(node, result.error_message)
-    shown = tools.enabled if outcome == "done" else tools.failures and outcome == "failed"
-    given = returned = None
-    if arguments is not UNSET:
-        given = tools.arguments(arguments, rule) if shown else tools.outline(arguments)
-    if draft.returned is not UNSET and (shown or outcome == "done"):
-        returned = tools.result(draft.returned, rule) if shown else tools.type_only(draft.returned)
-        if outcome == "failed" and returned.text is not None:  # It is the text of an error.
-            returned = _without_echoes(node, returned)
-    # The next chat repeats this call in its messages, and must not show what the span hides.
-    if tools.enabled and outcome != "paused" and (call_id := call_id_of(node)):
-        rules = node.run.call_rules
-        if outcome == "done" and rule is named is NO_RULE:
-            rules.pop(call_id, None)
-        else:
-            rules[call_id] = rule if outcome == "done" else _FAILED_CALL
-            if len(rules) > CALLS_PER_RUN:
-                del rules[next(iter(rules))]
-    if given is None and returned is None:
-        return result
-    return replace(result, input=given, output=returned)
-
-
-def _without_echoes(node: Node, returned: Content) -> Content:
-    cleared = errors.admitted(node, returned.text)
-    is_as_it_was = returned.type == "string" or parse_json(cleared.text or "") is not None
-    return replace(cleared, type=returned.type) if is_as_it_was else cleared

@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import threading
+import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from functools import partial
+from time import monotonic
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 from opentelemetry.context import Context
-from opentelemetry.trace import get_current_span
+from opentelemetry.trace import Span, get_current_span
 
 from runspan import forks
 from runspan.delivery.hub import Hub
-from runspan.engine import drafts, headlines, identity, totals
+from runspan.delivery.worker import Worker
+from runspan.engine import drafts, identity, model_calls, tool_calls, totals
 from runspan.engine.addresses import Address
 from runspan.engine.context import SPAN_KEY
 from runspan.engine.drafts import Drafts
+from runspan.engine.endings import endings, may_be_in_finaliser
 from runspan.engine.nodes import Agent, Draft, Node
 from runspan.engine.notes import Notes
 from runspan.engine.origins import Origin
@@ -25,14 +30,18 @@ from runspan.engine.runs import Run, Runs
 from runspan.events import Attempt, Ended, Result, Started, Tool, Turn
 from runspan.events.kinds import KINDS, Kind, Start
 from runspan.events.place import ANONYMOUS, NOTHING_COUNTED, Counts, Place, is_drawn
-from runspan.faults import guarded
-from runspan.otel import foreign, ids
+from runspan.faults import GuardedBlock, guarded
+from runspan.otel import ids
 from runspan.otel import names as n
 from runspan.otel.metrics import Metrics
 from runspan.otel.spans import Mapper
 from runspan.privacy.gate import Gate
 from runspan.randomness import random_hex
 
+if TYPE_CHECKING:
+    from runspan.engine.neighbours import Neighbours
+
+_STUCK_S = 1.0
 _CONTENT_ONLY = frozenset({"input", "parent", "system", "tools"})
 _NO_ANSWER = ("failed", "cancelled")
 _OPTIONS = _CONTENT_ONLY | identity.OPTIONS | {"attributes", "labels", "sinks", "redact", "content"}
@@ -67,13 +76,14 @@ class Engine:
         self.runs = Runs()
         self._sample_rate = sample_rate
         self._provider, self._scope_name = provider, scope_name
-        self._neighbours: Any = None
+        self._neighbours: Neighbours | None = None
+        self._has_provider = False
         self.after_fork()
         forks.watch(self)
         self._look_for_neighbours()
 
     def after_fork(self) -> None:
-        """The scopes that were open are the parent's to end."""
+        """Forgets the open scopes, because the parent process will end them."""
         self.open_nodes: dict[str, Node] = {}
         self._dropped: deque[tuple[Node, int]] = deque()
         self.lock = self.notes.lock = threading.RLock()
@@ -86,10 +96,14 @@ class Engine:
         origin: Origin,
         source: str,
         given: Started | None = None,
+        holder: object = None,
     ) -> Node:
-        """`given` is an event that brings its own time and ids."""
-        if self._dropped:
-            self.abandon_dropped()
+        """`given` is an event that brings its own time and ids.
+
+        The scope is abandoned if its `holder`, which alone can end it, is dropped first.
+        """
+        if endings.pending:
+            endings.run()
         parent, context, address = origin
         kind = KINDS[payload.kind]
         payload = self.gate.plain.payload(payload)
@@ -125,8 +139,10 @@ class Engine:
         if node.live and options and (content := self.drafts.opening(node, options)):
             node.started = replace(node.started, **content)
         self._register(node, payload, address)
+        if holder is not None:
+            node.holder = weakref.ref(holder, partial(self.dropped, node))
         if kind.model_call and (parent is None or context.get(SPAN_KEY) is not parent.handle):
-            self._heed_span_above(node, context.get(SPAN_KEY))
+            self._under_foreign_span(node, get_current_span(context))
         if listeners:
             event = _with_lineage(node, parent)
             self.hub.publish(listeners, place, event, f"{kind.name}.started", payload.tier)
@@ -142,7 +158,7 @@ class Engine:
         given: Started | None,
     ) -> Node:
         self.metrics.look_for_provider()
-        if self._neighbours is None:
+        if not self._has_provider:
             self._look_for_neighbours()
         who, labels = identity.bound_in(context, self)
         if address is None:
@@ -178,15 +194,13 @@ class Engine:
         if hasattr(provider := self._provider(), "add_span_processor"):
             from runspan.engine import neighbours  # It loads the SDK.
 
-            self._neighbours = False  # A provider that refuses is not asked again.
+            self._has_provider = True  # One that refuses is not asked again.
             self._neighbours = neighbours.on(provider, self, self._scope_name)
+            self.mapper.dialect.watch(provider)
 
-    def _heed_span_above(self, node: Node, span: Any) -> None:
-        """Another library's span is directly above a model call, and may be of the same call."""
-        attributes = getattr(span, "attributes", None)
-        if attributes and foreign.is_model_call(attributes) and not foreign.is_ours(attributes):
-            self.drafts.record(node, {"counted_elsewhere": True})
-        if self._neighbours and span is not None:
+    def _under_foreign_span(self, node: Node, span: Span) -> None:
+        model_calls.meet_foreign_span(node, getattr(span, "attributes", None))
+        if self._neighbours is not None:
             self._neighbours.counted_beneath(span)
 
     @guarded("reading a scope's options")
@@ -220,8 +234,7 @@ class Engine:
         """Counts the scope among its agent's calls or its parent's tries, which may number it."""
         kind = node.kind
         if type(payload) is Tool:
-            drafts.declare(node, payload, options.get("redact"))
-            node.agent.tool_calls += 1
+            tool_calls.begin(node, payload, options.get("redact"))
         elif kind.numbered:
             number = getattr(payload, "number")  # noqa: B009
             numbers = (parent or node).tally.numbers
@@ -244,20 +257,16 @@ class Engine:
             node.handle = parent.handle
             node.place = replace(place, span_id=ids.new_span_id())
             return
-        above: Any = context.get(SPAN_KEY)
-        begin: Callable[..., Any] = self.mapper.begin
-        if parent is not None and above is parent.span is not None:
-            parent_id = place.parent_span_id
-        elif parent is None and self._stands_apart_from(above, run):
-            begin, parent_id = self.mapper.begin_apart, None
-        else:
-            parent_id = ids.span_id_in(context)
+        is_directly_beneath = (
+            parent is not None and context.get(SPAN_KEY) is parent.span is not None
+        )
+        parent_id = place.parent_span_id if is_directly_beneath else ids.span_id_in(context)
         span: Any = None
         opening: dict[str, Any] = {}
         try:
             if parent is not None or run.sampled:
                 opening = self.mapper.opening(node.kind, place, payload, attributes or place.labels)
-                span = begin(node.kind, place, opening, context, node.start_ns)
+                span = self.mapper.begin(node.kind, place, opening, context, node.start_ns)
         except Exception as error:
             self.report.crashed("starting a span", error)
         handle = ids.handle_of(span)
@@ -269,6 +278,7 @@ class Engine:
             if parent is None:
                 run.trace_id = ids.trace_hex(own.trace_id)
                 run.sampled = own.trace_flags.sampled
+                parent_id = parent_id if getattr(span, "parent", True) else None
         else:
             node.span = span if span is not handle else None
             span_id = _ids_of_our_own(node, context, is_root=parent is None)
@@ -280,11 +290,6 @@ class Engine:
             sampled=run.sampled,
             opened_with=len(opening),
         )
-
-    def _stands_apart_from(self, above: Any, run: Run) -> bool:
-        if not (self.mapper.dialect.headline and self._neighbours):
-            return False
-        return headlines.stands_apart(above, run, self._neighbours.tops)
 
     def _register(self, node: Node, payload: Start, address: Address | None) -> None:
         run, place = node.run, node.place
@@ -310,44 +315,25 @@ class Engine:
             named = {n.GEN_AI_CONVERSATION_ID: node.place.identity.conversation_id}
             self.drafts.record(node, {"attributes": named})
 
-    def chunk(self, node: Node) -> None:
-        """Times a piece of a streamed answer."""
-        if node.ended or not node.kind.generates:
-            return
-        now, tally = node.run.now(), node.tally
-        if tally.last_chunk_ns is None:
-            drafts.first_chunk(node, max(now - node.start_ns, 0) / 1e9)
-        elif self.metrics.wanted:
-            seconds = max(now - tally.last_chunk_ns, 0) / 1e9
-            self.metrics.chunk(node.kind, node.started, node.draft.result, seconds)
-        tally.last_chunk_ns = now
-
     @guarded("ending a scope")
     def close(self, node: Node, time_ns: int | None = None, given: Ended | None = None) -> None:
         """`given` is the event of a producer. One with a duration is a replay, and so a fact."""
-        if node.tallied is not None and node.tallied.last_words:
-            self._hear_last_words(node.tallied.last_words)
+        if may_be_in_finaliser():
+            endings.hand_over(partial(self.close, node, time_ns or node.run.now(), given))
+            return
+        if endings.pending:
+            endings.run()
+        if node.tallied is not None:
+            self._call_on_end(node.tallied.on_end)
         with self.lock:
             if node.ended:
                 return
             node.ended = True
-        if self._dropped:
-            self.abandon_dropped()
-        kind, started = node.kind, node.started
+        started = node.started
         self.open_nodes.pop(started.id, None)
         time_ns = max(time_ns or node.run.now(), node.start_ns)
         replayed = given is not None and given.duration_ns is not None
-        result, counts = self.drafts.finished(node), NOTHING_COUNTED
-        if kind.generates and result.outcome in _NO_ANSWER and not replayed:
-            result = replace(result, finish_reason=result.finish_reason or ("error",))
-        if node.tallied is not None or result.outcome == "rejected":
-            self.notes.finish(node, time_ns)
-        if kind.model_call or kind.agent or node.beneath or node.tallied or _has_usage(result):
-            result, counts = self._added_up(node, result, replayed=replayed)
-        if node.gate.content and self.mapper.dialect.headline:
-            counts = headlines.noted(node, result, counts)
-        if node.place.root:
-            result = self._end_run(node.run, result)
+        result, counts = self._result_of(node, time_ns, replayed=replayed)
         ended = Ended(
             id=started.id,
             payload=result,
@@ -356,19 +342,27 @@ class Engine:
             duration_ns=time_ns - node.start_ns,
         )
         self._give_to_readers(node, ended, counts)
-        node.span = node.tallied = None
-        self.drafts.forget(node)
-        if node.gate.content:
-            node.started = replace(started, input=None, system=None, tools=None)
-            if node.agent.span_id == started.id:
-                node.agent.history = None
+        node.release()
+        if node.integration is not None:
+            node.integration._scope_ended(node)
 
-    def _hear_last_words(self, waiting: list[Callable[[], object]]) -> None:
-        while waiting:
-            try:
-                waiting.pop()()
-            except Exception as error:
-                self.report.crashed("ending a step", error)
+    def _call_on_end(self, callbacks: list[Callable[[], object]]) -> None:
+        while callbacks:
+            with GuardedBlock(self.report, "ending a scope"):
+                callbacks.pop()()
+
+    def _result_of(self, node: Node, time_ns: int, *, replayed: bool) -> tuple[Result, Counts]:
+        kind, result, counts = node.kind, self.drafts.finished(node), NOTHING_COUNTED
+        if kind.generates and result.outcome in _NO_ANSWER and not replayed:
+            result = replace(result, finish_reason=result.finish_reason or ("error",))
+        if node.tallied is not None or result.outcome == "rejected":
+            self.notes.finish(node, time_ns)
+        spends = kind.model_call or kind.agent or result.usage or result.total
+        if spends or node.beneath or node.tallied:
+            result, counts = self._added_up(node, result, replayed=replayed)
+        if node.place.root:
+            result = self._end_run(node.run, result)
+        return result, counts
 
     def _added_up(self, node: Node, result: Result, *, replayed: bool) -> tuple[Result, Counts]:
         tally, prices = node.tallied, self.prices
@@ -405,10 +399,7 @@ class Engine:
         kind, place, started = node.kind, node.place, node.started
         if node.span is not None:
             try:
-                written = self.mapper.end(node.span, kind, place, started, ended, counts)
-                if place.root and node.run.top_span is not None:
-                    top_span, node.run.top_span = node.run.top_span, None
-                    self.mapper.lift(written, top_span)
+                self.mapper.end(node.span, kind, place, started, ended, counts)
             except Exception as error:
                 self.report.crashed("ending a span", error)
         if self.metrics.wanted:
@@ -419,25 +410,40 @@ class Engine:
                 self.hub.publish(listeners, place, ended, f"{kind.name}.ended", tier)
             self.hub.give_back(node.own_channels)
 
-    def dropped(self, node: Node) -> None:
-        """Nobody can end this scope now. A finaliser may run anywhere, so it is only noted."""
+    def dropped(self, node: Node, holder: object = None) -> None:
         if self.open_nodes.get(node.place.span_id) is node:
             self._dropped.append((node, node.run.now()))
+            endings.note(self._abandon_dropped)
 
-    def abandon_dropped(self) -> None:
-        with self.lock:
-            dropped, self._dropped = self._dropped, deque()
+    def _abandon_dropped(self) -> None:
+        dropped = [self._dropped.popleft() for _ in range(len(self._dropped))]
         for node, time_ns in sorted(dropped, key=lambda pair: -pair[0].start_ns):
             self.abandon([node], time_ns)
 
-    def abandon_all(self) -> None:
-        self.abandon_dropped()
-        self.abandon(self.open_nodes.values())
+    def abandon_all(self, deadline: float) -> bool:
+        """Ends every open scope, and returns whether that could be done.
+
+        A signal handler may call this while its thread holds a lock that an ending needs. So
+        another thread does the work, and is waited for only while it makes progress.
+        """
+        if not (self.open_nodes or endings.pending):
+            return True
+
+        def abandon() -> None:
+            endings.run()
+            self.abandon(self.open_nodes.values())
+
+        job, left = Worker().run(abandon), len(self.open_nodes) + 1
+        while left > (left := len(self.open_nodes)):
+            if job.wait(min(monotonic() + _STUCK_S, max(deadline, monotonic() + 0.1))):
+                return True
+        return False
 
     def abandon(self, nodes: Iterable[Node], time_ns: int | None = None) -> None:
         """Ends those that are still open. `nodes` has parents first, and they end last."""
         for node in reversed(list(nodes)):
             if not node.ended:
+                node.integration = None
                 drafts.conclude(node, "abandoned")
                 self.close(node, time_ns)
 
@@ -483,10 +489,6 @@ def _ids_of_our_own(node: Node, context: Context, *, is_root: bool) -> str:
     if not run.sampled:
         node.handle = ids.stand_in(run.trace_id, span_id, sampled=False)
     return span_id
-
-
-def _has_usage(result: Result) -> bool:
-    return result.usage is not None or result.total is not None
 
 
 def _with_lineage(node: Node, parent: Node | None) -> Started:

@@ -7,8 +7,8 @@ from typing import Any
 
 from runspan.engine.nodes import Node
 from runspan.events import Content
-from runspan.privacy.copying import as_text
 from runspan.privacy.echoes import ToolCall, ToolCalls
+from runspan.texts import as_text
 
 _LONGEST_CHAIN = 32
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from msgspec.structs import astuple
@@ -59,6 +59,12 @@ def bound_in(context: Context, owner: object) -> tuple[Identity, dict[str, Any] 
     """The identity and the labels that `bind` gives the runs that start in this context."""
     bindings: Any = context.get(_BINDINGS)
     return bindings[owner] if bindings and owner in bindings else (ANONYMOUS, None)
+
+
+def binders_in(context: Context) -> Iterable[object]:
+    """The engines whose `bind` holds in this context."""
+    bindings: Any = context.get(_BINDINGS, ())
+    return tuple(bindings)
 
 
 def with_binding(

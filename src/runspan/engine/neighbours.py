@@ -7,15 +7,17 @@ it traces the very call that runspan traces, only its span states the tokens.
 from __future__ import annotations
 
 import weakref
-from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 from msgspec.structs import replace
-from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
+from opentelemetry import trace
+from opentelemetry.context import Context
+from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
 
-from runspan.engine import context, totals
+from runspan.engine import context, model_calls, totals
 from runspan.engine.nodes import Node
+from runspan.faults import GuardedBlock, Reporter, guarded
 from runspan.otel import foreign
 
 if TYPE_CHECKING:
@@ -27,7 +29,7 @@ MAX_OPEN_SPANS = 65_536
 class _Neighbour(msgspec.Struct):
     """Another library's open span, beneath one of our scopes."""
 
-    engine: Any
+    engine: Engine
     node: Node
     above: _Neighbour | None
     counted: bool = False  # whether a span beneath it has had its tokens counted
@@ -42,48 +44,44 @@ class Neighbours(SpanProcessor):
     """A provider cannot give a processor back, so all that use the provider share one."""
 
     def __init__(self) -> None:
+        self.report = Reporter()
         self.own_scopes: set[str] = set()
         self.engines: weakref.WeakSet[Engine] = weakref.WeakSet()
-        self.tops: dict[int, Any] = {}  # by trace id, its open top span in this process
         self._open: dict[int, _Neighbour] = {}
 
-    def on_start(self, span: Any, parent_context: Any = None) -> None:
+    def on_start(self, span: Span, parent_context: Context | None = None) -> None:
         scope = span.instrumentation_scope
         if scope is None or scope.name not in self.own_scopes:
-            with suppress(Exception):
-                self._started(span)
+            self._started(span)
 
-    def _started(self, span: Any) -> None:
-        if (span.parent is None or span.parent.is_remote) and len(self.tops) < MAX_OPEN_SPANS:
-            self.tops[span.context.trace_id] = span
+    @guarded("watching another library's span")
+    def _started(self, span: Span) -> None:
         above = self._open.get(span.parent.span_id) if span.parent else None
         top = context.current()[1]
-        engine: Any
-        node, engine = (top.node, top.owner) if top else (None, None)
-        if node is None and above is not None:  # The library has moved to a thread of its own.
+        if top is not None:
+            node, engine = top.node, top.owner
+        elif above is not None:  # The library has moved to a thread of its own.
             node, engine = above.node, above.engine
-        if node is None or engine not in self.engines or len(self._open) >= MAX_OPEN_SPANS:
+        else:
+            return
+        if engine not in self.engines or len(self._open) >= MAX_OPEN_SPANS:
             return
         if int(node.run.trace_id, 16) != span.context.trace_id:
             return
         self._open[span.context.span_id] = _Neighbour(engine=engine, node=node, above=above)
-        if node.kind.model_call and foreign.is_model_call(span.attributes):
-            engine.drafts.record(node, {"counted_elsewhere": True})
+        if node.kind.model_call:
+            model_calls.meet_foreign_span(node, span.attributes)
 
     def on_end(self, span: ReadableSpan) -> None:
-        if self.tops and span.context and (span.parent is None or span.parent.is_remote):
-            top = self.tops.get(span.context.trace_id)
-            if top is not None and top.context.span_id == span.context.span_id:
-                self.tops.pop(span.context.trace_id, None)
         if self._open and span.context and (found := self._open.pop(span.context.span_id, None)):
-            with suppress(Exception):
+            with GuardedBlock(found.engine.report, "watching another library's span"):
                 _ended(found, span.attributes or {}, span.start_time or 0)
 
     def force_flush(self, timeout_millis: int = 30_000) -> bool:
         """Older releases of the SDK take the inherited None for a failure, and flush no further."""
         return True
 
-    def counted_beneath(self, span: Any) -> None:
+    def counted_beneath(self, span: trace.Span) -> None:
         """One of our model calls has begun under `span`, and the totals will have it."""
         if found := self._open.get(span.get_span_context().span_id):
             found.mark_counted()
@@ -101,8 +99,7 @@ def _ended(found: _Neighbour, attributes: foreign.Attributes, start_ns: int) -> 
         with engine.lock:
             totals.add_foreign(node, usage, estimated=estimate is not None)
     elif not node.ended:
-        known = node.draft.result.usage
-        engine.drafts.record(node, {"counted_elsewhere": bool(usage), "usage": known or usage})
+        model_calls.settle_foreign_span(engine.drafts, node, usage)
 
 
 _by_provider: weakref.WeakKeyDictionary[Any, Neighbours] = weakref.WeakKeyDictionary()

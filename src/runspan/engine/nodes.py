@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Protocol
 
 import msgspec
+from msgspec.structs import replace
+from opentelemetry.trace import Span
 
 from runspan.delivery.hub import Channels
 from runspan.engine.runs import Run
@@ -23,9 +25,10 @@ UNSET: Any = msgspec.UNSET
 
 
 class Draft(msgspec.Struct, eq=False, gc=False):
-    """What has been recorded so far. Only `drafts.py` writes it.
+    """What has been recorded so far.
 
-    A tool's values wait outside `result`, since the outcome decides what may leave of them.
+    Only `drafts`, `tool_calls` and `model_calls` write it. A tool's values wait outside
+    `result`, since the outcome decides what may leave of them.
     """
 
     result: Result = NOTHING_TO_ADD
@@ -36,6 +39,9 @@ class Draft(msgspec.Struct, eq=False, gc=False):
     rule: Rule | None = None  # a tool call's own; None if it goes by its tool's name
     call: ToolCall | None = None  # a tool's values, kept if an error's text could leave
     witnessed: frozenset[str] = frozenset()  # fields that a restatement may not change
+    requests: int = 0  # how many a model call has had from traced clients
+    last_chunk_ns: int | None = None
+    timed_by_client: bool = False
 
 
 class Agent(msgspec.Struct, eq=False):
@@ -71,9 +77,15 @@ class Tally(msgspec.Struct, eq=False):
     reported: dict[Any, Usage | None] = {}
     reports_complete: bool | None = None
     refused: bool = False
-    last_chunk_ns: int | None = None
-    calls: int = 0  # the requests that clients have made under this model call
-    last_words: list[Callable[[], object]] = []  # to call just before it ends
+    on_end: list[Callable[[], object]] = []  # to call just before it ends
+
+
+class Integration(Protocol):
+    """What the engine needs of the integration that started a scope."""
+
+    control_flow: dict[type[BaseException], Outcome]
+
+    def _scope_ended(self, node: Node) -> None: ...
 
 
 class Node(msgspec.Struct, eq=False):
@@ -90,8 +102,10 @@ class Node(msgspec.Struct, eq=False):
     draft: Draft
     started: Started = UNSET  # set once its span has begun
     own_channels: Channels = ()
-    span: Any = None  # while it records
-    handle: Any = None  # the span to put in the context; None with no SDK
+    integration: Integration | None = None
+    holder: object = None  # a weak reference to its `Scope`, which tells when that is dropped
+    span: Span | None = None  # while it records
+    handle: Span | None = None  # the span to put in the context; None with no SDK
     live: bool = False
     ended: bool = False
     beneath: Beneath | None = None
@@ -102,6 +116,17 @@ class Node(msgspec.Struct, eq=False):
         if self.tallied is None:
             self.tallied = Tally()
         return self.tallied
+
+    def release(self) -> None:
+        """Frees the content of an ended scope, which its user may hold on to for long."""
+        draft = self.draft
+        draft.result, draft.call = NOTHING_TO_ADD, None
+        draft.arguments = draft.executed_arguments = draft.returned = UNSET
+        self.span = self.tallied = self.holder = None
+        if self.gate.content:
+            self.started = replace(self.started, input=None, system=None, tools=None)
+            if self.agent.span_id == self.started.id:
+                self.agent.history = None
 
     def open_parent(self) -> Node | None:
         """The nearest open scope above. The ended ones between are let go of."""

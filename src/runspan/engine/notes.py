@@ -13,7 +13,7 @@ from runspan import events
 from runspan.delivery.channel import Channel
 from runspan.delivery.hub import Hub
 from runspan.delivery.settings import LEVELS
-from runspan.engine import drafts, errors, rows, totals
+from runspan.engine import drafts, errors, rows, tool_calls, totals
 from runspan.engine.nodes import Node
 from runspan.events import Content, Noted, kinds
 from runspan.events.payload import FrozenDict
@@ -23,7 +23,7 @@ from runspan.faults import Reporter, guarded
 from runspan.otel.metrics import Metrics
 from runspan.otel.spans import IMPORTANT_EVENTS, MAX_FINDINGS, ORDINARY_EVENTS, Mapper
 from runspan.privacy.chunks import Lines
-from runspan.privacy.history import fingerprint
+from runspan.privacy.history import hash_of_copy
 from runspan.privacy.plain import MAX_ITEMS
 from runspan.privacy.tools import NO_RULE
 
@@ -197,7 +197,7 @@ class Notes:
                 self._publish_chunks(node, stream.carrying(stream.lines.finish()), time)
         if node.kind.tool_call and node.draft.outcome == "rejected" and not tally.refused:
             refusal = events.Permission(
-                verdict="deny", tool=node.place.name, call_id=drafts.call_id_of(node)
+                verdict="deny", tool=node.place.name, call_id=tool_calls.call_id_of(node)
             )
             self._send(node, refusal, time, cut={}, filed=False)
         checks = tally.checks and rows.exported_checks(node, self._all_checks)
@@ -233,7 +233,7 @@ def _findings(node: Node) -> int:
 def _is_repeat(node: Node, warning: events.Warning) -> bool:
     """A key is emitted once, and once more if a run-level warning turns up inside an attempt."""
     message = warning.message
-    key = hash((warning.code, message if type(message) is str else fingerprint(message)))
+    key = hash((warning.code, message if type(message) is str else hash_of_copy(message)))
     seen = node.run.warnings = node.run.warnings or {}
     in_attempt = node.nearest(kinds.ATTEMPT) is not None
     if key in seen and (seen[key] or not in_attempt):

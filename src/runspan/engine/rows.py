@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from runspan.engine.nodes import Node
 from runspan.events import Check, Content, Coverage, Evidence, Finding, Validation, kinds
 from runspan.events.rows import Row
-from runspan.privacy.shapes import read_definitions
+from runspan.wire.shapes import read_definitions
 
 _COUNTS = ("checked", "findings", "not_applicable", "unreachable", "synthetic")
 MAX_CHECKS = 1024

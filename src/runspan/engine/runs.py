@@ -8,7 +8,6 @@ from typing import Any
 
 import msgspec
 
-from runspan.events import Content
 from runspan.events.place import RECENT_RUNS, Place
 from runspan.privacy.echoes import ToolCalls
 from runspan.privacy.tools import Rule
@@ -39,9 +38,6 @@ class Run(msgspec.Struct, eq=False, kw_only=True):
     warnings: dict[int, bool] | None = None
     warning_repeats: int = 0
     offered_tools: Any = None
-    question: Content | None = None  # these three are kept only for a profile with a headline
-    answer: Content | None = None
-    top_span: Any = None
 
     def now(self) -> int:
         """The wall clock, except that it goes on forwards when that is stepped back."""
@@ -74,7 +70,7 @@ class Runs:
         if self._open.get(run.id) is run:
             del self._open[run.id]
         run.over = True
-        run.warnings = run.tool_calls = run.offered_tools = run.question = run.answer = None
+        run.warnings = run.tool_calls = run.offered_tools = None
         self._ended[run.id] = run
         if len(self._ended) > RECENT_RUNS:
             self._ended.popitem(last=False)

@@ -9,7 +9,6 @@ from typing import Any
 import msgspec
 
 from runspan.events.kinds import Kind
-from runspan.events.payload import Content
 from runspan.events.usage import Usage
 
 RECENT_RUNS = 1024
@@ -58,8 +57,6 @@ class Counts(msgspec.Struct, frozen=True, gc=False):
     tool_calls: int = 0
     omitted_events: int = 0
     findings: Mapping[str | None, int] | None = None
-    question: Content | None = None  # on a root, the first input and the last output beneath it
-    answer: Content | None = None
 
 
 NOTHING_COUNTED = Counts()

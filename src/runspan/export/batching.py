@@ -14,7 +14,7 @@ from opentelemetry.sdk.trace.export import SpanExportResult
 
 from runspan import forks
 from runspan.delivery import exits
-from runspan.delivery.waiting import Bell
+from runspan.delivery.waiting import Wakeup
 from runspan.delivery.worker import Worker
 from runspan.engine.context import untraced
 from runspan.export.guard import Guard
@@ -40,7 +40,7 @@ class Batcher(SpanProcessor):
         batch = int(variables.read("OTEL_BSP_MAX_EXPORT_BATCH_SIZE") or _BATCH_SPANS)
         self._batch_spans = min(batch, self._most)
         self._delay_s = int(variables.read("OTEL_BSP_SCHEDULE_DELAY") or _DELAY_MS) / 1000
-        self._worker = Worker("spans")
+        self._worker = Worker()
         self._stops_at: float | None = None
         self.after_fork()
         forks.watch(self)
@@ -50,7 +50,7 @@ class Batcher(SpanProcessor):
         self._queue: deque[tuple[ReadableSpan, int]] = deque()
         self._bytes = self._in_flight = self._dropped = self._lost_at_flush = 0
         self._scheduled = False
-        self._due, self._room = Bell(), Bell()
+        self._due, self._room = Wakeup(), Wakeup()
         self._stalled_since: float | None = None
         self._failed_until = 0.0
 
@@ -72,7 +72,7 @@ class Batcher(SpanProcessor):
         self._bytes += size
         queue.append((span, size))
         if len(queue) >= self._batch_spans or self._bytes >= _BATCH_BYTES:
-            self._due.ring()
+            self._due.wake()
         if not self._scheduled:
             self._scheduled = True
             self._worker.submit(self._send_when_due)
@@ -100,7 +100,7 @@ class Batcher(SpanProcessor):
             taken_bytes += size
         self._bytes = self._bytes - taken_bytes if queue else 0
         self._in_flight = len(batch)
-        self._room.ring()
+        self._room.wake()
         return batch
 
     def _send(self, batch: list[ReadableSpan]) -> None:
@@ -130,9 +130,9 @@ class Batcher(SpanProcessor):
     def _flush(self, deadline: float) -> bool:
         if not (self._queue or self._in_flight or self._stalled_since):
             return True
-        self._due.ring()
+        self._due.wake()
         job = self._worker.run(self._send_queued)
-        self._due.ring()
+        self._due.wake()
         return job.wait(deadline)
 
     def force_flush(self, timeout_millis: int = 30_000) -> bool:

@@ -22,13 +22,13 @@ from runspan.otel import names as n
 from runspan.otel.foreign import Holds
 from runspan.otel.profiles import SCHEMA_URL
 from runspan.otel.spans import SCORE_EVENT
-from runspan.privacy.copying import parse_json
 from runspan.privacy.gate import Gate, hash_session
-from runspan.privacy.plain import error_code
 from runspan.privacy.redaction import REDACTED
 from runspan.privacy.sharing import SharedPolicy
+from runspan.texts import parse_json
 from runspan.traces import spans
 from runspan.traces.spans import Attributes, attributes_of, thawed
+from runspan.wire.replies import error_code
 
 _PLAIN_IN_EVENTS = frozenset({"role", "id", "index", "finish_reason", "name"})
 _NAMED = (*foreign.NAMESPACES, "runspan.", "event.", "server.", "error.type")

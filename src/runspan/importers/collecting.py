@@ -9,14 +9,14 @@ from typing import Any
 from msgspec.structs import asdict
 from opentelemetry.sdk.trace import ReadableSpan
 
+from runspan.coding_agents import Moment, Step
+from runspan.coding_agents.steps import digest
 from runspan.events import Ended, Envelope, Noted, Scored, Started, Turn, UsageReport, kinds
 from runspan.events.kinds import KINDS, Kind
 from runspan.events.stream import Note
 from runspan.events.usage import larger, summed, usage_in
 from runspan.traces import rows, store
 from runspan.traces.rows import LATE_SCORE, Row, Score
-from runspan.wire.agents import Moment, Step
-from runspan.wire.agents.steps import digest
 
 _ROWS_PER_PACK = 4096
 

@@ -8,6 +8,9 @@ import time
 from typing import Any
 
 from runspan import arguments, lines
+from runspan.coding_agents import claude_sdk
+from runspan.coding_agents.report import Report
+from runspan.coding_agents.steps import Source
 from runspan.faults import guarded
 from runspan.importers.formats import Reader
 from runspan.importers.recorders import ToTelemetry
@@ -15,9 +18,6 @@ from runspan.lines import Line
 from runspan.scopes.ref import Ref
 from runspan.scopes.scope import Scope, current_scope
 from runspan.telemetry import Telemetry
-from runspan.wire.agents import claude_sdk
-from runspan.wire.agents.report import Report
-from runspan.wire.agents.steps import Source
 
 
 class Feed:

@@ -15,15 +15,15 @@ from typing import NamedTuple, NoReturn
 from opentelemetry.trace import get_current_span
 
 from runspan import lines
+from runspan.coding_agents.records import time_of
+from runspan.coding_agents.report import Report
+from runspan.coding_agents.steps import Batch, Source
 from runspan.importers.formats import FORMATS, Reader, recognise
 from runspan.importers.recorders import Receiver, ToTelemetry
 from runspan.lines import FormatError
 from runspan.scopes.ref import Ref
 from runspan.scopes.scope import Scope
 from runspan.telemetry import Telemetry
-from runspan.wire.agents.records import time_of
-from runspan.wire.agents.report import Report
-from runspan.wire.agents.steps import Batch, Source
 
 KNOWN_FORMATS = f" ({', '.join(FORMATS)})"
 

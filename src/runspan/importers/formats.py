@@ -5,22 +5,22 @@ from __future__ import annotations
 from collections import deque
 
 from runspan import arguments
+from runspan.coding_agents.claude_stream import ClaudeStream
+from runspan.coding_agents.claude_transcript import ClaudeTranscript
+from runspan.coding_agents.codex_exec import CodexExec
+from runspan.coding_agents.codex_rollout import CodexRollout
+from runspan.coding_agents.copilot import CopilotEvents
+from runspan.coding_agents.gemini_chat import GeminiChat
+from runspan.coding_agents.gemini_stream import GeminiStream
+from runspan.coding_agents.iflow import IflowTranscript
+from runspan.coding_agents.opencode import OpenCodeExport, OpenCodeRun
+from runspan.coding_agents.parser import Parser
+from runspan.coding_agents.pi import PiSession
+from runspan.coding_agents.qwen import QwenStream, QwenTranscript
+from runspan.coding_agents.records import time_of
+from runspan.coding_agents.steps import Moment, Source, digest
 from runspan.importers.traced import RecordingFile, SpanFile, Traced, TraceFile
 from runspan.lines import Line, Record
-from runspan.wire.agents.claude_stream import ClaudeStream
-from runspan.wire.agents.claude_transcript import ClaudeTranscript
-from runspan.wire.agents.codex_exec import CodexExec
-from runspan.wire.agents.codex_rollout import CodexRollout
-from runspan.wire.agents.copilot import CopilotEvents
-from runspan.wire.agents.gemini_chat import GeminiChat
-from runspan.wire.agents.gemini_stream import GeminiStream
-from runspan.wire.agents.iflow import IflowTranscript
-from runspan.wire.agents.opencode import OpenCodeExport, OpenCodeRun
-from runspan.wire.agents.parser import Parser
-from runspan.wire.agents.pi import PiSession
-from runspan.wire.agents.qwen import QwenStream, QwenTranscript
-from runspan.wire.agents.records import time_of
-from runspan.wire.agents.steps import Moment, Source, digest
 
 # A format that borrows another's records comes before it.
 _PARSERS: tuple[type[Parser], ...] = (

@@ -9,11 +9,11 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from runspan.coding_agents.steps import Batch
 from runspan.importers import files
 from runspan.importers.collecting import ToRows
 from runspan.lines import FormatError
 from runspan.traces.store import Pack
-from runspan.wire.agents.steps import Batch
 
 _BYTES_PER_WORKER = 16 * 2**20  # With less, to start a process takes longer than it saves.
 _MOST_WORKERS = 8

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
+from runspan.coding_agents import Moment, Recorder, Step
 from runspan.engine import context, origins
 from runspan.events import Ended, Envelope, Noted, Result, Started
 from runspan.events.stream import Note
@@ -12,7 +13,6 @@ from runspan.lines import FormatError
 from runspan.scopes.ref import Ref
 from runspan.scopes.scope import Scope, origin_of
 from runspan.telemetry import Telemetry
-from runspan.wire.agents import Moment, Recorder, Step
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.trace import ReadableSpan

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import cast
 
+from runspan.coding_agents import Moment
+from runspan.coding_agents.parser import Parser, RecordError
 from runspan.importers.recorders import Receiver
 from runspan.lines import Record
 from runspan.sinks import envelopes, recording
 from runspan.traces import documents
-from runspan.wire.agents import Moment
-from runspan.wire.agents.parser import Parser, RecordError
 
 
 class Traced(Parser):

@@ -4,7 +4,9 @@ from runspan.faults import guarded
 from runspan.integrations.calls import ModelCall
 from runspan.integrations.host import Host
 from runspan.integrations.registry import Instrumentation
-from runspan.integrations.steps import Step
-from runspan.integrations.streams import watched
+from runspan.scopes.scope import Scope
+from runspan.scopes.streams import watched
 
-__all__ = ["Host", "Instrumentation", "ModelCall", "Step", "guarded", "watched"]
+Step = Scope  # the name that integrations outside this package know it by
+
+__all__ = ["Host", "Instrumentation", "ModelCall", "Scope", "Step", "guarded", "watched"]

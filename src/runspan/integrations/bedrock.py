@@ -33,16 +33,15 @@ def install(host: Host) -> None:
                 call = _begin(host, client, *args)
         if call is None:
             return wrapped(*args, **kwargs)
-        try:
-            result = wrapped(*args, **kwargs)
-        except BaseException as error:
-            _note_details(call, getattr(error, "response", None))
-            call.fail(error)
-            raise
-        call.sent()
-        _note_details(call, result)
-        with host.guard("reading a model's reply"):
-            _follow(call, args[0], result)
+        with call:
+            try:
+                result = wrapped(*args, **kwargs)
+            except Exception as error:
+                _note_details(call, getattr(error, "response", None))
+                raise
+            _note_details(call, result)
+            with host.guard("reading a model's reply"):
+                _follow(call, args[0], result)
         return result
 
     host.patch(BaseClient, "_make_api_call", make_api_call)

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
-from contextvars import ContextVar
+import weakref
+from collections.abc import Callable
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from runspan.integrations.steps import Step
+from runspan.engine import model_calls
+from runspan.engine.endings import endings
+from runspan.events import Chat
+from runspan.faults import raise_if_signalled
+from runspan.scopes.scope import Scope
 from runspan.wire import Api, Request
 from runspan.wire.replies import Gatherer
 
@@ -16,55 +22,59 @@ if TYPE_CHECKING:
     from runspan.integrations.host import Host
 
 
-_sending: ContextVar[ModelCall | None] = ContextVar("runspan sending", default=None)
-
-
 class ModelCall:
-    """What `Host.model_call` returns. Nothing here raises.
+    """What `Host.model_call` returns. Use it in a `with` block. Nothing here raises.
 
     If a chat is current, such as a framework's or the user's own, the call fills that in and
-    makes no span. Where calls nest, as when a router uses a client, the innermost is believed.
+    makes no span. `scope` is the chat either way, and `own` says whether the call started it.
     """
 
     def __init__(
-        self, host: Host, api: Api, request: Request, *, provider: str | None, url: object
+        self, host: Host, api: Api, body: dict[str, Any], *, provider: str | None, url: object
     ) -> None:
         self._host, self._api = host, api
         self._gatherer: Gatherer | None = None
-        self._over = self._marked_ended = self._heard = self._unreadable = False
-        self._has_inner_call = False
-        self._outer = _sending.get()
-        _sending.set(self)
-        server = _server(url)
+        self._over = self._marked_ended = self._heard = self._unreadable = self._streams = False
+        try:
+            request, server = api.request(body), _server(str(url or ""))
+        except Exception as error:
+            host.report.crashed("reading a model request", error)
+            request, server = Request(payload=Chat()), {}
         self._payload = replace(request.payload, provider=provider, **server)
         content = {"input": request.input, "system": request.system, "tools": request.tools}
         content = {field: value for field, value in content.items() if value is not None}
         current = host.current()
-        self.own = current is None or current.kind != self._payload.kind
+        self.own = current is None or not model_calls.may_join(current._node, self._payload.kind)
         if current is None or self.own:
-            self.step: Step = host.start(self._payload, **content).enter()
-            self.step.join()
+            self.scope: Scope = host.start(self._payload, **content).enter()
         else:
-            self.step = current
-            current.join()
+            self.scope = current
             missing = {"provider": provider, **content}
             missing = {field: value for field, value in missing.items() if not current.has(field)}
             current.witness(model=self._payload.model, **server, **missing)
-            current.before_finish(self._host_step_ends)
-            if self._outer is not None:
-                self._outer._has_inner_call = True
-        self._is_first = self.step.calls == 1
+            current.on_end(self._joined_scope_ends)
+        self._claim = model_calls.Claim(self.scope._node, joins=not self.own)
+
+    def __enter__(self) -> ModelCall:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        """Ends the call, unless its stream is still to be read."""
+        if error is not None:
+            self.fail(error)
+        elif not self._streams:
+            self.drained()
+        self.sent()
 
     def sent(self) -> None:
         """The client has returned, and the code that runs from here on is the caller's."""
-        if _sending.get() is self:
-            _sending.set(self._outer)
+        self._claim.release()
         if self.own:
-            self.step.leave()
+            self.scope.leave()
 
     def details(self, *, request_id: str | None = None, retries: int | None = None) -> None:
         """Records the provider's id for the request, and how often the client tried again."""
-        self.step.witness(request_id=request_id, retries=retries or None)
+        self.scope.witness(request_id=request_id, retries=retries or None)
 
     def reply(self, body: Any) -> None:
         """Reads a whole reply, and ends the call."""
@@ -74,8 +84,9 @@ class ModelCall:
 
     def expect_stream(self) -> None:
         """Says that the reply comes as a stream, whose events follow."""
-        if self._gatherer is None and self._api.stream is not None:
-            self._gatherer = self._api.stream(self.step.content)
+        self._streams = True
+        if self._gatherer is None and not self._over and self._api.stream is not None:
+            self._gatherer = self._api.stream(self.scope.content)
 
     def event(self, event: Any) -> None:
         """Reads one event of a streamed reply."""
@@ -84,8 +95,9 @@ class ModelCall:
             return
         self._heard = True
         try:
-            if self._gatherer.add(event) and not self._has_inner_call:
-                self.step.chunk()
+            has_output, node = self._gatherer.add(event), self.scope._node
+            if has_output and node is not None and not self._claim.superseded:
+                model_calls.time_chunk(node, self._host._engine.metrics, by_client=True)
         except Exception as error:
             self.unreadable(error)
 
@@ -104,8 +116,8 @@ class ModelCall:
             return
         self._record_gathered()
         ended = self.complete or self._unreadable
-        if self._gatherer is not None and not ended and not self._has_inner_call:
-            self.step.record(error="the stream stopped before its end", error_type="stream_cut")
+        if self._gatherer is not None and not ended and not self._claim.superseded:
+            self._state(error="the stream stopped before its end", error_type="stream_cut")
         self._finish(None, None)
 
     def left(self, *, early: bool | None = None, dropped: bool = False) -> None:
@@ -114,9 +126,14 @@ class ModelCall:
             return
         early = not self.complete if early is None else early
         self._record_gathered()
-        if self.own and early and not self.step.has("outcome"):
-            self.step.record(outcome="cancelled")
-        self._finish(None, self.step.last_chunk_ns if dropped else None)
+        if self.own and early and not self.scope.has("outcome"):
+            self._state(outcome="cancelled")
+        node = self.scope._node
+        self._finish(None, node.draft.last_chunk_ns if dropped and node else None)
+
+    def on_drop(self, response: object, leave: Callable[[], object]) -> None:
+        """Has `leave` called some time after `response` is dropped, and never in a finaliser."""
+        weakref.finalize(response, endings.note, leave).atexit = False
 
     def fail(self, error: BaseException) -> None:
         """The client raised."""
@@ -126,19 +143,21 @@ class ModelCall:
 
     def unreadable(self, error: Exception | None = None) -> None:
         """Reports, once for each integration, a reply that its reader does not understand."""
+        if error is not None:
+            raise_if_signalled(error)
         self._unreadable = True
         cause = f" ({type(error).__name__})" if error else ""
-        self._host.report_once(f"a model's reply was not understood{cause}; its span lacks it")
+        self._host._report_once(f"a model's reply was not understood{cause}; its span lacks it")
 
-    def _host_step_ends(self) -> None:
-        """What has come so far would be lost. A stream not yet begun gets a span of its own."""
-        if self._over:
+    def _joined_scope_ends(self) -> None:
+        """Records what has come so far. A stream that is still unread gets a span of its own."""
+        if self._over or self.own:
             return
-        if self._heard or self._gatherer is None or self.step.source != "scope":
+        if self._heard or self._gatherer is None or self.scope.source != "scope":
             self._record_gathered()
             self._over = True
         else:
-            self.step, self.own = self._host.start(self._payload, parent=self.step), True
+            self.scope, self.own = self._host.start(self._payload, parent=self.scope), True
 
     def _record_gathered(self) -> None:
         if self._gatherer is None or not self._heard:
@@ -147,8 +166,8 @@ class ModelCall:
             self._record(self._gatherer.body())
         except Exception as error:
             self.unreadable(error)
-        if not self.complete and self.step.has("usage"):  # Some count the input at the start.
-            self.step.record(usage_complete=False)
+        if not self.complete and self.scope.has("usage"):  # Some count the input at the start.
+            self._state(usage_complete=False)
 
     def _record(self, body: Any) -> None:
         try:
@@ -156,29 +175,36 @@ class ModelCall:
         except Exception as error:
             self.unreadable(error)
             return
-        fields, step = found.fields(), self.step
+        fields, scope = found.fields(), self.scope
         if not fields and not self.complete:
             self.unreadable()
-        if self._has_inner_call:
+        if self._claim.superseded:
             fields.pop("usage", None)
-            step.record(**fields)
+            self._state(**fields)
             return
-        if not self._is_first and step.has("error_type"):  # an earlier try of the same chat
-            step.record(error=False)
+        if not self._claim.is_first and scope.has("error_type"):  # an earlier try of the same chat
+            self._state(error=False)
         failure = {name: fields.pop(name) for name in ("error", "error_type") if name in fields}
-        step.witness(**fields)
-        step.record(**failure)
+        scope.witness(**fields)
+        if failure:
+            self._state(**failure)
+
+    def _state(self, **fields: Any) -> None:
+        """The application may have ended its own chat by now, which is no fault of its."""
+        if self.scope.is_open:
+            self.scope.record(**fields)
 
     def _finish(self, error: BaseException | None, at: int | None) -> None:
         self._over = True
         self._gatherer = None
         self.sent()
         if self.own:
-            self.step.finish(error, at=at)
+            self.scope.finish(error, at=at)
 
 
-def _server(url: object) -> dict[str, Any]:
-    parts = urlsplit(str(url or ""))
+@lru_cache(maxsize=256)
+def _server(url: str) -> dict[str, Any]:
+    parts = urlsplit(url)
     if not parts.hostname:
         return {}
     port = parts.port or (443 if parts.scheme == "https" else 80)

@@ -11,8 +11,9 @@ from weakref import WeakKeyDictionary
 from claude_agent_sdk import ClaudeSDKClient
 from claude_agent_sdk._internal.client import InternalClient
 
-from runspan.integrations import Host, Step, guarded, watched
-from runspan.wire import agents, read
+from runspan import coding_agents
+from runspan.integrations import Host, Scope, guarded, watched
+from runspan.wire import read
 
 
 def install(host: Host) -> None:
@@ -61,21 +62,23 @@ class _Steps:
 
     def __init__(self, host: Host) -> None:
         self._host = host
-        self.root: Step | None = None
-        self.above: Step | None = None  # what was current when the prompt was sent
+        self.root: Scope | None = None
+        self.above: Scope | None = None  # what was current when the prompt was sent
         self.error: BaseException | None = None  # what has ended the run, if anything
 
-    def start(self, step: agents.Step) -> None:
+    def start(self, step: coding_agents.Step) -> None:
         parent = step.parent.handle if step.parent else self.above
         options = {name: value for name, value in step.options.items() if value is not None}
         step.handle = self._host.start(step.payload, parent=parent, at=step.start.ns, **options)
         if step.parent is None:
             self.root = step.handle
 
-    def note(self, step: agents.Step, payload: Any, at: agents.Moment) -> None:
+    def note(self, step: coding_agents.Step, payload: Any, at: coding_agents.Moment) -> None:
         step.handle.note(payload)
 
-    def end(self, step: agents.Step, at: agents.Moment, result: dict[str, Any]) -> None:
+    def end(
+        self, step: coding_agents.Step, at: coding_agents.Moment, result: dict[str, Any]
+    ) -> None:
         is_cut_off = self.error is not None and result.get("outcome") == "abandoned"
         if is_cut_off:
             del result["outcome"]
@@ -96,8 +99,8 @@ class _Conversation:
         self._host = host
         self._options = options
         self._steps = _Steps(host)
-        self._reader = agents.ClaudeMessages(self._steps)
-        self._waiting: deque[tuple[Any, Step | None]] = deque()
+        self._reader = coding_agents.ClaudeMessages(self._steps)
+        self._waiting: deque[tuple[Any, Scope | None]] = deque()
 
     def ask(self, prompt: Any) -> Any:
         """Returns the prompt to send. One that is a stream can be read only once."""
@@ -107,7 +110,7 @@ class _Conversation:
         return prompt
 
     @guarded("starting a Claude agent's run")
-    def asked(self, prompt: Any, above: Step | None) -> None:
+    def asked(self, prompt: Any, above: Scope | None) -> None:
         self._waiting.append((prompt, above))
         self._begin_next()
 
@@ -180,7 +183,7 @@ class _Part:
 
 
 class _Prompts:
-    def __init__(self, conversation: _Conversation, above: Step | None) -> None:
+    def __init__(self, conversation: _Conversation, above: Scope | None) -> None:
         self._conversation, self._above = conversation, above
 
     def event(self, event: Any) -> None:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
@@ -13,55 +12,59 @@ from runspan.integrations import Host, ModelCall, http_replies
 Begin = Callable[[Any, str, str, dict[str, Any]], ModelCall | None]
 
 _UNSET = ("NotGiven", "Omit")
-_REQUEST_IDS = ("x-request-id", "request-id", "apim-request-id", "x-amzn-requestid")
+_REQUEST_IDS = (b"x-request-id", b"request-id", b"apim-request-id", b"x-amzn-requestid")
 
-_responses: ContextVar[list[Any] | None] = ContextVar("runspan responses", default=None)
+_exchange: ContextVar[_Exchange | None] = ContextVar("runspan exchange", default=None)
 
 
 def install(host: Host, base: Any, begin: Begin) -> None:
     """`base` is the library's `_base_client` module."""
 
-    @contextmanager
-    def sending(client: Any, args: Any, kwargs: Any) -> Iterator[None]:
-        call, body = None, {}
-        with host.guard("reading a model request"):
-            options = args[1] if len(args) > 1 else kwargs["options"]
-            body = _body(options)
-            call = begin(client, options.method, str(options.url).partition("?")[0], body)
-        token = _responses.set(responses := list[Any]())
-        error = None
-        try:
-            yield
-        except BaseException as raised:
-            error = raised
-            raise
-        finally:
-            _responses.reset(token)
-            if call is not None:
-                call.sent()
-                with host.guard("reading a model's reply"):
-                    streamed = bool(kwargs.get("stream") or body.get("stream"))
-                    _read(call, responses[-1] if responses else None, error, streamed=streamed)
-            del error
-
     def request(wrapped: Any, client: Any, args: Any, kwargs: Any) -> Any:
-        with sending(client, args, kwargs):
+        with _Exchange(host, begin, client, args, kwargs):
             return wrapped(*args, **kwargs)
 
     async def request_async(wrapped: Any, client: Any, args: Any, kwargs: Any) -> Any:
-        with sending(client, args, kwargs):
+        with _Exchange(host, begin, client, args, kwargs):
             return await wrapped(*args, **kwargs)
 
     def process_response(wrapped: Any, client: Any, args: Any, kwargs: Any) -> Any:
         """It gets the HTTP response before the client has parsed it."""
-        if (responses := _responses.get()) is not None and "response" in kwargs:
-            responses.append(kwargs["response"])
+        if (exchange := _exchange.get()) is not None:
+            exchange.response = kwargs.get("response")
         return wrapped(*args, **kwargs)
 
     host.patch(base.SyncAPIClient, "request", request)
     host.patch(base.AsyncAPIClient, "request", request_async)
     host.patch(base.SyncAPIClient, "_process_response", process_response)
     host.patch(base.AsyncAPIClient, "_process_response", process_response)
+
+
+class _Exchange:
+    """One request of a client's, as a block around its sending."""
+
+    def __init__(self, host: Host, begin: Begin, client: Any, args: Any, kwargs: Any) -> None:
+        self.response: Any = None
+        self._host = host
+        self._call: ModelCall | None = None
+        try:
+            options = args[1] if len(args) > 1 else kwargs["options"]
+            body = _body(options)
+            self._streamed = bool(kwargs.get("stream") or body.get("stream"))
+            self._call = begin(client, options.method, str(options.url).partition("?")[0], body)
+        except Exception as error:
+            host.report.crashed("reading a model request", error)
+
+    def __enter__(self) -> None:
+        self._token = _exchange.set(self)
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        _exchange.reset(self._token)
+        response, self.response = self.response, None
+        if self._call is not None:
+            self._call.sent()
+            with self._host.guard("reading a model's reply"):
+                _read(self._call, response, error, streamed=self._streamed)
 
 
 def _body(options: Any) -> dict[str, Any]:
@@ -84,10 +87,16 @@ def _read(call: ModelCall, response: Any, error: BaseException | None, *, stream
 
 def _note_details(call: ModelCall, response: Any, result: Any) -> None:
     """`result` is the response or the error. Either has the last request that was sent."""
-    headers = getattr(response, "headers", {})
-    sent = getattr(getattr(result, "request", None), "headers", {})
-    retries = sent.get("x-stainless-retry-count", "")
+    request_id = next(filter(None, map(_headers(response).get, _REQUEST_IDS)), None)
+    retries = _headers(getattr(result, "request", None)).get(b"x-stainless-retry-count", b"")
     call.details(
-        request_id=next(filter(None, map(headers.get, _REQUEST_IDS)), None),
-        retries=int(retries) if retries.isdecimal() else None,
+        request_id=request_id.decode("latin-1") if request_id else None,
+        retries=int(retries) if retries.isdigit() else None,
+    )
+
+
+def _headers(message: Any) -> dict[bytes, bytes]:
+    """httpx decodes and searches all the headers for each one that is asked for."""
+    return (
+        {name.lower(): value for name, value in message.headers.raw} if message is not None else {}
     )

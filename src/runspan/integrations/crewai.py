@@ -21,7 +21,7 @@ from crewai.types.usage_metrics import UsageMetrics
 from crewai.utilities.agent_utils import extract_tool_call_info, is_inside_event_loop
 
 from runspan.events import Chat, Dispatch, Retry, Task, Tool, Usage, Workflow
-from runspan.integrations import Host, Step, guarded
+from runspan.integrations import Host, Scope, guarded
 from runspan.wire import class_name, provider_name, read
 
 _SETTINGS = ("temperature", "top_p", "seed", "frequency_penalty", "presence_penalty")
@@ -34,37 +34,37 @@ def install(host: Host) -> None:
     host.control_flow[HumanFeedbackPending] = "paused"
     events = _Events(host)
 
-    def crew(crew: Any, given: dict[str, Any]) -> Step | None:
+    def crew(crew: Any, given: dict[str, Any]) -> Scope | None:
         if crew.stream:  # It calls itself again, in a thread, to do the work.
             return None
         return host.start(Workflow(name=crew.name), input=given.get("inputs"))
 
-    def flow(flow: Any, given: dict[str, Any]) -> Step | None:
+    def flow(flow: Any, given: dict[str, Any]) -> Scope | None:
         if isinstance(flow, AgentExecutor) or read(flow, "stream"):
             return None
         name = flow.name or type(flow).__name__
         return host.start(Workflow(name=name), input=given.get("inputs"))
 
-    def flow_done(step: Step, result: Any) -> None:
+    def flow_done(step: Scope, result: Any) -> None:
         if isinstance(result, HumanFeedbackPending):
             host.pause(step, key=None, reason="input")
         else:
             step.record(output=result)
 
-    def flow_method(flow: Any, given: dict[str, Any]) -> Step | None:
+    def flow_method(flow: Any, given: dict[str, Any]) -> Scope | None:
         is_inner = isinstance(flow, AgentExecutor)
         return None if is_inner else host.start(Task(name=str(given["method_name"])))
 
-    def task(task: Any, given: dict[str, Any]) -> Step:
+    def task(task: Any, given: dict[str, Any]) -> Scope:
         """One with no name stays so, since its description is the prompt."""
         return host.start(Task(name=task.name), input=task.description)
 
-    def dispatch(agent: Any, question: Any) -> Step:
+    def dispatch(agent: Any, question: Any) -> Scope:
         # A role may be a template, and its values are the user's input.
         name = (read(agent, "_original_role") or agent.role).strip()
         return host.start(Dispatch(name=name, model=read(agent.llm, "model")), input=question)
 
-    def agent_on_task(agent: Any, given: dict[str, Any]) -> Step | None:
+    def agent_on_task(agent: Any, given: dict[str, Any]) -> Scope | None:
         around, failure = host.current(), sys.exc_info()[1]
         if failure and around and (around.kind, around.source) == ("dispatch", host.name):
             tries = read(agent, "_times_executed") or 1  # It calls itself to try again.
@@ -72,13 +72,13 @@ def install(host: Host) -> None:
             return None
         return dispatch(agent, given["task"].description)
 
-    def agent_alone(agent: Any, given: dict[str, Any]) -> Step:
+    def agent_alone(agent: Any, given: dict[str, Any]) -> Scope:
         return dispatch(agent, given["messages"])
 
-    def agent_alone_sync(agent: Any, given: dict[str, Any]) -> Step | None:
+    def agent_alone_sync(agent: Any, given: dict[str, Any]) -> Scope | None:
         return None if is_inside_event_loop() else agent_alone(agent, given)
 
-    def answered(step: Step, result: Any) -> None:
+    def answered(step: Scope, result: Any) -> None:
         step.record(output=getattr(result, "raw", result))
 
     def tool_call(wrapped: Any, executor: Any, args: Any, kwargs: Any) -> Any:
@@ -121,7 +121,7 @@ class _Events:
         self.report = host.report
         self._host = host
 
-    def current(self, kind: str) -> Step | None:
+    def current(self, kind: str) -> Scope | None:
         step = self._host.current()
         return step if step and (step.kind, step.source) == (kind, self._host.name) else None
 
@@ -140,7 +140,7 @@ class _Events:
         around = self._host.current()
         step = self._host.start(payload, **content).enter(may_end_elsewhere=True)
         if around is not None and around.source == self._host.name:
-            around.before_finish(lambda: step.finish(CancelledError()))
+            around.on_end(lambda: step.finish(CancelledError()))
 
     def _start_chat(self, llm: Any, event: Any) -> None:
         payload = Chat(
@@ -165,8 +165,8 @@ class _Events:
         self._enter(payload, input=event.tool_args)
 
 
-def _on_chat(chat: Step, event: Any) -> None:
-    if event.type == "llm_stream_chunk" and not chat.calls:
+def _on_chat(chat: Scope, event: Any) -> None:
+    if event.type == "llm_stream_chunk":
         chat.chunk()
     elif event.type == "llm_call_failed":
         chat.record(error=sys.exc_info()[1] or event.error)
@@ -195,7 +195,7 @@ def _usage(given: dict[str, Any] | None) -> Usage | None:
     )
 
 
-def _end_tool(tool: Step, event: Any) -> None:
+def _end_tool(tool: Scope, event: Any) -> None:
     if event.type == "tool_usage_error":
         tool.record(error=event.error or True)
     elif read(event, "failure") is not None:

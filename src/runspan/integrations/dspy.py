@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextvars import copy_context
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,11 +9,10 @@ import dspy
 from dspy.clients import execution
 from dspy.utils import callback
 from dspy.utils.callback_context import ACTIVE_CALL_ID
-from dspy.utils.parallelizer import ParallelExecutor
 
 from runspan import wire
 from runspan.events import Chat, Dispatch, Embeddings, Retrieval, Task, Tool, Turn, Workflow
-from runspan.integrations import Host, Step, guarded
+from runspan.integrations import Host, Scope, guarded
 from runspan.wire import provider_name, read
 
 _SETTINGS = ("max_tokens", "temperature", "top_p", "seed", "frequency_penalty", "presence_penalty")
@@ -31,19 +29,7 @@ def install(host: Host) -> None:
                 _record_reply(chat, args[2])
         return wrapped(*args, **kwargs)
 
-    def execute(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-        """Its threads get DSPy's settings, but not the context."""
-        if not args or (around := host.current()) is None:
-            return wrapped(*args, **kwargs)
-
-        def work(item: Any) -> Any:
-            around.carry()
-            return args[0](item)
-
-        return wrapped(lambda item: copy_context().run(work, item), *args[1:], **kwargs)
-
     host.patch(execution, "finalize", finalize)
-    host.patch(ParallelExecutor, "execute", execute)
     tracer = _Tracer(host)
     callback.register_callback(tracer)
     host.on_removal(lambda: callback.unregister_callback(tracer))
@@ -53,9 +39,9 @@ def install(host: Host) -> None:
 class _Agent:
     """A `ReAct` at work. Its turn goes on after the prediction, while the tools run."""
 
-    step: Step
+    step: Scope
     tools: Any
-    turn: Step | None = None
+    turn: Scope | None = None
     asked: list[Any] = field(default_factory=list)  # the turn's calls that have not been run
 
 
@@ -63,10 +49,10 @@ class _Tracer(callback.BaseCallback):  # type: ignore[misc]
     def __init__(self, host: Host) -> None:
         self.report = host.report
         self._host = host
-        self._steps: dict[str, Step] = {}
+        self._steps: dict[str, Scope] = {}
         self._agents: dict[str | None, _Agent] = {}
 
-    def _enter(self, call_id: str, step: Step) -> None:
+    def _enter(self, call_id: str, step: Scope) -> None:
         self._steps[call_id] = step.enter()
 
     @guarded("starting a DSPy module")
@@ -180,7 +166,7 @@ def _essence(fields: dict[str, Any]) -> Any:
     return next(iter(kept.values())) if len(kept) == 1 else kept or None
 
 
-def _record_reply(chat: Step, result: Any) -> None:
+def _record_reply(chat: Scope, result: Any) -> None:
     responses = result.responses
     chat.record(
         output=[response.message for response in responses] or result.outputs,

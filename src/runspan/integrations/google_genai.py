@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any
 
@@ -12,7 +12,7 @@ from google.genai import _api_client, _extra_utils, chats, models
 
 from runspan import wire
 from runspan.events import Dispatch, Tool, Turn
-from runspan.integrations import Host, ModelCall, Step, watched
+from runspan.integrations import Host, ModelCall, Scope, watched
 from runspan.wire import parse_json, read
 
 # Each verb that reaches a model in one request. Tests hold this against the installed client.
@@ -47,19 +47,9 @@ def _trace_requests(host: Host) -> None:
             return host.model_call(api, body, provider=provider, url=client._http_options.base_url)
         return None
 
-    @contextmanager
-    def sending(call: ModelCall | None) -> Iterator[None]:
-        try:
-            yield
-        except BaseException as error:
-            if call is not None:
-                call.fail(error)
-            raise
-
     def heard(call: ModelCall | None, result: Any) -> Any:
         if call is None:
             return result
-        call.sent()
         if hasattr(result, "body"):
             call.reply(_heard(parse_json(result.body or "")))
             return result
@@ -67,11 +57,11 @@ def _trace_requests(host: Host) -> None:
         return watched(result, _Chunks(call))
 
     def request(wrapped: Any, client: Any, args: Any, kwargs: Any) -> Any:
-        with sending(call := begin(client, args)):
+        with begin(client, args) or nullcontext() as call:
             return heard(call, wrapped(*args, **kwargs))
 
     async def request_async(wrapped: Any, client: Any, args: Any, kwargs: Any) -> Any:
-        with sending(call := begin(client, args)):
+        with begin(client, args) or nullcontext() as call:
             return heard(call, await wrapped(*args, **kwargs))
 
     for name in ("request", "request_streamed"):
@@ -98,9 +88,9 @@ class _Chunks:
 class _Loop:
     """One call of the user's that may run functions: an agent, with a turn for each request."""
 
-    def __init__(self, host: Host, agent: Step) -> None:
+    def __init__(self, host: Host, agent: Scope) -> None:
         self._host, self._agent = host, agent
-        self._turn: Step | None = None
+        self._turn: Scope | None = None
         self._answer: list[str] = []
         self.calls: list[Any] = []  # those of the last reply that have not been run
 
@@ -188,7 +178,7 @@ def _trace_loops(host: Host) -> None:
         return ended(loop, result)
 
     @contextmanager
-    def tool(arguments: Any, function: Any) -> Iterator[Step]:
+    def tool(arguments: Any, function: Any) -> Iterator[Scope]:
         """The SDK's own error quotes the arguments, so the function's is recorded instead."""
         name, loop = getattr(function, "__name__", None), _loop.get()
         asked = loop.calls if loop else []

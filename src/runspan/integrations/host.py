@@ -5,25 +5,27 @@ from __future__ import annotations
 import inspect
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
-from typing import Any
-
-import wrapt
+from collections.abc import Callable, Hashable, Mapping
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
 
 from runspan.engine import context, identity, origins
-from runspan.engine.engine import Engine
 from runspan.engine.nodes import Node
 from runspan.engine.origins import Origin
 from runspan.events import Attempt, Pause, Resume, Started
 from runspan.events.kinds import Start
 from runspan.events.result import Outcome
-from runspan.faults import guarded
+from runspan.faults import GuardedBlock, guarded
 from runspan.integrations.calls import ModelCall
-from runspan.integrations.steps import Step
-from runspan.scopes.ref import Ref
+from runspan.patching import Wrapper, patch
+from runspan.scopes.following import follow
+from runspan.scopes.parameters import Parameters
+from runspan.scopes.ref import Ref, ref_to
 from runspan.scopes.scope import Scope, origin_of
 from runspan.wire import Api
+
+if TYPE_CHECKING:
+    from runspan.telemetry import Telemetry
 
 PAUSED_RUNS = 4096
 
@@ -39,11 +41,11 @@ class Host:
         report: `report(template, *values)` tells the user of a fault, and never raises.
     """
 
-    def __init__(self, telemetry: Any, name: str) -> None:
+    def __init__(self, telemetry: Telemetry, name: str) -> None:
         self.name = name
         self.telemetry = telemetry
         self.control_flow: dict[type[BaseException], Outcome] = {}
-        self._engine: Engine = telemetry._engine
+        self._engine = telemetry._engine
         self.report = self._engine.report
         self.content = self._engine.gate.content
         self._metadata_keys: set[str] = set()
@@ -53,83 +55,54 @@ class Host:
         self._paused: OrderedDict[Hashable, tuple[Ref, Any]] = OrderedDict()
         self._lock = threading.RLock()
 
-    def patch(
-        self, owner: Any, name: str, wrapper: Callable[..., Any], *, optional: bool = False
-    ) -> None:
+    def patch(self, owner: object, name: str, wrapper: Wrapper, *, optional: bool = False) -> None:
         """Wraps `owner.name` with `wrapper(wrapped, instance, args, kwargs)`, until removal.
 
-        If another library has wrapped ours by then, ours goes idle instead. If there is no such
-        name, the integration is not installed, unless the hook is `optional`.
+        The owner is a class or a module. If it has no such name, the integration is not
+        installed, unless the hook is `optional`.
         """
-        if optional and name not in vars(owner):
-            return
-        original, active = vars(owner)[name], True
-        patched = wrapt.FunctionWrapper(original, wrapper, lambda: active)
-
-        def restore() -> None:
-            nonlocal active
-            active = False
-            if vars(owner)[name] is patched:
-                setattr(owner, name, original)
-
-        setattr(owner, name, patched)
-        self.on_removal(restore)
+        if hasattr(owner, name) or not optional:
+            self.on_removal(patch(owner, name, wrapper))
 
     def trace(
         self,
-        owner: Any,
+        owner: object,
         name: str,
-        start: Callable[[Any, dict[str, Any]], Step | None],
-        done: Callable[[Step, Any], object] | None = None,
+        start: Callable[[Any, dict[str, Any]], Scope | None],
+        done: Callable[[Scope, Any], object] | None = None,
     ) -> None:
-        """Makes each call of a plain or async method a step, which is current during the call.
+        """Makes each call of a method or a function a scope, which lasts as long as its work.
 
-        `start(instance, arguments)` gets the arguments by name, and returns the step or None.
-        `done(step, result)` records the result, which by default becomes the output. A fault in
+        The work of a generator, or of a call that returns a stream, ends when that has been read.
+        `start(instance, arguments)` gets the arguments by name, and returns the scope or None.
+        `done(scope, result)` records the result, which by default becomes the output. A fault in
         either is reported, and never reaches the application.
         """
-        method = vars(owner)[name]
-        names = list(inspect.signature(method).parameters)[1:]
-        doing = f"tracing {owner.__name__}.{name}"
+        declared = inspect.getattr_static(owner, name)
+        parameters, doing = Parameters(declared), f"tracing {name}"
 
-        def begin(instance: Any, args: Any, kwargs: Any) -> Step | None:
+        def begin(instance: Any, args: Any, kwargs: Any) -> Scope | None:
             with self.guard(doing):
-                return start(instance, dict(zip(names, args, strict=False)) | kwargs)
+                return start(instance, parameters.all(args, kwargs, bound=instance is not None))
             return None
 
-        def record(step: Step, result: Any) -> Any:
+        def record(scope: Scope, result: Any) -> None:
             with self.guard(doing):
                 if done is None:
-                    step.record(output=result)
+                    scope.record(output=result)
                 else:
-                    done(step, result)
-            return result
+                    done(scope, result)
 
-        def plain(wrapped: Any, instance: Any, args: Any, kwargs: Any) -> Any:
-            if (step := begin(instance, args, kwargs)) is None:
-                return wrapped(*args, **kwargs)
-            with step:
-                return record(step, wrapped(*args, **kwargs))
-
-        async def awaited(wrapped: Any, instance: Any, args: Any, kwargs: Any) -> Any:
-            if (step := begin(instance, args, kwargs)) is None:
-                return await wrapped(*args, **kwargs)
-            with step:
-                return record(step, await wrapped(*args, **kwargs))
-
-        self.patch(owner, name, awaited if inspect.iscoroutinefunction(method) else plain)
+        function = getattr(declared, "__func__", declared)
+        self.patch(owner, name, follow(function, begin, record, any_stream=True))
 
     def on_removal(self, undo: Callable[[], object]) -> None:
         """Has `undo` called when the integration is switched off, or fails to install."""
         self._removal.callback(undo)
 
-    @contextmanager
-    def guard(self, doing: str) -> Iterator[None]:
+    def guard(self, doing: str) -> GuardedBlock:
         """Reports an exception in the block, which then never reaches the application."""
-        try:
-            yield
-        except Exception as error:
-            self.report.crashed(doing, error)
+        return GuardedBlock(self.report, doing)
 
     def labels(self, metadata: Mapping[str, Any] | None) -> dict[str, Any] | None:
         """The part of a run's metadata that the user named in `instrument(metadata=)`."""
@@ -137,29 +110,29 @@ class Host:
             return None
         return {key: metadata[key] for key in sorted(self._metadata_keys) if key in metadata}
 
-    def current(self) -> Step | None:
+    def current(self) -> Scope | None:
         """The innermost open scope here, whoever started it."""
         now, top = context.current()
         top = context.owned_by(self._engine, top)
         if top is None or top.node.ended or context.is_suppressed(now):
             return None
-        return Step(top.scope, self.control_flow, self._finished)
+        return top.scope
 
     def start(
         self,
         payload: Start,
         *,
-        parent: Step | Mapping[str, str] | None = None,
+        parent: Scope | Mapping[str, str] | None = None,
         resumes: Hashable = None,
         at: int | None = None,
         **options: Any,
-    ) -> Step:
-        """Starts a step, and does not make it current.
+    ) -> Scope:
+        """Starts a scope, and does not make it current.
 
         Args:
             payload: what starts, such as `runspan.events.Tool(name="search")`.
-            parent: the step above, or W3C headers. A scope that the application has opened beneath
-                that step comes between. With none, the step goes under the current scope.
+            parent: the scope above, or W3C headers. A scope that the application has opened beneath
+                it comes between. With none, the new scope goes under the current one.
             resumes: the key that `pause` was given, which leads back to the paused run's trace.
             at: the start, in nanoseconds since 1970, if it was earlier than now.
             **options: those of any scope, such as `input=` and `labels=`. `session=` gives way to a
@@ -169,9 +142,9 @@ class Host:
         scope = Scope(self.telemetry, payload, None)
         now, top = context.current()
         paused = None
-        if not context.is_suppressed(now) and not (type(parent) is Step and parent._node is None):
+        if not context.is_suppressed(now) and not (type(parent) is Scope and parent._node is None):
             origin = origins.implied(self._engine, now, top)
-            if isinstance(parent, Step):
+            if isinstance(parent, Scope):
                 origin = self._beneath(parent, origin)
             else:
                 paused = None if resumes is None else self._paused.pop(resumes, None)
@@ -180,34 +153,32 @@ class Host:
                 if "session" in options and self._has_session(origin):
                     del options["session"]
             given = None if at is None else Started(id="", payload=payload, time_ns=at)
-            scope._node = self._engine.open(payload, options, origin, self.name, given)
-        step = Step(scope, self.control_flow, self._finished)
+            scope._node = self._engine.open(payload, options, origin, self.name, given, scope)
+        if scope._node is not None:
+            scope._node.integration = self
         if paused is not None:
-            step.note(Resume(reason=paused[1]))
-        return step
+            scope.note(Resume(reason=paused[1]))
+        return scope
 
-    @guarded("reading a model request")
     def model_call(
         self, api: Api, body: dict[str, Any], *, provider: str | None = None, url: object = None
     ) -> ModelCall:
-        """Starts a request to a model, and makes its chat current until `sent()`.
+        """Starts a request to a model, whose chat is current until its `with` block ends.
 
         Args:
             api: the reader, such as `runspan.wire.CHAT_COMPLETIONS`.
             body: the request, as that API has it.
             url: the server's address.
-
-        It gives None if the request cannot be read.
         """
-        return ModelCall(self, api, api.request(body), provider=provider, url=url)
+        return ModelCall(self, api, body, provider=provider, url=url)
 
-    def report_once(self, message: str) -> None:
+    def _report_once(self, message: str) -> None:
         """Tells the user of a fault that would otherwise come with every call."""
         if message not in self._reported:
             self._reported.add(message)
             self.report("%s: %s", self.name, message)
 
-    def _beneath(self, parent: Step, implied: Origin) -> Origin:
+    def _beneath(self, parent: Scope, implied: Origin) -> Origin:
         inner, above = implied[0], parent._node
         assert above is not None
         if inner is above:
@@ -222,12 +193,13 @@ class Host:
         return who.conversation_id is not None
 
     def past_attempt(
-        self, step: Step, number: int, error: BaseException | None, *, until: int | None = None
+        self, step: Scope, number: int, error: BaseException | None, *, until: int | None = None
     ) -> None:
         """Adds an attempt that began with `step`, and was known to be one only afterwards."""
-        self.start(Attempt(number=number), parent=step, at=step.started_ns).finish(error, at=until)
+        began = step._node.start_ns if step._node else None
+        self.start(Attempt(number=number), parent=step, at=began).finish(error, at=until)
 
-    def pause(self, step: Step, *, key: Hashable, reason: Any) -> None:
+    def pause(self, step: Scope, *, key: Hashable, reason: Any) -> None:
         """Marks a run as paused, for "approval", "input" or "quota". See `start(resumes=)`."""
         step.note(Pause(reason=reason))
         step.record(outcome="paused")
@@ -237,13 +209,13 @@ class Host:
                 if len(self._paused) > PAUSED_RUNS:
                     self._paused.popitem(last=False)
 
-    def _finished(self, node: Node, scope: Scope) -> None:
+    def _scope_ended(self, node: Node) -> None:
         """Tells `on_run_end` of a root, or of an agent that nothing of ours is above."""
         if not self._listeners or (node.kind.model_call and not node.place.root):
             return
         is_run = node.place.root or node.kind.content == "messages"
         if is_run and all(above.place.source != self.name for above in node.upwards()):
-            self._announce(scope.ref)
+            self._announce(ref_to(node, self._engine.ref_key))
 
     @guarded("calling on_run_end")
     def _announce(self, ref: Ref) -> None:

@@ -6,7 +6,6 @@ a stream of events or of lines, or by a `parse()` that then raises.
 
 from __future__ import annotations
 
-import weakref
 from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any
 
@@ -33,7 +32,7 @@ def follow(response: Any, call: ModelCall, *, streamed: bool) -> None:
     response.aiter_bytes = lambda chunk_size=None: body.atee(aiter_bytes(chunk_size), chunk_size)
     response.close = lambda: body.close_with(close)
     response.aclose = lambda: body.close_with(aclose)
-    weakref.finalize(response, body.let_go).atexit = False
+    call.on_drop(response, body.let_go)
 
 
 class _Body:

@@ -54,22 +54,14 @@ def install(host: Host) -> None:
         by_async_twin = kwargs.get(f"a{name}") is True
         if by_async_twin or (call := begin(name, args, kwargs)) is None:
             return wrapped(*args, **kwargs)
-        try:
-            result = wrapped(*args, **kwargs)
-        except BaseException as error:
-            call.fail(error)
-            raise
-        return _followed(call, result)
+        with call:
+            return _followed(call, wrapped(*args, **kwargs))
 
     async def send_async(name: str, wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
         if (call := begin(name, args, kwargs)) is None:
             return await wrapped(*args, **kwargs)
-        try:
-            result = await wrapped(*args, **kwargs)
-        except BaseException as error:
-            call.fail(error)
-            raise
-        return _followed(call, result)
+        with call:
+            return _followed(call, await wrapped(*args, **kwargs))
 
     def looked_up(found: Any, asked: Mapping[str, Any]) -> Any:
         reply = read(found, "cached_result")
@@ -79,7 +71,7 @@ def install(host: Host) -> None:
         if reply is None or name not in _FUNCTIONS:
             return found
         if call := begin(name, asked.get("args") or (), asked.get("kwargs") or {}):
-            call.step.witness(cached=True)
+            call.scope.witness(cached=True)
             if _is_stream(reply):
                 call.drained()
             else:
@@ -127,7 +119,6 @@ def _is_stream(result: Any) -> bool:
 
 
 def _followed(call: ModelCall, result: Any) -> Any:
-    call.sent()
     if not _is_stream(result):
         call.reply(result)
         return result

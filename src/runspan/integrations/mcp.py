@@ -7,7 +7,7 @@ from typing import Any
 from mcp.client.session import ClientSession
 
 from runspan.events import Tool
-from runspan.integrations import Host, Step
+from runspan.integrations import Host, Scope
 from runspan.wire import read
 
 
@@ -23,7 +23,7 @@ def install(host: Host) -> None:
                 tool.record(outcome="paused")
             return result
 
-    async def within(tool: Step, session: Any, given: dict[str, Any], call: Any) -> Any:
+    async def within(tool: Scope, session: Any, given: dict[str, Any], call: Any) -> Any:
         version = read(session, "protocol_version")
         tool.record(attributes={"mcp.method.name": "tools/call", "mcp.protocol.version": version})
         if not tool.has("input"):
@@ -41,7 +41,7 @@ def install(host: Host) -> None:
     host.patch(ClientSession, "call_tool", call_tool)
 
 
-def _record(tool: Step, result: Any) -> None:
+def _record(tool: Scope, result: Any) -> None:
     """A failure raises nothing. Of several calls in one scope, the last decides."""
     if (blocks := read(result, "content")) is None:
         return

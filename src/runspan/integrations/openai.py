@@ -40,9 +40,9 @@ def install(host: Host) -> None:
         where = {"provider": provider, "url": client.base_url}
         if method == "post" and path in APIS:
             call = host.model_call(APIS[path], body, **where)
-            return _Hearing(background, where, call) if body.get("background") else call
+            return _BackgroundCall(background, where, call) if body.get("background") else call
         if method != "delete" and _FETCH.fullmatch(path) and path != "/responses/input_tokens":
-            return _Hearing(background, where, None)
+            return _BackgroundCall(background, where, None)
         return None
 
     clients.install(host, _base_client, begin)
@@ -72,7 +72,7 @@ class _Background:
             if self._waiting.pop(body["id"], None):
                 call.reply(body)
 
-        around.before_finish(give_up)
+        around.on_end(give_up)
 
     def is_news(self, body: dict[str, Any]) -> bool:
         """Whether this is the first sight of a finished background response."""
@@ -89,11 +89,10 @@ class _Background:
             return
         call = self._waiting.pop(body["id"], None)
         call = call or self.host.model_call(wire.RESPONSES, {"model": body.get("model")}, **where)
-        if call is not None:
-            call.reply(body)
+        call.reply(body)
 
 
-class _Hearing:
+class _BackgroundCall:
     """Stands in for the call that starts a background response, or for a fetch, which has none."""
 
     def __init__(

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import importlib
-import inspect
 import re
 import sys
 import threading
 from collections.abc import Callable, Sequence
 from importlib import metadata
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import wrapt
 
 from runspan import arguments
 from runspan.integrations.host import Host
 from runspan.scopes.ref import Ref
+
+if TYPE_CHECKING:
+    from runspan.telemetry import Telemetry
 
 
 class Library(NamedTuple):
@@ -75,7 +77,7 @@ class Instrumentation:
 
 
 def instrument(
-    telemetry: Any,
+    telemetry: Telemetry,
     names: Sequence[str],
     *,
     on_run_end: Callable[[Ref], object] | None,
@@ -114,11 +116,7 @@ def _install(host: Host, point: metadata.EntryPoint | None, *, is_named: bool) -
         return _install_on_import(host, module)
     assert point is not None
     try:
-        install = point.load()
-        if _takes_two(install):
-            host.on_removal(install(host.telemetry, host._announce))
-        else:
-            install(host)
+        point.load()(host)
     except Exception as error:
         host._removal.close()
         if is_named:
@@ -158,15 +156,6 @@ def _install_built_in(host: Host) -> Host | None:
             return host
     host.report("%s is not traced: %s", host.name, cause)
     return None
-
-
-def _takes_two(install: Callable[..., Any]) -> bool:
-    """Whether it is `install(telemetry, on_run_end)`, the older form that returns its undoing."""
-    try:
-        inspect.signature(install).bind("telemetry", "on_run_end")
-    except TypeError:
-        return False
-    return True
 
 
 def _version(distribution: str) -> str | None:

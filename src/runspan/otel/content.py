@@ -12,7 +12,7 @@ from runspan.events.kinds import Kind
 from runspan.otel import names as n
 from runspan.otel.attributes import Attributes
 from runspan.otel.profiles import Dialect
-from runspan.privacy.copying import encode
+from runspan.texts import encode
 
 # Earlier releases drop an attribute that has structure.
 TAKES_STRUCTURE = tuple(map(int, api_version.split(".")[:2])) >= (1, 45)

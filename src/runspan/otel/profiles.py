@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
 import msgspec
+from opentelemetry.trace import Span
 
 from runspan import arguments
 from runspan.events import Content, Usage
@@ -58,7 +59,6 @@ class Dialect:
         needs_session: bool = False,
         plain_turns: bool = False,
         tool_objects: bool = False,
-        headline: tuple[str, ...] = (),
         adapt: Callable[[EndingSpan], Mapping[str, Any]] | None = None,
     ) -> None:
         self.fixed_scope = fixed_scope
@@ -68,8 +68,17 @@ class Dialect:
         self.needs_session = needs_session
         self.plain_turns = plain_turns  # an agent's messages are this turn's two texts
         self.tool_objects = tool_objects  # every tool value has the conventions' attribute
-        self.headline = headline  # how the keys start that a list of traces reads from a top span
         self.adapt = adapt
+
+    def watch(self, provider: Any) -> None:
+        """Hears which provider of the SDK's makes the spans."""
+
+    def detaches(self, root: Place, above: Span) -> bool:
+        """Whether a run that begins under another library's span gets no parent, but a link."""
+        return False
+
+    def root_ended(self, root: Place, attributes: Mapping[str, Any]) -> None:
+        """Hears what the top span of a run was given at its end."""
 
 
 _DIALECTS = {

@@ -78,33 +78,24 @@ class Mapper:
         self._content_in_logs = mode in ("EVENT_ONLY", "SPAN_AND_EVENT")
 
     def begin(
-        self,
-        kind: Kind,
-        place: Place,
-        attributes: Attributes,
-        context: Context,
-        time_ns: int,
-        links: Sequence[Link] = (),
-    ) -> Any:
-        """Begins the span with its `opening` attributes. Its content is read afterwards."""
-        more: dict[str, Any] = {"links": links} if links else {}
-        return self._tracer.start_span(
-            kind.span_name(place.name),
-            context=context,
-            kind=SHAPES[kind].span_kind,
-            attributes=attributes,
-            start_time=time_ns,
-            **more,
-        )
-
-    def begin_apart(
         self, kind: Kind, place: Place, attributes: Attributes, context: Context, time_ns: int
-    ) -> Any:
-        """Begins it with a link to the current span, in that trace if it can, and no parent."""
-        above = get_current_span(context).get_span_context()
-        context = set_span_in_context(INVALID_SPAN, context)
-        with ids.asking_for(trace_id=ids.trace_hex(above.trace_id), span_id=None):
-            return self.begin(kind, place, attributes, context, time_ns, links=[Link(above)])
+    ) -> Span:
+        """Begins the span with its `opening` attributes. Its content is read afterwards."""
+        name, span_kind = kind.span_name(place.name), SHAPES[kind].span_kind
+        if not (place.root and self.dialect.detaches(place, above := get_current_span(context))):
+            return self._tracer.start_span(
+                name, context=context, kind=span_kind, attributes=attributes, start_time=time_ns
+            )
+        linked = above.get_span_context()
+        with ids.asking_for(trace_id=ids.trace_hex(linked.trace_id), span_id=None):
+            return self._tracer.start_span(
+                name,
+                context=set_span_in_context(INVALID_SPAN, context),
+                kind=span_kind,
+                attributes=attributes,
+                links=[Link(linked)],
+                start_time=time_ns,
+            )
 
     def opening(
         self, kind: Kind, place: Place, payload: Start, given: Mapping[str, Any] | None
@@ -116,11 +107,8 @@ class Mapper:
         for position, key in shape.of_start:
             if values[position] is not None:
                 attributes[key] = values[position]
-        if kind.tool_call:
-            if place.agent:
-                attributes[n.GEN_AI_AGENT_NAME] = place.agent
-        elif n.GEN_AI_REQUEST_TOP_K in attributes:  # Older trace files have it as a float.
-            attributes[n.GEN_AI_REQUEST_TOP_K] = int(attributes[n.GEN_AI_REQUEST_TOP_K])
+        if kind.tool_call and place.agent:
+            attributes[n.GEN_AI_AGENT_NAME] = place.agent
         if place.root:
             attributes[n.RUNSPAN_RUN_ID] = place.run_id
         if (identity := place.identity) is not ANONYMOUS:
@@ -139,9 +127,8 @@ class Mapper:
         return {n.GEN_AI_CONVERSATION_ID: session} if session and conversing else {}
 
     def end(
-        self, span: Any, kind: Kind, place: Place, started: Started, ended: Ended, counts: Counts
-    ) -> Attributes:
-        """Returns the attributes that it has added."""
+        self, span: Span, kind: Kind, place: Place, started: Started, ended: Ended, counts: Counts
+    ) -> None:
         result, time_ns = ended.payload, ended.time_ns or 0
         try:
             attributes = self._closing(kind, place, started, ended, counts)
@@ -165,7 +152,8 @@ class Mapper:
                 self._fail(span, kind, result, time_ns)
         finally:
             span.end(time_ns)
-        return attributes
+        if place.root:
+            self.dialect.root_ended(place, attributes)
 
     def _additions(
         self, held: Iterable[str], kind: Kind, place: Place, started: Started, closing: Attributes
@@ -174,15 +162,6 @@ class Mapper:
         opening = self.opening(kind, place, started.payload, started.attributes or started.labels)
         added = [key for key in held if key not in opening and key not in closing]
         return {n.RUNSPAN_ADDED: added} if added else {}
-
-    def lift(self, written: Attributes, top: Any) -> None:
-        """Repeats a root's headline on another library's span, which is above it."""
-        if top.is_recording():
-            theirs = top.attributes.keys() - top.attributes.get(n.RUNSPAN_LIFTED, ())
-            wanted = self.dialect.headline
-            keys = [key for key in written if key.startswith(wanted) and key not in theirs]
-            lifted = sorted({*keys, *top.attributes.get(n.RUNSPAN_LIFTED, ())})
-            top.set_attributes({key: written[key] for key in keys} | {n.RUNSPAN_LIFTED: lifted})
 
     def _closing(
         self, kind: Kind, place: Place, started: Started, ended: Ended, counts: Counts
@@ -219,7 +198,7 @@ class Mapper:
 
     def _log_details(
         self,
-        span: Any,
+        span: Span,
         kind: Kind,
         place: Place,
         started: Started,
@@ -252,8 +231,8 @@ class Mapper:
         if self._content_on_spans or kind.tool_call:
             ending = replace(
                 ending,
-                input=result.input or started.input or counts.question,
-                output=result.output or counts.answer,
+                input=result.input or started.input,
+                output=result.output,
                 system=result.system or started.system,
             )
         more = [pair for pair in self.dialect.adapt(ending).items() if pair[1] is not None]
@@ -261,7 +240,7 @@ class Mapper:
             self.report("a span has no room for %d of its profile's attributes", len(more) - room)
         return dict(more[:room])
 
-    def _fail(self, span: Any, kind: Kind, result: Result, time_ns: int) -> None:
+    def _fail(self, span: Span, kind: Kind, result: Result, time_ns: int) -> None:
         exception = mapping.of_exception(result)
         message = exception.get(n.EXCEPTION_MESSAGE) if self._content_on_spans else None
         span.set_status(Status(StatusCode.ERROR, message))
@@ -270,11 +249,11 @@ class Mapper:
         if name := _EXCEPTION_RECORDS.get(kind):
             self._logs.emit(name, "WARN", ids.handle_of(span), time_ns, exception)
 
-    def note(self, span: Any, noted: Noted) -> None:
+    def note(self, span: Span, noted: Noted) -> None:
         attributes = mapping.of_note(noted if self._content_on_spans else _without_content(noted))
         _add_event(span, f"runspan.{noted.payload.kind}", attributes, noted.time_ns or 0)
 
-    def score_on(self, span: Any, scored: Scored) -> None:
+    def score_on(self, span: Span, scored: Scored) -> None:
         """Adds the score to the open span that it judges."""
         self._add_score(span, scored)
         self.log_score(ids.handle_of(span), scored)
@@ -291,7 +270,7 @@ class Mapper:
             span.end(time_ns)
         return ids.handle_of(span)
 
-    def _add_score(self, span: Any, scored: Scored) -> None:
+    def _add_score(self, span: Span, scored: Scored) -> None:
         attributes = _explained(scored) if self._content_on_spans else mapping.of_score(scored)
         _add_event(span, SCORE_EVENT, attributes, scored.time_ns or 0)
 
@@ -315,7 +294,9 @@ class Mapper:
         finally:
             span.end(time_ns)
 
-    def _instant(self, name: str, parent: Span | None, attributes: Attributes, time_ns: int) -> Any:
+    def _instant(
+        self, name: str, parent: Span | None, attributes: Attributes, time_ns: int
+    ) -> Span:
         context = set_span_in_context(parent, Context()) if parent else Context()
         attributes = {**attributes, n.RUNSPAN_SCOPE: name, n.RUNSPAN_OUTCOME: "done"}
         return self._tracer.start_span(
@@ -328,7 +309,7 @@ def _explained(scored: Scored) -> Attributes:
     return mapping.of_score(scored) | explanation
 
 
-def _findings(span: Any, findings: Mapping[str | None, int], time_ns: int) -> Attributes:
+def _findings(span: Span, findings: Mapping[str | None, int], time_ns: int) -> Attributes:
     if (omitted := sum(findings.values()) - MAX_FINDINGS) > 0:
         overflow = {
             n.RUNSPAN_FINDING_OVERFLOW_WRITTEN: MAX_FINDINGS,
@@ -342,7 +323,7 @@ def _findings(span: Any, findings: Mapping[str | None, int], time_ns: int) -> At
     }
 
 
-def _set_attributes(span: Any, attributes: Attributes) -> None:
+def _set_attributes(span: Span, attributes: Attributes) -> None:
     """A tracer of the user's own may give spans that have only the essential methods."""
     if len(attributes) > 1 and hasattr(span, "set_attributes"):
         span.set_attributes(attributes)
@@ -351,7 +332,7 @@ def _set_attributes(span: Any, attributes: Attributes) -> None:
             span.set_attribute(key, value)
 
 
-def _add_event(span: Any, name: str, attributes: Attributes, time_ns: int) -> None:
+def _add_event(span: Span, name: str, attributes: Attributes, time_ns: int) -> None:
     if add_event := getattr(span, "add_event", None):
         add_event(name, attributes, time_ns)
         return

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from runspan.events import Content
-from runspan.privacy.copying import well_formed
 from runspan.privacy.redaction import Redactor
 from runspan.privacy.values import Values
+from runspan.texts import well_formed
 
 MAX_CHUNK_CHARS = 8192
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import enum
 import math
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
@@ -12,8 +11,10 @@ from typing import Any
 
 import msgspec
 
-from runspan.privacy import frameworks
-from runspan.privacy.stored import (
+from runspan.faults import raise_if_signalled
+from runspan.texts import encode, well_formed
+from runspan.wire import frameworks
+from runspan.wire.stored import (
     COLLECTIONS,
     Fields,
     declared,
@@ -31,39 +32,10 @@ CONVERSATION = "[conversation withheld]"
 _SAMPLES = 512
 _SCALARS = (int, float, bool, type(None))
 _BINARY = (bytes, bytearray, memoryview)
-_encoder = msgspec.json.Encoder()
-_decoder = msgspec.json.Decoder()
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class TooLargeError(Exception):
     """The copy passed its budget."""
-
-
-def encode(data: Any) -> str:
-    return _encoder.encode(data).decode()
-
-
-def as_text(data: Any) -> str:
-    """A text as it is, and anything else as JSON."""
-    return data if isinstance(data, str) else encode(data)
-
-
-def parse_json(text: str) -> Any:
-    """The object or array that `text` spells, or None."""
-    if not text[:64].lstrip().startswith(("{", "[")):
-        return None
-    try:
-        return _decoder.decode(text)
-    except (ValueError, RecursionError):
-        return None
-
-
-def well_formed(text: str) -> str:
-    """An exact `str` that encodes as UTF-8: each lone surrogate becomes U+FFFD."""
-    if type(text) is not str:
-        text = str.__str__(text)
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
 def type_of(value: object) -> str:
@@ -121,9 +93,9 @@ class Copier:
             return self._mapping(value) if kind is dict else self._composite(value, kind)
         except TooLargeError:
             raise
-        except Exception:
-            self.skipped = True
-            return NOT_CLONEABLE
+        except Exception as error:
+            raise_if_signalled(error)
+            return self._skip()
         finally:
             self._path.discard(id(value))
 
@@ -145,7 +117,13 @@ class Copier:
             return self.copy(value.tolist())
         if (fields := fields_of(value)) is not None:
             return self._mapping(fields)
-        return [self.copy(item) for item in items_of(value)]  # It raises for any other object.
+        if issubclass(kind, COLLECTIONS):
+            return [self.copy(item) for item in items_of(value)]
+        return self._skip()
+
+    def _skip(self) -> str:
+        self.skipped = True
+        return NOT_CLONEABLE
 
     def _mapping(self, fields: Fields) -> Any:
         if self._is_conversation is not None and self._is_conversation(fields):
@@ -197,10 +175,12 @@ def raw_size(value: Any, seen: dict[int, int] | None = None, depth: int = 0) -> 
     if id(value) in seen or depth > MAX_DEPTH:
         return seen.get(id(value), 0)
     seen[id(value)] = size = 0
-    with suppress(Exception):  # What was measured so far is a lower bound.
+    with suppress(RuntimeError):  # Another thread changed it, or it is nested too deeply.
         if (text := text_of(value)) is not None:
             return len(text)
         fields = fields_of(value)
+        if fields is None and not issubclass(kind, COLLECTIONS):
+            return 0
         parts = list(items_of(value)) if fields is None else [*fields, *fields.values()]
         # A long list is measured by evenly spread samples, which bounds the time that it takes.
         step = max(len(parts) // _SAMPLES, 1) | 1

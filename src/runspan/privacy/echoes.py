@@ -11,9 +11,11 @@ from typing import Any
 from urllib.parse import quote, quote_plus
 
 from runspan.events import Content
-from runspan.privacy.copying import Copier, TooLargeError, parse_json
+from runspan.faults import raise_if_signalled
+from runspan.privacy.copying import Copier, TooLargeError
 from runspan.privacy.redaction import REDACTED, Redactor
 from runspan.privacy.tools import NO_RULE, Rule
+from runspan.texts import parse_json
 
 REMEMBERED_CALLS = 256  # of a run's calls that failed, and again of its other calls
 _READ_CHARS = 2**22
@@ -52,7 +54,8 @@ class ToolCall:
         for value in (arguments, result):
             try:
                 yield from _removed(value, (self.rule.redactor or redactor).data(value))
-            except Exception:  # The value was withheld, and that has been reported.
+            except Exception as error:  # The value was withheld, and that has been reported.
+                raise_if_signalled(error)
                 yield from _leaves(value)
 
 

@@ -14,7 +14,6 @@ from runspan.events.kinds import Kind
 from runspan.events.payload import Switch
 from runspan.faults import Reporter
 from runspan.privacy import echoes
-from runspan.privacy.copying import as_text, well_formed
 from runspan.privacy.echoes import ToolCall
 from runspan.privacy.history import History
 from runspan.privacy.messages import MessageGate
@@ -23,6 +22,7 @@ from runspan.privacy.policy import Privacy, capture_mode, captures_tools
 from runspan.privacy.tool_parts import Calls
 from runspan.privacy.tools import NO_RULE, ToolGate
 from runspan.privacy.values import Values
+from runspan.texts import as_text, well_formed
 
 HASH = re.compile(r"[0-9a-f]{64}")
 _NO_CALLS: Calls = {}

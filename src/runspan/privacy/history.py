@@ -4,60 +4,50 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from operator import is_
 from typing import Any
 
-from runspan.privacy.copying import Copier, TooLargeError, encode
-from runspan.privacy.memo import Memo, Snapshot, key_of
+from runspan.events import Content
+from runspan.privacy.copying import Copier, TooLargeError
+from runspan.privacy.memo import Memo, fingerprint
+from runspan.privacy.tool_parts import Ruling
+from runspan.texts import encode
 
 _TEXTS = frozenset({str})
 
 
 class History:
     def __init__(self) -> None:
-        self.messages: Memo = Memo()
-        self.definitions: Memo = Memo()
-        self._fingerprints = Memo()
+        self.messages: Memo[tuple[str, list[Ruling]]] = Memo()
+        self.definitions: Memo[Content] = Memo()
+        self._hashes: Memo[int] = Memo()
         self._previous: list[int] = []
-        self._sent: list[Any] = []
-        self._snapshot = Snapshot()
 
     def new(self, messages: Sequence[Any]) -> Sequence[Any]:
         """What is new in `messages`, and always the last one."""
-        marks = self._marks(messages)
-        previous, self._previous = self._previous, marks
-        if marks[: len(previous)] == previous:
+        self._hashes.next_chat()
+        hashes = [self._hash(message) for message in messages]
+        previous, self._previous = self._previous, hashes
+        if hashes[: len(previous)] == previous:
             return [*messages[len(previous) : -1], *messages[-1:]]
         unmatched, new = Counter(previous), []
-        for message, mark in zip(messages[:-1], marks, strict=False):
-            unmatched[mark] -= 1
-            if unmatched[mark] < 0:
+        for message, each in zip(messages[:-1], hashes, strict=False):
+            unmatched[each] -= 1
+            if unmatched[each] < 0:
                 new.append(message)
         return [*new, *messages[-1:]]
 
-    def _marks(self, messages: Sequence[Any]) -> list[int]:
-        """Most often the list is the one from before, unedited, with more at its end."""
-        known = len(self._sent)
-        is_longer = known <= len(messages) and all(map(is_, self._sent, messages))
-        if not (is_longer and self._snapshot.is_unchanged()):
-            known, self._snapshot = 0, Snapshot()
-        self._fingerprints.next_chat()
-        marks = [*self._previous[:known], *map(self._mark, messages[known:])]
-        self._sent = list(messages)
-        self._snapshot.add(messages[known:])
-        return marks
-
-    def _mark(self, message: Any) -> int:
+    def _hash(self, message: Any) -> int:
+        """A fingerprint is quick, but equal messages may have different ones."""
         if type(message) is dict and _TEXTS.issuperset(map(type, values := (*message.values(),))):
             return hash(values)
-        mark: int | None = self._fingerprints.get(key := key_of(message))
-        if mark is None:
-            self._fingerprints.put(key, message, mark := fingerprint(message))
-        return mark
+        found = self._hashes.get(key := fingerprint(message))
+        if found is None:
+            self._hashes.put(key, found := hash_of_copy(message))
+        return found
 
 
-def fingerprint(value: Any) -> int:
-    """A hash of all that the value holds, so that an edit in place shows as a difference."""
+def hash_of_copy(value: Any) -> int:
+    """A hash that is the same for any two values that would leave as the same JSON."""
     try:
         return hash(encode(Copier(2**20).copy(value)))
     except TooLargeError:

@@ -3,74 +3,61 @@
 from __future__ import annotations
 
 import marshal
-from collections.abc import Hashable, Sequence
-from gc import get_referents
-from operator import is_
-from typing import Any
+from typing import Any, Generic, TypeVar
 
-_MOST_BYTES = 2**18
-_HOLDERS_PER_VALUE = 256
-_LEAVES = frozenset({str, bytes, int, float, bool, type(None)})
+from runspan.privacy.copying import MAX_DEPTH, Copier, TooLargeError
+from runspan.wire.stored import fields_of, list_of
 
+T = TypeVar("T")
 
-class Snapshot:
-    """Shows whether objects were edited in place, at any depth, and runs none of their code."""
-
-    def __init__(self, values: Sequence[Any] = ()) -> None:
-        self._holders: list[Any] = []
-        self._held: list[Any] = []
-        self._is_whole = True
-        self.add(values)
-
-    def add(self, values: Sequence[Any]) -> None:
-        layer, room = values, _HOLDERS_PER_VALUE * len(values)
-        while layer and (room := room - len(layer)) >= 0:
-            self._holders += layer
-            self._held += (held := get_referents(*layer))
-            layer = [
-                each
-                for each in held
-                if type(each) not in _LEAVES and not issubclass(type(each), type)
-            ]
-        self._is_whole &= not layer
-
-    def is_unchanged(self) -> bool:
-        now, then = get_referents(*self._holders), self._held
-        return self._is_whole and len(now) == len(then) and all(map(is_, now, then))
+_MOST_OBJECTS = 1024
+_LARGEST_LEAF = 2**20
 
 
-class Memo:
-    """Holds what one chat used, and what the chat before it did, each by its `key_of`."""
+class Memo(Generic[T]):
+    """Holds what one chat used, and what the chat before it did, each by its `fingerprint`."""
 
     def __init__(self) -> None:
-        self._before: dict[Hashable, tuple[Any, Snapshot | None]] = {}
-        self._now: dict[Hashable, tuple[Any, Snapshot | None]] = {}
+        self._before: dict[int, T] = {}
+        self._now: dict[int, T] = {}
 
     def next_chat(self) -> None:
         self._before, self._now = self._now, {}
 
-    def get(self, key: Hashable) -> Any:
-        found = self._before.get(key)
-        if found is None or not (found[1] is None or found[1].is_unchanged()):
+    def get(self, key: int | None) -> T | None:
+        if key is None or key not in self._before:
             return None
-        self._now[key] = found
-        return found[0]
+        found = self._now[key] = self._before[key]
+        return found
 
-    def put(self, key: Hashable, value: Any, result: Any) -> None:
-        self._now[key] = result, Snapshot([value]) if type(key) is int else None
+    def put(self, key: int | None, result: T) -> None:
+        if key is not None:
+            self._now[key] = result
 
 
-def key_of(value: Any) -> Hashable:
-    """Plain data is known by its bytes, since a framework may rebuild it for each turn.
+def fingerprint(value: Any) -> int | None:
+    """A hash of all that the value has stored, so that an edit in place shows as a difference.
 
-    Any other value is known by its identity. The bytes also show which parts are shared, so take
-    the key before doing anything else with the value.
+    It is None for a value that is too large to read on every turn.
     """
-    if type(value) is dict or type(value) is list:
-        try:
-            dumped = marshal.dumps(value)  # It takes the built-in types alone.
-        except ValueError:
-            return id(value)
-        if len(dumped) <= _MOST_BYTES:
-            return dumped
-    return id(value)
+    try:
+        return hash(_contents(value, [_MOST_OBJECTS], depth=0))
+    except TooLargeError:
+        return None
+
+
+def _contents(value: Any, room: list[int], depth: int) -> Any:
+    kind = type(value)
+    if kind is str or value is None:
+        return value
+    room[0] -= 1
+    if room[0] < 0 or depth > MAX_DEPTH:
+        raise TooLargeError
+    fields: Any = fields_of(value)
+    try:
+        return kind, marshal.dumps(value if fields is None else fields)
+    except ValueError:  # It takes the built-in types alone.
+        parts = list_of(value) if fields is None else [*fields, *fields.values()]
+    if parts is None:
+        return kind, marshal.dumps(Copier(_LARGEST_LEAF).copy(value))
+    return kind, *[_contents(part, room, depth + 1) for part in parts]

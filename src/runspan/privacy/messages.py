@@ -10,17 +10,18 @@ import msgspec
 from msgspec.structs import replace
 
 from runspan.events import Content
-from runspan.privacy import parts, shapes
-from runspan.privacy.copying import TooLargeError, encode, raw_size, well_formed
+from runspan.privacy.copying import TooLargeError, raw_size
 from runspan.privacy.history import History
-from runspan.privacy.memo import Memo, key_of
-from runspan.privacy.parts import TOOL_FIELDS, Part
+from runspan.privacy.memo import Memo, fingerprint
 from runspan.privacy.plain import Plain
 from runspan.privacy.policy import Privacy
-from runspan.privacy.stored import text_of
-from runspan.privacy.tool_parts import Calls, ToolParts
+from runspan.privacy.tool_parts import Calls, Ruling, ToolParts
 from runspan.privacy.tools import ToolGate
 from runspan.privacy.values import Values
+from runspan.texts import encode, well_formed
+from runspan.wire import parts, shapes
+from runspan.wire.parts import TOOL_FIELDS, Part
+from runspan.wire.stored import text_of
 
 _DATA_URI = re.compile(r"(data:[\w/+.-]{0,80};base64,)[A-Za-z0-9+/=]{64,}")
 _FEW = 256
@@ -42,6 +43,7 @@ class _Message(msgspec.Struct, gc=False):
 
 
 _TextMessages = list[_TextMessage]
+_Messages = Memo[tuple[str, list[Ruling]]]
 
 
 class MessageGate:
@@ -111,9 +113,9 @@ class MessageGate:
             return self._values.seal(data, schema=True)
         memo = history.definitions
         memo.next_chat()
-        if (content := memo.get(key := key_of(data))) is None:
-            memo.put(key, data, content := self._values.seal(data, schema=True))
-        return content  # type: ignore[no-any-return]
+        if (content := memo.get(key := fingerprint(data))) is None:
+            memo.put(key, content := self._values.seal(data, schema=True))
+        return content
 
     def value(self, value: Any, calls: Calls) -> Content:
         """Any value. Tool calls and results inside it, as in a graph's state, keep their rules."""
@@ -128,7 +130,7 @@ class MessageGate:
         return Content("array", text)
 
     def _newest(
-        self, messages: Sequence[Any], role: str, tool_parts: ToolParts, memo: Memo | None
+        self, messages: Sequence[Any], role: str, tool_parts: ToolParts, memo: _Messages | None
     ) -> Content:
         """The opening instructions are kept first, and then the messages back from the end."""
         last = len(messages) - 1
@@ -158,16 +160,16 @@ class MessageGate:
             omitted_messages=omitted,
         )
 
-    def _message(self, raw: Any, role: str, tool_parts: ToolParts, memo: Memo | None) -> str:
-        if memo is not None and (known := memo.get(key := key_of(raw))) is not None:
+    def _message(self, raw: Any, role: str, tool_parts: ToolParts, memo: _Messages | None) -> str:
+        if memo is not None and (known := memo.get(key := fingerprint(raw))) is not None:
             text, rulings = known
             if not rulings or tool_parts.still_hold(rulings):
-                return text  # type: ignore[no-any-return]
+                return text
         message, tool_parts.rulings = self._read(raw, role), []
         message["parts"] = [self._part(part, tool_parts) for part in message["parts"]]
         text = encode(message)
         if memo is not None:
-            memo.put(key, raw, (text, tool_parts.rulings))
+            memo.put(key, (text, tool_parts.rulings))
         return text
 
     def _read(self, raw: Any, role: str) -> dict[str, Any]:

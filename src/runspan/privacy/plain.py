@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Mapping
 from functools import cache
 from itertools import islice
@@ -15,11 +14,12 @@ from msgspec.structs import astuple, replace
 from runspan.events import Content, Usage
 from runspan.events.payload import FrozenDict
 from runspan.events.usage import Count
-from runspan.faults import guarded
-from runspan.privacy.copying import NOT_CLONEABLE, as_text, well_formed
+from runspan.faults import guarded, raise_if_signalled
+from runspan.privacy.copying import NOT_CLONEABLE
 from runspan.privacy.redaction import REDACTED
-from runspan.privacy.stored import fields_of, text_of
 from runspan.privacy.values import Values
+from runspan.texts import as_text, well_formed
+from runspan.wire.stored import fields_of, text_of
 
 MAX_CHARS = 256
 MAX_ITEMS = 20
@@ -36,13 +36,6 @@ _OF_PROTOCOLS = (
     "mcp.protocol.version",
     "rpc.status_code",
 )
-_CODE = re.compile(r"[\w<][\w.:/<>$+-]{0,127}", re.ASCII)
-
-
-def error_code(*candidates: Any) -> str:
-    """The first that is a code or a class's name, since free text may quote content."""
-    codes = (str(each) for each in candidates if each and isinstance(each, str | int))
-    return next(filter(_CODE.fullmatch, codes), "_OTHER")
 
 
 @cache
@@ -121,7 +114,8 @@ class Plain:
             wanted = field_types(struct)[field]
             try:
                 value = _converted(value, wanted)
-            except Exception:
+            except Exception as error:
+                raise_if_signalled(error)
                 owner = getattr(struct, "kind", "usage")
                 self.report("%s.%s must be %s; it is left out", owner, field, _say(wanted))
                 return None
@@ -192,6 +186,8 @@ def _converted(value: Any, wanted: Any) -> Any:
         value = well_formed(value)
     elif wanted == _TEXT and (type(value) is int or type(value).__name__ == "UUID"):
         return str(value)
+    elif type(value) is float and wanted == Count | None and value.is_integer():
+        value = int(value)  # Gemini's settings have whole numbers as floats.
     value = msgspec.convert((value,), _box(wanted)).value
     if isinstance(value, int | float) and not (math.isfinite(value) and _is_number(value)):
         raise ValueError

@@ -17,10 +17,11 @@ from runspan.privacy import (
     secrets,
     structures,
 )
-from runspan.privacy.copying import MAX_DEPTH, encode, parse_json
+from runspan.privacy.copying import MAX_DEPTH
 from runspan.privacy.names import Verdict
 from runspan.privacy.scanning import Rule, Scanner, compile_pattern, keeping_groups, keeping_nothing
 from runspan.privacy.structures import REDACTED as REDACTED
+from runspan.texts import encode, parse_json
 
 # Agents resend their history on every turn, so texts found clean are remembered. Only their
 # hashes are kept, which is safe where a hash has 64 bits.

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from runspan.events import Content
-from runspan.privacy import parts, shapes
-from runspan.privacy.copying import encode, parse_json
-from runspan.privacy.parts import TOOL_FIELDS, Part
 from runspan.privacy.plain import Plain
 from runspan.privacy.tools import NO_RULE, Rule, ToolGate
+from runspan.texts import encode, parse_json
+from runspan.wire import parts, shapes
+from runspan.wire.parts import TOOL_FIELDS, Part
 
 Calls = Mapping[str, Rule]
 Ruling = tuple[str | None, str | None, Rule]  # a tool's name, a call's id, and the rule applied

@@ -11,10 +11,12 @@ import msgspec
 from msgspec.structs import replace
 
 from runspan.events import Content
-from runspan.privacy.copying import encode, parse_json, type_of
+from runspan.faults import raise_if_signalled
+from runspan.privacy.copying import type_of
 from runspan.privacy.plain import MAX_ITEMS, Plain
 from runspan.privacy.redaction import REDACTED, Redactor
 from runspan.privacy.values import Values
+from runspan.texts import encode, parse_json
 
 Redact = Iterable[str] | Callable[[str], str]
 MAX_TOOLS = 4096
@@ -66,7 +68,8 @@ class ToolGate:
             self.strict = True
             try:
                 own, named = self._rules(name, redact)
-            except Exception:
+            except Exception as error:
+                raise_if_signalled(error)
                 self._values.report("redact= of tool %r is not key names or a function", name)
                 own = Rule(withheld="redactor_failed")
         if code_runner:

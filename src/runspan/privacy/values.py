@@ -5,19 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from runspan.events import Content
-from runspan.faults import Reporter, class_name
-from runspan.privacy import shapes
-from runspan.privacy.copying import (
-    NOT_CLONEABLE,
-    Copier,
-    TooLargeError,
-    encode,
-    raw_size,
-    type_of,
-    well_formed,
-)
+from runspan.faults import Reporter, class_name, raise_if_signalled
+from runspan.privacy.copying import NOT_CLONEABLE, Copier, TooLargeError, raw_size, type_of
 from runspan.privacy.policy import Privacy, content_limit
 from runspan.privacy.redaction import Redactor
+from runspan.texts import encode, well_formed
+from runspan.wire import shapes
 
 UNREAD_FACTOR = 4
 
@@ -65,5 +58,6 @@ class Values:
         return Content(type_of(data), text)
 
     def withheld(self, error: Exception) -> Content:
+        raise_if_signalled(error)
         self.report("redaction failed with %s; the value is withheld", class_name(error))
         return Content(withheld="redactor_failed")

@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, TypeVar, cast, overload
 
 from msgspec.structs import replace
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
     from runspan.scopes import typed
     from runspan.scopes.options import AgentOptions, ChatOptions, Options
+    from runspan.telemetry import Telemetry
 
 F = TypeVar("F", bound=Callable[..., Any])
 P = ParamSpec("P")
@@ -39,7 +40,7 @@ class ScopeCall(Protocol[P, S]):
 
 
 def _or_bare(method: Callable[Concatenate[Any, P], S]) -> ScopeCall[P, S]:
-    """Tells type checkers what `_scope` does."""
+    """Tells type checkers that the method also decorates a function with no parentheses."""
     return method  # type: ignore[return-value]
 
 
@@ -49,10 +50,11 @@ class ScopeCalls:
     _engine: Engine
 
     def _scope(self, payload: Start, options: Any, name: Any) -> Any:
+        telemetry = cast("Telemetry", self)
         if callable(name):  # `@tel.tool`, with no parentheses
             field = KINDS[payload.kind].name_field or "number"
-            return Scope(self, replace(payload, **{field: None}), options)(name)
-        return Scope(self, payload, options)
+            return Scope(telemetry, replace(payload, **{field: None}), options)(name)
+        return Scope(telemetry, payload, options)
 
     @_or_bare
     def workflow(

@@ -5,27 +5,30 @@ from __future__ import annotations
 import copy
 import inspect
 import pkgutil
-import sys
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import wrapt
 from msgspec.structs import replace
 
+from runspan.engine import drafts
 from runspan.events import Tool
-from runspan.scopes.following import runner_for
+from runspan.scopes.following import follow
 from runspan.scopes.parameters import Parameters
 
+if TYPE_CHECKING:
+    from runspan.scopes.scope import Scope
 
-def decorate(template: Any, function: Any) -> Any:
-    """Traces each call of `function` in a new scope that is like the `Scope` `template`."""
+
+def decorate(template: Scope, function: Any) -> Any:
+    """Traces each call of `function` in a new scope that is like `template`."""
     inner = getattr(function, "__func__", function)
     telemetry, payload, options = template.telemetry, template._payload, template._options or {}
     if getattr(payload, "name", "") is None:
         payload = replace(payload, name=getattr(inner, "__name__", type(inner).__name__))
     is_tool = type(payload) is Tool
-    if is_tool:
+    if type(payload) is Tool:
         payload = replace(payload, type=payload.type or "function")
         # Declared now, so that its rules hold in the message that first asks for the tool.
         tools = telemetry._engine.gate.tools
@@ -33,15 +36,22 @@ def decorate(template: Any, function: Any) -> Any:
             rule = tools.declare(payload.name, options.get("redact"), bool(payload.code_runner))
             options = {**options, "redact": rule}
     parameters, new_scope = Parameters(function), type(template)
-    is_plain = inspect.isroutine(inner) or hasattr(inner, "func")
-    run = runner_for(inner if is_plain else type(inner).__call__)
 
-    def wrapper(wrapped: Any, instance: Any, args: Any, kwargs: Any) -> Any:
-        arguments = parameters.named(args, kwargs, bound=instance is not None)
+    def begin(instance: Any, args: Any, kwargs: Any) -> Scope:
+        arguments = parameters.from_caller(args, kwargs, bound=instance is not None)
         given = {"input": arguments, **options} if arguments or is_tool else options
-        return run(new_scope(telemetry, payload, given), wrapped, args, kwargs)
+        return new_scope(telemetry, payload, given)
 
+    is_plain = inspect.isroutine(inner) or hasattr(inner, "func")
+    wrapper = follow(inner if is_plain else type(inner).__call__, begin, _record_result)
     return _Traced(function, wrapper, lambda: new_scope(telemetry, payload, options))
+
+
+def _record_result(scope: Scope, result: Any) -> None:
+    """An output that the function recorded itself says more than what it returns."""
+    node = scope._node
+    if node is not None and node.live and not node.ended and not drafts.has(node, "output"):
+        scope.telemetry._engine.drafts.record(node, {"output": result})
 
 
 def _itself(function: Any) -> Any:
@@ -52,11 +62,7 @@ def _reduced(traced: Any, function: Any) -> tuple[Any, ...]:
     """By name where that finds the traced function again, and otherwise without its tracing."""
     with suppress(AttributeError, ImportError, ValueError):
         name = f"{function.__module__}:{function.__qualname__}"
-        # cloudpickle sends a script's functions by value, to a process that lacks the script.
-        pickler = sys._getframe(2).f_globals.get("__name__", "")
-        by_value = function.__module__ == "__main__" and "cloudpickle" in pickler
-        found = pkgutil.resolve_name(name)
-        if not by_value and getattr(found, "_self_wrapper", None) is traced._self_wrapper:
+        if getattr(pkgutil.resolve_name(name), "_self_wrapper", None) is traced._self_wrapper:
             return pkgutil.resolve_name, (name,)
     return _itself, (function,)
 
@@ -83,10 +89,10 @@ class _Traced(wrapt.FunctionWrapper):  # type: ignore[type-arg]
 
     __bound_function_wrapper__ = _TracedMethod
 
-    def __init__(self, function: Any, wrapper: Any, new_scope: Callable[[], Any]) -> None:
+    def __init__(self, function: Any, wrapper: Any, new_scope: Callable[[], Scope]) -> None:
         super().__init__(function, wrapper)
         self._self_new_scope = new_scope
-        self._self_entered: list[Any] = []
+        self._self_entered: list[Scope] = []
 
     def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
         return _reduced(self, self.__wrapped__)

@@ -1,141 +1,118 @@
-"""Keeps a scope around a call until its true end: a return, an await or a generator's last item.
-
-`scope` is a `Scope` throughout. That class builds on this module, so it is not named here.
-"""
+"""Follows a call to its end, whether it returns, awaits, yields or hands back a stream."""
 
 from __future__ import annotations
 
 import inspect
-import sys
-from collections.abc import AsyncGenerator, Callable, Generator
+from collections.abc import Callable
+from functools import partial
 from types import AsyncGeneratorType, CoroutineType, GeneratorType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from opentelemetry.context import Context, attach, get_current
+from opentelemetry.context import attach, get_current
 
 from runspan.engine import context
+from runspan.patching import Wrapper
+from runspan.scopes import streams
 
-Runner = Callable[[Any, Any, Any, Any], Any]
+if TYPE_CHECKING:
+    from runspan.scopes.scope import Scope
 
-
-def runner_for(callee: Any) -> Runner:
-    if inspect.isasyncgenfunction(callee) or inspect.isgeneratorfunction(callee):
-        return _iterate
-    if inspect.iscoroutinefunction(callee):
-        return _await
-    hidden = inspect.unwrap(callee)
-    if inspect.isasyncgenfunction(hidden) or inspect.isgeneratorfunction(hidden):
-        return _call_hidden_generator
-    return _call
+# Takes a call's instance, args and kwargs, and gives its scope, or None to leave it untraced.
+Begin = Callable[[Any, Any, Any], "Scope | None"]
+Done = Callable[["Scope", Any], object]
 
 
-def _call(scope: Any, wrapped: Any, args: Any, kwargs: Any, *, generates: bool = False) -> Any:
-    """A plain wrapper may hide that the work is async, and then the result shows it."""
-    scope.__enter__()
-    try:
-        result = wrapped(*args, **kwargs)
-    except BaseException as error:
-        scope.__exit__(None, error, None)
-        raise
-    if type(result) is CoroutineType:
-        scope._leave()
-        return _await(scope, lambda: result, (), {})
-    if generates and type(result) in _DRIVERS:
-        scope._leave()
-        return _DRIVERS[type(result)](scope, result, get_current())
-    scope._returned(result)
-    scope.__exit__(None, None, None)
-    return result
+def follow(function: Any, begin: Begin, done: Done, *, any_stream: bool = False) -> Wrapper:
+    """A wrapper for `function`, which keeps a scope current while the work of each call runs.
 
+    `done(scope, result)` records the result. With `any_stream`, an iterator that comes back is
+    taken for work that is still to be done, and the scope lasts until it has been read.
+    """
+    # A plain wrapper may hide that the function within is a generator.
+    hides_generator = _is_generator(inspect.unwrap(function))
 
-def _call_hidden_generator(scope: Any, wrapped: Any, args: Any, kwargs: Any) -> Any:
-    return _call(scope, wrapped, args, kwargs, generates=True)
+    def call(wrapped: Any, instance: Any, args: Any, kwargs: Any) -> Any:
+        if (scope := begin(instance, args, kwargs)) is None:
+            return wrapped(*args, **kwargs)
+        scope.enter()
+        try:
+            result = wrapped(*args, **kwargs)
+        except BaseException as error:
+            scope.finish(error)
+            raise
+        return go_on(scope, result)
 
+    async def await_in(scope: Scope, work: Callable[[], Any]) -> Any:
+        scope.enter()
+        try:
+            result = await work()
+        except BaseException as error:
+            scope.finish(error)
+            raise
+        return go_on(scope, result)
 
-async def _await(scope: Any, wrapped: Any, args: Any, kwargs: Any) -> Any:
-    with scope:
-        result = await wrapped(*args, **kwargs)
-        scope._returned(result)
+    async def call_async(wrapped: Any, instance: Any, args: Any, kwargs: Any) -> Any:
+        if (scope := begin(instance, args, kwargs)) is None:
+            return await wrapped(*args, **kwargs)
+        return await await_in(scope, partial(wrapped, *args, **kwargs))
+
+    def generate(wrapped: Any, instance: Any, args: Any, kwargs: Any) -> Any:
+        reader = _ScopeReader(partial(begin, instance, args, kwargs), done)
+        return streams.relayed(wrapped(*args, **kwargs), reader)
+
+    def go_on(scope: Scope, result: Any) -> Any:
+        kind = type(result)
+        if kind is CoroutineType:
+            scope.leave()
+            return await_in(scope, lambda: result)
+        if hides_generator and kind in (GeneratorType, AsyncGeneratorType):
+            scope.leave()
+            return streams.relayed(result, _ScopeReader(lambda: scope, done))
+        if any_stream and streams.is_stream(result):
+            scope.leave()
+            return streams.proxied(result, _ScopeReader(lambda: scope, done))
+        done(scope, result)
+        scope.finish()
         return result
 
-
-def _iterate(scope: Any, wrapped: Any, args: Any, kwargs: Any) -> Any:
-    inner = wrapped(*args, **kwargs)
-    drive = _drive_async if hasattr(inner, "asend") else _drive
-    return drive(scope, inner, get_current())
+    if _is_generator(function):
+        return generate
+    return call_async if inspect.iscoroutinefunction(function) else call
 
 
-class _OwnContext:
-    """Keeps a generator's own context, which is current only while the generator runs."""
+def _is_generator(function: Any) -> bool:
+    return inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function)
 
-    def __init__(self, scope: Any, called_in: Context) -> None:
-        self._own = called_in
-        with self:
-            scope.start()._activated()
 
-    def __enter__(self) -> None:
-        self._token = attach(self._own)
+class _ScopeReader(streams.Reader):
+    """The stream has a context of its own, which is current only while the stream runs."""
 
-    def __exit__(self, *exception: object) -> None:
-        self._own = get_current()
+    def __init__(self, begin: Callable[[], Scope | None], done: Done) -> None:
+        self._begin: Callable[[], Scope | None] | None = begin
+        self._done = done
+        self._scope: Scope | None = None
+        self._context = get_current()
+
+    def resume(self) -> None:
+        self._token = attach(self._context)
+        if (begin := self._begin) is not None:
+            self._begin, self._scope = None, begin()
+            if self._scope is not None:
+                self._scope.start()._activate()
+
+    def suspend(self) -> None:
+        self._context = get_current()
         context.restore(self._token)
 
+    def event(self, event: Any) -> None:
+        if self._scope is not None:
+            self._scope.chunk()
 
-def _drive(scope: Any, inner: Any, called_in: Context) -> Generator[Any, Any, Any]:
-    own_context = _OwnContext(scope, called_in)
-    resume, sent = inner.send, None
-    try:
-        while True:
-            with own_context:
-                item = resume(sent)
-            scope.chunk()
-            try:
-                sent = yield item
-                resume = inner.send
-            except GeneratorExit:
-                with own_context:
-                    inner.close()
-                raise
-            except BaseException as thrown:
-                resume, sent = inner.throw, thrown
-    except StopIteration as stop:
-        if stop.value is not None:
-            scope._returned(stop.value)
-        scope.end()
-        return stop.value
-    except BaseException as error:
-        scope.__exit__(None, error, None)
-        raise
-
-
-async def _drive_async(scope: Any, inner: Any, called_in: Context) -> AsyncGenerator[Any, Any]:
-    own_context = _OwnContext(scope, called_in)
-    # The loop must not see the inner generator, or it would close it while this one does.
-    hooks = sys.get_asyncgen_hooks()
-    sys.set_asyncgen_hooks(None, lambda generator: None)
-    step = inner.asend(None)
-    sys.set_asyncgen_hooks(*hooks)
-    try:
-        while True:
-            with own_context:
-                item = await step
-            scope.chunk()
-            try:
-                step = inner.asend((yield item))
-            except GeneratorExit:
-                with own_context:
-                    await inner.aclose()
-                raise
-            except BaseException as thrown:
-                step = inner.athrow(thrown)
-    except StopAsyncIteration:
-        scope.end()
-    except BaseException as error:
-        scope.__exit__(None, error, None)
-        raise
-
-
-_DRIVERS: dict[type, Callable[[Any, Any, Context], Any]] = {
-    GeneratorType: _drive,
-    AsyncGeneratorType: _drive_async,
-}
+    def stop(self, cause: BaseException) -> None:
+        if (begin := self._begin) is not None:  # It was closed before its first read.
+            self._begin, self._scope = None, begin()
+        if self._scope is None:
+            return
+        if isinstance(cause, StopIteration) and cause.value is not None:
+            self._done(self._scope, cause.value)
+        self._scope.finish(None if isinstance(cause, streams.ENDS) else cause)

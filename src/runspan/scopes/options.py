@@ -33,7 +33,7 @@ class ChatOptions(AgentOptions, total=False):
     max_tokens: int | None
     temperature: float | None
     top_p: float | None
-    top_k: float | None
+    top_k: int | None
     frequency_penalty: float | None
     presence_penalty: float | None
     stop_sequences: Sequence[str] | None

@@ -1,4 +1,4 @@
-"""Names the arguments of a decorated function's call, less those that a framework injects."""
+"""Names the arguments of a call, and tells those that a framework injects."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any, get_args, get_origin
 
-from runspan.privacy import frameworks
+from runspan.wire import frameworks
 
 _PLAIN = frozenset({str, int, float, bool, dict, list, type(None)})
 
@@ -22,11 +22,15 @@ class Parameters:
         space = getattr(inspect.unwrap(getattr(function, "__func__", function)), "__globals__", {})
         self._injected = [p.name for p in listed if _is_injected(p.annotation, space)]
 
-    def named(self, args: Any, kwargs: Any, *, bound: bool) -> dict[str, Any]:
+    def all(self, args: Any, kwargs: Any, *, bound: bool) -> dict[str, Any]:
         names = self._names[1:] if bound and not self._already_bound else self._names
         arguments = dict(zip(names, args, strict=False), **kwargs)
         if len(args) > len(names):
             arguments[self._rest] = args[len(names) :]
+        return arguments
+
+    def from_caller(self, args: Any, kwargs: Any, *, bound: bool) -> dict[str, Any]:
+        arguments = self.all(args, kwargs, bound=bound)
         for name in self._injected:
             arguments.pop(name, None)
         if not _PLAIN.issuperset(map(type, arguments.values())):
@@ -35,25 +39,22 @@ class Parameters:
 
 
 def _is_injected(annotation: Any, space: Mapping[str, Any], depth: int = 0) -> bool:
-    """One that is text is not evaluated. Its names are looked up, in case they are aliases."""
+    """Text is not evaluated. Each name in it is looked up, or else judged by its spelling."""
     if depth > 4:
         return False
     if isinstance(annotation, str):
         names = re.findall(r"(?<![\w'\"])[A-Za-z_]\w*", annotation)
-        aliases = (space[name] for name in names if not isinstance(space.get(name, ""), str))
-        return not frameworks.INJECTED.isdisjoint(names) or any(
-            _is_injected(alias, space, depth + 1) for alias in aliases
+        return any(
+            _is_injected(space[name], space, depth + 1)
+            if not isinstance(space.get(name, ""), str)
+            else name in frameworks.INJECTED
+            for name in names
         )
     origin = get_origin(annotation)
     if origin is not None:
         marks = (mark for mark in (origin, *get_args(annotation)) if not isinstance(mark, str))
         return any(_is_injected(mark, space, depth + 1) for mark in marks)
-    kind = annotation if isinstance(annotation, type) else type(annotation)
-    return any(base.__name__ in frameworks.INJECTED and _is_theirs(base) for base in kind.__mro__)
-
-
-def _is_theirs(kind: type) -> bool:
-    return kind.__module__.startswith(frameworks.PACKAGES)
+    return frameworks.is_injected(annotation if isinstance(annotation, type) else type(annotation))
 
 
 def _parameters_of(function: Any) -> list[inspect.Parameter]:

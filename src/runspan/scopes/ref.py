@@ -1,4 +1,4 @@
-"""A span's address as users hold it. Pickles name this module, so `Ref` stays here."""
+"""A span's address as users hold it."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 from runspan.engine import addresses
 from runspan.engine.addresses import BAGGAGE_KEY, Address, from_token, to_token
+from runspan.engine.nodes import Node
+from runspan.otel import ids
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,8 @@ def key_bytes(key: str | bytes | None) -> bytes | None:
     return key.encode() if isinstance(key, str) else key
 
 
-def ref_to(address: Address, key: bytes | None, trace_state: str) -> Ref:
+def ref_to(node: Node, key: bytes | None) -> Ref:
+    address = addresses.address_of(node)
     names_someone = address.principal or address.tenant
     return Ref(
         trace_id=address.trace_id,
@@ -68,7 +71,7 @@ def ref_to(address: Address, key: bytes | None, trace_state: str) -> Ref:
         run_id=address.run_id,
         _token=to_token(addresses.anonymous(address), key),
         _identity_token=to_token(address, key) if key and names_someone else "",
-        _trace_state=trace_state,
+        _trace_state=ids.trace_state_of(node.handle),
     )
 
 

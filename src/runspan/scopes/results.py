@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
 from runspan.events import Usage
 from runspan.events.result import Outcome, Reason, TransferMode
@@ -67,5 +67,9 @@ class ToolResult(CommonResult, total=False):
     transfer_mode: TransferMode | None
 
 
-class Recorded(TaskResult, AttemptResult, DispatchResult, ChatResult, EmbeddingsResult, ToolResult):
+class Recorded(
+    TaskResult, AttemptResult, DispatchResult, ChatResult, EmbeddingsResult, ToolResult, total=False
+):
     """The fields of a scope whose kind is not known, such as the current one."""
+
+    cost_source: Literal["reported", "estimated"] | None

@@ -1,15 +1,16 @@
-"""A scope as its user holds it."""
+"""The one handle on a scope, which applications and integrations both hold."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
+import wrapt
 from opentelemetry.context import Context
+from opentelemetry.trace import get_current_span
 
-from runspan.engine import context, drafts, origins
-from runspan.engine.addresses import address_of
+from runspan.engine import context, drafts, model_calls, origins
 from runspan.engine.context import Activation
 from runspan.engine.engine import Engine
 from runspan.engine.nodes import Node
@@ -18,12 +19,14 @@ from runspan.events.kinds import Start
 from runspan.events.stream import Note
 from runspan.faults import guarded
 from runspan.otel import ids
+from runspan.scopes.decorator import decorate
 from runspan.scopes.ref import Ref, address_in, ref_to
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
     from runspan.scopes.results import Recorded
+    from runspan.telemetry import Telemetry
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -34,50 +37,120 @@ class Scope:
     """One piece of a run. Use it with `with` or `async with`, as a decorator, or by hand.
 
     Nothing here raises: a fault goes to the `on_error` of its `telemetry`. A scope that is
-    dropped without being ended becomes `abandoned`.
+    dropped without being ended becomes `abandoned`. One that is not traced, as when
+    instrumentation is suppressed, takes every call and does nothing.
     """
 
     __slots__ = ("__weakref__", "_activation", "_node", "_options", "_payload", "telemetry")
 
-    def __init__(self, telemetry: Any, payload: Start, options: Any) -> None:
+    def __init__(
+        self, telemetry: Telemetry, payload: Start, options: Mapping[str, Any] | None
+    ) -> None:
         self.telemetry = telemetry
         self._payload = payload
-        self._options: Any = options  # None once the scope has started
+        self._options = options  # None once the scope has started
         self._node: Node | None = None
         self._activation: Activation | None = None
 
+    # Starting, and being current
+
     def start(self) -> Self:
         """Starts the scope without making it current."""
-        self._open(*context.current())
+        if self._options is not None:
+            self._open(self._options, *context.current())
         return self
 
-    def _open(self, now: Context, top: Activation | None) -> None:
-        options, engine = self._options, self.telemetry._engine
-        if options is None:
-            return
-        self._options = None
+    def _open(self, options: Mapping[str, Any], now: Context, top: Activation | None) -> None:
+        engine, self._options = self.telemetry._engine, None
         parent = options.get("parent")
         origin = None if parent is None else origin_of(engine, parent, now)
         origin = origin or origins.implied(engine, now, top)
-        self._node = engine.open(self._payload, options, origin, "scope")
+        self._node = engine.open(self._payload, options, origin, "scope", holder=self)
+
+    def enter(self, *, may_end_elsewhere: bool = False) -> Self:
+        """Starts the scope if need be, and makes it current until `leave` or `finish`.
+
+        Say `may_end_elsewhere` if that call may come from another task or thread. It cannot
+        restore this one's context, so the span is put there behind a proxy that can be turned.
+        """
+        now, top = context.current()
+        if self._options is not None:
+            self._open(self._options, now, top)
+        if (node := self._node) is not None:
+            proxy: Any = (
+                wrapt.ObjectProxy(node.handle) if may_end_elsewhere and node.handle else None
+            )
+            self._activation = Activation(self, self.telemetry._engine, node, now, top, proxy)
+        return self
+
+    def leave(self) -> None:
+        """Stops the scope being current, and does not end it."""
+        activation, self._activation = self._activation, None
+        if activation is not None:
+            activation.leave()
+            if type(activation.span) is wrapt.ObjectProxy:
+                activation.span.__wrapped__ = get_current_span(activation.base)
+
+    @contextmanager
+    def activate(self) -> Iterator[Self]:
+        """Makes the scope current for a block, and does not end it."""
+        activation = self.start()._activate()
+        try:
+            yield self
+        finally:
+            if activation is not None:
+                activation.leave()
+
+    def carry(self) -> None:
+        """Makes the scope current in a context that is dropped later, such as a copied one.
+
+        It does nothing if the scope, or something beneath it, is current there already.
+        """
+        current = context.current_node(self.telemetry._engine)
+        if current is None or all(node is not self._node for node in current.upwards()):
+            self._activate()
+
+    def _activate(self) -> Activation | None:
+        if self._node is None:
+            return None
+        return Activation(self, self.telemetry._engine, self._node, *context.current())
+
+    # Recording
 
     def record(self, **fields: Unpack[Recorded]) -> None:
         """Records results. The latest value of each field wins, and `attributes` add up."""
-        engine: Engine = self.telemetry._engine
+        engine = self.telemetry._engine
         if self._node is not None:
             engine.drafts.record(self._node, fields)
         elif self._options is not None:
             engine.report("record() came before the scope started; it is ignored")
 
+    def witness(self, **fields: Any) -> None:
+        """Records what a provider's own reply says, which a framework cannot then restate.
+
+        The usage of several replies adds up. The application's `record` still has the last word.
+        """
+        known = {field: value for field, value in fields.items() if value is not None}
+        if known and self._node is not None and not self._node.ended:
+            model_calls.witness(self.telemetry._engine.drafts, self._node, known)
+
     def note(self, payload: Note) -> None:
         """Files a point event or an evaluator row on this scope."""
-        engine: Engine = self.telemetry._engine
-        engine.notes.file(self._node, payload, engine.open_nodes)
+        engine = self.telemetry._engine
+        if self._node is not None or self._options is not None:
+            engine.notes.file(self._node, payload, engine.open_nodes)
 
     def chunk(self) -> None:
         """Times a chat's stream. Call it as each chunk arrives."""
         if self._node is not None:
-            self.telemetry._engine.chunk(self._node)
+            model_calls.time_chunk(self._node, self.telemetry._engine.metrics, by_client=False)
+
+    def name_session(self, session: str) -> None:
+        """Names the session of a scope that began before it was known, unless one was named."""
+        if self._node is not None and not self._node.ended:
+            self.telemetry._engine.name_session(self._node, session)
+
+    # Ending
 
     def end(self, **fields: Unpack[Recorded]) -> None:
         """Records any `fields` and ends the scope. A second call does nothing."""
@@ -87,76 +160,82 @@ class Scope:
                 engine.drafts.record(node, fields)
             engine.close(node)
 
-    def _returned(self, result: Any) -> None:
-        """An output that a function recorded itself says more than what it returns."""
-        node = self._node
-        if node is not None and node.live and not node.ended and not drafts.has(node, "output"):
-            self.telemetry._engine.drafts.record(node, {"output": result})
+    def finish(self, error: BaseException | None = None, *, at: int | None = None) -> None:
+        """Leaves and ends the scope, with the exception that ended its work, if any.
 
-    def _activated(self) -> Activation | None:
-        if self._node is None:
-            return None
-        return Activation(self, self.telemetry._engine, self._node, *context.current())
-
-    def _leave(self) -> None:
-        activation, self._activation = self._activation, None
-        if activation is not None:
-            activation.leave()
-
-    @contextmanager
-    def activate(self) -> Iterator[Self]:
-        """Makes the scope current for a block, and does not end it."""
-        activation = self.start()._activated()
-        try:
-            yield self
-        finally:
-            if activation is not None:
-                activation.leave()
-
-    @property
-    def ref(self) -> Ref:
-        """The span's address, for late scores and other processes. All zeros before the start."""
-        if (node := self._node) is None:
-            return _NOWHERE
-        key = self.telemetry._engine.ref_key
-        return ref_to(address_of(node), key, trace_state=ids.trace_state_of(node.handle))
-
-    def __enter__(self) -> Self:
-        now, top = context.current()
-        self._open(now, top)
-        node, engine = self._node, self.telemetry._engine
-        if node is None:
-            return self
-        if node.ended or self._activation is not None:
-            engine.report("a %s scope was entered twice; it has one span", node.kind.name)
-        else:
-            self._activation = Activation(self, engine, node, now, top)
-        return self
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        self._leave()
+        `at` is the end in nanoseconds since 1970, if that was earlier than now.
+        """
+        self.leave()
         node, engine = self._node, self.telemetry._engine
         if node is not None and not node.ended:
             if error is not None:
                 engine.drafts.error(node, error, escaping=True)
-            engine.close(node)
+            engine.close(node, at)
+
+    def on_end(self, callback: Callable[[], object]) -> None:
+        """Has `callback` called just before the scope ends, whoever ends it."""
+        if self._node is not None and not self._node.ended:
+            self._node.tally.on_end.append(callback)
+
+    # What it is
+
+    @property
+    def kind(self) -> str:
+        """Such as "chat" or "tool"."""
+        return self._payload.kind
+
+    @property
+    def name(self) -> str | None:
+        """The name of the tool, task or agent, or a model call's model, once it has started."""
+        return self._node.place.name if self._node else None
+
+    @property
+    def source(self) -> str | None:
+        """The integration that started the scope, or "scope" if the application did."""
+        return self._node.place.source if self._node else None
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it is traced and has not ended."""
+        return self._node is not None and not self._node.ended
+
+    @property
+    def content(self) -> bool:
+        """Whether messages can leave from this scope. If not, there is no need to read them."""
+        return self._node is not None and self._node.live and self._node.gate.content
+
+    @property
+    def ref(self) -> Ref:
+        """The span's address, for late scores and other processes. All zeros before the start."""
+        return (
+            _NOWHERE if self._node is None else ref_to(self._node, self.telemetry._engine.ref_key)
+        )
+
+    def has(self, field: str) -> bool:
+        """Whether a field such as "input" or "provider" has a value already."""
+        return self._node is not None and drafts.has(self._node, field)
+
+    # As a block and as a decorator
+
+    def __enter__(self) -> Self:
+        node = self._node
+        if node is None or not (node.ended or self._activation):
+            return self.enter()
+        self.telemetry._report("a %s scope was entered twice; it has one span", node.kind.name)
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self.finish(error)
 
     async def __aenter__(self) -> Self:
         return self.__enter__()
 
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        self.__exit__(kind, error, traceback)
+        self.finish(error)
 
     def __call__(self, function: F) -> F:
         """Traces each call of `function` in a scope like this one."""
-        from runspan.scopes.decorator import decorate  # It loads wrapt.
-
-        return decorate(self, function)  # type: ignore[no-any-return]
-
-    def __del__(self) -> None:
-        node = self._node
-        if node is not None and not node.ended:
-            self.telemetry._engine.dropped(node)
+        return cast(F, decorate(self, function))
 
 
 @guarded("reading parent=")

@@ -76,7 +76,7 @@ class FileStore:
             self._head = Head()
             return
         with mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            header = lines.parse(data[:1024].decode(errors="replace")) or {}
+            header = lines.parse(data[:1024].partition(b"\n")[0].decode(errors="replace")) or {}
             check_format(header.get("format"), chain.FORMAT)
             start, last = _last_line(data, len(data))
             torn_at = start if last is None else None

@@ -1,4 +1,4 @@
-"""Reads a record of ours that a later release wrote, by leaving out what that release added."""
+"""Reads a record that another release wrote, leaving out what a later release has added."""
 
 from __future__ import annotations
 
@@ -33,6 +33,8 @@ def _known(value: Any, info: inspect.Type) -> Any:
     for choice in choices:
         if isinstance(choice, inspect.LiteralType) and isinstance(value, str):
             return value if value in choice.values else _UNKNOWN
+        if isinstance(choice, inspect.IntType) and isinstance(value, float):
+            return int(value)  # Releases before 0.3 wrote `top_k` as a float.
         if isinstance(choice, inspect.CollectionType) and isinstance(value, list):
             items = (_known(item, choice.item_type) for item in value)
             return [item for item in items if item is not _UNKNOWN]

@@ -9,7 +9,7 @@ from opentelemetry.sdk.trace import ReadableSpan
 
 from runspan.otel import names as n
 from runspan.otel.content import is_message
-from runspan.privacy.copying import as_text, parse_json
+from runspan.texts import as_text, parse_json
 from runspan.traces.spans import Attributes, attributes_of, thawed
 
 _ASKED = (

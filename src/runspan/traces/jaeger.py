@@ -6,7 +6,7 @@ from typing import Any
 
 from runspan.lines import Record
 from runspan.otel.names import TYPES
-from runspan.privacy.copying import parse_json
+from runspan.texts import parse_json
 
 _VALUE_FIELDS = {
     "string": "stringValue",

@@ -5,7 +5,7 @@ body that a plain call would have given, so that both are read by the same code.
 """
 
 from runspan.faults import class_name
-from runspan.privacy.copying import parse_json
+from runspan.texts import parse_json
 from runspan.wire.anthropic import MESSAGES
 from runspan.wire.bedrock import CONVERSE, INVOKE_MODEL, INVOKE_MODEL_EMBEDDINGS
 from runspan.wire.chat_completions import CHAT_COMPLETIONS, EMBEDDINGS

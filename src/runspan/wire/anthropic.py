@@ -9,6 +9,15 @@ from runspan.events import Chat, Usage
 from runspan.events.usage import larger, summed
 from runspan.wire.replies import Api, Json, Pieces, Reply, Request, added, failure, read
 
+# The types of its content blocks, under the sort of part that each is.
+PART_TYPES = {
+    "call": "tool_use",
+    "response": "tool_result",
+    "server_call": "server_tool_use mcp_tool_use",
+    "reasoning": "thinking",
+    "media": "image document",
+}
+
 _DELTAS = {"text": "text", "thinking": "thinking", "partial_json": "input", "content": "content"}
 _USAGE = (
     "input_tokens",

@@ -23,6 +23,16 @@ from runspan.wire.replies import (
 
 METRICS = "amazon-bedrock-invocationMetrics"
 
+# A content block is one key around its fields.
+PART_KEYS = {
+    "call": "toolUse",
+    "response": "toolResult",
+    "media": "document",
+    "image": "image",
+    "video": "video",
+    "reasoning_text": "reasoningContent",
+}
+
 _EVENTS = ("messageStart", "contentBlockStart", "contentBlockDelta", "messageStop", "metadata")
 
 

@@ -5,8 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from runspan.events import Chat, Embeddings, Usage
-from runspan.privacy.stored import fields_of
 from runspan.wire.replies import Api, Json, Pieces, Reply, Request, failure, first, read
+from runspan.wire.stored import fields_of
+
+# The types of its content parts, under the sort of part that each is.
+PART_TYPES = {"text": "text refusal", "media": "image_url input_audio file"}
 
 _OUTPUT_TYPES: dict[Any, str] = {"json_object": "json", "json_schema": "json", "text": "text"}
 _TEXTS = ("refusal", "reasoning_content", "reasoning")

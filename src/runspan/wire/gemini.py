@@ -7,6 +7,17 @@ from typing import Any
 from runspan.events import Chat, Embeddings, Usage
 from runspan.wire.replies import Api, Json, Pieces, Reply, Request, added, failure, read
 
+# A part is one key around its fields. The client's objects spell the keys with underscores.
+PART_KEYS = {
+    "call": "functionCall function_call",
+    "response": "functionResponse function_response",
+    "server_call": "toolCall",
+    "server_response": "toolResponse",
+    "code": "executableCode executable_code",
+    "code_result": "codeExecutionResult code_execution_result",
+    "media": "inlineData inline_data fileData file_data",
+}
+
 _OUTPUT_TYPES: dict[Any, str] = {"application/json": "json", "text/plain": "text"}
 _MODALITIES = {"IMAGE": "image", "AUDIO": "speech"}
 

@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from typing import Any, Protocol
 
 import msgspec
 
 from runspan.events import Chat, Embeddings, Usage
-from runspan.privacy.plain import error_code
 
 Json = dict[str, Any]
+
+_CODE = re.compile(r"[\w<][\w.:/<>$+-]{0,127}", re.ASCII)
+
+
+def error_code(*candidates: Any) -> str:
+    """The first that is a code or a class's name, since free text may quote content."""
+    codes = (str(each) for each in candidates if each and isinstance(each, str | int))
+    return next(filter(_CODE.fullmatch, codes), "_OTHER")
 
 
 def read(holder: Any, *path: str) -> Any:

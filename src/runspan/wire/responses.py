@@ -7,6 +7,23 @@ from typing import Any
 from runspan.wire.chat_completions import request, usage_of
 from runspan.wire.replies import Api, Json, Pieces, Reply, failure, first, read
 
+# The types of its items and their parts, under the sort of part that each is.
+PART_TYPES = {
+    "call": (
+        "function_call custom_tool_call computer_call shell_call local_shell_call "
+        "mcp_approval_request"
+    ),
+    "text": "input_text output_text",
+    "media": "input_image input_file",
+}
+# Items for tools that the provider runs, which hold both the call and its result.
+HOSTED_ITEMS = frozenset(
+    (
+        "web_search_call file_search_call code_interpreter_call image_generation_call mcp_call "
+        "mcp_list_tools tool_search_call tool_search_output"
+    ).split()
+)
+
 _FINISHED = {"completed": "stop", "cancelled": "cancelled", "failed": "error"}
 _INCOMPLETE = {"max_output_tokens": "length"}
 _ENDS = ("response.completed", "response.incomplete", "response.failed", "response.cancelled")

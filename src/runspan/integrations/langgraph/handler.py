@@ -12,7 +12,7 @@ from langgraph import callbacks, errors
 from langgraph.types import Command
 
 from runspan.events import Dispatch, Retrieval, Start, Tool, Workflow
-from runspan.integrations import Host, Step, guarded
+from runspan.integrations import Host, Scope, guarded
 from runspan.integrations.langgraph import readings
 from runspan.integrations.langgraph.runs import Run, Runs
 from runspan.wire import read
@@ -49,7 +49,7 @@ class Handler(callbacks.GraphCallbackHandler):
             begun.append(run_id)
         return self._runs.add(run_id, more.get("parent_run_id"))
 
-    def _start(self, run: Run, payload: Start, more: dict[str, Any], **options: Any) -> Step:
+    def _start(self, run: Run, payload: Start, more: dict[str, Any], **options: Any) -> Scope:
         if run.parent is None:
             metadata = more.get("metadata") or {}
             run.thread = options["session"] = metadata.get("thread_id")
@@ -105,7 +105,7 @@ class Handler(callbacks.GraphCallbackHandler):
                 if not step.has("input"):
                     step.record(input=readings.conversation(more.get("inputs")))
 
-    def _add_calls_never_run(self, run: Run, node: Step, outputs: Any) -> None:
+    def _add_calls_never_run(self, run: Run, node: Scope, outputs: Any) -> None:
         """A call that a person refused, or to a tool that does not exist, has no callbacks."""
         for message in () if run.holds_graph else readings.tool_messages(outputs):
             call_id = message.tool_call_id
@@ -123,7 +123,7 @@ class Handler(callbacks.GraphCallbackHandler):
             tool.finish()
 
     @contextmanager
-    def _ending(self, run_id: UUID) -> Iterator[tuple[Run | None, Step | None]]:
+    def _ending(self, run_id: UUID) -> Iterator[tuple[Run | None, Scope | None]]:
         run = self._runs.get(run_id)
         try:
             yield run, run.step if run is not None and run.own else None
@@ -165,14 +165,14 @@ class Handler(callbacks.GraphCallbackHandler):
         if (run := self._runs.get(run_id)) and run.step:
             run.step.leave()  # From here on, the code that runs is the reader's.
             has_output = token or read(more.get("chunk"), "message", "tool_call_chunks")
-            if has_output and not run.step.calls:
+            if has_output:
                 run.step.chunk()
 
     @guarded("ending a LangChain model call")
     def on_llm_end(self, response: Any, *, run_id: UUID, **more: Any) -> None:
         with self._ending(run_id) as (_, chat):
             if chat is not None:
-                chat.record(**readings.reply(response, was_sent=chat.calls > 0))
+                chat.record(**readings.reply(response))
 
     @guarded("starting a LangChain tool")
     def on_tool_start(self, serialized: Any, input_str: str, *, run_id: UUID, **more: Any) -> None:

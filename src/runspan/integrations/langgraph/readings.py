@@ -31,7 +31,7 @@ def request(metadata: dict[str, Any], parameters: dict[str, Any], prompt: dict[s
     )
 
 
-def reply(result: Any, *, was_sent: bool) -> dict[str, Any]:
+def reply(result: Any) -> dict[str, Any]:
     """Of an `LLMResult`. Every choice of a call repeats its usage."""
     choices = [choice for choices in result.generations for choice in choices]
     if not choices:
@@ -43,12 +43,12 @@ def reply(result: Any, *, was_sent: bool) -> dict[str, Any]:
     ]
     overall = (result.llm_output or {}) | details[0]
     usage = read(messages[0], "usage_metadata")
-    cached = not was_sent and read(usage, "total_cost") == 0  # That is how LangChain marks it.
+    cached = read(usage, "total_cost") == 0  # That is how LangChain marks it.
     return {
         "response_id": overall.get("id"),
         "response_model": overall.get("model_name") or overall.get("model"),
         "finish_reason": tuple(filter(None, map(_finish_reason, details, messages))) or None,
-        "usage": None if cached else _usage(usage, overall),
+        "usage": _usage(usage, overall),
         "cached": cached or None,
         "output": [
             message or {"role": "assistant", "content": choice.text}

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from time import time_ns
 from typing import Any
 from uuid import UUID
 
 from langgraph import errors
 
 from runspan.events import Attempt, Retry, Start, Task
-from runspan.integrations import Host, Step
+from runspan.integrations import Host, Scope
 from runspan.wire import class_name
 
 
@@ -17,7 +18,7 @@ from runspan.wire import class_name
 class Node:
     """A graph's node. After a failure its task stays open, since a retry may follow."""
 
-    task: Step
+    task: Scope
     tries: int = 1
     error: BaseException | None = None
     failed_at: int | None = None
@@ -28,7 +29,7 @@ class Run:
     """One of LangChain's runs. Most are plumbing, and have no step of their `own`."""
 
     parent: Run | None
-    step: Step | None
+    step: Scope | None
     call_ids: set[str | None]  # of the tool calls that have a step, in the whole tree
     own: bool = False
     name: str | None = None
@@ -60,11 +61,11 @@ class Runs:
         self._open[run_id] = run
         return run
 
-    def start(self, run: Run, payload: Start, **options: Any) -> Step:
+    def start(self, run: Run, payload: Start, **options: Any) -> Scope:
         run.step, run.own = self._host.start(payload, parent=run.step, **options), True
         return run.step
 
-    def start_node(self, run: Run, graph: Run) -> Step:
+    def start_node(self, run: Run, graph: Run) -> Scope:
         """Starts the node's task or, if it has just failed, its next attempt."""
         run.step = graph.step
         node = run.node = graph.failed.pop(run.namespace, None)
@@ -99,13 +100,13 @@ class Runs:
         run.step.finish(error)
 
 
-def _end_node(step: Step, run: Run, graph: Run, node: Node, error: BaseException | None) -> None:
+def _end_node(step: Scope, run: Run, graph: Run, node: Node, error: BaseException | None) -> None:
     step.leave()
     if step is not node.task:
         step.finish(error)
     graph.paused |= isinstance(error, errors.GraphInterrupt)
     if isinstance(error, Exception) and not isinstance(error, errors.GraphBubbleUp):
-        node.error, node.failed_at = error, node.task.now_ns()
+        node.error, node.failed_at = error, time_ns()
         graph.failed[run.namespace] = node
     else:
         node.task.finish(error)

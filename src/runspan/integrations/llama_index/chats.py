@@ -6,7 +6,7 @@ from typing import Any
 
 from runspan import wire
 from runspan.events import Chat
-from runspan.integrations import Host, Step
+from runspan.integrations import Host, Scope
 from runspan.wire import read
 
 # A field by which a raw reply shows its API.
@@ -27,7 +27,7 @@ def provider_of(model: Any) -> str | None:
 
 
 class ModelStep:
-    def __init__(self, host: Host, llm: Any, event: Any, parent: Step | None) -> None:
+    def __init__(self, host: Host, llm: Any, event: Any, parent: Scope | None) -> None:
         payload = Chat(
             model=event.model_dict.get("model_name"),
             provider=provider_of(llm),
@@ -47,7 +47,7 @@ class ModelStep:
         self._last = response
         if read(response.raw, "usage") or read(response.raw, "usage_metadata"):
             self._counted = response.raw
-        if response.delta and not self.step.calls:
+        if response.delta:
             self.step.chunk()
 
     def finish(self, response: Any, error: BaseException | None) -> None:
@@ -67,4 +67,5 @@ class ModelStep:
                 {"usage": response.additional_kwargs}
             ).usage
         message = read(response, "message")
-        self.step.record(**found | {"output": [message] if message else response.text})
+        found["output"] = [message] if message else response.text
+        self.step.record(**found)

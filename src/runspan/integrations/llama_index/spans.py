@@ -14,7 +14,7 @@ from llama_index.core.chat_engine.types import BaseChatEngine
 from workflows.errors import WorkflowCancelledByUser
 
 from runspan.events import Dispatch, Embeddings, Retrieval, Start, Task, Tool, Turn, Workflow
-from runspan.integrations import Host, Step, guarded
+from runspan.integrations import Host, Scope, guarded
 from runspan.integrations.llama_index.chats import ModelStep, provider_of
 from runspan.wire import read
 
@@ -27,11 +27,11 @@ class _Span:
 
     parent: _Span | None
     instance: Any
-    step: Step | None
+    step: Scope | None
     own: bool = False
     is_run: bool = False
-    agent: Step | None = None  # in a run of several agents, the one at work
-    turn: Step | None = None
+    agent: Scope | None = None  # in a run of several agents, the one at work
+    turn: Scope | None = None
     chat: ModelStep | None = None
     streams: int = 0  # model calls beneath that have returned, and are still to be read
     returned: bool = False
@@ -103,7 +103,7 @@ class Spans:
             )
             self._start(span, payload, input=event.tool_kwargs)
 
-    def _next_turn(self, run: _Span, agent_name: str) -> Step:
+    def _next_turn(self, run: _Span, agent_name: str) -> Scope:
         if run.turn is not None:
             run.turn.finish()
         if isinstance(run.instance, AgentWorkflow) and read(run.agent, "name") != agent_name:
@@ -157,7 +157,7 @@ class Spans:
         elif name in ("LLMChatEndEvent", "LLMCompletionEndEvent", "ExceptionEvent"):
             self._end_chat(span, chat, event)
 
-    def _waiting_on(self, span: _Span) -> list[Step]:
+    def _waiting_on(self, span: _Span) -> list[Scope]:
         """The engines above that have returned a stream, and end with it."""
         engines = (above for above in span.upwards() if isinstance(above.instance, _ENGINES))
         return [above.step for above in engines if above.step and above.own and above.returned]
@@ -174,7 +174,7 @@ class Spans:
                 waiting.finish(error)
 
 
-def _record(step: Step, result: Any) -> None:
+def _record(step: Scope, result: Any) -> None:
     if step.kind == "tool":
         _record_tool(step, read(result, "tool_output"))
     elif not step.content:
@@ -187,7 +187,7 @@ def _record(step: Step, result: Any) -> None:
         step.record(output=read(answer, "response") or answer)
 
 
-def _record_tool(tool: Step, output: Any) -> None:
+def _record_tool(tool: Scope, output: Any) -> None:
     """The step ends well when its tool fails, and with nothing when it waits for a person."""
     if output is None:
         if not tool.has("outcome"):

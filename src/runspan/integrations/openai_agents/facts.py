@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from runspan import wire
 from runspan.events import Chat, Dispatch, Operation, Start, Tool, Turn
@@ -32,7 +32,7 @@ class Run:
     prompt: Any = None
     last_reply: Any = None
     answer: Any = None
-    failure: tuple[str, str] | None = None  # its reason and its type
+    failure: tuple[Literal["max_attempts", "guard"], str] | None = None  # its reason and its type
 
 
 current_run: ContextVar[Run | None] = ContextVar("runspan run", default=None)

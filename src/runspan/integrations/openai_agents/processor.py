@@ -4,23 +4,23 @@ from __future__ import annotations
 
 import sys
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Final
 
 from agents import tracing
 
 from runspan.events import Chat, Dispatch, Permission, Phase, Start, Tool, Workflow
-from runspan.integrations import Host, Step, guarded
+from runspan.integrations import Host, Scope, guarded
 from runspan.integrations.openai_agents import facts
 from runspan.wire import read
 
 _CANCELLED = ("Function span cancelled", "Tool execution cancelled")
-_TOO_MANY_TURNS = ("max_attempts", "agents.exceptions.MaxTurnsExceeded")
-_TRIPPED = ("guard", "guardrail_tripped")
+_TOO_MANY_TURNS: Final = ("max_attempts", "agents.exceptions.MaxTurnsExceeded")
+_TRIPPED: Final = ("guard", "guardrail_tripped")
 
 
 @dataclass(slots=True)
 class _Open:
-    step: Step
+    step: Scope
     parent: _Open | None
     run: facts.Run | None
     handling: BaseException | None  # the exception that the caller was handling at the start
@@ -98,7 +98,7 @@ class Processor(tracing.TracingProcessor):
         if (above := self._host.current()) is not None:
             self._add_call(above, read(call, "name"), read(call, "call_id"), outcome="rejected")
 
-    def _add_call(self, above: Step, name: str, call_id: str | None, **result: Any) -> None:
+    def _add_call(self, above: Scope, name: str, call_id: str | None, **result: Any) -> None:
         tool = self._host.start(Tool(name=name, call_id=call_id, type="function"), parent=above)
         tool.record(**result)
         tool.finish()
@@ -167,7 +167,7 @@ class Processor(tracing.TracingProcessor):
         self._host.telemetry.flush()
 
 
-def _record_error(step: Step, error: Any) -> None:
+def _record_error(step: Scope, error: Any) -> None:
     """The SDK keeps no exception, only a message."""
     if error.get("message") in _CANCELLED:
         step.record(outcome="cancelled")

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import sys
 from asyncio import CancelledError
+from time import time_ns
 from typing import Any
 
 from pydantic_ai import DeferredToolRequests, exceptions
 
 from runspan.events import Chat, Dispatch, Fallback, Retry, Tool, Turn, Usage
-from runspan.integrations import Host, Step, guarded
+from runspan.integrations import Host, Scope, guarded
 from runspan.wire import class_name, parse_json, provider_name, read
 
 _SETTINGS = (
@@ -22,7 +24,15 @@ _SETTINGS = (
 )
 _RETRIES = (exceptions.ModelRetry, exceptions.ToolRetryError)
 _OF_MODELS = (exceptions.ModelAPIError, exceptions.UnexpectedModelBehavior)
-_CLIENTS = ("httpx", "openai", "anthropic", "google.genai", "botocore")
+# The classes that a model's client raises, by their modules, which may not be loaded.
+_OF_CLIENTS = {
+    "anthropic": "APIError",
+    "botocore.exceptions": "ClientError",
+    "google.genai.errors": "APIError",
+    "httpx": "TransportError",
+    "httpx2": "TransportError",
+    "openai": "APIError",
+}
 
 
 class Run:
@@ -30,12 +40,12 @@ class Run:
         self.report = host.report
         self._content = content
         self._host = host
-        self._agent: Step | None = None
-        self._turn: Step | None = None
+        self._agent: Scope | None = None
+        self._turn: Scope | None = None
         self._waiting: set[str] = set()  # the calls whose spans say so already
         self._stream: tuple[Any, float | None] = (None, None)
         self._retries = 0
-        self._stopped_chat: tuple[Step, int | None] | None = None
+        self._stopped_chat: tuple[Scope, int | None] | None = None
 
     @guarded("starting a Pydantic AI run")
     def start(self, ctx: Any) -> None:
@@ -54,7 +64,7 @@ class Run:
             self._finish(self._agent, error)
 
     @guarded("reading a Pydantic AI result")
-    def _record_result(self, agent: Step, ctx: Any, result: Any) -> None:
+    def _record_result(self, agent: Scope, ctx: Any, result: Any) -> None:
         output = result.output
         if not isinstance(output, DeferredToolRequests):
             agent.record(output=output)
@@ -67,7 +77,7 @@ class Run:
         self._host.pause(agent, key=ctx.run_id, reason="approval" if output.approvals else "input")
 
     @guarded("ending a Pydantic AI run")
-    def _finish(self, agent: Step, error: BaseException | None) -> None:
+    def _finish(self, agent: Scope, error: BaseException | None) -> None:
         self._finish_stopped_chat(error)
         if self._turn is not None:
             self._turn.finish(error)
@@ -80,8 +90,7 @@ class Run:
         stopped, self._stopped_chat = self._stopped_chat, None
         if stopped is not None:
             chat, stopped_ns = stopped
-            by_model = type(cause).__module__.startswith(_CLIENTS) or isinstance(cause, _OF_MODELS)
-            chat.record(error=cause if by_model else CancelledError())
+            chat.record(error=cause if _is_from_a_model(cause) else CancelledError())
             chat.finish(at=stopped_ns)
 
     def _not_run(self, call: Any, **result: Any) -> None:
@@ -90,7 +99,7 @@ class Run:
             tool.finish()
 
     @guarded("starting a Pydantic AI model call")
-    def start_chat(self, ctx: Any, request: Any) -> Step:
+    def start_chat(self, ctx: Any, request: Any) -> Scope:
         host = self._host
         self._finish_stopped_chat(None)
         if self._turn is not None:
@@ -123,14 +132,14 @@ class Run:
 
     @guarded("ending a Pydantic AI model call")
     def end_chat(
-        self, ctx: Any, chat: Step | None, request: Any, response: Any, error: BaseException | None
+        self, ctx: Any, chat: Scope | None, request: Any, response: Any, error: BaseException | None
     ) -> None:
         if chat is None:
             return
         self._record_chat(chat, response or self._stream[0])
         if isinstance(error, CancelledError) and self._agent is not None and self._agent.is_open:
             chat.leave()
-            self._stopped_chat = chat, chat.now_ns()
+            self._stopped_chat = chat, time_ns()
             return
         chat.finish(error)
         offered = request.model_request_parameters
@@ -139,9 +148,8 @@ class Run:
                 self._not_run(part, error=True, error_type="unknown_tool")
 
     @guarded("reading a Pydantic AI model call")
-    def _record_chat(self, chat: Step, response: Any) -> None:
-        if not chat.calls:
-            chat.record(time_to_first_chunk=self._stream[1])
+    def _record_chat(self, chat: Scope, response: Any) -> None:
+        chat.record(time_to_first_chunk=self._stream[1])
         if response is None:
             return
         failed = read(response, "failed_attempts") or ()
@@ -151,7 +159,7 @@ class Run:
         usage = _usage([response.usage, *(attempt.usage for attempt in failed if attempt.usage)])
         chat.record(
             usage=usage,
-            cost_source="estimated" if usage and usage.cost and not chat.calls else None,
+            cost_source="estimated" if usage and usage.cost else None,
             response_id=response.provider_response_id,
             response_model=response.model_name,
             finish_reason=response.finish_reason,
@@ -160,7 +168,7 @@ class Run:
         )
 
     @guarded("starting a Pydantic AI tool")
-    def start_tool(self, call: Any, definition: Any) -> Step:
+    def start_tool(self, call: Any, definition: Any) -> Scope:
         given = read(call, "args")
         payload = Tool(
             name=call.tool_name,
@@ -171,14 +179,14 @@ class Run:
         arguments = parse_json(given) or given if isinstance(given, str) else given
         return self.start_in_turn(payload, arguments).enter()
 
-    def start_in_turn(self, payload: Tool, arguments: Any) -> Step:
+    def start_in_turn(self, payload: Tool, arguments: Any) -> Scope:
         return self._host.start(payload, parent=self._turn or self._agent, input=arguments)
 
     @guarded("ending a Pydantic AI tool")
     def end_tool(
         self,
         ctx: Any,
-        tool: Step | None,
+        tool: Scope | None,
         result: Any,
         error: BaseException | None,
         retried: bool = False,
@@ -200,6 +208,11 @@ class Run:
                 tool.note(Retry(ctx.retry + 2, max_attempts=most, error_type=class_name(error)))
         finally:
             tool.finish(error)
+
+
+def _is_from_a_model(error: BaseException | None) -> bool:
+    loaded = (getattr(sys.modules.get(module), name, ()) for module, name in _OF_CLIENTS.items())
+    return isinstance(error, (*_OF_MODELS, *loaded))
 
 
 def _is_known(name: str, ctx: Any, offered: Any) -> bool:

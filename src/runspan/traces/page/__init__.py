@@ -14,7 +14,7 @@ from opentelemetry.sdk.trace import ReadableSpan
 
 from runspan.otel import names as n
 from runspan.otel.spans import SCORE_EVENT
-from runspan.privacy.copying import as_text
+from runspan.texts import as_text
 from runspan.traces import conversation, summary
 from runspan.traces.conversation import Line
 from runspan.traces.rows import LATE_SCORE, Row, with_spans

@@ -1,0 +1,106 @@
+"""A back end's list of traces shows only what the top span of each says: its headline.
+
+So a root takes the question and the answer from beneath if it has none. A run under a web
+framework's span copies its headline to that span or, if that span is sent elsewhere, starts a
+tree of its own.
+"""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec.structs import replace
+from opentelemetry import trace
+from opentelemetry.context import Context
+from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
+
+from runspan.events import Content
+from runspan.events.place import Place
+from runspan.otel import foreign
+from runspan.otel import names as n
+from runspan.otel.attributes import Attributes
+from runspan.otel.profiles import Dialect, EndingSpan
+
+MAX_OPEN = 65_536
+
+
+class _TopSpans(SpanProcessor):
+    """Knows the open top span of each trace on one provider, by the trace's id."""
+
+    def __init__(self) -> None:
+        self.open: dict[int, Span] = {}
+
+    def on_start(self, span: Span, parent_context: Context | None = None) -> None:
+        is_top = span.parent is None or span.parent.is_remote
+        if is_top and len(self.open) < MAX_OPEN and not foreign.is_ours(span.attributes or {}):
+            self.open[span.context.trace_id] = span
+
+    def on_end(self, span: ReadableSpan) -> None:
+        top = self.open.get(span.context.trace_id) if self.open and span.context else None
+        if top is not None and top.context == span.context:
+            self.open.pop(top.context.trace_id, None)
+
+    def force_flush(self, timeout_millis: int = 30_000) -> bool:
+        """Older releases of the SDK take the inherited None for a failure, and flush no further."""
+        return True
+
+
+_by_provider: weakref.WeakKeyDictionary[Any, _TopSpans] = weakref.WeakKeyDictionary()
+
+
+@dataclass(slots=True)
+class _Headline:
+    top: Span | None
+    question: Content | None = None
+    answer: Content | None = None
+
+
+class HeadlineDialect(Dialect):
+    """`keys` says how the names of the attributes start that the list of traces reads."""
+
+    def __init__(self, keys: tuple[str, ...], adapt: Callable[[EndingSpan], Attributes]) -> None:
+        super().__init__(session_id=True, adapt=lambda span: adapt(self._with_headline(span)))
+        self._keys = keys
+        self._tops: _TopSpans | None = None
+        self._of_runs: dict[str, _Headline] = {}
+
+    def watch(self, provider: Any) -> None:
+        if provider not in _by_provider:  # A provider cannot give a processor back.
+            _by_provider[provider] = _TopSpans()
+            provider.add_span_processor(_by_provider[provider])
+        self._tops = _by_provider[provider]
+
+    def detaches(self, root: Place, above: trace.Span) -> bool:
+        """A back end would wait in vain for a parent that another provider sends elsewhere."""
+        top, detaches = None, False
+        if self._tops is not None and not isinstance(above, trace.NonRecordingSpan):
+            top = self._tops.open.get(above.get_span_context().trace_id)
+            detaches = top is None and not foreign.is_ours(getattr(above, "attributes", None) or {})
+        if len(self._of_runs) >= MAX_OPEN:  # Those that the sampler dropped never end here.
+            self._of_runs = dict(list(self._of_runs.items())[MAX_OPEN // 2 :])
+        self._of_runs[root.run_id] = _Headline(top)
+        return detaches
+
+    def _with_headline(self, span: EndingSpan) -> EndingSpan:
+        headline = self._of_runs.get(span.place.run_id)
+        if headline is not None and span.place.root:
+            question, answer = span.input or headline.question, span.output or headline.answer
+            return replace(span, input=question, output=answer)
+        if headline is not None and span.kind.content == "messages":
+            headline.question = headline.question or span.input
+            headline.answer = span.output or headline.answer
+        return span
+
+    def root_ended(self, root: Place, attributes: Mapping[str, Any]) -> None:
+        headline = self._of_runs.pop(root.run_id, None)
+        if headline is None or (top := headline.top) is None or not top.is_recording():
+            return
+        held: Mapping[str, Any] = top.attributes or {}
+        copied = held.get(n.RUNSPAN_LIFTED, ())
+        theirs = held.keys() - copied
+        keys = [key for key in attributes if key.startswith(self._keys) and key not in theirs]
+        top.set_attributes({key: attributes[key] for key in keys})
+        top.set_attribute(n.RUNSPAN_LIFTED, sorted({*keys, *copied}))

@@ -1,0 +1,56 @@
+"""A saved session in any format: a workflow with a dispatch for each prompt."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from runspan.coding_agents.agent import Agent, agent_under
+from runspan.coding_agents.records import word
+from runspan.coding_agents.steps import Moment, Source
+from runspan.events import Usage, Workflow
+
+
+class Session:
+    """It ends as its last prompt did. `agent` is at work on the latest one."""
+
+    def __init__(
+        self, source: Source, name: str, session_id: Any, at: Moment, *, key: Any = None
+    ) -> None:
+        self.id = word(session_id)
+        self.step = source.start(Workflow(name=name), at, key or self.id, session=self.id)
+        self.agent: Agent | None = None
+        self._name = name
+        self._offered: tuple[Any, Moment] | None = None
+
+    def prompt(self, text: Any, at: Moment) -> Agent:
+        self.end_prompt()
+        self._offered = None
+        self.agent = agent_under(self.step, self._name, at, prompt=text)
+        return self.agent
+
+    def offer(self, text: Any, at: Moment) -> None:
+        """Something, such as a slash command, that is a prompt only if the model answers it."""
+        self._offered = text, at
+        self.step.reach(at)
+
+    @property
+    def is_between_prompts(self) -> bool:
+        return self.agent is None or self._offered is not None
+
+    def answering(self, at: Moment) -> Agent:
+        """The agent that a reply belongs to."""
+        if self.agent is None or self._offered is not None:
+            return self.prompt(*(self._offered or (None, at.guessed)))
+        return self.agent
+
+    def end_prompt(self) -> None:
+        if self.agent is not None:
+            self.agent.end()
+
+    def end(self, reported: Usage | None = None) -> None:
+        self.end_prompt()
+        last = self.agent
+        outcome, error_type = (
+            (last.outcome, last.result.get("error_type")) if last else ("done", None)
+        )
+        self.step.end(outcome=outcome, error_type=error_type, usage=reported)

@@ -1,0 +1,95 @@
+"""Decides whose model call a span is, where several witnesses describe the same call.
+
+From the farthest to the nearest, they are a framework, a router such as LiteLLM, and the client
+that reads the provider's reply. They share one span, and the nearest is believed. What the
+application records on a chat of its own beats them all. If another library's span is of the same
+call, that span states the tokens and ours does not.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextvars import ContextVar
+from typing import Any
+
+from msgspec.structs import replace
+
+from runspan.engine.drafts import Drafts
+from runspan.engine.endings import may_be_in_finaliser
+from runspan.engine.nodes import Node
+from runspan.events import Usage
+from runspan.events.usage import summed
+from runspan.otel import foreign
+from runspan.otel.metrics import Metrics
+
+_sending: ContextVar[Claim | None] = ContextVar("runspan sending", default=None)
+
+
+def may_join(current: Node | None, kind: str) -> bool:
+    """Whether a client's request fills in the current scope, and makes no span of its own."""
+    return current is not None and current.kind.name == kind
+
+
+class Claim:
+    """One client's request on a model call, which is being sent until `release`.
+
+    It is `superseded` if another client claims the same call while it is being sent.
+    """
+
+    __slots__ = ("_outer", "is_first", "superseded")
+
+    def __init__(self, node: Node | None, *, joins: bool) -> None:
+        self.superseded = False
+        self.is_first = node is None or not node.draft.requests
+        self._outer = _sending.get()
+        _sending.set(self)
+        if node is None:
+            return
+        node.draft.requests += 1
+        if joins and node.integration is not None:  # A request shows that it was not cached.
+            node.draft.witnessed |= {"cached"}
+        if joins and self._outer is not None:
+            self._outer.superseded = True
+
+    def release(self) -> None:
+        if _sending.get() is self:
+            _sending.set(self._outer)
+
+
+def witness(drafts: Drafts, node: Node, fields: dict[str, Any]) -> None:
+    """Records what a provider's own reply says. The usage of several replies adds up."""
+    draft, is_users = node.draft, node.place.source == "scope"
+    if "usage" in fields and (is_users or "usage" in draft.witnessed):
+        fields["usage"] = summed(draft.result.usage, fields["usage"])
+    earlier, draft.witnessed = draft.witnessed, frozenset()
+    drafts.record(node, fields)
+    if not is_users:
+        draft.witnessed = earlier.union(fields, ["cost_source"] if "usage" in fields else ())
+
+
+def time_chunk(node: Node, metrics: Metrics, *, by_client: bool) -> None:
+    """Times a piece of a streamed answer. Once a client does, others would count it again."""
+    draft = node.draft
+    if node.ended or not node.kind.generates or (draft.timed_by_client and not by_client):
+        return
+    now = node.run.now()
+    if draft.last_chunk_ns is None:
+        draft.result = replace(draft.result, time_to_first_chunk=max(now - node.start_ns, 0) / 1e9)
+        if by_client and node.integration is not None:
+            draft.witnessed |= {"time_to_first_chunk"}
+    elif metrics.wanted and not may_be_in_finaliser():
+        seconds = max(now - draft.last_chunk_ns, 0) / 1e9
+        metrics.chunk(node.kind, node.started, draft.result, seconds)
+    draft.last_chunk_ns, draft.timed_by_client = now, by_client
+
+
+def meet_foreign_span(node: Node, attributes: Mapping[str, Any] | None) -> None:
+    """Another library's span is directly above or beneath, and may be of the same call."""
+    if attributes and foreign.is_model_call(attributes) and not foreign.is_ours(attributes):
+        node.draft.result = replace(node.draft.result, counted_elsewhere=True)
+
+
+def settle_foreign_span(drafts: Drafts, node: Node, usage: Usage | None) -> None:
+    """Another library's span of the same call has ended. If it states no tokens, ours does."""
+    known = node.draft.result.usage
+    drafts.record(node, {"counted_elsewhere": bool(usage), "usage": known or usage})
