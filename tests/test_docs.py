@@ -3,7 +3,9 @@
 import re
 import shlex
 import shutil
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from types import ModuleType
 
 import pytest
 from support.cli import spans_of
@@ -63,6 +65,26 @@ def loopback(http, monkeypatch):
         each.shutdown()
 
 
+def install_package(page, names, folder, monkeypatch):
+    """Offers the page's entry point as pip would, with the page's own code as its module."""
+    points = re.search(r'"(runspan.integrations)"]\n(\w+) = "(\w+):(\w+)"', page.read_text())
+    group, name, module, function = points.groups()
+    (info := folder / f"{module}-1.dist-info").mkdir()
+    (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {module}\nVersion: 1\n")
+    (info / "entry_points.txt").write_text(f"[{group}]\n{name} = {module}:{function}\n")
+    monkeypatch.setitem(sys.modules, module, ModuleType(module))
+    setattr(sys.modules[module], function, lambda host: names[function](host))
+    monkeypatch.syspath_prepend(folder)
+
+
+def test_manual_names_every_public_name():
+    manual = "".join(page.read_text("utf-8") for page in PAGES if page.name != "api.md")
+    surface = (ROOT / "tests" / "surface.txt").read_text()
+    names = set(re.findall(r"^runspan(?:\.\w+)*\.(\w+)", surface, re.MULTILINE))
+    inherited = {"__version__", "force_flush"}
+    assert sorted(names - inherited - set(re.findall(r"\w+", manual))) == []
+
+
 @pytest.mark.parametrize(
     "page",
     [page for page in PAGES if page != LIBRARIES and BLOCK.search(page.read_text("utf-8"))],
@@ -74,6 +96,8 @@ def test_examples_run_and_report_no_fault(page, loopback, tmp_path, monkeypatch,
     monkeypatch.chdir(tmp_path)
     shutil.copy(FIXTURES / "agents" / "claude-transcript.jsonl", "session.jsonl")
     names = {}
+    if page.name == "integrations.md":
+        install_package(page, names, tmp_path, monkeypatch)
     for language, text in BLOCK.findall(page.read_text(encoding="utf-8")):
         if language == "python":
             exec(compile(text, page.name, "exec"), names)

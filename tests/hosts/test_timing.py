@@ -80,9 +80,34 @@ def begin_a_stream():
 """
 
 
-@pytest.mark.parametrize("stream", [DECORATED, OPENAI], ids=["decorated", "openai"])
+BLOCK = """
+def answer():
+    with tel.chat("m"):
+        yield from "ab"
+
+def begin_a_stream():
+    import contextvars
+    contextvars.Context().run(next, stream := answer())
+    return stream
+"""
+
+WATCHED = """
+from runspan.integrations import Host, watched
+
+def begin_a_stream():
+    with Host(tel, "own").model_call(runspan.wire.CHAT_COMPLETIONS, {"model": "m"}) as call:
+        stream = watched(iter([{"choices": [{"delta": {"content": "a"}}]}] * 2), call)
+    next(stream)
+    return stream
+"""
+STREAMS = {"decorated": DECORATED, "openai": OPENAI, "block": BLOCK, "watched": WATCHED}
+
+
+@pytest.mark.parametrize("stream", STREAMS.values(), ids=STREAMS)
 def test_half_read_stream_may_be_collected_while_metrics_are_read(ran, stream):
     """The collector may run at any allocation, also under one of the SDK's plain locks."""
+    if stream is OPENAI:
+        pytest.importorskip("httpx2")
     finished = ran(COLLECTING.format(begin_a_stream=stream))
     assert finished.returncode == 0, finished.stderr[:3000]
 
@@ -102,13 +127,15 @@ def test_time_limit_that_a_signal_handler_raises_reaches_the_application(ran):
             signal.raise_signal(signal.SIGALRM)
 
     signal.signal(signal.SIGALRM, time_is_up)
-    tel, swallowed = runspan.Telemetry(on_error=lambda error: None), 0
+    privacy, swallowed = runspan.Privacy(content=True, tool_content=True), 0
+    tel = runspan.Telemetry(privacy=privacy, sinks=[id], on_error=lambda error: None)
     tel.tool("search").start().end()
     for moment in itertools.count(0, 5):
         left, rung = itertools.count(moment, -1), []
         try:
             sys.setprofile(count_down)
-            tel.tool("search").start().end()
+            tel.tool("search", input={"for": ["it"]}).start().end(output="Here")
+            tel.chat("m", input=[{"role": "user", "name": "ann", "content": "Hi"}]).start().end()
             sys.setprofile(None)
         except TimeoutError:
             continue

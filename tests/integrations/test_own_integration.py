@@ -10,7 +10,9 @@ from dataclasses import dataclass
 import pytest
 
 import runspan
+from runspan import wire
 from runspan.events import Dispatch, Retrieval, Tool
+from runspan.integrations import watched
 from runspan.testing import check_trace
 
 
@@ -130,3 +132,60 @@ def test_setting_up_never_takes_a_variable_from_the_environment(tmp_path, monkey
         sys.setprofile(None)
     tel.close()
     assert not missing
+
+
+class Events:
+    """A client's stream, which is opened with `with`."""
+
+    def __init__(self, *texts):
+        self.closed, self._texts = False, iter(texts)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.closed = True
+
+    def __iter__(self):
+        return self
+
+    def __next__(self):
+        return {"choices": [{"delta": {"content": next(self._texts)}}]}
+
+
+class Client:
+    def stream(self, request):
+        return Events("It ", "left.")
+
+
+def test_a_stream_that_is_opened_with_with_is_heard_and_its_leaving_ends_the_call(installed):
+    def install(host):
+        def stream(wrapped, client, args, kwargs):
+            with host.model_call(wire.CHAT_COMPLETIONS, args[0]) as call:
+                return watched(wrapped(*args), call)
+
+        host.patch(Client, "stream", stream)
+
+    spans = installed(install)
+    with Client().stream({"model": "m"}) as events:
+        next(events)
+        assert not spans()
+    (chat,) = spans()
+    assert events.closed and chat.attributes["runspan.outcome"] == "cancelled"
+    assert "It " in chat.attributes["gen_ai.output.messages"]
+
+
+def test_a_traced_call_that_returns_a_stream_lasts_until_that_is_read(installed):
+    spans = installed(lambda host: host.trace(Client, "stream", lambda *_: host.start(Dispatch())))
+    events = Client().stream({})
+    assert not spans()
+    assert len(list(events)) == 2
+    assert [span.attributes["runspan.outcome"] for span in spans()] == ["done"]
+
+
+def test_a_request_that_cannot_be_read_still_gives_a_call_that_takes_its_failure(installed):
+    hosts = []
+    spans = installed(hosts.append)
+    with pytest.raises(ConnectionError), hosts[0].model_call(wire.MESSAGES, None):
+        raise ConnectionError
+    assert [span.attributes["error.type"] for span in spans()] == ["ConnectionError"]

@@ -6,8 +6,10 @@ import json
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.pool import ThreadPool
 
 import pytest
+from support.needs import python
 
 
 def named(spans, start):
@@ -111,3 +113,30 @@ def test_a_pool_carries_the_scope_and_none_of_the_application_s_variables(record
         seen = pool.submit(tel.tool("t")(lambda: user.get())).result()
     assert named(spans, "execute_tool").parent is not None
     assert seen is None
+
+
+def test_pool_that_outlives_a_run_takes_each_piece_of_work_to_its_own(recorded):
+    tel, spans = recorded()
+    with ThreadPool(1) as older, ThreadPoolExecutor(1) as pool:
+        with tel.dispatch("a") as agent:
+            older.map(tel.tool("mapped")(str), [1])
+            pool.submit(tel.tool("inside")(int)).result()
+            contextvars.Context().run(pool.submit, tel.tool("apart")(int)).result()
+        with tel.bind(tenant="acme"):
+            pool.submit(tel.dispatch("bound")(int)).result()
+    for name in ("mapped", "inside"):
+        assert named(spans, f"execute_tool {name}").parent.span_id == int(agent.ref.span_id, 16)
+    assert named(spans, "execute_tool apart").parent is None
+    assert named(spans, "invoke_agent bound").attributes["runspan.tenant.id"] == "acme"
+
+
+def test_threads_are_left_alone_on_request_and_after_closing():
+    program = """
+        import threading, runspan
+        start = vars(threading.Thread)["start"]
+        runspan.Telemetry(threads=False)
+        assert vars(threading.Thread)["start"] is start
+        runspan.Telemetry().close()
+        assert vars(threading.Thread)["start"] is start
+    """
+    assert python(code=program).stderr == ""

@@ -10,7 +10,7 @@ from runspan.engine import errors
 from runspan.engine.nodes import UNSET, Draft, Node
 from runspan.engine.runs import CALLS_PER_RUN
 from runspan.events import Content, Result, Tool
-from runspan.privacy.tools import NO_RULE, Redact, Rule
+from runspan.privacy.tools import NO_RULE, Redact, Rule, type_only
 from runspan.texts import parse_json
 
 VALUES = ("input", "output", "executed_arguments")
@@ -77,7 +77,7 @@ def with_values(node: Node, result: Result) -> Result:
     if arguments is not UNSET:
         given = tools.arguments(arguments, rule) if shown else tools.outline(arguments)
     if draft.returned is not UNSET and (shown or outcome == "done"):
-        returned = tools.result(draft.returned, rule) if shown else tools.type_only(draft.returned)
+        returned = tools.result(draft.returned, rule) if shown else type_only(draft.returned)
         if outcome == "failed" and returned.text is not None:  # It is the text of an error.
             returned = _without_echoes(node, returned)
     # The next chat repeats this call in its messages, and must not show what the span hides.

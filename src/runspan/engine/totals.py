@@ -80,7 +80,9 @@ def priced(node: Node, result: Result, prices: Prices) -> Result:
 def add_up(node: Node, result: Result, *, replayed: bool, pricing: bool) -> tuple[Result, bool]:
     """The result with its total, and whether its span is the one to state the tokens."""
     kind, beneath = node.kind, node.beneath or _NOTHING
-    total = larger(larger(result.usage, beneath.usage), result.total)
+    total = result.usage
+    if beneath.usage or result.total:
+        total = larger(larger(total, beneath.usage), result.total)
     reported_cost = _reported_cost(result)
     if total is not None and reported_cost is not None and beneath.estimates:
         total = replace(total, cost=reported_cost)

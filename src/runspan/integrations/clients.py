@@ -76,18 +76,19 @@ def _body(options: Any) -> dict[str, Any]:
 def _read(call: ModelCall, response: Any, error: BaseException | None, *, streamed: bool) -> None:
     """A reply that came whole was billed, even if the client then raised on parsing it."""
     if response is not None and response.is_success and (error is None or response.is_closed):
-        _note_details(call, response, response)
-        http_replies.follow(response, call, streamed=streamed)
+        _note_details(call, headers := _headers(response), response)
+        content_type = headers.get(b"content-type", b"").decode("latin-1")
+        http_replies.follow(response, content_type, call, streamed=streamed)
     elif error is not None:
-        _note_details(call, getattr(error, "response", None), error)
+        _note_details(call, _headers(getattr(error, "response", None)), error)
         call.fail(error)
     else:  # A middleware answered by itself.
         call.drained()
 
 
-def _note_details(call: ModelCall, response: Any, result: Any) -> None:
+def _note_details(call: ModelCall, headers: dict[bytes, bytes], result: Any) -> None:
     """`result` is the response or the error. Either has the last request that was sent."""
-    request_id = next(filter(None, map(_headers(response).get, _REQUEST_IDS)), None)
+    request_id = next(filter(None, map(headers.get, _REQUEST_IDS)), None)
     retries = _headers(getattr(result, "request", None)).get(b"x-stainless-retry-count", b"")
     call.details(
         request_id=request_id.decode("latin-1") if request_id else None,

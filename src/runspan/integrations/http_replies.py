@@ -18,9 +18,12 @@ _FRAMINGS = {"event-stream": ServerSentEvents, "amazon.eventstream": AmazonEvent
 _NO_JSON = ("audio/", "video/", "image/", "text/plain", "text/vtt", "application/octet-stream")
 
 
-def follow(response: Any, call: ModelCall, *, streamed: bool) -> None:
+def follow(response: Any, content_type: str, call: ModelCall, *, streamed: bool) -> None:
     """`streamed` says that the request asked for events."""
-    content_type = response.headers.get("content-type", "")
+    if response.is_closed and content_type.startswith("application/json"):
+        _read_whole(call, response.content)
+        call.drained()
+        return
     body = _Body(call, content_type, streamed)
     if response.is_closed and not body.has_events:
         body.feed(response.content)
@@ -33,6 +36,13 @@ def follow(response: Any, call: ModelCall, *, streamed: bool) -> None:
     response.close = lambda: body.close_with(close)
     response.aclose = lambda: body.close_with(aclose)
     call.on_drop(response, body.let_go)
+
+
+def _read_whole(call: ModelCall, body: bytes) -> None:
+    try:
+        call.reply(msgspec.json.decode(body))
+    except (ValueError, RecursionError) as error:
+        call.unreadable(error)
 
 
 class _Body:
@@ -111,10 +121,7 @@ class _Body:
             if self._events.is_other_text and not self._call.complete:
                 self._call.unreadable()
         elif blocks:
-            try:
-                self._call.reply(msgspec.json.decode(b"".join(blocks)))
-            except (ValueError, RecursionError) as error:
-                self._call.unreadable(error)
+            _read_whole(self._call, b"".join(blocks))
         self._call.drained()
 
     def _stopped(self, error: BaseException) -> None:

@@ -39,11 +39,13 @@ class ContentWriter:
                 into["runspan.tool.arguments.omitted_keys"] = arguments.omitted_keys
             if arguments.type not in ("object", None):
                 into["runspan.tool.arguments.type"] = arguments.type
-            self._tool_value("arguments", n.GEN_AI_TOOL_CALL_ARGUMENTS, arguments, into)
+            if arguments.text is not None or arguments.withheld or arguments.omitted_chars:
+                self._tool_value("arguments", n.GEN_AI_TOOL_CALL_ARGUMENTS, arguments, into)
         if result is not None:
             if result.type:
                 into["runspan.tool.result.type"] = result.type
-            self._tool_value("result", n.GEN_AI_TOOL_CALL_RESULT, result, into)
+            if result.text is not None or result.withheld or result.omitted_chars:
+                self._tool_value("result", n.GEN_AI_TOOL_CALL_RESULT, result, into)
 
     def _tool_value(self, field: str, key: str, content: Content, into: Attributes) -> None:
         if content.text is None:

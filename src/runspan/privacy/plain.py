@@ -29,6 +29,7 @@ S = TypeVar("S", bound=msgspec.Struct)
 
 _IDENTIFIERS = frozenset({"call_id", "response_id", "previous_response_id"})
 _TEXT = str | None
+_REMEMBERED = 1024
 # Attributes that integrations write, which hold none of the user's text.
 _OF_PROTOCOLS = (
     "gen_ai.conversation.id",
@@ -46,7 +47,7 @@ def field_types(struct: type[msgspec.Struct]) -> dict[str, Any]:
 @cache
 def _sorts(struct: type[msgspec.Struct]) -> dict[str, str | None]:
     """What each field holds, in their order, where that allows a quick check."""
-    sorts = {Any: "content", _TEXT: "name", str | tuple[str, ...] | None: "name"}
+    sorts = {Any: "content", _TEXT: "name", str | tuple[str, ...] | None: "names"}
     sorts[Count | None] = "count"
     types = field_types(struct).items()
     return {field: "id" if field in _IDENTIFIERS else sorts.get(wanted) for field, wanted in types}
@@ -57,6 +58,7 @@ class Plain:
         self.report = values.report
         self._values = values
         self._names: dict[str, str] = {}
+        self._reused: dict[int, object] = {}  # by their ids
 
     def identifier(self, text: str) -> str:
         return well_formed(text)[:MAX_CHARS]
@@ -68,7 +70,7 @@ class Plain:
             # Redaction comes first, and reads past the cut, so that no half of a key is left.
             name = self._values.redactor.by_rules(well_formed(text[: 4 * MAX_CHARS]))[:MAX_CHARS]
             if len(text) <= MAX_CHARS:
-                if len(self._names) >= 1024:
+                if len(self._names) >= _REMEMBERED:
                     self._names.clear()
                 self._names[text] = name
         return name
@@ -81,6 +83,8 @@ class Plain:
 
     def payload(self, payload: S, cut: dict[str, int] | None = None) -> S:
         """The payload with each plain field checked. `cut` gets the size of what was too long."""
+        if id(payload) in self._reused:
+            return payload
         for value, (field, sort) in zip(astuple(payload), _sorts(type(payload)).items()):  # noqa: B905
             if value is None:
                 continue
@@ -97,6 +101,13 @@ class Plain:
                 payload = replace(payload, **{field: checked})
         return payload
 
+    def reusable(self, payload: S) -> S:
+        """The same for a payload that will start many scopes, and need be checked only once."""
+        payload = self.payload(payload)
+        if len(self._reused) < _REMEMBERED:
+            self._reused[id(payload)] = payload
+        return payload
+
     def field(
         self,
         struct: type[msgspec.Struct],
@@ -110,7 +121,9 @@ class Plain:
             return value
         if type(value) is Usage:
             return self.payload(value)
-        if type(value) is not str or sort not in ("name", "id"):
+        if sort == "names" and type(value) is tuple and len(value) == 1 and type(value[0]) is str:
+            return (self.name(value[0]),)
+        if type(value) is not str or sort not in ("name", "names", "id"):
             wanted = field_types(struct)[field]
             try:
                 value = _converted(value, wanted)

@@ -54,6 +54,9 @@ class ToolGate:
         self._values = values
         self._plain = plain
         self._rule_for = lru_cache(maxsize=256)(self._new_rule)
+        # The user's own redactor may answer differently the next time.
+        remembered = 0 if values.redactor.has_functions else 256
+        self._outline_of = lru_cache(maxsize=remembered)(self._new_outline)
 
     def _new_rule(self, keys: frozenset[str], function: Callable[[str], str] | None) -> Rule:
         return Rule(redactor=self._values.redactor.extended(keys, filter(None, [function])))
@@ -95,7 +98,7 @@ class ToolGate:
     def hold(self, value: Any, tool: str | None, keys: bool = True) -> Any:
         """A copy of the value or, if it can never leave, its type and key names."""
         if not self.keeps_values:
-            return self.outline(value) if keys else self.type_only(value)
+            return self.outline(value) if keys else type_only(value)
         if type(value) is Content:
             if value.text is None:
                 return value
@@ -116,19 +119,16 @@ class ToolGate:
             return Content(value.type, keys=value.keys, omitted_keys=value.omitted_keys)
         if not issubclass(type(value), dict):
             return _BARE[type_of(value)]
+        keys = tuple([key for key in islice(dict.keys(value), MAX_ITEMS) if type(key) is str])
         try:
-            names = [
-                self._plain.key(k) for k in islice(dict.keys(value), MAX_ITEMS) if type(k) is str
-            ]
+            return self._outline_of(keys, dict.__len__(value))
         except Exception as error:
             self._values.withheld(error)
-            names = []
-        return Content(
-            "object", None, tuple(names), omitted_keys=dict.__len__(value) - len(names) or None
-        )
+            return self._outline_of((), dict.__len__(value))
 
-    def type_only(self, held: Any) -> Content:
-        return _BARE[(held.type or "object") if type(held) is Content else type_of(held)]
+    def _new_outline(self, keys: tuple[str, ...], size: int) -> Content:
+        names = tuple(map(self._plain.key, keys))
+        return Content("object", keys=names, omitted_keys=size - len(names) or None)
 
     def arguments(self, held: Any, rule: Rule) -> Content:
         if rule.code_runner:
@@ -158,6 +158,13 @@ class ToolGate:
 
         redactor = (rule.redactor or self._values.redactor).extended(dict(changes), [hide])
         return masked, replace(rule, redactor=redactor)
+
+
+def type_only(held: Any) -> Content:
+    kind = type(held)
+    if kind is dict or kind is str:
+        return _BARE["object" if kind is dict else "string"]
+    return _BARE[(held.type or "object") if kind is Content else type_of(held)]
 
 
 def _with_outline(content: Content, outline: Content) -> Content:

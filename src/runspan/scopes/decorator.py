@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 import wrapt
 from msgspec.structs import replace
 
-from runspan.engine import drafts
+from runspan.engine import tool_calls
+from runspan.engine.nodes import UNSET
 from runspan.events import Tool
 from runspan.scopes.following import follow
 from runspan.scopes.parameters import Parameters
@@ -35,6 +36,7 @@ def decorate(template: Scope, function: Any) -> Any:
         if options.get("redact") is not None or payload.code_runner:
             rule = tools.declare(payload.name, options.get("redact"), bool(payload.code_runner))
             options = {**options, "redact": rule}
+    payload = telemetry._engine.gate.plain.reusable(payload)
     parameters, new_scope = Parameters(function), type(template)
 
     def begin(instance: Any, args: Any, kwargs: Any) -> Scope:
@@ -50,8 +52,16 @@ def decorate(template: Scope, function: Any) -> Any:
 def _record_result(scope: Scope, result: Any) -> None:
     """An output that the function recorded itself says more than what it returns."""
     node = scope._node
-    if node is not None and node.live and not node.ended and not drafts.has(node, "output"):
-        scope.telemetry._engine.drafts.record(node, {"output": result})
+    if node is None or node.ended or not node.live:
+        return
+    if not node.kind.tool_call:
+        if node.draft.result.output is None:
+            scope.record(output=result)
+    elif node.draft.returned is UNSET:
+        try:
+            tool_calls.hold(node, "output", result)
+        except Exception as error:
+            scope.telemetry._report.crashed("recording a value", error)
 
 
 def _itself(function: Any) -> Any:

@@ -79,17 +79,17 @@ def usage_of(usage: Any) -> Usage | None:
 
 
 def reply(body: Any) -> Reply:
-    choices = read(body, "choices") or ()
-    reasons = tuple(filter(None, (read(choice, "finish_reason") for choice in choices)))
-    error = read(body, "error") or next(filter(None, (read(c, "error") for c in choices)), None)
-    output = [
-        read(choice, "message") or {"role": "assistant", "content": read(choice, "text")}
-        for choice in choices
-    ]
+    error, reasons, output = read(body, "error"), [], []
+    for choice in read(body, "choices") or ():
+        if reason := read(choice, "finish_reason"):
+            reasons.append(reason)
+        error = error or read(choice, "error")
+        message = read(choice, "message")
+        output.append(message or {"role": "assistant", "content": read(choice, "text")})
     return Reply(
         output=output or None,
         usage=usage_of(read(body, "usage") or read(body, "x_groq", "usage")),
-        finish_reason=reasons or None,
+        finish_reason=tuple(reasons) or None,
         response_id=read(body, "id") or None,
         response_model=read(body, "model") or None,
         **failure(error or ("error" in reasons and {"code": "error"})),

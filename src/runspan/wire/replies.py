@@ -24,14 +24,17 @@ def error_code(*candidates: Any) -> str:
 def read(holder: Any, *path: str) -> Any:
     """A field of a dict or an object, or None."""
     for name in path:
+        if holder is None:
+            return None
         holder = holder.get(name) if isinstance(holder, dict) else getattr(holder, name, None)
     return holder
 
 
 def first(holder: Any, *names: str) -> Any:
     """The first of these fields that is not None."""
+    is_dict = isinstance(holder, dict)
     for name in names:
-        if (value := read(holder, name)) is not None:
+        if (value := holder.get(name) if is_dict else getattr(holder, name, None)) is not None:
             return value
     return None
 
