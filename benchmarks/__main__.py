@@ -10,10 +10,21 @@ from benchmarks import (
     real_run,
     redaction,
     scopes,
+    sending,
 )
 from benchmarks.measuring import Size, Unavailable
 
-MODULES = (real_run, instructions, frameworks, integrations, scopes, content, redaction, processes)
+MODULES = (
+    real_run,
+    sending,
+    instructions,
+    frameworks,
+    integrations,
+    scopes,
+    content,
+    redaction,
+    processes,
+)
 ROWS = {row.__name__: row for module in MODULES for row in module.ROWS}
 
 parser = argparse.ArgumentParser("python -m benchmarks", description="Prints a Markdown table.")

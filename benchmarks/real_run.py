@@ -42,6 +42,11 @@ def look_up(order):
 def with_runspan(content):
     output = Encoding()
     tel = Telemetry(output.provider, privacy=Privacy(content=content, tool_content=content))
+    run = on_telemetry(tel)
+    return lambda: run() or output.send()
+
+
+def on_telemetry(tel):
     tools = [tel.tool(name)(look_up) for name in TOOLS]
 
     def run():
@@ -56,14 +61,18 @@ def with_runspan(content):
                         tool(f"A-{turn}")
                 messages = [*messages, answer, message("user")]
             agent.record(output=answer)
-        return output.send()
 
     return run
 
 
 def by_hand(content):
     output = Encoding()
-    tracer = output.provider.get_tracer("by hand")
+    run = on_provider(output.provider, content)
+    return lambda: run() or output.send()
+
+
+def on_provider(provider, content):
+    tracer = provider.get_tracer("by hand")
     plain = {span.name: dict(span.attributes) for span in with_runspan(content=False)()}
 
     def span(name, kind=SpanKind.INTERNAL):
@@ -89,7 +98,6 @@ def by_hand(content):
                             dump(tool, "gen_ai.tool.call.result", look_up(f"A-{turn}"))
                 messages = [*messages, answer, message("user")]
             dump(agent, "gen_ai.output.messages", [answer])
-        return output.send()
 
     return run
 

@@ -45,6 +45,7 @@ processors:
           sampling_percentage: 10
 
 # TLS is on unless BACKENDS_INSECURE is true, which a plain Jaeger or Tempo needs.
+# The sampler releases a trace whole, and a gRPC receiver refuses a request over 4 MiB for good.
 exporters:
   otlp_grpc/jaeger:
     endpoint: ${env:JAEGER_ENDPOINT}
@@ -52,12 +53,14 @@ exporters:
       insecure: ${env:BACKENDS_INSECURE:-false}
     sending_queue:
       storage: file_storage
+      batch: {sizer: bytes, max_size: 4000000}
   otlp_grpc/tempo:
     endpoint: ${env:TEMPO_ENDPOINT}
     tls:
       insecure: ${env:BACKENDS_INSECURE:-false}
     sending_queue:
       storage: file_storage
+      batch: {sizer: bytes, max_size: 4000000}
   otlp_http/metrics:
     endpoint: ${env:METRICS_URL} # such as http://prometheus:9090/api/v1/otlp
     sending_queue:

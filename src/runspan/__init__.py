@@ -33,10 +33,10 @@ if TYPE_CHECKING:
     from runspan import sinks as sinks
     from runspan import testing as testing
     from runspan.backends.connecting import connect
-    from runspan.delivery.counts import Stats
     from runspan.events import Usage
     from runspan.faults import TelemetryError
     from runspan.otel.profiles import Profile
+    from runspan.outbox.ledger import Stats
     from runspan.privacy.policy import Privacy
     from runspan.scopes.ref import Ref
     from runspan.scopes.scope import Scope, current_scope
@@ -47,7 +47,7 @@ else:
         "Profile": "otel.profiles",
         "Ref": "scopes.ref",
         "Scope": "scopes.scope",
-        "Stats": "delivery.counts",
+        "Stats": "outbox.ledger",
         "Telemetry": "telemetry",
         "TelemetryError": "faults",
         "Usage": "events",

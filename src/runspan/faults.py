@@ -63,11 +63,20 @@ class Reporter:
         self.count = 0
         self.first: list[str] = []
         self._on_error = on_error
+        self._other: Reporter | None = None
         self._streaks: dict[str, int] = {}
         self._local = threading.local()
 
+    def forward_to(self, other: Reporter) -> None:
+        """Unless it has an `on_error` of its own, the other reports its faults from now on."""
+        if self._on_error is None:
+            self._other = other
+
     def __call__(self, template: str, *values: object, cause: BaseException | None = None) -> None:
         """Reports `template % values`. Faults with one template are counted together."""
+        if self._other is not None:
+            self._other(template, *values, cause=cause)
+            return
         message = template % values if values else template
         self.count += 1
         if len(self.first) < KEPT_ERRORS:

@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
+import importlib
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from time import monotonic
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 from msgspec.structs import replace
 from opentelemetry import trace
 
 from runspan import arguments
 from runspan._version import __version__
-from runspan.delivery import exits
-from runspan.delivery.accounting import Spans
-from runspan.delivery.counts import Stats
-from runspan.delivery.exits import DEADLINE_S
+from runspan.delivery.buffered import Spans
 from runspan.delivery.hub import Channels, Hub
 from runspan.delivery.providers import Providers
 from runspan.delivery.settings import LEVELS, Detach, FlushOn, Sink
@@ -36,11 +34,16 @@ from runspan.events.stream import Note
 from runspan.faults import Reporter
 from runspan.otel.logs import Logs
 from runspan.otel.metrics import Metrics
-from runspan.otel.profiles import SCHEMA_URL, Profile, ProfileName, dialect_of
+from runspan.otel.profiles import BACKENDS, SCHEMA_URL, Dialect, Profile, ProfileName, dialect_of
 from runspan.otel.spans import Mapper
+from runspan.outbox import exits
+from runspan.outbox.accounts import Account
+from runspan.outbox.exits import DEADLINE_S
+from runspan.outbox.ledger import Ledger, Stats, stats_of
+from runspan.outbox.worker import in_background
 from runspan.privacy.gate import Gate
 from runspan.privacy.policy import Privacy, check_privacy
-from runspan.privacy.sharing import policies_of
+from runspan.privacy.sharing import SharedPolicy, policies_of
 from runspan.scopes.binding import Binding
 from runspan.scopes.calls import ScopeCalls
 from runspan.scopes.emitter import Emitter
@@ -97,6 +100,8 @@ class Telemetry(ScopeCalls):
         on_error: hears each fault as a `TelemetryError`.
     """
 
+    _own_providers: Sequence[Any] = ()  # those that closing shuts down
+
     def __init__(
         self,
         tracer_provider: trace.TracerProvider | None = None,
@@ -120,7 +125,7 @@ class Telemetry(ScopeCalls):
         on_error: Callable[[Exception], object] | None = None,
     ) -> None:
         chosen = profile or os.environ.get("RUNSPAN_PROFILE", "").strip() or "default"
-        dialect = dialect_of(chosen, "profile" if profile else "RUNSPAN_PROFILE")
+        dialect = _dialect(chosen, "profile" if profile else "RUNSPAN_PROFILE")
         arguments.one_of("tier", tier, LEVELS)
         arguments.one_of("check_accounting", check_accounting, ("actionable", "all"))
         arguments.one_of("older_names", older_names, (True, False))
@@ -149,8 +154,9 @@ class Telemetry(ScopeCalls):
         self._providers = Providers(lambda: (provider(), meter_provider, logger_provider), report)
         self._instrumentations: list[Instrumentation] = []
         self._closed: Stats | None = None
-        self._policies = policies_of([provider(), logger_provider])
-        privacy = privacy or next((each.own for each in self._policies if each.own), Privacy())
+        self._policies: list[SharedPolicy] = []
+        policies = policies_of([provider(), logger_provider])
+        privacy = privacy or next((each.own for each in policies if each.own), Privacy())
         gate = Gate(privacy, report, dialect.content_by_default)
         mapper = Mapper(
             tracer or trace.get_tracer(name, __version__, tracer_provider, SCHEMA_URL),
@@ -160,8 +166,10 @@ class Telemetry(ScopeCalls):
             mode=gate.mode,
             report=report,
         )
+        if (gate.content or gate.tools.keeps_values) and not self._batches_by_size(provider()):
+            mapper.end_by_size = self._providers.pacer.end
         metrics = Metrics(meter_provider, name, older_names=older_names, report=report)
-        spans = Spans(is_open=self._is_open, send=self._providers.flush_for_a_sink)
+        spans = Spans(is_open=self._is_open, send=self._providers.send_spans)
         self._hub = Hub(tier, report, metrics, spans)
         notes = Notes(
             report=report,
@@ -188,13 +196,29 @@ class Telemetry(ScopeCalls):
         self._emitter = self.emitter()
         for sink in sinks or ():
             self.attach(sink)
-        for shared in self._policies:
-            shared.lend(
-                self, replace(privacy, content=gate.content, tool_content=gate.tools.enabled)
-            )
+        for shared in policies:
+            self._follow_policy(shared)
+        self._account = Account(self._providers.listed, self._engine.runs.trace_ids, report)
         if threads:
             follow_threads(self._engine)
         exits.close_at_exit(self._close_at_exit)
+
+    @staticmethod
+    def _batches_by_size(provider: object) -> bool:
+        return bool(policies_of([provider]))  # Only runspan's own providers have one.
+
+    def _follow_policy(self, shared: SharedPolicy) -> None:
+        gate = self._engine.gate
+        shared.lend(
+            self, replace(gate.privacy, content=gate.content, tool_content=gate.tools.enabled)
+        )
+        self._policies.append(shared)
+
+    @property
+    def tracer_provider(self) -> trace.TracerProvider | None:
+        """The provider that makes the spans, or None if a `tracer` was given."""
+        provider: trace.TracerProvider | None = self._providers.listed()[0]
+        return provider
 
     def score(
         self,
@@ -322,16 +346,22 @@ class Telemetry(ScopeCalls):
         return handle
 
     def stats(self, run_id: str | None = None) -> Stats:
-        """What became of the events so far, in total or for one recent run."""
-        return self._hub.stats(run_id)
+        """What became of all that was to be sent so far, in total or for one recent run."""
+        return stats_of(self._ledgers(), self._report, run_id)
+
+    def _ledgers(self) -> list[Ledger]:
+        return [*self._account.ledgers(), *self._hub.ledgers()]
+
+    def _stats_if(self, *flushed: bool) -> Stats:
+        stats = self.stats()
+        return replace(stats, ok=stats.ok and all(flushed))
 
     def flush(self, timeout: float = DEADLINE_S) -> Stats:
         """Waits for sinks and providers to send what they have. Ends no scope."""
         deadline = monotonic() + timeout
         endings.run()
-        providers = self._providers.flush(deadline)
-        ok = all([self._hub.flush(deadline), providers.wait(deadline)])
-        return replace(self.stats(), ok=ok)
+        jobs = self._providers.flush(deadline)
+        return self._stats_if(self._hub.flush(deadline), *(job.wait(deadline) for job in jobs))
 
     def close(self, timeout: float = DEADLINE_S) -> Stats:
         """Ends open scopes as abandoned, then flushes and stops the sinks. Providers stay on.
@@ -367,27 +397,49 @@ class Telemetry(ScopeCalls):
             stop_following_threads(self._engine)
             if not (ended := self._engine.abandon_all(deadline)):
                 deadline = min(deadline, monotonic() + 1)
+            passed_over = self._own_providers if flush_providers else self._providers.listed()
+            jobs = self._providers.flush(deadline, passing_over=passed_over)
+            flushed = [self._hub.close(deadline), *(job.wait(deadline) for job in jobs)]
+            self._closed = self._stats_if(ended, *flushed, self._close_own_parts(deadline))
             for shared in self._policies:
                 shared.take_back(self)
-            jobs = [self._providers.flush(deadline)] if flush_providers else []
-            ok = all([ended, self._hub.close(deadline), *(job.wait(deadline) for job in jobs)])
-            ok &= self._close_own_parts()
-            self._closed = replace(self.stats(), ok=ok)
+            for ledger in self._hub.ledgers():
+                ledger.sum_up()
             if self._closed.pending:
                 self._report("closed with %d events not yet delivered", self._closed.pending)
         return self._closed
 
-    def _close_own_parts(self) -> bool:
-        """For a `Telemetry` that has made its provider. False if anything was lost."""
+    def _close_own_parts(self, deadline: float) -> bool:
+        """For a `Telemetry` that has routes of its own. False if they took too long to close."""
         return True
 
 
+def _dialect(profile: str | Profile, argument: str) -> Dialect:
+    """A back end's module is loaded only when it is named."""
+    if profile in BACKENDS:
+        return cast(Dialect, importlib.import_module(f"runspan.backends.{profile}").dialect())
+    return dialect_of(profile, argument)
+
+
 async def _in_a_thread(wait: Callable[[float], Stats], timeout: float) -> Stats:
+    """The loop's own threads are few, and it needs them to resolve names."""
     import asyncio
+    from concurrent.futures import Future
 
     try:
         asyncio.get_running_loop()
     except RuntimeError:
-        stats: Stats = await sys.modules["trio"].to_thread.run_sync(wait, timeout)
+        trio = sys.modules["trio"]
+        stats: Stats = await trio.to_thread.run_sync(wait, timeout, limiter=trio.CapacityLimiter(1))
         return stats
-    return await asyncio.to_thread(wait, timeout)
+    result: Future[Stats] = Future()
+    result.set_running_or_notify_cancel()
+
+    def work() -> None:
+        try:
+            result.set_result(wait(timeout))
+        except Exception as error:
+            result.set_exception(error)
+
+    in_background(work)
+    return await asyncio.wrap_future(result)

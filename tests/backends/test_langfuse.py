@@ -15,6 +15,7 @@ from runspan import Usage
 KEYS = {"LANGFUSE_PUBLIC_KEY": "pk-lf-canary", "LANGFUSE_SECRET_KEY": "sk-lf-canary"}
 TEXT = {"type": "string"}
 SCORE = {
+    "type": "object",
     "required": ["name", "value", "traceId"],
     "additionalProperties": False,
     "properties": {
@@ -37,7 +38,7 @@ def refusal(status, message):
 
 class Langfuse(HttpServer):
     def __init__(self):
-        self.scores, self.score_replies = {}, []
+        self.scores, self.score_replies, self.takes_lists = {}, [], True
         super().__init__(self._answer)
 
     def _answer(self, request):
@@ -49,10 +50,11 @@ class Langfuse(HttpServer):
             return Reply() if is_current else Reply(202)
         if request.path != "/api/public/scores":
             return Reply(404)
-        score = json.loads(request.body)
-        if not jsonschema.Draft202012Validator(SCORE).is_valid(score):
+        body = json.loads(request.body)
+        scores = body if self.takes_lists and type(body) is list else [body]
+        if not all(map(jsonschema.Draft202012Validator(SCORE).is_valid, scores)):
             return refusal(400, "Invalid request data")
-        self.scores[score["id"], score["timestamp"]] = score
+        self.scores |= {(score["id"], score["timestamp"]): score for score in scores}
         return self.score_replies.pop() if self.score_replies else Reply(body=b"{}")
 
 
@@ -93,7 +95,7 @@ def test_token_details_add_up_to_what_was_billed(langfuse):
 
 def test_run_under_a_web_frameworks_span_still_heads_the_trace(langfuse):
     with runspan.connect("langfuse", privacy=EVERYTHING) as tel:
-        web = tel._own_provider.get_tracer("web")
+        web = tel.tracer_provider.get_tracer("web")
         with web.start_as_current_span("POST /chat"):
             support_run(tel)
     assert by_name(langfuse)["POST /chat"]["langfuse.observation.output"] == ANSWER
@@ -108,6 +110,17 @@ def test_score_whose_reply_was_lost_is_filed_once(langfuse):
     (score,) = langfuse.scores.values()
     assert (score["observationId"], score["value"]) == (agent.ref.span_id, "yes")
     assert [sent.path for sent in langfuse.seen].count("/api/public/scores") == 3
+
+
+@pytest.mark.parametrize(("takes_lists", "requests"), [(True, 1), (False, 6)])
+def test_scores_go_as_a_list_unless_the_server_refuses_one(langfuse, takes_lists, requests):
+    langfuse.takes_lists = takes_lists
+    tel = runspan.connect("langfuse")
+    agent = support_run(tel)
+    for number in range(5):
+        tel.score(f"check {number}", 1.0, target=agent)
+    assert (tel.close().ok, len(langfuse.scores)) == (True, 5)
+    assert [sent.path for sent in langfuse.seen].count("/api/public/scores") == requests
 
 
 def test_wrong_key_is_reported_with_the_servers_reason_and_never_quoted(langfuse, monkeypatch):

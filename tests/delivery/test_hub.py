@@ -120,7 +120,7 @@ def test_full_queue_drops_and_counts_per_run(cap, tel, release):
     counts = tel.flush().sinks["slow"]
     assert (counts.emitted, counts.delivered, counts.dropped) == (1102, 1025, 77)
     assert tel.stats(task.ref.run_id).dropped == 77
-    assert "dropped" in cap.reported()[0]
+    assert "the queue was full" in cap.reported()[0]
 
 
 def test_delivery_past_its_timeout_suspends_the_sink_until_it_returns(cap, tel, release):
@@ -142,7 +142,9 @@ def test_failing_sink_costs_the_others_nothing_and_logs_7_of_100(caplog):
     with Telemetry(sinks=[compose(broken, sound)]) as tel:
         assert [tel.task("t")(lambda: 7)() for _ in range(50)] == [7] * 50
         assert (tel.stats().errors, len(sound.log)) == (100, 101)
-    assert [m.rpartition(" ")[2] for m in caplog.messages] == [f"{2**n})" for n in range(7)]
+    *thinned, whole = caplog.messages
+    assert [m.rpartition(" ")[2] for m in thinned] == [f"{2**n})" for n in range(7)]
+    assert whole.startswith("100 events did not reach")
     assert all("broken" in message for message in caplog.messages)
 
 
@@ -152,7 +154,7 @@ def test_logging_starts_over_after_a_success_and_survives_a_broken_on_error(capl
             step(tel)
     with Telemetry(on_error=lambda error: 1 / 0) as tel:
         tel.score("", 1)
-    assert [message[-2] for message in caplog.messages] == ["1"] * 4
+    assert [message[-2] for message in caplog.messages if "count" in message] == ["1"] * 4
     assert "on_error raised ZeroDivisionError" in caplog.messages[-1]
 
 
@@ -241,4 +243,4 @@ def test_8_threads_of_1000_runs_lose_nothing_uncounted_and_keep_order(cap, tel):
         assert counts[name].delivered == len(numbers)
         assert counts[name].delivered + counts[name].dropped == counts[name].emitted == 32_000
     assert counts["inline"].dropped == 0
-    assert all("dropped" in report for report in cap.reported())
+    assert all("the queue was full" in report for report in cap.reported())

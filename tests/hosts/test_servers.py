@@ -82,6 +82,7 @@ def test_gunicorn(http, settings, tmp_path, worker, preload):
 def test_web_service_example_under_uvicorn(http, settings):
     pytest.importorskip("fastapi")
     pytest.importorskip("uvicorn")
+    pytest.importorskip("pydantic_ai")
     port = free_port()
     url = f"http://127.0.0.1:{port}"
     command = [sys.executable, "-B", "-m", "uvicorn", "web_service:app", "--host", "127.0.0.1"]
@@ -91,10 +92,15 @@ def test_web_service_example_under_uvicorn(http, settings):
         assert reply.text == "It left on Monday."
         for token in (reply.headers["x-run"], reply.headers["x-run"][:-4] + "AAAA"):
             assert requests.post(f"{url}/feedback", json={"run": token, "helpful": True}).ok
-    chat, agent, score, forged = http.spans
-    assert values(agent)["runspan.principal.id"] == "ann"
-    assert chat.parent_span_id == score.parent_span_id == agent.span_id
-    assert forged.trace_id != agent.trace_id
+    by_name = {span.name: span for span in reversed(http.spans)}
+    above = {name: by_name[name].parent_span_id for name in by_name}
+    run, score = by_name["invoke_workflow support"], by_name["runspan.evaluation"]
+    assert values(run)["runspan.principal.id"] == "ann"
+    assert above["invoke_workflow support"] == by_name["GET /ask"].span_id
+    assert above["invoke_agent helper"] == score.parent_span_id == run.span_id
+    assert above["retrieval orders"] == by_name["execute_tool lookup"].span_id
+    forged = [span for span in http.spans if span.name == score.name][-1]
+    assert forged.trace_id != run.trace_id
 
 
 @pytest.mark.parametrize("protocol", ["http/protobuf", "grpc"])

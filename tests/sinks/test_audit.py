@@ -121,7 +121,7 @@ def test_lost_events_leave_a_gap_with_their_count(cap, tel, log, monkeypatch):
     support_run(tel)
     first = log.bundle()["records"][0]
     assert (first["kind"], first["payload"]) == ("gap", {"count": 18})
-    assert "events were lost" in cap.reported()[0]
+    assert "18 events did not reach" in cap.reported()[0]
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs flock")
@@ -135,3 +135,12 @@ def test_writers_of_one_file_keep_one_chain(traced, tmp_path):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(write, [traced(sinks=[AuditLog(path)]).telemetry for _ in range(4)]))
     assert verify(path).records_checked == 600
+
+
+def test_log_that_is_rotated_away_is_begun_anew_and_both_verify(tel, tmp_path):
+    tel.attach(AuditLog(path := tmp_path / "audit"))
+    for name in ("first", "second"):
+        tel.task(name).start().end()
+        tel.flush()
+        path.rename(tmp_path / name)
+    assert [verify(tmp_path / name).records_checked for name in ("first", "second")] == [3, 3]

@@ -95,12 +95,15 @@ def test_requests_keep_to_the_limits_that_moto_lacks(traced, http):
     assert '"omitted_chars":1500000' in "".join(e["message"] for r in requests for e in r)
 
 
-@pytest.mark.parametrize(("refusals", "tries", "dropped"), [(2, 3, 0), (9, 3, 1)])
-def test_throttling_gets_three_tries(cap, tel, http, refusals, tries, dropped):
-    http.replies.extend([Reply(400, b'{"__type": "ThrottlingException"}')] * refusals)
+def test_events_outlast_a_throttle_that_outlasts_the_clients_own_tries(cap, tel, http):
+    http.replies.extend([Reply(400, b'{"__type": "ThrottlingException"}')] * 3)
     tel.attach(CloudWatchSink("g", endpoint_url=http.url), kinds=["ended"])
     tel.task("t").start().end()
-    assert (tel.flush().dropped, len(http.seen), len(cap.reported())) == (dropped, tries, dropped)
+    assert (tel.flush(60).sinks["cloudwatch"].delivered, len(http.seen), cap.reported()) == (
+        1,
+        4,
+        [],
+    )
 
 
 def test_rejected_events_count_as_dropped(cap, tel, http):

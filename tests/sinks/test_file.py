@@ -6,6 +6,7 @@ import pytest
 from support.scripted import support_run
 
 from runspan.events import Phase
+from runspan.outbox.items import Batching
 from runspan.sinks import ConsoleSink, FileSink
 
 
@@ -41,7 +42,7 @@ def test_flush_after_stop_returns_with_everything_delivered(tel, tmp_path):
 
 
 def test_rotation_under_a_busy_timer_keeps_whole_lines_in_order(tel, tmp_path, monkeypatch):
-    monkeypatch.setattr(FileSink, "_interval_s", 0.0001)
+    monkeypatch.setattr(FileSink, "_batching", Batching(items=100, delay_s=0.0001))
     path = tmp_path / "trace"
     tel.attach(FileSink(path, max_bytes=100_000))
     with tel.task("t"):
@@ -89,3 +90,15 @@ def test_console_is_json_on_stderr(tel, capsys):
     tel.flush()
     last = json.loads(capsys.readouterr().err.splitlines()[-1])
     assert last["event"]["payload"]["total"]["input"] == 300
+
+
+def test_line_that_another_writer_tears_later_costs_this_one_nothing(tel, tmp_path):
+    tel.attach(FileSink(path := tmp_path / "trace"))
+    tel.task("before").start().end()
+    tel.flush()
+    with path.open("a") as other:
+        other.write('{"version":1,"se')
+    tel.task("after").start().end()
+    tel.flush()
+    whole = [json.loads(line) for line in path.read_text().splitlines() if line.endswith("}")]
+    assert [record["seq"] for record in whole] == [0, 1, 2, 3]

@@ -5,58 +5,55 @@ from __future__ import annotations
 import importlib.util
 import inspect
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from time import monotonic
+from typing import Any
 
+from opentelemetry import metrics
 from opentelemetry.sdk.resources import Resource
-from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 
 from runspan import arguments
 from runspan.backends.posting import ScoreSink
-from runspan.backends.server import server_of
+from runspan.backends.server import Server, server_of
 from runspan.export import providers
-from runspan.export.batching import Batcher
-from runspan.export.destinations import DESTINATIONS
-from runspan.export.guard import Guard
-from runspan.export.limits import LIMITS, Limits
-from runspan.export.losses import Losses
+from runspan.export.destinations import DESTINATIONS, Destination, destination_of
+from runspan.export.processors import SpansToRoute
+from runspan.export.routes import Route
+from runspan.export.signals import Signal
 from runspan.faults import Reporter
+from runspan.otel import names as n
 from runspan.otel import variables
+from runspan.otel.logs import logs_module
 from runspan.otel.profiles import BACKENDS
+from runspan.outbox import exits
+from runspan.outbox.ledger import Ledger
+from runspan.outbox.sigterm import handle_sigterm, stop_handling_sigterm
+from runspan.outbox.worker import in_background
 from runspan.privacy.sharing import SharedPolicy, share
 from runspan.telemetry import Telemetry
 
 NAMES = (*BACKENDS, *DESTINATIONS)
+_API_MODULES = ("opentelemetry.metrics", "opentelemetry.logs", "opentelemetry._logs")
 
 
-class Route(NamedTuple):
-    """The way to one destination, and what it asks of a `Telemetry`."""
-
-    exporter: Any
-    resource: Resource
-    limits: Limits
-    profile: str | None = None
-    sinks: tuple[ScoreSink, ...] = ()
-    prices: bool = False
-
-
-def route_to(
-    name: str, service_name: str | None, options: Mapping[str, Any], losses: Losses
-) -> Route:
+def destination_named(
+    name: str, service_name: str | None, options: Mapping[str, Any]
+) -> Destination:
     arguments.one_of("name", name, NAMES)
-    resource = providers.resource_of(service_name, None, default="runspan")
-    if name not in BACKENDS:
-        exporter, resource = providers.exporter_for(name, "traces", options, resource, losses)
-        return Route(exporter=exporter, resource=resource, limits=LIMITS[name])
-    server = server_of(name, {"service_name": service_name, **options})
-    with variables.hidden():
-        return Route(
-            resource=resource.merge(Resource(server.resource("traces", resource.attributes))),
-            exporter=server.exporter("traces", losses),
-            limits=server.limits,
-            profile=name,
-            sinks=(ScoreSink(server),),
-            prices=server.wants_prices and importlib.util.find_spec("genai_prices") is not None,
-        )
+    if name in BACKENDS:
+        return server_of(name, {"service_name": service_name, **options})
+    return destination_of(name, "traces", options)
+
+
+def settings_for(destination: Destination | None, *, shares_spans: bool = False) -> dict[str, Any]:
+    """What a destination asks of a `Telemetry`."""
+    if not isinstance(destination, Server):
+        return {"sinks": []}
+    return {
+        "profile": destination.name,
+        "prices": destination.wants_prices and importlib.util.find_spec("genai_prices") is not None,
+        "sinks": [ScoreSink(destination, shares_spans=shares_spans)],
+    }
 
 
 def connect(
@@ -64,49 +61,155 @@ def connect(
     *,
     endpoint: str | None = None,
     service_name: str | None = None,
+    tracer_provider: TracerProvider | None = None,
+    sigterm: bool = True,
     **telemetry_arguments: Any,
 ) -> Telemetry:
-    """A `Telemetry` that sends to one destination, with a provider of its own, which it closes.
+    """A `Telemetry` that sends to one destination.
 
     Args:
         name: "phoenix", "mlflow" or "langfuse", where scores arrive as that back end's scores, or
-            any destination of `runspan.export.provider`.
+            any destination of `runspan.export.provider`. "otlp" and "google" also get metrics and
+            log records, unless a provider for those is given or is set globally.
         endpoint: the server's address. Without it, the destination's usual environment variable is
             read, as those for its keys always are.
         service_name: names the service, and the Phoenix project or the MLflow experiment.
+        tracer_provider: your own provider, which gains the route to the destination until `close`.
+            Its other exporters go on as before. Without one, `connect` makes one and closes it.
+        sigterm: if SIGTERM would kill the process outright, first ends the open scopes and sends
+            for up to two seconds. A handler of the application's is never replaced.
         **telemetry_arguments: those of `Telemetry`, such as `privacy=`, and the destination's own
             options, such as `headers=` or `path=`.
 
     It raises over a wrong name, a missing key or a missing extra. It does not contact the server.
     """
-    if telemetry_arguments.keys() & {"tracer", "tracer_provider"}:
-        raise TypeError("connect makes the provider; for one of your own, use Telemetry(profile=)")
+    if "tracer" in telemetry_arguments:
+        raise TypeError("connect needs a provider to add its route to; give tracer_provider=")
+    wanted = "a TracerProvider of the OpenTelemetry SDK"
+    arguments.has_method("tracer_provider", tracer_provider, "add_span_processor", wanted)
+    arguments.one_of("sigterm", sigterm, (True, False))
     known = inspect.signature(Telemetry).parameters
     given = {key: value for key, value in telemetry_arguments.items() if key in known}
     options = {key: value for key, value in telemetry_arguments.items() if key not in known}
     if endpoint is not None:
         options["endpoint"] = endpoint
-    losses = Losses(Reporter(given.get("on_error")), name)
-    route = route_to(name, service_name, options, losses)
-    policy = SharedPolicy(None)
-    batcher = Batcher(Guard(route.exporter, route.limits, losses, policy))
-    provider = providers.tracer_provider(route.resource, None, [batcher])
-    share(provider, policy)
-    defaults = {"profile": route.profile, "prices": route.prices}
-    sinks = [*route.sinks, *(given.get("sinks") or ())]
-    try:
-        return _Connected(provider, losses, **defaults | given | {"sinks": sinks})
-    except Exception:
-        provider.shutdown()
-        raise
+    destination = destination_named(name, service_name, options)
+    connected = _Connected(destination, service_name, tracer_provider, given)
+    if sigterm:
+        handle_sigterm(connected)
+    return connected
+
+
+class _SharedSpansToRoute(SpansToRoute):
+    """On the user's provider. A score's span is for its other exporters, if the score is posted."""
+
+    posts_scores = False
+
+    def on_end(self, span: ReadableSpan) -> None:
+        is_score = span.parent and (span.attributes or {}).get(n.RUNSPAN_SCOPE) == "evaluation"
+        if not (self._route.is_closed or (is_score and self.posts_scores)):
+            super().on_end(span)
+
+    def force_flush(self, timeout_millis: int = 30_000) -> bool:
+        """A loss of ours is no reason for the SDK to pass over the processors after this one."""
+        return self._route.wait((timeout_millis or 0) / 1000)
 
 
 class _Connected(Telemetry):
-    def __init__(self, provider: TracerProvider, losses: Losses, **arguments: Any) -> None:
-        self._own_provider, self._losses = provider, losses
-        super().__init__(provider, **arguments)
-        losses.report = self._report
+    def __init__(
+        self,
+        destination: Destination,
+        service_name: str | None,
+        users_provider: TracerProvider | None,
+        given: dict[str, Any],
+    ) -> None:
+        self._route_report = Reporter()
+        self._routes: list[Route] = []
+        self._own_providers: list[Any] = []
+        self._has_noticed = False
+        policy, resource = SharedPolicy(None), _resource_of(users_provider, service_name)
+        route = self._add_route(destination, "traces", resource)
+        settings = settings_for(destination, shares_spans=users_provider is not None)
+        settings |= given | {"sinks": [*settings["sinks"], *(given.get("sinks") or ())]}
+        try:
+            settings |= self._other_signals(destination, resource, given)
+            provider = users_provider or self._own_provider(route, policy)
+            super().__init__(provider, **settings)
+        except Exception:
+            self._close_own_parts(monotonic())
+            raise
+        self._route_report.forward_to(self._report)
+        if users_provider is not None:
+            self._follow_policy(policy)
+            if service_name:
+                route.rename_service(service_name)
+            processor = _SharedSpansToRoute(route, policy)
+            processor.posts_scores = isinstance(destination, Server)
+            users_provider.add_span_processor(processor)
 
-    def _close_own_parts(self) -> bool:
-        self._own_provider.shutdown()
-        return not self._losses.count
+    def _add_route(self, destination: Destination, signal: Signal, resource: Resource) -> Route:
+        route = Route(
+            destination,
+            signal,
+            resource=resource,
+            report=self._route_report,
+            on_unsupported=None if signal == "traces" else self._notice_unsupported,
+        )
+        self._routes.append(route)
+        return route
+
+    def _own_provider(self, route: Route, policy: SharedPolicy) -> TracerProvider:
+        made = providers.tracer_provider(route.resource, None, [SpansToRoute(route, policy)])
+        share(made, policy)
+        self._own_providers.append(made)
+        return made
+
+    def _other_signals(
+        self, destination: Destination, resource: Resource, given: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        def is_wanted(signal: Signal, argument: str, global_one: object) -> bool:
+            is_stand_in = type(global_one).__module__.startswith(_API_MODULES)
+            is_off = (variables.read(f"OTEL_{signal.upper()}_EXPORTER") or "").lower() == "none"
+            is_free = given.get(argument) is None and is_stand_in and not is_off
+            return is_free and destination.takes_unasked(signal, resource)
+
+        made: dict[str, Any] = {}
+        if is_wanted("metrics", "meter_provider", metrics.get_meter_provider()):
+            route = self._add_route(destination, "metrics", resource)
+            made["meter_provider"] = providers.meters_on(route)
+        if is_wanted("logs", "logger_provider", logs_module("opentelemetry").get_logger_provider()):
+            route = self._add_route(destination, "logs", resource)
+            made["logger_provider"] = providers.loggers_on(route, SharedPolicy(None))
+        self._own_providers += made.values()
+        return made
+
+    def _notice_unsupported(self, route: Route) -> None:
+        if not self._has_noticed:
+            self._has_noticed = True
+            self._report(
+                "%s takes no %s, so none are sent there; OTEL_METRICS_EXPORTER=none and "
+                "OTEL_LOGS_EXPORTER=none stop runspan from trying",
+                route.ledger.where,
+                route.ledger.what,
+            )
+
+    def _ledgers(self) -> list[Ledger]:
+        unused = {route.ledger for route in self._routes if route.is_off}
+        ledgers = [self._routes[0].ledger, *super()._ledgers()]
+        return [ledger for ledger in ledgers if ledger not in unused]
+
+    def _close_own_parts(self, deadline: float) -> bool:
+        stop_handling_sigterm(self)
+        deadline = max(deadline, monotonic() + exits.GRACE_S)
+        for route in self._routes:
+            route.deadline = deadline
+        closings = [provider.shutdown for provider in self._own_providers]
+        if not any(isinstance(provider, TracerProvider) for provider in self._own_providers):
+            closings.append(self._routes[0].close)
+        jobs = [in_background(closing) for closing in closings]
+        return sum(job.wait(deadline + exits.GRACE_S) for job in jobs) == len(jobs)
+
+
+def _resource_of(provider: TracerProvider | None, service_name: str | None) -> Resource:
+    theirs = getattr(provider, "resource", None)
+    return providers.resource_of(service_name, theirs and theirs.attributes, default="runspan")

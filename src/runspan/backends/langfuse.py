@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from datetime import datetime, timezone
 from functools import partial
+from typing import Any
 
 from runspan.backends import showing
 from runspan.backends.headlines import HeadlineDialect
@@ -12,9 +14,11 @@ from runspan.events import Usage, kinds
 from runspan.otel import names as n
 from runspan.otel.attributes import Attributes
 from runspan.otel.profiles import Dialect, EndingSpan
+from runspan.outbox.items import Unavailable
 from runspan.texts import as_text, encode
 
 _ENVIRONMENT = "LANGFUSE_TRACING_ENVIRONMENT"
+_SCORES = "/api/public/scores"
 _KEYS = ("LANGFUSE_PUBLIC_KEY", "LANGFUSE_SECRET_KEY")
 _TYPES = {
     kinds.CHAT: "generation",
@@ -81,18 +85,23 @@ class Langfuse(Server):
     default_endpoint = "https://cloud.langfuse.com"
     endpoint_variables = ("LANGFUSE_BASE_URL", "LANGFUSE_HOST")
     traces_path = "/api/public/otel/v1/traces"
+    scores_per_request = 100
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.url = self.api_url = self.url.removesuffix("/api/public/otel")
         self._environment = first_variable(_ENVIRONMENT)
 
+    def is_switched_off(self) -> bool:
+        is_disabled = (first_variable("LANGFUSE_TRACING_ENABLED") or "").lower() == "false"
+        return is_disabled or super().is_switched_off()
+
     def own_headers(self) -> dict[str, str]:
         headers = {"x-langfuse-ingestion-version": "4"}  # Without it, spans take minutes to show.
         public, secret = map(first_variable, _KEYS)
         if public and secret:
             headers["authorization"] = basic(public, secret)
-        elif "authorization" not in map(str.lower, self.headers or ()):
+        elif not ("authorization" in map(str.lower, self.headers or ()) or self.is_switched_off()):
             missing = " and ".join(name for name in _KEYS if not first_variable(name))
             raise ValueError(f"langfuse needs its project's keys: set {missing}")
         return headers
@@ -100,7 +109,17 @@ class Langfuse(Server):
     def secrets(self) -> list[str]:
         return [first_variable(name) or "" for name in _KEYS]
 
-    def post(self, verdict: Verdict) -> None:
+    def post(self, verdicts: Sequence[Verdict]) -> int:
+        """An older server refuses a list, and is given one score at a time from then on."""
+        scores = list(map(self._score, verdicts))
+        response = self.request("POST", _SCORES, json=scores if len(scores) > 1 else scores[0])
+        if len(scores) > 1 and response.status_code == 400:
+            self.scores_per_request = 1
+            raise Unavailable("it takes one score at a time")
+        self.check(response)
+        return response.json()["rejected"] if response.status_code == 207 else 0
+
+    def _score(self, verdict: Verdict) -> dict[str, Any]:
         is_number = verdict.value is not None
         score = {
             "id": verdict.id,
@@ -114,7 +133,7 @@ class Langfuse(Server):
             "metadata": {"label": verdict.label} if is_number and verdict.label else None,
             "environment": self._environment,
         }
-        self.check(self.request("POST", "/api/public/scores", json=without_none(score)))
+        return without_none(score)
 
 
 SERVER = Langfuse

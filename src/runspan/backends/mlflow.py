@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import requests
 
 from runspan.backends import showing
 from runspan.backends.headlines import HeadlineDialect
-from runspan.backends.server import Refused, Server, Verdict, basic, first_variable, without_none
-from runspan.delivery.counts import SinkError
-from runspan.export.transports import Signal
+from runspan.backends.server import Server, Verdict, basic, first_variable, without_none
+from runspan.export.http import tls_from_environment
+from runspan.export.signals import Signal
 from runspan.otel import names as n
 from runspan.otel.attributes import Attributes
 from runspan.otel.profiles import Dialect, EndingSpan
+from runspan.outbox.items import Refused
 from runspan.texts import as_text, encode
 
 _EXPERIMENTS = "/api/2.0/mlflow/experiments"
@@ -39,10 +40,6 @@ def _adapt(span: EndingSpan) -> Attributes:
         tags = showing.labels(span) | without_none({"tags": span.attributes.get(n.RUNSPAN_TAGS)})
         added |= {_TAG + key: as_text(value) for key, value in tags.items()}
     return added
-
-
-class _NotYet(SinkError, requests.ConnectionError):
-    """The exporter tries again after one of these."""
 
 
 class Mlflow(Server):
@@ -72,20 +69,18 @@ class Mlflow(Server):
         self._experiment = self._experiment or given["service.name"]
         return {}
 
-    def traces_session(self) -> requests.Session:
-        session = requests.Session()
-        session.auth = self._with_experiment
-        return session
+    def tls(self) -> dict[str, Any]:
+        tls = tls_from_environment("traces")
+        tls["verify"] = first_variable("MLFLOW_TRACKING_SERVER_CERT_PATH") or tls["verify"]
+        tls["cert"] = first_variable("MLFLOW_TRACKING_CLIENT_CERT_PATH") or tls["cert"]
+        if (first_variable("MLFLOW_TRACKING_INSECURE_TLS") or "").lower() in ("true", "1"):
+            tls["verify"] = False
+        return tls
 
-    def _with_experiment(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
+    def traces_headers(self) -> dict[str, str]:
         """It is looked up at the first export, so that a server that is down fails no set-up."""
-        try:
-            self._experiment_id = self._experiment_id or self._find_or_create()
-        except Refused as refusal:
-            raise _NotYet(str(refusal)) if refusal.for_now else refusal from None
-        request.headers["x-mlflow-experiment-id"] = self._experiment_id
-        request.prepare_auth(None)  # for a user and password in the address
-        return request
+        self._experiment_id = self._experiment_id or self._find_or_create()
+        return {"x-mlflow-experiment-id": self._experiment_id}
 
     def _find_or_create(self) -> str:
         def find() -> requests.Response:
@@ -98,9 +93,13 @@ class Mlflow(Server):
                 self.check(made)
             found = find()
         self.check(found)
-        return str(found.json()["experiment"]["experiment_id"])
+        experiment = found.json()["experiment"]
+        if experiment.get("lifecycle_stage") == "deleted":
+            raise Refused(f"the experiment {self._experiment!r} was deleted; restore or rename it")
+        return str(experiment["experiment_id"])
 
-    def post(self, verdict: Verdict) -> None:
+    def post(self, verdicts: Sequence[Verdict]) -> None:
+        (verdict,) = verdicts
         has_both = verdict.value is not None and verdict.label
         assessment = {
             "assessment_id": f"a-{verdict.id}",

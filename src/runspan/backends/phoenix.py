@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
+from urllib.parse import urlsplit
 
 from opentelemetry.util.re import parse_env_headers
 
 from runspan.backends import showing
 from runspan.backends.headlines import HeadlineDialect
 from runspan.backends.server import Server, Verdict, first_variable, without_none
-from runspan.export.destinations import check_url
-from runspan.export.transports import Signal
+from runspan.export.addresses import check_url, public
+from runspan.export.signals import Signal
 from runspan.otel import names as n
 from runspan.otel.attributes import Attributes
 from runspan.otel.profiles import Dialect, EndingSpan
@@ -67,12 +68,21 @@ class Phoenix(Server):
     name = "phoenix"
     default_endpoint = "http://localhost:6006"
     endpoint_variables = ("PHOENIX_COLLECTOR_ENDPOINT", "PHOENIX_ENDPOINT")
+    scores_per_request = 200
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if not self.endpoint and (api_url := first_variable("PHOENIX_ENDPOINT")):
             check_url(api_url)
             self.api_url = api_url.rstrip("/")
+        grpc_port = first_variable("PHOENIX_GRPC_PORT") or "4317"
+        if str(urlsplit(self.url).port) == grpc_port:
+            self.url = self.api_url
+        if str(urlsplit(self.url).port) == grpc_port:
+            raise ValueError(
+                f"{public(self.url)} is Phoenix's gRPC port, which takes no scores; give its HTTP "
+                "port, 6006 by default, as endpoint= or PHOENIX_ENDPOINT"
+            )
 
     def own_headers(self) -> dict[str, str]:
         key = first_variable("PHOENIX_API_KEY")
@@ -84,22 +94,21 @@ class Phoenix(Server):
         project = named or given.get("openinference.project.name") or given["service.name"]
         return {"openinference.project.name": project}
 
-    def post(self, verdict: Verdict) -> None:
-        """Only with `sync` does it say that it lacks the span."""
-        result = {
-            "score": verdict.value,
-            "label": verdict.label,
-            "explanation": verdict.explanation,
-        }
-        annotation = {
-            "span_id": verdict.span_id,
-            "name": verdict.name,
-            "annotator_kind": verdict.judge,
-            "identifier": verdict.id,
-            "result": without_none(result),
-        }
-        path = "/v1/span_annotations?sync=true"
-        self.check(self.request("POST", path, json={"data": [annotation]}))
+    def post(self, verdicts: Sequence[Verdict]) -> None:
+        """Only with `sync` does it say that it lacks a span."""
+        body = {"data": list(map(_annotation, verdicts))}
+        self.check(self.request("POST", "/v1/span_annotations?sync=true", json=body))
+
+
+def _annotation(verdict: Verdict) -> dict[str, Any]:
+    result = {"score": verdict.value, "label": verdict.label, "explanation": verdict.explanation}
+    return {
+        "span_id": verdict.span_id,
+        "name": verdict.name,
+        "annotator_kind": verdict.judge,
+        "identifier": verdict.id,
+        "result": without_none(result),
+    }
 
 
 SERVER = Phoenix

@@ -5,26 +5,22 @@ from __future__ import annotations
 import base64
 import importlib
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import msgspec
-import requests
 
-from runspan import arguments, forks
-from runspan.delivery.counts import SinkError
-from runspan.export import refusals, transports
-from runspan.export.destinations import Remote, built, check_headers, check_url
-from runspan.export.limits import Limits
-from runspan.export.losses import Losses
-from runspan.export.transports import Signal
+from runspan import arguments
+from runspan.export.addresses import check_headers, check_url
+from runspan.export.destinations import Remote, built
+from runspan.export.signals import Signal, Transport
 from runspan.otel import variables
 from runspan.otel.profiles import BACKENDS
+from runspan.outbox.items import Refused, Unavailable
 
-_TIMEOUT_S = 5.0
-# 404 is the answer for a span that has not been stored yet.
-_WORTH_ANOTHER_TRY = (404, 408, 429, 500, 502, 503, 504)
+if TYPE_CHECKING:
+    import requests
 
 
 class Verdict(msgspec.Struct, frozen=True, kw_only=True):
@@ -41,11 +37,12 @@ class Verdict(msgspec.Struct, frozen=True, kw_only=True):
     judge: str  # "LLM", "HUMAN" or "CODE"
 
 
-class Refused(SinkError):
-    def __init__(self, reason: str, *, for_now: bool, answered: bool = True) -> None:
-        super().__init__(reason)
-        self.for_now = for_now
-        self.answered = answered
+class NotStored(Refused):
+    """The server does not have a judged span yet. `said` is its answer, which may name the span."""
+
+    def __init__(self, cause: str, said: str) -> None:
+        super().__init__(cause, status=404)
+        self.said = said
 
 
 @dataclass(eq=False)
@@ -53,11 +50,10 @@ class Server(Remote, ABC):
     """A subclass is one back end. `service_name` names its project or experiment."""
 
     signals = ("traces",)
-    name: ClassVar[str]
     default_endpoint: ClassVar[str]
     endpoint_variables: ClassVar[tuple[str, ...]]
     traces_path: ClassVar[str] = "/v1/traces"
-    limits: ClassVar[Limits] = Limits()
+    scores_per_request = 1
     wants_prices: ClassVar[bool] = False
 
     service_name: str | None = None
@@ -70,54 +66,48 @@ class Server(Remote, ABC):
         self.url = self.api_url = url.rstrip("/").removesuffix(self.traces_path)
         self.headers = {**self.own_headers(), **(self.headers or {})}
         check_headers(self.headers)
-        self.after_fork()
-        forks.watch(self)
-
-    def after_fork(self) -> None:
-        self._session = requests.Session()
+        self._api = self._client(self.api_url, "traces", tls=self.tls(), secrets=self.secrets())
 
     @abstractmethod
     def own_headers(self) -> dict[str, str]:
         """What the back end's environment variables ask for. It raises if a key is missing."""
 
     @abstractmethod
-    def post(self, verdict: Verdict) -> None:
-        """Files the score, or raises `Refused`."""
+    def post(self, verdicts: Sequence[Verdict]) -> int | None:
+        """Files the scores, or raises as `check` does. It may return how many were rejected."""
 
-    def traces_session(self) -> requests.Session:
-        return requests.Session()
+    def tls(self) -> dict[str, Any] | None:
+        """The `verify` and `cert` of `requests`, if the back end's own variables set them."""
+        return None
 
     def secrets(self) -> list[str]:
         """What a reply must not be quoted with, beside the headers."""
         return []
 
-    def exporter(self, signal: Signal, losses: Losses) -> Any:
-        url, session = self.url + self.traces_path, self.traces_session()
-        return self._over_http(signal, losses, url, session=session, secrets=self.secrets())
+    def traces_headers(self) -> dict[str, str]:
+        return {}
+
+    def transport(self, signal: Signal) -> Transport:
+        url, more = self.url + self.traces_path, {"tls": self.tls(), "secrets": self.secrets()}
+        return self._over_http(url, signal, self.traces_headers, **more)
 
     def request(self, method: str, path: str, **options: Any) -> requests.Response:
-        try:
-            return self._session.request(
-                method,
-                self.api_url + path,
-                headers=self.headers,
-                timeout=self.timeout_s or _TIMEOUT_S,
-                allow_redirects=False,
-                **options,
-            )
-        except requests.RequestException as error:
-            raise Refused(transports.cause_of(error), for_now=True, answered=False) from None
+        return self._api.request(method, self.api_url + path, **options)
 
     def check(self, response: requests.Response) -> None:
-        if response.status_code not in (200, 201, 202, 204):
-            reason = refusals.of_response(response, self.secrets())
-            raise Refused(reason, for_now=response.status_code in _WORTH_ANOTHER_TRY)
+        """Raises `NotStored`, or else the outbox's `Unavailable` or `Refused`."""
+        try:
+            self._api.check(response)
+        except Refused as refusal:
+            if refusal.status == 404:
+                raise NotStored(str(refusal), response.text) from None
+            raise Unavailable(str(refusal)) if refusal.status == 500 else refusal from None
 
 
 def server_of(name: str, options: Mapping[str, Any]) -> Server:
     arguments.one_of("name", name, BACKENDS)
     kind: type[Server] = importlib.import_module(f"runspan.backends.{name}").SERVER
-    return built(kind, name, options)
+    return built(kind, options)
 
 
 def first_variable(*names: str) -> str | None:

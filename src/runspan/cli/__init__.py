@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import io
 import logging
+import os
 import sys
 
 import click
@@ -25,7 +26,7 @@ _MODULES = {
 
 
 class _Commands(click.Group):
-    """Loads only the command that is run. The SDK raises over some variables as it is loaded."""
+    """Loads only the command that is run."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULES)
@@ -34,17 +35,23 @@ class _Commands(click.Group):
         if cmd_name not in _MODULES:
             return None
         _prepare_output()
-        with variables.hidden("OTEL_PROPAGATORS"):
-            module = importlib.import_module(f"runspan.cli.{_MODULES[cmd_name]}")
+        _drop_fatal_variable()
+        module = importlib.import_module(f"runspan.cli.{_MODULES[cmd_name]}")
         command: click.Command = module.command
         return command
+
+
+def _drop_fatal_variable() -> None:
+    """The SDK cannot even be imported if this one is bad. The process is the command's own."""
+    if variables.read(name := "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT") is None:
+        os.environ.pop(name, None)
 
 
 def _prepare_output() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
-    # The exporters log each retry at length. What they lose is reported once, with its count.
+    # The SDK warns of variables that it cannot use, which we have said already.
     logging.getLogger("opentelemetry").handlers = [logging.NullHandler()]
     logging.getLogger("runspan").handlers = [Relay()]
 

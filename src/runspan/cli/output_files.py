@@ -74,6 +74,7 @@ class Replacement(AppendFile):
             super().__init__(draft)
         except OSError as error:
             raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+        self.name = os.fspath(path)
 
     def append(self, lines: bytes) -> None:
         if self._live:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import os
-import sys
+import dataclasses
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -11,37 +10,32 @@ from time import monotonic
 from typing import Any, TextIO
 
 from msgspec.structs import replace
-from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
-from runspan.backends.connecting import Route, route_to
+from runspan.backends.connecting import destination_named, settings_for
 from runspan.cli import messages, output_files
 from runspan.cli.outputs import Outputs
-from runspan.delivery.exits import DEADLINE_S
-from runspan.export import JsonFileExporter, providers
-from runspan.export.batching import Batcher
+from runspan.export import providers
+from runspan.export.destinations import Destination, File
 from runspan.export.foreign import ForeignGate
-from runspan.export.guard import Guard
-from runspan.export.limits import LIMITS, Limits
-from runspan.export.losses import Losses
+from runspan.export.processors import SpansToRoute
+from runspan.export.routes import Route
 from runspan.faults import Reporter
 from runspan.importers.recorders import ToTelemetry
 from runspan.lines import FormatError
-from runspan.otel import variables
-from runspan.privacy.sharing import SharedPolicy
+from runspan.outbox.exits import DEADLINE_S
+from runspan.privacy.sharing import SharedPolicy, share
 from runspan.sinks import FileSink
 from runspan.sinks.appending import AppendFile
 from runspan.telemetry import Telemetry
 from runspan.traces import accounts
-from runspan.traces import spans as finished
 
 _CLOSING_S = 120.0
 _FAULTS_SAID = 5
 _SHOWN_CHARS = 2**20
-_NEEDED = ("gcp.project_id", "openinference.project.name")
 
 
 class Session:
@@ -54,14 +48,16 @@ class Session:
         self._outputs = outputs
         self._files = files
         self._faults = 0
-        self._batchers: list[Batcher] = []
-        self._route = route = self._open_outputs()
-        self._processors: list[SpanProcessor] = [*self._batchers]
+        self._routes: list[Route] = []
+        self._resource = providers.resource_of(outputs.service_name, None, default="runspan")
+        destination = self._open_outputs()
+        self._processors: list[SpanProcessor] = [SpansToRoute(each, None) for each in self._routes]
         if self.draws:
             self._processors.append(SimpleSpanProcessor(self.drawn))
         sampler = ALWAYS_ON if outputs.local else None
-        self.provider = providers.tracer_provider(route.resource, sampler, self._processors)
-        self.telemetry = self._telemetry(route)
+        self.provider = providers.tracer_provider(self._resource, sampler, self._processors)
+        share(self.provider, SharedPolicy(None))
+        self.telemetry = self._telemetry(settings_for(destination))
         privacy, replayer = self.telemetry._engine.gate.privacy, None
         if outputs.local:  # What was traced before holds only what its writer let out.
             privacy = replace(privacy, content=True, tool_content=True, failed_tool_content=True)
@@ -70,42 +66,36 @@ class Session:
         self._gate = ForeignGate(SharedPolicy(privacy), self.telemetry._report, from_a_file=True)
         self.receiver = ToTelemetry(self.telemetry, replays_on=replayer, on_spans=self._send_on)
 
-    def _open_outputs(self) -> Route:
-        outputs = self._outputs
-        resource = providers.resource_of(outputs.service_name, None, default="runspan")
-        route = Route(exporter=None, resource=resource, limits=LIMITS["file"])
-        if destination := outputs.destination():
-            losses = Losses(Reporter(_said_at_the_end), destination)
+    def _open_outputs(self) -> Destination | None:
+        outputs, destination = self._outputs, None
+        if name := outputs.destination():
             options = {"endpoint": outputs.endpoint}
-            route = route_to(destination, outputs.service_name, options, losses)
-            self._add(route.exporter, route.limits, losses)
+            self._add_route(destination := destination_named(name, outputs.service_name, options))
         if outputs.config:
             _preflight(outputs.config)
-        if outputs.otlp_json:
-            losses = Losses(Reporter(_said_at_the_end), outputs.otlp_json)
-            file = outputs.otlp_json if outputs.appends else self._replace(outputs.otlp_json)
-            self._add(JsonFileExporter(file), LIMITS["file"], losses)
-        return route
+        if path := outputs.otlp_json:
+            self._add_route(File(path if outputs.appends else self._replace(path)))
+        return destination
 
     def _replace(self, name: str) -> AppendFile:
         self._files.append(output_files.opened(name, live=self._outputs.live))
         return self._files[-1]
 
-    def _add(self, exporter: Any, limits: Limits, losses: Losses) -> None:
-        live = self._outputs.live
-        most_spans = sys.maxsize if live else None  # The queue's budget in bytes still holds.
-        guard = Guard(exporter, limits, losses)
-        self._batchers.append(Batcher(guard, waits=not live, most_spans=most_spans))
+    def _add_route(self, destination: Destination) -> None:
+        report, waits = Reporter(_said_at_the_end), not self._outputs.live
+        route = Route(destination, "traces", resource=self._resource, report=report, waits=waits)
+        self._routes.append(route)
 
-    def _telemetry(self, route: Route) -> Telemetry:
+    def _telemetry(self, asked: dict[str, Any]) -> Telemetry:
         outputs = self._outputs
         privacy = outputs.privacy()
         arguments: dict[str, Any] = {
             "tracer_provider": self.provider,
             "privacy": replace(privacy, conversation_id="raw") if self.draws else privacy,
-            "profile": outputs.profile or route.profile,
-            "prices": outputs.prices or route.prices,
-            "sinks": [*route.sinks],
+            "profile": outputs.profile or asked.get("profile"),
+            "prices": outputs.prices or asked.get("prices", False),
+            "sinks": asked["sinks"],
+            "threads": False,
             "on_error": self._fault,
         }
         if outputs.trace:
@@ -117,17 +107,12 @@ class Session:
         return Telemetry(**arguments)
 
     def _send_on(self, spans: Sequence[ReadableSpan]) -> None:
-        """Finished spans keep their service, and gain what the destination needs beside it."""
         if not self._processors:
             raise FormatError("it holds finished spans, which a trace file or a sink cannot take")
-        ours = self._route.resource.attributes
-        needed = Resource({key: ours[key] for key in _NEEDED if key in ours})
         for span in spans:
             if (gated := self._gate.admit(span)) is None:
                 self.failed = True
                 continue
-            if needed.attributes:
-                gated = finished.changed(gated, resource=gated.resource.merge(needed))
             for processor in self._processors:
                 processor.on_end(gated)
 
@@ -142,21 +127,20 @@ class Session:
             self.failed = not self.telemetry._hub.flush(monotonic() + _CLOSING_S)
 
     def close(self) -> None:
-        stats = self.telemetry.close(DEADLINE_S if self._outputs.live else _CLOSING_S)
+        """Each route and sink says its whole loss as it closes."""
+        deadline = monotonic() + (DEADLINE_S if self._outputs.live else _CLOSING_S)
+        self.telemetry._own_providers = [self.provider]
+        stats = self.telemetry.close(deadline - monotonic())
+        for route in self._routes:
+            route.deadline = None if self._outputs.live else deadline
         self.provider.shutdown()
         if self._faults > _FAULTS_SAID:
             messages.say(f"and {self._faults - _FAULTS_SAID} more faults")
-        for name, sink in stats.sinks.items():
-            if sink.dropped or sink.pending:
-                messages.say(f"{sink.dropped + sink.pending} events did not reach {name}")
-        for losses in (batcher.losses for batcher in self._batchers):
-            if losses.count:
-                where = losses.destination
-                messages.say(f"{losses.count} spans did not reach {where}: {losses.first}")
-            elif losses.report.first:
-                messages.say(losses.report.first[0])
-        lost = any(batcher.losses.count for batcher in self._batchers)
-        self.failed |= lost or bool(stats.dropped or stats.pending) or not stats.ok
+        for ledger in (route.ledger for route in self._routes):
+            if ledger.report.first and not ledger.lost:
+                messages.say(ledger.report.first[0])
+        lost = any(route.ledger.lost for route in self._routes)
+        self.failed |= lost or bool(stats.pending) or not stats.ok
 
     def draw(self, file: TextIO | None = None) -> None:
         if spans := self.drawn.get_finished_spans():
@@ -178,17 +162,13 @@ def _preflight(config: str) -> None:
 
 def _session(outputs: Outputs, files: list[AppendFile]) -> Session:
     """No `OTEL_*` variable may keep a command from running."""
-    names = [name for name in os.environ if name.startswith("OTEL_")]
     try:
         return Session(outputs, files)
     except Exception as error:
-        if not (outputs.live and names):
+        if not (outputs.live and outputs.destination()) or outputs.to or outputs.endpoint:
             raise
-        cause = messages.cause_of(error)
-    with variables.hidden(*names):
-        session = Session(outputs, files)
-    messages.say(f"the OTEL_* variables are ignored: {cause}")
-    return session
+        messages.say(f"the OTEL_* variables are ignored: {messages.cause_of(error)}")
+    return Session(dataclasses.replace(outputs, local=True), files)
 
 
 def _session_or_exit(outputs: Outputs, files: list[AppendFile]) -> Session:

@@ -15,7 +15,7 @@ import msgspec
 from runspan import extras, sinks
 from runspan.config.otlp import OtlpObserver
 from runspan.delivery.settings import Sink
-from runspan.export import destinations, transports
+from runspan.export import addresses
 from runspan.sinks import aws
 
 Positive = Annotated[float, msgspec.Meta(gt=0)]
@@ -55,17 +55,17 @@ def otlp(
 
 
 def _endpoint(given: str | None) -> str | None:
-    return (given or "").strip() or destinations.endpoint_from_environment("traces")
+    return (given or "").strip() or addresses.endpoint_from_environment("traces")
 
 
 def _check_otlp(options: Mapping[str, Any], content: bool) -> Iterator[Remark]:
-    destinations.check_headers(options["headers"])
+    addresses.check_headers(options["headers"])
     if (url := _endpoint(options["endpoint"])) is None:
         if options["file"] is None:
             raise ValueError("it has neither a file nor an endpoint")
         return
-    destinations.check_url(url)
-    yield "note", f"sends to {transports.public(url)}"
+    addresses.check_url(url)
+    yield "note", f"sends to {addresses.public(url)}"
     yield from _check_tls(url, content)
 
 
@@ -78,7 +78,7 @@ def _check_tls(url: str | None, content: bool) -> Iterator[Remark]:
     except ValueError:
         local = False
     if content and parts.scheme == "http" and not local:
-        yield "warning", f"content goes to {transports.public(url or '')} without TLS"
+        yield "warning", f"content goes to {addresses.public(url or '')} without TLS"
 
 
 def _check_audit(options: Mapping[str, Any], content: bool) -> Iterator[Remark]:

@@ -9,18 +9,16 @@ from typing import Any
 from opentelemetry.metrics import NoOpMeterProvider
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
-from runspan.delivery.counts import SinkError
 from runspan.events import Envelope
-from runspan.export import transports
-from runspan.export.batching import Batcher
-from runspan.export.guard import Guard
-from runspan.export.json_file import JsonFileExporter
-from runspan.export.limits import LIMITS
-from runspan.export.losses import Losses
+from runspan.export.destinations import Destination, File, Otlp
+from runspan.export.processors import SpansToRoute
 from runspan.export.providers import resource_of, tracer_provider
+from runspan.export.routes import Route
 from runspan.faults import Reporter
 from runspan.otel.logs import logs_module
+from runspan.outbox.ledger import SinkError
 from runspan.privacy.policy import Privacy
+from runspan.privacy.sharing import SharedPolicy, share
 from runspan.telemetry import Telemetry
 
 _SHARED = ("profile", "scope_name", "older_names", "explainability", "check_accounting", "on_error")
@@ -45,16 +43,14 @@ class OtlpObserver:
             name: telemetry_arguments[name] for name in _SHARED if name in telemetry_arguments
         }
         report = Reporter(shared.get("on_error"))
-        guards = []
-        if file is not None:
-            guards.append(Guard(JsonFileExporter(file), LIMITS["file"], Losses(report, str(file))))
+        destinations: list[Destination] = [] if file is None else [File(file)]
         if endpoint is not None:
-            losses = Losses(report, transports.public(endpoint))
-            where = transports.Connection(url=endpoint, headers=headers, timeout_s=timeout_s)
-            exporter = transports.over_http("traces", losses, where)
-            guards.append(Guard(exporter, LIMITS["otlp"], losses))
+            destinations.append(Otlp(endpoint, headers, timeout_s, protocol="http"))
         resource = resource_of(service_name, None, default="runspan")
-        self._provider = tracer_provider(resource, ALWAYS_ON, map(Batcher, guards))
+        routes = [Route(each, "traces", resource=resource, report=report) for each in destinations]
+        processors = [SpansToRoute(route, None) for route in routes]
+        self._provider = tracer_provider(resource, ALWAYS_ON, processors)
+        share(self._provider, SharedPolicy(None))
         # The events have passed the user's gate, so this one takes nothing more away.
         limit = (telemetry_arguments.get("privacy") or Privacy()).max_content_chars
         self._telemetry = Telemetry(

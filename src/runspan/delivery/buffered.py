@@ -1,137 +1,87 @@
-"""Sinks that gather events and send them in batches, off the caller's thread."""
+"""Sinks that put their events in an outbox, which sends them in batches and counts their fate."""
 
 from __future__ import annotations
 
-import threading
-from abc import abstractmethod
-from collections import deque
-from collections.abc import Iterable
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from math import inf
 from typing import NamedTuple
 
-from runspan import forks
-from runspan.delivery.accounting import AccountingSink
-from runspan.delivery.counts import Ledger, SinkError
-from runspan.delivery.waiting import Wakeup
-from runspan.delivery.worker import Worker
 from runspan.events import Envelope
+from runspan.faults import Reporter, raise_if_signalled
+from runspan.outbox.items import Batching, Item, Receipt
+from runspan.outbox.ledger import Ledger
+from runspan.outbox.outbox import Outbox
 
 MAX_BUFFERED_BYTES = 32 * 2**20
 
 
-class Item(NamedTuple):
-    data: bytes
-    time_ns: int
-    run_id: str
-    ledger: Ledger
+class Spans(NamedTuple):
+    """What a sink may ask about the spans of the `Telemetry` that it is attached to."""
+
+    is_open: Callable[[str], bool]  # by span id
+    send: Callable[[], object]  # waits until the ended ones have been exported
 
 
-class BufferedSink(AccountingSink):
-    """One batch is in flight at a time, oldest first. An event counts as delivered once sent."""
+class BufferedSink(ABC):
+    """An event counts as delivered once it has been sent."""
 
+    name: str
     capabilities: tuple[str, ...] = ("events",)
-    _batch_events = 100
-    _batch_bytes = 64 * 1024
-    _interval_s = 0.5
+    _batching = Batching(items=100, bytes=2**20, delay_s=0.5, queue_bytes=MAX_BUFFERED_BYTES)
+    _replaces_score_spans = False
 
     def __init__(self) -> None:
-        super().__init__()
-        self._stopped = False
-        self._worker = Worker()
-        self.after_fork()
-        forks.watch(self)
+        self._own_ledger = Ledger(self.name, Reporter())
+        self._outbox = Outbox(self._send, self._batching, on_loss=self._lost)
+        self._losses = self._losses_at_flush = 0
 
     @abstractmethod
     def _encode(self, envelope: Envelope) -> bytes | None:
         """What to send for the event, or None for nothing."""
 
     @abstractmethod
-    def _send(self, batch: list[Item]) -> Iterable[Item]:
-        """Returns the items that were refused, or raises if all are lost."""
+    def _send(self, batch: list[Item]) -> Receipt | None: ...
 
-    def _batches(self, items: list[Item]) -> Iterable[list[Item]]:
-        return [items]
+    def _attached(self, ledger: Ledger, spans: Spans) -> None:  # noqa: B027
+        """Hears of a `Telemetry` whose events will come with this ledger."""
 
-    def _close(self) -> None:
+    def _lost(self, count: int) -> None:
+        self._losses += count
+
+    def _close(self) -> None:  # noqa: B027
         """Frees what the sink holds, once all is sent."""
 
-    def after_fork(self) -> None:
-        """What was buffered is the parent's to send."""
-        self._items: deque[Item] = deque()
-        self._bytes = 0
-        self._waiting = False
-        self._sound = True  # whether all that was sent since the last flush arrived
-        self._due = Wakeup()
-        self._lock = threading.RLock()
+    def __call__(self, envelope: Envelope) -> None:
+        self._own_ledger.emitted += 1
+        self._accept(envelope, self._own_ledger)
 
     def _accept(self, envelope: Envelope, ledger: Ledger) -> None:
         try:
             data = self._encode(envelope)
         except Exception as error:
+            ledger.dropped(envelope.run_id, "error")
+            self._lost(1)
+            raise_if_signalled(error)
             ledger.failed(error, envelope.run_id)
-            self._drop(envelope, ledger, "error")
             return
         if data is None:
             ledger.delivered()
-        elif self._stopped or self._bytes > MAX_BUFFERED_BYTES:
-            self._drop(envelope, ledger, "stopped" if self._stopped else "queue_full")
         else:
-            with self._lock:
-                self._items.append(Item(data, envelope.time_ns, envelope.run_id, ledger))
-                self._bytes += len(data)
-                full = len(self._items) >= self._batch_events or self._bytes >= self._batch_bytes
-                idle, self._waiting = not self._waiting, True
-            if full:
-                self._due.wake()
-            if idle:
-                self._worker.submit(self._send_when_due)
+            self._outbox.put(self._item(data, envelope, ledger))
 
-    def _drop(self, envelope: Envelope, ledger: Ledger, reason: str) -> None:
-        ledger.dropped(envelope.run_id, reason)
-        self._lost(1)
+    def _item(self, data: bytes, envelope: Envelope, ledger: Ledger) -> Item:
+        return Item(data, len(data), ledger, run_id=envelope.run_id, time_ns=envelope.time_ns)
 
     def flush(self) -> bool:
-        """Sends what was accepted. False if some of it was lost."""
-        job = self._worker.run(self._send_all)
-        self._due.wake()
-        return job.wait(float("inf"))
+        """Sends what was accepted. False if some was lost, or if the destination keeps failing."""
+        in_time = self._outbox.flush(inf, is_patient=False)
+        before, self._losses_at_flush = self._losses_at_flush, self._losses
+        return in_time and before == self._losses
 
     def stop(self) -> bool:
-        self._stopped = True
+        self._outbox.close(inf, is_patient=False)
         flushed = self.flush()
+        self._own_ledger.sum_up()
         self._close()
         return flushed
-
-    def _send_when_due(self) -> None:
-        self._due.wait(self._interval_s)
-        self._sound = self._send_all()
-
-    def _send_all(self) -> bool:
-        with self._lock:
-            self._due.wait(0)
-            items, self._items = list(self._items), deque()
-            self._bytes, self._waiting = 0, False
-        sound, self._sound = self._sound, True
-        return all([sound, *map(self._account, self._batches(items) if items else ())])
-
-    def _account(self, batch: list[Item]) -> bool:
-        try:
-            refused, reason, cause = list(self._send(batch)), "refused", "they were refused"
-        except Exception as error:
-            refused, reason, cause = batch, "error", _describe(error)
-        for item in refused:
-            item.ledger.dropped(item.run_id, reason)
-        gone = set(map(id, refused))
-        for item in batch:
-            if id(item) not in gone:
-                item.ledger.delivered()
-        if refused:
-            self._lost(len(refused))
-            failure = SinkError(f"{len(refused)} events were lost: {cause}")
-            refused[0].ledger.failed(failure, refused[0].run_id)
-        return not refused
-
-
-def _describe(error: Exception) -> str:
-    if isinstance(error, SinkError):
-        return str(error)
-    return getattr(error, "strerror", None) or type(error).__name__

@@ -6,18 +6,19 @@ import importlib
 import threading
 from collections import deque
 from collections.abc import Awaitable, Callable
+from functools import partial
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from runspan import forks
 from runspan.delivery import users
-from runspan.delivery.accounting import AccountingSink, ScoreCarrier
-from runspan.delivery.counts import Ledger, SinkError
+from runspan.delivery.buffered import BufferedSink
 from runspan.delivery.settings import Settings, Sink
-from runspan.delivery.waiting import LateLock
-from runspan.delivery.worker import Job, Worker
 from runspan.events import Ended, Envelope
 from runspan.faults import raise_if_signalled
+from runspan.outbox.ledger import Ledger, SinkError
+from runspan.outbox.waiting import LateLock
+from runspan.outbox.worker import Job, Worker
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
@@ -33,9 +34,11 @@ class Channel:
         self.key = users.key_of(sink)
         self.scopes = 0  # open scopes that were given this sink
         self._inline = settings.detach == "inline"
-        self._accounting = sink if isinstance(sink, AccountingSink) else None
+        self._buffered = sink if isinstance(sink, BufferedSink) else None
         takes_scores = settings.kinds is None or "score" in settings.kinds
-        self.carries_scores = isinstance(sink, ScoreCarrier) and takes_scores
+        self.carries_scores = takes_scores and getattr(
+            self._buffered, "_replaces_score_spans", False
+        )
         self._keeps_run_ends = getattr(sink, "keeps_run_ends", False) is True
         self._worker = Worker()
         if not self._inline:  # Now, because a fork during another thread's import would hang.
@@ -96,8 +99,8 @@ class Channel:
 
     def _lose(self, envelope: Envelope, reason: str) -> None:
         self.ledger.dropped(envelope.run_id, reason)
-        if self._accounting:
-            self._accounting._lost(1)
+        if self._buffered:
+            self._buffered._lost(1)
 
     def _hand_over(self, future: Future[object]) -> None:
         try:
@@ -127,8 +130,8 @@ class Channel:
             turn.release()
 
     def _deliver(self, envelope: Envelope, future: Future[object] | None, on_worker: bool) -> None:
-        if self._accounting and future is None:
-            self._accounting._accept(envelope, self.ledger)
+        if self._buffered and future is None:
+            self._buffered._accept(envelope, self.ledger)
         else:
             self._call(self.sink, envelope, envelope, future, on_worker)
 
@@ -160,11 +163,11 @@ class Channel:
         finally:
             self._busy_since, self._suspended = 0.0, False
 
-    def flush(self) -> Job:
+    def flush(self, deadline: float, *, is_last: bool = False) -> Job:
         """Starts a flush of what has been accepted."""
         is_interrupted = self._thread == threading.get_ident()  # by a signal, or by its own sink
         if not (is_interrupted or self._has_nothing_to_flush()):
-            return self._worker.run(self._flush)
+            return self._worker.run(partial(self._flush, deadline, is_last=is_last))
         job = Job(lambda: not is_interrupted)
         job()
         return job
@@ -175,15 +178,22 @@ class Channel:
     def run_ended(self, deadline: float) -> None:
         emitting = self._thread == threading.get_ident()
         if self.settings.flush_on == "run_end_wait" and not (self._suspended or emitting):
-            self.flush().wait(deadline)
+            self.flush(deadline).wait(deadline)
         elif not self._flush_due:
             self._flush_due = True
             self._worker.submit(self._flush)
 
-    def _flush(self) -> bool:
+    def _flush(self, deadline: float | None = None, *, is_last: bool = False) -> bool:
         self._flush_due = False
         self._drain(-1)
-        return self._member("flush")
+        if self._buffered is None or deadline is None:
+            return self._member("flush")
+        return self._buffered._outbox.flush(deadline, is_last=is_last)
+
+    def give_up(self) -> None:
+        """The time for closing is over, so what is still waiting is counted as lost."""
+        if self._buffered:
+            self._buffered._outbox.give_up(self.ledger)
 
     def retire(self, then: Callable[[Channel], object]) -> None:
         """Calls `then` once the sink has all that was accepted for it."""

@@ -13,10 +13,8 @@ from msgspec.structs import replace
 
 from runspan import forks
 from runspan.delivery import users
-from runspan.delivery.accounting import ScoreCarrier, Spans
+from runspan.delivery.buffered import BufferedSink, Spans
 from runspan.delivery.channel import Channel
-from runspan.delivery.counts import Ledger, Stats
-from runspan.delivery.exits import DEADLINE_S
 from runspan.delivery.settings import LEVELS, Settings, Sink, settings_for
 from runspan.events import Decision, Ended, Envelope, Event
 from runspan.events.payload import Tier
@@ -24,6 +22,8 @@ from runspan.events.place import Place, is_drawn
 from runspan.events.stream import ENVELOPE_VERSION
 from runspan.faults import Reporter
 from runspan.otel.metrics import Metrics
+from runspan.outbox.exits import DEADLINE_S
+from runspan.outbox.ledger import Ledger
 
 Channels = tuple[Channel, ...]
 
@@ -76,8 +76,8 @@ class Hub:
         if name not in self._ledgers:
             self._ledgers[name] = Ledger(name, self._report, self._metrics)
         users.take(sink)
-        if isinstance(sink, ScoreCarrier):
-            sink._follow(self._ledgers[name], self._spans)
+        if isinstance(sink, BufferedSink):
+            sink._attached(self._ledgers[name], self._spans)
         return Channel(sink, settings, self._ledgers[name])
 
     def remove(self, channel: Channel) -> None:
@@ -179,11 +179,13 @@ class Hub:
                 copy = replace(envelope, event=replace(event, payload=thinned))
             offers.append((channel, copy, channel.offer(copy)))
 
-    def flush(self, deadline: float, channels: Channels | None = None) -> bool:
+    def flush(
+        self, deadline: float, channels: Channels | None = None, *, is_last: bool = False
+    ) -> bool:
         if channels is None:
             with self._lock:
                 channels = (*self.channels, *self._scoped.values(), *self._leaving)
-        jobs = [channel.flush() for channel in channels]
+        jobs = [channel.flush(deadline, is_last=is_last) for channel in channels]
         return sum(job.wait(deadline) for job in jobs) == len(jobs)
 
     def close(self, deadline: float) -> bool:
@@ -191,22 +193,16 @@ class Hub:
         with self._lock:
             attached, self.channels = self.channels, ()
             others = (*self._scoped.values(), *self._leaving)
-        flushed = self.flush(deadline, attached + others)
+        flushed = self.flush(deadline, attached + others, is_last=True)
         for channel in attached + others:
-            if isinstance(channel.sink, ScoreCarrier):
-                channel.sink._give_up(channel.ledger)
+            channel.give_up()
         # A stuck sink has used up the time, but must not keep the sound ones from stopping.
         deadline = max(deadline, monotonic() + 0.05)
         jobs = [job for channel in attached if (job := channel.stop())]
         return all([flushed, *(job.wait(deadline) for job in jobs)])
 
-    def stats(self, run_id: str | None = None) -> Stats:
-        sinks = {name: ledger.stats(run_id) for name, ledger in list(self._ledgers.items())}
-        fields = ("emitted", "delivered", "dropped", "pending", "errors")
-        sums: dict[str, Any] = {f: sum(getattr(s, f) for s in sinks.values()) for f in fields}
-        if run_id is None:
-            sums |= {"errors": self._report.count, "first_errors": tuple(self._report.first)}
-        return Stats(**sums, sinks=sinks)
+    def ledgers(self) -> list[Ledger]:
+        return list(self._ledgers.values())
 
 
 def _leaves(sink: Any) -> Iterator[Sink]:

@@ -2,45 +2,53 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
+from functools import partial
 from time import monotonic
 from typing import Any
 
-from runspan.delivery.exits import DEADLINE_S
-from runspan.delivery.waiting import remaining
-from runspan.delivery.worker import Job, Worker
+from runspan.delivery.pacing import Pacer
 from runspan.faults import Reporter
+from runspan.outbox.exits import DEADLINE_S
+from runspan.outbox.waiting import remaining
+from runspan.outbox.worker import Job, Worker
 
 _LONGEST_S = 86_400
 
 
 class Providers:
-    """`listed()` gives them, since the global one may be set at any time."""
+    """`listed()` gives those of spans, metrics and log records, since one may be set globally.
 
-    def __init__(self, listed: Callable[[], Iterable[Any]], report: Reporter) -> None:
-        self._listed = listed
+    Each has a thread of its own, so that one which is stuck holds up no other.
+    """
+
+    def __init__(self, listed: Callable[[], Sequence[Any]], report: Reporter) -> None:
+        self.listed = listed
         self._report = report
-        self._worker = Worker()
-        self._sound = True  # whether all has arrived since the user last asked
+        self._workers = [Worker() for _ in listed()]
+        self.pacer = Pacer(lambda: self._flush(listed()[0], monotonic() + DEADLINE_S), report)
 
-    def flush(self, deadline: float) -> Job:
-        def flush() -> bool:
-            self._flush(deadline)
-            sound, self._sound = self._sound, True
-            return sound
+    def flush(self, deadline: float, passing_over: Sequence[object] = ()) -> list[Job]:
+        """Starts the flushes, once the spans that wait for their turn have ended."""
+        self.pacer.flush(deadline)
+        return [
+            worker.run(partial(self._flush, provider, deadline))
+            for worker, provider in zip(self._workers, self.listed(), strict=True)
+            if hasattr(provider, "force_flush") and all(provider is not p for p in passing_over)
+        ]
 
-        return self._worker.run(flush)
-
-    def flush_for_a_sink(self) -> None:
+    def send_spans(self) -> None:
         deadline = monotonic() + DEADLINE_S
-        self._worker.run(lambda: self._flush(deadline)).wait(deadline)
+        for job in self.flush(deadline, passing_over=self.listed()[1:]):
+            job.wait(deadline)
 
-    def _flush(self, deadline: float) -> None:
-        for provider in self._listed():
-            milliseconds = int(min(remaining(deadline), _LONGEST_S) * 1000)
-            try:
-                if force_flush := getattr(provider, "force_flush", None):
-                    self._sound &= force_flush(milliseconds) is not False
-            except Exception as error:
-                self._report.crashed("flushing a provider", error)
-                self._sound = False
+    def _flush(self, provider: Any, deadline: float) -> bool:
+        milliseconds = int(min(remaining(deadline), _LONGEST_S) * 1000)
+        try:
+            return (
+                not hasattr(provider, "force_flush")
+                or provider.force_flush(milliseconds) is not False
+            )
+        except Exception as error:
+            self._report.crashed("flushing a provider", error)
+            return False

@@ -6,13 +6,10 @@ context cannot be restored then, so the entry is marked stale and look-ups pass 
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from contextvars import Token
 from typing import TYPE_CHECKING, Any
 
 from opentelemetry.context import (
-    _SUPPRESS_INSTRUMENTATION_KEY,
     Context,
     attach,
     create_key,
@@ -30,8 +27,6 @@ if TYPE_CHECKING:
 SCOPE_KEY = create_key("runspan-scope")
 # The API's own key, learnt by using it. Going to it directly saves a copy of the context per scope.
 (SPAN_KEY,) = set_span_in_context(INVALID_SPAN, Context())
-# Older instrumentors, and some of today's, set the key by this name.
-_SUPPRESSION_KEYS = frozenset({_SUPPRESS_INSTRUMENTATION_KEY, "suppress_instrumentation"})
 
 
 class Activation:
@@ -114,17 +109,3 @@ def owned_by(owner: object, top: Activation | None) -> Activation | None:
 def current_node(owner: object) -> Node | None:
     top = owned_by(owner, current()[1])
     return None if top is None else top.node
-
-
-def is_suppressed(now: Context) -> bool:
-    return not _SUPPRESSION_KEYS.isdisjoint(now) and any(map(now.get, _SUPPRESSION_KEYS))
-
-
-@contextmanager
-def untraced() -> Iterator[None]:
-    """For runspan's own requests, which no instrumentor should make spans of."""
-    token = attach(Context(dict.fromkeys(_SUPPRESSION_KEYS, True)))
-    try:
-        yield
-    finally:
-        restore(token)

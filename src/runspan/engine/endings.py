@@ -14,8 +14,8 @@ from threading import Lock, get_ident
 from time import monotonic
 
 from runspan import forks
-from runspan.delivery.waiting import Wakeup
-from runspan.delivery.worker import Worker
+from runspan.outbox.waiting import Wakeup
+from runspan.outbox.worker import Worker
 
 _GATHERING_S = 0.05  # so that all that one collection drops is ended together
 _PATIENCE_S = 0.5

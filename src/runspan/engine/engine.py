@@ -16,7 +16,6 @@ from opentelemetry.trace import Span, get_current_span
 
 from runspan import forks
 from runspan.delivery.hub import Hub
-from runspan.delivery.worker import Worker
 from runspan.engine import drafts, identity, model_calls, tool_calls, totals
 from runspan.engine.addresses import Address
 from runspan.engine.context import SPAN_KEY
@@ -35,6 +34,7 @@ from runspan.otel import ids
 from runspan.otel import names as n
 from runspan.otel.metrics import Metrics
 from runspan.otel.spans import Mapper
+from runspan.outbox.worker import in_background
 from runspan.privacy.gate import Gate
 from runspan.randomness import random_hex
 
@@ -433,7 +433,7 @@ class Engine:
             endings.run()
             self.abandon(self.open_nodes.values())
 
-        job, left = Worker().run(abandon), len(self.open_nodes) + 1
+        job, left = in_background(abandon), len(self.open_nodes) + 1
         while left > (left := len(self.open_nodes)):
             if job.wait(min(monotonic() + _STUCK_S, max(deadline, monotonic() + 0.1))):
                 return True

@@ -63,6 +63,9 @@ class Runs:
     def get(self, run_id: str) -> Run | None:
         return self._open.get(run_id) or self._ended.get(run_id)
 
+    def trace_ids(self) -> set[str]:
+        return {run.trace_id for run in [*self._open.values(), *self._ended.values()]}
+
     def opened(self, run: Run) -> None:
         self._open[run.id] = run
 

@@ -5,89 +5,72 @@ from __future__ import annotations
 import os
 import re
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 from urllib.parse import urlsplit
 
-import requests
 from opentelemetry.sdk.resources import Resource
 
 from runspan import arguments, extras
-from runspan.export import transports
-from runspan.export.json_file import JsonFileExporter
-from runspan.export.losses import Losses
-from runspan.export.transports import Connection, Signal, variable
+from runspan.export import addresses
+from runspan.export.addresses import check_headers, check_url
+from runspan.export.json_file import FileTransport
+from runspan.export.limits import LIMITS, Limits
+from runspan.export.signals import Signal, Transport
 from runspan.otel import variables
+from runspan.outbox.items import Unavailable
 from runspan.sinks import aws
-from runspan.sinks.appending import StrPath
+from runspan.sinks.appending import AppendFile, StrPath
+
+if TYPE_CHECKING:
+    import requests
+
+    from runspan.export.http import Client
 
 D = TypeVar("D", bound="Destination")
 
-_HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~\w-]+", re.ASCII)
-_HEADER_VALUE = re.compile(r"([!-~]([ -~]*[!-~])?)?")
 _REGION = re.compile(r"[a-z0-9-]+")
+_SIGNAL_PATH = re.compile(r"(^/?|/v1/(traces|metrics|logs))$")
 _GOOGLE_SCOPES = ["https://www.googleapis.com/auth/cloud-platform"]
 _GOOGLE_LOCATIONS = ("location", "cloud.availability_zone", "cloud.region")
 _GOOGLE_POINTS = 200
 _CLOUDWATCH_BYTES = 1_048_576
 
 
-def endpoint_from_environment(signal: Signal) -> str | None:
-    own, base = variable("ENDPOINT", signal), variable("ENDPOINT")
-    for url in filter(None, (own, base and f"{base.rstrip('/')}/v1/{signal}")):
-        try:
-            check_url(url)
-        except ValueError:
-            variables.ignore("An OTEL_EXPORTER_OTLP endpoint")
-        else:
-            return url
-    return None
-
-
-def check_url(url: str) -> None:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-        raise ValueError(
-            f"the endpoint {transports.public(url)!r} must be an http:// or https:// URL"
-        )
-
-
-def check_headers(headers: Mapping[str, str] | None) -> None:
-    arguments.has_method("headers", headers, "items", "a mapping of names to text")
-    for name, value in (headers or {}).items():
-        if not (
-            _HEADER_NAME.fullmatch(name)
-            and isinstance(value, str)
-            and _HEADER_VALUE.fullmatch(value)
-        ):
-            raise ValueError(
-                f"the header {name!r} must be one line of ASCII, with no space around it"
-            )
-
-
 class Destination:
+    name: ClassVar[str]
     signals: ClassVar[tuple[Signal, ...]] = ("traces", "metrics", "logs")
+
+    def is_switched_off(self) -> bool:
+        return variables.is_true("OTEL_SDK_DISABLED")
+
+    def takes_unasked(self, signal: Signal, resource: Resource) -> bool:
+        """Whether `connect` sends it metrics or log records beside the spans."""
+        return False
+
+    def limits(self, signal: Signal) -> Limits:
+        """For metrics, `request_attributes` counts data points."""
+        return LIMITS.get(self.name, Limits()) if signal == "traces" else Limits()
 
     def resource(self, signal: Signal, given: Mapping[str, Any]) -> dict[str, str]:
         """What the destination needs in the resource, beyond what is `given`."""
         return {}
 
-    def exporter(self, signal: Signal, losses: Losses) -> Any:
+    def transport(self, signal: Signal) -> Transport:
         raise NotImplementedError
 
 
 @dataclass
 class File(Destination):
-    path: StrPath = "runspan-trace.otlp.json"
+    name = "file"
+    path: StrPath | AppendFile = "runspan-trace.otlp.json"
 
-    def exporter(self, signal: Signal, losses: Losses) -> Any:
-        losses.destination = os.fspath(self.path)
-        if signal == "traces":
-            return JsonFileExporter(self.path)
-        from runspan.export.signal_files import LogFile, MetricFile
+    def limits(self, signal: Signal) -> Limits:
+        return LIMITS["file"]
 
-        return MetricFile(self.path) if signal == "metrics" else LogFile(self.path)
+    def transport(self, signal: Signal) -> Transport:
+        return FileTransport(self.path, signal)
 
 
 @dataclass(eq=False)
@@ -106,40 +89,77 @@ class Remote(Destination):
         if not self.endpoint:
             return None
         parts = urlsplit(self.endpoint)
-        path = re.sub(r"(^/?|/v1/(traces|metrics|logs))$", f"/v1/{signal}", parts.path, count=1)
+        path = _SIGNAL_PATH.sub(f"/v1/{signal}", parts.path, count=1)
         return parts._replace(path=path).geturl() if parts.netloc else self.endpoint
 
-    def _over_http(self, signal: Signal, losses: Losses, url: str, **more: Any) -> Any:
+    def _has_address_for_each_signal(self) -> bool:
+        return not self.endpoint or bool(_SIGNAL_PATH.search(urlsplit(self.endpoint).path))
+
+    def _client(self, url: str, signal: Signal, **more: Any) -> Client:
+        from runspan.export import http  # It loads requests and protobuf.
+
+        settings: dict[str, Any] = {
+            "headers": addresses.headers_for(url, signal, self.headers),
+            "timeout_s": addresses.timeout_for(signal, self.timeout_s),
+            "tls": http.tls_from_environment(signal),
+        }
+        return http.Client(**settings | {key: value for key, value in more.items() if value})
+
+    def _over_http(
+        self,
+        url: str,
+        signal: Signal,
+        more_headers: Callable[[], dict[str, str]] = dict,
+        **more: Any,
+    ) -> Transport:
+        from runspan.export.http import HttpTransport
+
         check_url(url)
-        losses.destination = transports.public(url)
-        connection = Connection(url=url, headers=self.headers, timeout_s=self.timeout_s, **more)
-        return transports.over_http(signal, losses, connection)
+        return HttpTransport(url, signal, self._client(url, signal, **more), more_headers)
 
 
 @dataclass
 class Otlp(Remote):
+    name = "otlp"
     protocol: str | None = None
 
-    def exporter(self, signal: Signal, losses: Losses) -> Any:
-        named = variable("PROTOCOL", signal) or variable("PROTOCOL") or "http"
-        protocol = self.protocol or named.lower()
+    def _is_grpc(self, signal: Signal) -> bool:
+        protocol = self.protocol or (variables.otlp("PROTOCOL", signal) or "http").lower()
         arguments.one_of("protocol", protocol, ("http/protobuf", "http", "grpc"))
-        if protocol != "grpc":
-            url = self._url(signal) or endpoint_from_environment(signal)
-            return self._over_http(signal, losses, url or f"http://localhost:4318/v1/{signal}")
-        address = self.endpoint or variable("ENDPOINT", signal) or variable("ENDPOINT")
-        address = address or "http://localhost:4317"
-        losses.destination = transports.public(address)
-        connection = Connection(url=address, headers=self.headers, timeout_s=self.timeout_s)
-        return transports.over_grpc(signal, losses, connection)
+        return protocol == "grpc"
+
+    def takes_unasked(self, signal: Signal, resource: Resource) -> bool:
+        """An address that was given for traces alone says nothing of where the rest should go."""
+        if signal not in self.signals:
+            return False
+        if self.endpoint:
+            return self._is_grpc(signal) or self._has_address_for_each_signal()
+        return bool(variables.otlp("ENDPOINT", signal)) or not variables.otlp("ENDPOINT", "traces")
+
+    def transport(self, signal: Signal) -> Transport:
+        if self._is_grpc(signal):
+            from runspan.export.grpc_transport import GrpcTransport
+
+            url = self.endpoint or variables.otlp("ENDPOINT", signal) or "http://localhost:4317"
+            return GrpcTransport(url, signal, self.headers, self.timeout_s)
+        found = self._url(signal) or addresses.endpoint_from_environment(signal)
+        url, session = found or f"http://localhost:4318/v1/{signal}", None
+        if addresses.takes_variables_keys(url, signal):
+            session = addresses.provided_credentials("HTTP", signal)
+        return self._over_http(url, signal, session=session)
 
 
-class TraceStore(Otlp):
-    signals = ("traces",)
+class Jaeger(Otlp):
+    name, signals = "jaeger", ("traces",)
+
+
+class Tempo(Otlp):
+    name, signals = "tempo", ("traces",)
 
 
 @dataclass
 class Google(Remote):
+    name = "google"
     project: str | None = None
     region: str | None = None
     credentials: Any = None
@@ -169,20 +189,31 @@ class Google(Remote):
         if not self.project:
             raise ValueError("no Google project: give project=, or set GOOGLE_CLOUD_PROJECT")
 
+    def _has_location(self, given: Mapping[str, Any]) -> bool:
+        location = next(filter(None, map(given.get, _GOOGLE_LOCATIONS)), self.region)
+        return location not in (None, "global")
+
+    def takes_unasked(self, signal: Signal, resource: Resource) -> bool:
+        is_possible = signal == "logs" or self._has_location(resource.attributes)
+        return is_possible and self._has_address_for_each_signal()
+
+    def limits(self, signal: Signal) -> Limits:
+        is_metrics = signal == "metrics"
+        return Limits(request_attributes=_GOOGLE_POINTS) if is_metrics else super().limits(signal)
+
     def resource(self, signal: Signal, given: Mapping[str, Any]) -> dict[str, str]:
         """Google rejects a metric's point that has no location or no instance."""
         needed = {"gcp.project_id": self.project or ""}
-        location = next(filter(None, map(given.get, _GOOGLE_LOCATIONS)), None)
-        if location is None and self.region:
+        if self.region and not any(map(given.get, _GOOGLE_LOCATIONS)):
             needed["cloud.region"] = self.region
         if signal == "metrics":
-            if (location or self.region or "global") == "global":
+            if not self._has_location(given):
                 raise ValueError("Google's metrics need a location: give region=, not 'global'")
             if "service.instance.id" not in given:
                 needed["service.instance.id"] = str(uuid.uuid4())
         return needed
 
-    def exporter(self, signal: Signal, losses: Losses) -> Any:
+    def transport(self, signal: Signal) -> Transport:
         host = (
             f"telemetry.{self.region}.rep.googleapis.com"
             if self.region
@@ -190,23 +221,34 @@ class Google(Remote):
         )
         session = extras.require("google.auth.transport.requests", "google").AuthorizedSession
         url = self._url(signal) or f"https://{host}/v1/{signal}"
-        return self._over_http(
-            signal,
-            losses,
-            url,
-            session=session(self.credentials),
-            most_items=_GOOGLE_POINTS if signal == "metrics" else None,
-        )
+        return self._over_http(url, signal, self._renew_token, session=session(self.credentials))
+
+    def _renew_token(self) -> dict[str, str]:
+        """The session would do this too, but the outbox must know that the failure may pass."""
+        auth = extras.require("google.auth", "google")
+        try:
+            if not self.credentials.valid:
+                self.credentials.refresh(auth.transport.requests.Request())
+        except auth.exceptions.TransportError:
+            raise Unavailable("Google's token service cannot be reached") from None
+        return {}
 
 
 @dataclass
 class XRay(Remote):
+    name = "xray"
     signals = ("traces", "logs")
     region: str | None = None
     log_group: str | None = None
     log_stream: str = "runspan"
 
-    def exporter(self, signal: Signal, losses: Losses) -> Any:
+    def limits(self, signal: Signal) -> Limits:
+        is_logs = signal == "logs"
+        return Limits(request_bytes=_CLOUDWATCH_BYTES) if is_logs else super().limits(signal)
+
+    def transport(self, signal: Signal) -> Transport:
+        import requests
+
         account, service = aws.session(self.region), "xray" if signal == "traces" else "logs"
         if not _REGION.fullmatch(region := account.region_name):
             raise ValueError(f"region={region!r} is not a name such as 'eu-west-1'")
@@ -220,7 +262,7 @@ class XRay(Remote):
         session = requests.Session()
         session.auth = lambda request: _signed(request, account, service)
         url = self._url(signal) or f"{aws.address(service, region)}/v1/{signal}"
-        return self._over_http(signal, losses, url, session=session, most_bytes=_CLOUDWATCH_BYTES)
+        return self._over_http(url, signal, session=session)
 
 
 def _signed(
@@ -239,28 +281,21 @@ def _signed(
     return request
 
 
-DESTINATIONS: dict[str, Any] = {
-    "otlp": Otlp,
-    "jaeger": TraceStore,
-    "tempo": TraceStore,
-    "google": Google,
-    "xray": XRay,
-    "file": File,
+DESTINATIONS: dict[str, type[Destination]] = {
+    kind.name: kind for kind in (Otlp, Jaeger, Tempo, Google, XRay, File)
 }
 
 
 def destination_of(name: str, signal: Signal, options: Mapping[str, Any]) -> Destination:
     arguments.one_of("destination", name, DESTINATIONS)
-    kind = DESTINATIONS[name]
-    if signal not in kind.signals:
+    if signal not in DESTINATIONS[name].signals:
         takers = ", ".join(key for key, other in DESTINATIONS.items() if signal in other.signals)
         raise ValueError(f"{name} takes no {signal}; these do: {takers}")
-    made: Destination = built(kind, name, options)
-    return made
+    return built(DESTINATIONS[name], options)
 
 
-def built(kind: type[D], name: str, options: Mapping[str, Any]) -> D:
+def built(kind: type[D], options: Mapping[str, Any]) -> D:
     known = [option.name for option in fields(kind)]  # type: ignore[arg-type]
     if unknown := sorted(options.keys() - known):
-        raise TypeError(f"{name} has no option {unknown[0]!r}; it has: {', '.join(known)}")
+        raise TypeError(f"{kind.name} has no option {unknown[0]!r}; it has: {', '.join(known)}")
     return kind(**options)

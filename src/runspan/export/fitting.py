@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -14,6 +15,7 @@ from runspan.traces import spans
 from runspan.traces.spans import attributes_of, value_bytes
 
 ANY = 2**62
+OUT_OF_TIME = "their times are outside what it accepts"
 _SMALL_VALUE = 256  # names and ids, which are the last things that a span gives up
 _SMALL_SPAN = 2048
 _RECENT_TRACES = 4096
@@ -22,7 +24,16 @@ _RECENT_TRACES = 4096
 class Fitter:
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
+        self.room = min(limits.span_bytes or ANY, int((limits.request_bytes or ANY) * 0.96))
+        sizes = Limits(request_bytes=limits.request_bytes, span_bytes=limits.span_bytes)
+        self.limits_only_size = limits == sizes
         self._traces: OrderedDict[int, int] = OrderedDict()
+
+    def is_in_time(self, span: ReadableSpan) -> bool:
+        """One span from outside a destination's window would cost the whole request."""
+        limits, now = self._limits, time.time()
+        earliest, latest = now - (limits.max_age_s or ANY), now + (limits.max_ahead_s or ANY)
+        return (span.start_time or 0) >= earliest * 1e9 and (span.end_time or 0) <= latest * 1e9
 
     def requests(self, batch: Iterable[ReadableSpan]) -> Iterator[list[ReadableSpan]]:
         limits = self._limits
@@ -32,7 +43,7 @@ class Fitter:
         first, last = ANY, 0
         for span in batch:
             header = id(span.resource), id(span.instrumentation_scope)
-            span, span_size = self._fitted(span)
+            span, span_size = self.fitted(span)
             span_count = spans.attribute_count(span) if limits.request_attributes else 0
             first, last = min(first, span.start_time or 0), max(last, span.end_time or 0)
             header_size = 0 if header in headers else spans.header_bytes(span)
@@ -53,13 +64,12 @@ class Fitter:
         if request:
             yield request
 
-    def _fitted(self, span: ReadableSpan) -> tuple[ReadableSpan, int]:
+    def fitted(self, span: ReadableSpan) -> tuple[ReadableSpan, int]:
         limits = self._limits
         if limits.value_bytes or limits.key_bytes:
             span = _with_values(span, limits.value_bytes or ANY, limits.key_bytes or ANY)
         span = _with_counts(span, limits)
-        size = spans.span_bytes(span)
-        room = min(limits.span_bytes or ANY, int((limits.request_bytes or ANY) * 0.98))
+        size, room = spans.span_bytes(span), self.room
         trace_id = spans.ids_of(span)[0]
         if limits.trace_bytes:  # Half of a trace's room is kept for the spans that are to come.
             spent = self._traces.pop(trace_id, 0)

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Sequence
 
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 
 from runspan import arguments
-from runspan.export.fitting import Fitter
+from runspan.export.fitting import OUT_OF_TIME, Fitter
 from runspan.export.foreign import ForeignGate
-from runspan.export.limits import LIMITS, Limits, limits_of
-from runspan.export.losses import Losses
-from runspan.faults import Reporter, class_name
+from runspan.export.limits import Limits, limits_of
+from runspan.export.processors import NO_POLICY
+from runspan.faults import Reporter, raise_if_signalled
+from runspan.outbox import accounts
+from runspan.outbox.ledger import Ledger, describe
 from runspan.privacy.policy import Privacy
 from runspan.privacy.sharing import SharedPolicy
+from runspan.traces.spans import is_ours
 
 
 def guard(
@@ -31,66 +33,43 @@ def guard(
     to `on_error`.
     """
     arguments.has_method("exporter", exporter or "", "export", "a SpanExporter")
-    losses = Losses(Reporter(on_error), type(exporter).__name__)
-    return Guard(exporter, limits_of(limits), losses, SharedPolicy(privacy))
+    return Guard(exporter, limits_of(limits), SharedPolicy(privacy), Reporter(on_error))
 
 
 class Guard(SpanExporter):
     def __init__(
-        self,
-        exporter: SpanExporter,
-        limits: Limits,
-        losses: Losses,
-        policy: SharedPolicy | None = None,
+        self, exporter: SpanExporter, limits: Limits, policy: SharedPolicy, report: Reporter
     ) -> None:
-        self.losses = losses
         self._exporter = exporter
-        self._limits = limits
-        self._fitter = None if limits == LIMITS["file"] else Fitter(limits)
-        self._gate = policy and ForeignGate(policy, losses.report)
+        self._ledger = Ledger(type(exporter).__name__, report, what="spans")
+        self._fitter = Fitter(limits)
+        self._gate = ForeignGate(policy, report)
 
     def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
-        admitted = [span for span in map(self.admit, spans) if span is not None]
-        result = self.send(admitted)
-        return result if len(admitted) == len(spans) else SpanExportResult.FAILURE
+        before, kept = self._ledger.lost, []
+        for span in spans:
+            if (admitted := self._gate.admit(span)) is None:
+                self._lose([span], NO_POLICY)
+            elif self._fitter.is_in_time(span):
+                kept.append(admitted)
+            else:
+                self._lose([span], OUT_OF_TIME)
+        for request in self._fitter.requests(kept):
+            try:
+                if self._exporter.export(request) is SpanExportResult.FAILURE:
+                    self._lose(request, "the export failed")
+            except Exception as error:
+                raise_if_signalled(error)
+                self._lose(request, describe(error))
+        return SpanExportResult.SUCCESS if self._ledger.lost == before else SpanExportResult.FAILURE
 
-    def admit(self, span: ReadableSpan) -> ReadableSpan | None:
-        """The span under the policy that holds now."""
-        admitted = self._gate.admit(span) if self._gate else span
-        if admitted is None:
-            self.losses.add(1, "the privacy policy could not be applied")
-        return admitted
-
-    def send(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
-        before = self.losses.count
-        spans = self._in_time(spans)
-        for request in self._fitter.requests(spans) if self._fitter else [spans]:
-            self._send(request)
-        return SpanExportResult.SUCCESS if self.losses.count == before else SpanExportResult.FAILURE
-
-    def _in_time(self, spans: Sequence[ReadableSpan]) -> Sequence[ReadableSpan]:
-        """One span from outside a destination's window would cost the whole request."""
-        age, ahead, now = self._limits.max_age_s, self._limits.max_ahead_s, time.time()
-        if age is None and ahead is None:
-            return spans
-        earliest, latest = (now - (age or now)) * 1e9, (now + (ahead or now)) * 1e9
-        kept = [s for s in spans if (s.start_time or 0) >= earliest and (s.end_time or 0) <= latest]
-        if len(kept) < len(spans):
-            self.losses.add(len(spans) - len(kept), "their times are outside what it accepts")
-        return kept
-
-    def _send(self, request: Sequence[ReadableSpan]) -> None:
-        self.losses.cause = None
-        try:
-            if self._exporter.export(request) is not SpanExportResult.FAILURE:
-                return
-            cause = self.losses.cause or "the export failed"
-        except Exception as error:
-            cause = self.losses.cause or getattr(error, "strerror", None) or class_name(error)
-        self.losses.add(len(request), cause)
+    def _lose(self, spans: Sequence[ReadableSpan], cause: str) -> None:
+        self._ledger.refused([None] * len(spans), cause)
+        accounts.lost_elsewhere([span for span in spans if is_ours(span)], self._ledger.name, cause)
 
     def force_flush(self, timeout_millis: int = 30_000) -> bool:
         return self._exporter.force_flush(timeout_millis) is not False
 
     def shutdown(self) -> None:
+        self._ledger.sum_up()
         self._exporter.shutdown()

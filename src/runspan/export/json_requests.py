@@ -9,11 +9,14 @@ from __future__ import annotations
 import base64
 import json
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+import msgspec
 from opentelemetry.sdk.trace import ReadableSpan
 
+from runspan.export.signals import Groups, Signal
+from runspan.texts import well_formed
 from runspan.traces.spans import as_dict
 
 if TYPE_CHECKING:
@@ -22,50 +25,43 @@ if TYPE_CHECKING:
 Json = dict[str, Any]
 
 _HAS_REMOTE_FLAG, _IS_REMOTE = 0x100, 0x200
+_NAMES = {
+    "traces": ("Spans", "spans"),
+    "metrics": ("Metrics", "metrics"),
+    "logs": ("Logs", "logRecords"),
+}
+
+_encode = msgspec.json.Encoder().encode
 
 
-def of_spans(spans: Sequence[ReadableSpan]) -> Json:
-    items = ((span.resource, span.instrumentation_scope, _span(span)) for span in spans)
-    return _request(items, signal="Spans", field="spans")
+class Encoding:
+    """A request is one line."""
 
+    def __init__(self, signal: Signal) -> None:
+        self._name, self._field = _NAMES[signal]
 
-def of_metrics(data: MetricsData) -> Json:
-    items = (
-        (group.resource, scoped.scope, _metric(metric))
-        for group in data.resource_metrics
-        for scoped in group.scope_metrics
-        for metric in scoped.metrics
-    )
-    return _request(items, signal="Metrics", field="metrics")
+    def span(self, ended: ReadableSpan) -> bytes:
+        return _encode(_span(ended))
 
+    def log_record(self, item: Any) -> bytes:
+        return _encode(_log_record(item.log_record))
 
-def of_logs(batch: Iterable[Any]) -> Json:
-    """Older releases of the SDK keep the resource on the record, and newer ones beside it."""
-    items = (
-        (
-            getattr(item, "resource", None) or item.log_record.resource,
-            item.instrumentation_scope,
-            _log_record(item.log_record),
-        )
-        for item in batch
-    )
-    return _request(items, signal="Logs", field="logRecords")
+    def metric(self, data: MetricsData) -> bytes:
+        """`data` holds one metric."""
+        return _encode(_metric(data.resource_metrics[0].scope_metrics[0].metrics[0]))
 
-
-def _request(items: Iterable[tuple[Any, Any, Json]], *, signal: str, field: str) -> Json:
-    """Groups items by their resource, and then by their scope."""
-    resources: dict[int, Json] = {}
-    groups: dict[tuple[int, int], list[Json]] = {}
-    for resource, scope, item in items:
-        group = groups.get((id(resource), id(scope)))
-        if group is None:
-            if id(resource) not in resources:
-                described = {"attributes": _pairs(resource.attributes)}
-                resources[id(resource)] = {"resource": described, f"scope{signal}": []}
-            group = groups[id(resource), id(scope)] = []
-            resources[id(resource)][f"scope{signal}"].append({**_scope(scope), field: group})
-        group.append(item)
-    return {f"resource{signal}": list(resources.values())}
+    def request(self, groups: Groups) -> bytes:
+        resources = [
+            {
+                "resource": {"attributes": _pairs(resource.attributes)},
+                f"scope{self._name}": [
+                    {**_scope(scope), self._field: list(map(msgspec.Raw, items))}
+                    for scope, items in scopes
+                ],
+            }
+            for resource, scopes in groups
+        ]
+        return _encode({f"resource{self._name}": resources}) + b"\n"
 
 
 def _scope(scope: Any) -> Json:
@@ -85,7 +81,7 @@ def _span(span: ReadableSpan) -> Json:
         "traceId": f"{context.trace_id:032x}",
         "spanId": f"{context.span_id:016x}",
         "flags": context.trace_flags | _HAS_REMOTE_FLAG | remote,
-        "name": span.name,
+        "name": well_formed(span.name),
         "kind": span.kind.value + 1,
         "startTimeUnixNano": str(span.start_time),
         "endTimeUnixNano": str(span.end_time),
@@ -99,10 +95,14 @@ def _span(span: ReadableSpan) -> Json:
     if not status.is_unset:
         found["status"]["code"] = status.status_code.value
         if status.description:
-            found["status"]["message"] = status.description
+            found["status"]["message"] = well_formed(status.description)
     if events := span.events:
         found["events"] = [
-            {"timeUnixNano": str(e.timestamp), "name": e.name, "attributes": _pairs(e.attributes)}
+            {
+                "timeUnixNano": str(e.timestamp),
+                "name": well_formed(e.name),
+                "attributes": _pairs(e.attributes),
+            }
             for e in events
         ]
     if links := span.links:
@@ -201,7 +201,9 @@ def _double(value: float) -> float | str:
 
 def _pairs(attributes: Mapping[str, Any] | None) -> list[Json]:
     return [
-        {"key": key, "value": {"stringValue": value} if type(value) is str else _value(value)}
+        {"key": key, "value": {"stringValue": value}}
+        if type(value) is str and value.isascii() and key.isascii()
+        else {"key": well_formed(key), "value": _value(value)}
         for key, value in as_dict(attributes).items()
     ]
 
@@ -214,7 +216,7 @@ def _value(value: Any) -> Json:
     if isinstance(value, float):
         return {"doubleValue": _double(value)}
     if isinstance(value, str):
-        return {"stringValue": str.__str__(value)}
+        return {"stringValue": well_formed(value)}
     if isinstance(value, bytes):
         return {"bytesValue": base64.b64encode(value).decode()}
     if isinstance(value, Mapping):

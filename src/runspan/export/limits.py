@@ -65,8 +65,8 @@ LIMITS: Mapping[str, Limits] = MappingProxyType(
 )
 
 
-def limits_of(given: Limits | str | None, default: str = "otlp") -> Limits:
+def limits_of(given: Limits | str | None) -> Limits:
     if isinstance(given, Limits):
         return given
-    arguments.one_of("limits", given or default, LIMITS)
-    return LIMITS[given or default]
+    arguments.one_of("limits", given or "otlp", LIMITS)
+    return LIMITS[given or "otlp"]

@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from opentelemetry.sdk.resources import Resource
-from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
+from opentelemetry.sdk.trace import SpanLimits, SpanProcessor, TracerProvider
 from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
 from opentelemetry.sdk.trace.sampling import Sampler
 
-from runspan.delivery import exits
-from runspan.export.batching import Batcher
-from runspan.export.foreign import ForeignGate
-from runspan.export.guard import Guard
+from runspan.export.destinations import destination_of
 from runspan.export.limits import Limits, limits_of
-from runspan.export.losses import Losses
+from runspan.export.processors import RecordsToRoute, SpansToRoute
+from runspan.export.routes import Route
+from runspan.export.signals import Signal
 from runspan.faults import Reporter
 from runspan.otel import ids, variables
 from runspan.otel.logs import logs_module
+from runspan.outbox import accounts, exits
 from runspan.privacy.policy import Privacy
 from runspan.privacy.redaction import Redactor
 from runspan.privacy.sharing import SharedPolicy, share
@@ -28,10 +29,8 @@ from runspan.traces.spans import thawed
 if TYPE_CHECKING:
     from opentelemetry.sdk.metrics import MeterProvider
 
-    from runspan.export.transports import Signal
-
 OnError = Callable[[Exception], object]
-_LOG_BATCH = 512
+_COUNT, _LENGTH, _UNSET = "ATTRIBUTE_COUNT", "ATTRIBUTE_VALUE_LENGTH", SpanLimits.UNSET
 
 
 class _Ids(RandomIdGenerator):
@@ -59,20 +58,17 @@ def resource_of(
     return found
 
 
-def exporter_for(
-    destination: str,
+def _route(
+    name: str,
     signal: Signal,
     options: Mapping[str, Any],
     resource: Resource,
-    losses: Losses,
-) -> tuple[Any, Resource]:
-    """The exporter, and the resource with what the destination needs in it."""
-    from runspan.export.destinations import destination_of  # It loads requests and protobuf.
-
-    with variables.hidden():
-        chosen = destination_of(destination, signal, options)
-        resource = resource.merge(Resource(chosen.resource(signal, resource.attributes)))
-        return chosen.exporter(signal, losses), resource
+    on_error: OnError | None,
+    limits: Limits | str | None = None,
+) -> Route:
+    own_limits = None if limits is None else limits_of(limits)
+    destination, report = destination_of(name, signal, options), Reporter(on_error)
+    return Route(destination, signal, resource=resource, report=report, limits=own_limits)
 
 
 def provider(
@@ -92,24 +88,43 @@ def provider(
     `limits` and `on_error` are those of `guard`. A `Privacy` need be given only once, here or to
     the `Telemetry`.
     """
-    policy = SharedPolicy(privacy)
-    given, losses = resource_of(service_name, resource), Losses(Reporter(on_error), destination)
-    exporter, described = exporter_for(destination, "traces", options, given, losses)
-    guard = Guard(exporter, limits_of(limits, destination), losses, policy)
-    made = tracer_provider(described, sampler, [Batcher(guard)])
+    policy, described = SharedPolicy(privacy), resource_of(service_name, resource)
+    route = _route(destination, "traces", options, described, on_error, limits)
+    made = tracer_provider(route.resource, sampler, [SpansToRoute(route, policy)])
     share(made, policy)
+    accounts.keep(made, route.ledger)
     return made
 
 
 def tracer_provider(
     resource: Resource, sampler: Sampler | None, processors: Iterable[SpanProcessor]
 ) -> TracerProvider:
-    with variables.hidden():
-        made = TracerProvider(sampler, resource, shutdown_on_exit=False, id_generator=_Ids())
+    made = TracerProvider(
+        sampler, resource, shutdown_on_exit=False, id_generator=_Ids(), span_limits=_span_limits()
+    )
     for processor in processors:
         made.add_span_processor(processor)
     exits.shut_down_at_exit(made)
     return made
+
+
+def _limit(*names: str, default: int = 128) -> int:
+    """The SDK would raise over a bad variable, which its specification says to pass over."""
+    values = (variables.integer(f"OTEL_{name}_LIMIT") for name in names)
+    return next((value for value in values if value is not None), default)
+
+
+def _span_limits() -> SpanLimits:
+    return SpanLimits(
+        max_attributes=_limit(_COUNT),
+        max_events=_limit("SPAN_EVENT_COUNT"),
+        max_links=_limit("SPAN_LINK_COUNT"),
+        max_span_attributes=_limit(f"SPAN_{_COUNT}", _COUNT),
+        max_event_attributes=_limit(f"EVENT_{_COUNT}", _COUNT),
+        max_link_attributes=_limit(f"LINK_{_COUNT}", _COUNT),
+        max_attribute_length=_limit(_LENGTH, default=_UNSET),
+        max_span_attribute_length=_limit(f"SPAN_{_LENGTH}", _LENGTH, default=_UNSET),
+    )
 
 
 def meter_provider(
@@ -121,14 +136,17 @@ def meter_provider(
     **options: Any,
 ) -> MeterProvider:
     """The same for metrics, which "otlp", "google" and "file" take."""
-    from opentelemetry.sdk.metrics import MeterProvider
-    from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
+    described = resource_of(service_name, resource)
+    return meters_on(_route(destination, "metrics", options, described, on_error))
 
-    given, losses = resource_of(service_name, resource), Losses(Reporter(on_error), destination)
-    exporter, described = exporter_for(destination, "metrics", options, given, losses)
-    with variables.hidden():
-        reader = PeriodicExportingMetricReader(exporter)
-        made = MeterProvider([reader], described, shutdown_on_exit=False)
+
+def meters_on(route: Route) -> MeterProvider:
+    from opentelemetry.sdk.metrics import MeterProvider
+
+    from runspan.export.metrics import reader_for
+
+    made = MeterProvider([reader_for(route)], route.resource, shutdown_on_exit=False)
+    accounts.keep(made, route.ledger)
     exits.shut_down_at_exit(made)
     return made
 
@@ -143,32 +161,22 @@ def logger_provider(
     **options: Any,
 ) -> Any:
     """The same for log records, which "otlp", "google", "xray" and "file" take."""
-    policy = SharedPolicy(privacy)
-    given, losses = resource_of(service_name, resource), Losses(Reporter(on_error), destination)
-    exporter, described = exporter_for(destination, "logs", options, given, losses)
-    batcher = logs_module("opentelemetry.sdk", ".export").BatchLogRecordProcessor
-    queue = int(variables.read("OTEL_BLRP_MAX_QUEUE_SIZE") or _LOG_BATCH)
-    batch = min(int(variables.read("OTEL_BLRP_MAX_EXPORT_BATCH_SIZE") or _LOG_BATCH), queue)
-    with variables.hidden():
-        made = logs_module("opentelemetry.sdk").LoggerProvider(described, shutdown_on_exit=False)
-        sender = batcher(exporter, max_export_batch_size=batch)
-    made.add_log_record_processor(_GatedRecords(sender, ForeignGate(policy, losses.report)))
+    policy, described = SharedPolicy(privacy), resource_of(service_name, resource)
+    return loggers_on(_route(destination, "logs", options, described, on_error), policy)
+
+
+def loggers_on(route: Route, policy: SharedPolicy) -> Any:
+    sdk, options = logs_module("opentelemetry.sdk"), {}
+    if "log_record_limits" in inspect.signature(sdk.LoggerProvider).parameters:
+        options["log_record_limits"] = sdk.LogRecordLimits(
+            max_attributes=_limit(_COUNT),
+            max_attribute_length=_limit(_LENGTH, default=_UNSET),
+            max_log_record_attributes=_limit(f"LOGRECORD_{_COUNT}", _COUNT),
+            max_log_record_attribute_length=_limit(f"LOGRECORD_{_LENGTH}", _LENGTH, default=_UNSET),
+        )
+    made = sdk.LoggerProvider(route.resource, shutdown_on_exit=False, **options)
+    made.add_log_record_processor(RecordsToRoute(route, policy))
     share(made, policy)
+    accounts.keep(made, route.ledger)
     exits.shut_down_at_exit(made)
     return made
-
-
-class _GatedRecords:
-    def __init__(self, sender: Any, gate: ForeignGate) -> None:
-        self._send = getattr(sender, "on_emit", None) or sender.emit
-        self._gate = gate
-        self.force_flush, self.shutdown = sender.force_flush, sender.shutdown
-
-    def enabled(self, *arguments: Any, **options: Any) -> bool:
-        return True
-
-    def on_emit(self, item: Any) -> None:
-        if (admitted := self._gate.admit_record(item)) is not None:
-            self._send(admitted)
-
-    emit = on_emit  # its name before OpenTelemetry 1.35

@@ -17,6 +17,7 @@ from runspan.events.kinds import Start
 from runspan.events.result import Outcome
 from runspan.faults import GuardedBlock, guarded
 from runspan.integrations.calls import ModelCall
+from runspan.otel.suppression import is_suppressed
 from runspan.patching import Wrapper, patch
 from runspan.scopes.following import follow
 from runspan.scopes.parameters import Parameters
@@ -114,7 +115,7 @@ class Host:
         """The innermost open scope here, whoever started it."""
         now, top = context.current()
         top = context.owned_by(self._engine, top)
-        if top is None or top.node.ended or context.is_suppressed(now):
+        if top is None or top.node.ended or is_suppressed(now):
             return None
         return top.scope
 
@@ -142,7 +143,7 @@ class Host:
         scope = Scope(self.telemetry, payload, None)
         now, top = context.current()
         paused = None
-        if not context.is_suppressed(now) and not (type(parent) is Scope and parent._node is None):
+        if not is_suppressed(now) and not (type(parent) is Scope and parent._node is None):
             origin = origins.implied(self._engine, now, top)
             if isinstance(parent, Scope):
                 origin = self._beneath(parent, origin)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
@@ -101,8 +100,7 @@ def dialect_of(profile: str | Profile, argument: str) -> Dialect:
     """`argument` says where the profile came from, for the message if it is wrong."""
     if not isinstance(profile, Profile):
         arguments.one_of(argument, profile, PROFILES)
-        found: Dialect | None = _DIALECTS.get(profile)
-        return found or importlib.import_module(f"runspan.backends.{profile}").dialect()
+        return _DIALECTS[profile]
     if (extra := profile.extra_attributes) is None:
         return Dialect()
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
@@ -30,6 +30,7 @@ from runspan.otel.attributes import SHAPES, Attributes
 from runspan.otel.content import ContentWriter
 from runspan.otel.logs import Logs
 from runspan.otel.profiles import Dialect, EndingSpan
+from runspan.texts import encode
 
 # The SDK keeps 128 events per span, and drops the oldest in silence. The rest of that room is
 # for what comes at a span's end.
@@ -67,6 +68,7 @@ class Mapper:
     ) -> None:
         self.report = report
         self.dialect = dialect
+        self.end_by_size: Callable[[Span, int, int], object] | None = None  # in place of `span.end`
         self._tracer = tracer
         self._logs = logs
         self._older_names = older_names
@@ -130,6 +132,7 @@ class Mapper:
         self, span: Span, kind: Kind, place: Place, started: Started, ended: Ended, counts: Counts
     ) -> None:
         result, time_ns = ended.payload, ended.time_ns or 0
+        attributes: Attributes = {}
         try:
             attributes = self._closing(kind, place, started, ended, counts)
             if counts.findings:
@@ -151,7 +154,10 @@ class Mapper:
             if result.error_type is not None:
                 self._fail(span, kind, result, time_ns)
         finally:
-            span.end(time_ns)
+            if self.end_by_size is None:
+                span.end(time_ns)
+            else:
+                self.end_by_size(span, time_ns, _size_of(attributes))
         if place.root:
             self.dialect.root_ended(place, attributes)
 
@@ -321,6 +327,12 @@ def _findings(span: Span, findings: Mapping[str | None, int], time_ns: int) -> A
         for standing, count in findings.items()
         if standing
     }
+
+
+def _size_of(attributes: Attributes) -> int:
+    """About the bytes of the content. A character that is not ASCII takes up to three."""
+    texts = [encode(v) if type(v) in (dict, list) else v for v in attributes.values()]
+    return sum([len(text) * (1 if text.isascii() else 3) for text in texts if type(text) is str])
 
 
 def _set_attributes(span: Span, attributes: Attributes) -> None:

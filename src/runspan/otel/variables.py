@@ -7,12 +7,10 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from runspan.faults import logger
 
-# The names, and the values, of the variables over which the SDK or an exporter would raise.
+# The names, and the values, of the variables that have a fixed form.
 _VALID = {
     r"OTEL_\w*_(COUNT|LENGTH)_LIMIT": r"\d{1,18}",
     r"OTEL_(BSP|BLRP)_\w+|OTEL_METRIC_EXPORT_\w+": r"0*[1-9]\d{0,11}",
@@ -41,12 +39,15 @@ def ignore(name: str) -> None:
     logger.warning("%s has a value that cannot be used, and is ignored", name)
 
 
-@contextmanager
-def hidden(*names: str) -> Iterator[None]:
-    """Keeps these, and any with a bad value, from the SDK while it is loaded or set up."""
-    bad = [name for name in os.environ if name.startswith("OTEL_") and read(name) is None]
-    kept = {name: os.environ.pop(name) for name in {*bad, *names} if name in os.environ}
-    try:
-        yield
-    finally:
-        os.environ.update(kept)
+def integer(name: str) -> int | None:
+    value = read(name)
+    return None if value is None else int(value)
+
+
+def is_true(name: str) -> bool:
+    return (read(name) or "").lower() == "true"
+
+
+def otlp(name: str, signal: str) -> str | None:
+    """An `OTEL_EXPORTER_OTLP_*` variable: the signal's own, or else the one for all."""
+    return read(f"OTEL_EXPORTER_OTLP_{signal.upper()}_{name}") or read(f"OTEL_EXPORTER_OTLP_{name}")

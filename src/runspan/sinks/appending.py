@@ -22,6 +22,7 @@ class AppendFile:
     """Opens at once, with its folders, so that a bad path fails at set-up."""
 
     def __init__(self, path: StrPath) -> None:
+        self.name = os.fspath(path)  # as the user gave it
         self.path = Path(path).expanduser().absolute()
         self.path.parent.mkdir(parents=True, exist_ok=True)
         self._open()
@@ -29,10 +30,25 @@ class AppendFile:
     def _open(self) -> None:
         mode = "a+b" if self.path.is_file() or not self.path.exists() else "ab"
         self._file = open(self.path, mode, buffering=0, opener=private)  # noqa: SIM115
-        self._torn = False
-        if self.size():
-            self._file.seek(-1, os.SEEK_END)
-            self._torn = self._file.read(1) != b"\n"
+
+    def follow_path(self) -> bool:
+        """Begins the file anew if it has been removed or rotated, and says whether it has."""
+        held = os.fstat(self.fileno())
+        with suppress(FileNotFoundError):
+            if not self._file.readable() or os.path.samestat(held, self.path.stat()):
+                return False
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        moved = self._file
+        self._open()
+        moved.close()
+        return True
+
+    def _ends_torn(self, size: int) -> bool:
+        """Another writer may have been killed in the middle of a line at any time."""
+        if not (size and self._file.readable()):
+            return False
+        self._file.seek(size - 1)
+        return bool(self._file.read(1) != b"\n")
 
     def fileno(self) -> int:
         return self._file.fileno()
@@ -42,8 +58,9 @@ class AppendFile:
 
     def append(self, lines: bytes) -> None:
         """Writes all of `lines`, or raises and takes back the part that was written."""
-        data = memoryview(b"\n" + lines if self._torn else lines)
+        self.follow_path()
         before, written = self.size(), 0
+        data = memoryview(b"\n" + lines if self._ends_torn(before) else lines)
         try:
             while written < len(data):
                 written += self._file.write(data[written:])
@@ -51,14 +68,10 @@ class AppendFile:
             with suppress(OSError):
                 if self.size() == before + written:  # No other process has written since.
                     self._file.truncate(before)
-                    written = 0
-            self._torn = self._torn or written > 0
             raise
-        self._torn = False
 
     def cut(self, size: int) -> None:
         self._file.truncate(size)
-        self._torn = False
 
     def rotate(self) -> None:
         """Moves the file to `<path>.1` and starts an empty one."""

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from time import time_ns
 from typing import Any, Literal
 
 import msgspec
 
-from runspan import arguments
+from runspan import arguments, forks
 from runspan._version import __version__
-from runspan.delivery.buffered import BufferedSink, Item
+from runspan.delivery.buffered import BufferedSink
 from runspan.events import Envelope
 from runspan.events.stream import ENVELOPE_VERSION
 from runspan.lines import Record
+from runspan.outbox.items import Item
 from runspan.sinks import chain
 from runspan.sinks.appending import StrPath
 from runspan.sinks.chain_stores import FileStore, MemoryStore
@@ -49,10 +50,11 @@ class AuditLog(BufferedSink):
         self._store = MemoryStore() if path is None else FileStore(path)
         self._segment = chain.Head()
         super().__init__()
+        self.after_fork()
+        forks.watch(self)
 
     def after_fork(self) -> None:
-        super().after_fork()
-        self._missed = 0
+        self._noted_losses = self._losses
         self._chaining = threading.RLock()
 
     def bundle(self) -> dict[str, Any]:
@@ -77,20 +79,15 @@ class AuditLog(BufferedSink):
     def _encode(self, envelope: Envelope) -> bytes:
         return to_json(envelope if self._payload == "verbatim" else without_text(envelope))
 
-    def _lost(self, count: int) -> None:
-        with self._lock:
-            self._missed += count
-
-    def _send(self, batch: list[Item]) -> Iterable[Item]:
+    def _send(self, batch: list[Item]) -> None:
         with self._chaining, self._store.tail() as head:
-            missed, records = self._missed, []
+            missed, records = self._losses - self._noted_losses, []
             entries: list[_Entry] = [(time_ns(), "gap", {"count": missed}, {})] if missed else []
             for entry in entries + [entry for item in batch for entry in self._entries(item)]:
                 records.append(chain.link(head, *entry))
                 head = chain.after(records[-1])
             self._store.append(records)
-        self._lost(-missed)
-        return ()
+        self._noted_losses += missed
 
     def _entries(self, item: Item) -> Iterator[_Entry]:
         meta = msgspec.json.decode(item.data)
@@ -107,7 +104,7 @@ class AuditLog(BufferedSink):
 
     def _close(self) -> None:
         try:
-            if self._missed:
+            if self._losses > self._noted_losses:
                 self._send([])
         finally:
             self._store.close()

@@ -7,7 +7,8 @@ from collections.abc import Callable
 from typing import Any
 
 from runspan import extras
-from runspan.delivery.counts import SinkError
+from runspan.outbox.items import Unavailable
+from runspan.outbox.ledger import SinkError
 
 TRIES = 3
 
@@ -49,13 +50,18 @@ def client(service: str, region: str | None, endpoint_url: str | None, timeout: 
 
 
 def call(method: Callable[..., Any], **parameters: Any) -> Any:
-    """Raises `AwsError`."""
-    from botocore.exceptions import BotoCoreError, ClientError
+    """Raises `Unavailable` if a later call may succeed, and otherwise `AwsError`."""
+    from botocore import exceptions
 
     try:
         return method(**parameters)
-    except BotoCoreError as error:
+    except (exceptions.ConnectionError, exceptions.HTTPClientError) as error:
+        raise Unavailable(type(error).__name__) from None
+    except exceptions.BotoCoreError as error:
         raise AwsError(type(error).__name__) from None
-    except ClientError as error:
+    except exceptions.ClientError as error:
         said = error.response.get("Error", {})
-        raise AwsError(said.get("Code") or "ClientError", said.get("Message")) from None
+        failure = AwsError(said.get("Code") or "ClientError", said.get("Message"))
+        status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
+        is_passing = status == 429 or status >= 500 or "Throttl" in failure.code
+        raise Unavailable(str(failure)) if is_passing else failure from None

@@ -64,7 +64,7 @@ class FileStore:
     def tail(self) -> Iterator[Head]:
         """Holds the file, and finds its end anew if another process has moved that."""
         with self._lock:
-            if self._file.size() != self._size:
+            if self._file.follow_path() or self._file.size() != self._size:
                 self._resume()
                 self._size = self._file.size()
             yield self._head

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 import re
 import time
-from collections.abc import Iterable, Iterator
 from typing import Any
 
-from runspan import arguments
-from runspan.delivery.buffered import BufferedSink, Item
-from runspan.delivery.counts import SinkError
+from runspan import arguments, forks
+from runspan.delivery.buffered import MAX_BUFFERED_BYTES, BufferedSink
 from runspan.events import Envelope
+from runspan.outbox.items import Batching, Item, Receipt
+from runspan.outbox.ledger import Ledger, SinkError
 from runspan.randomness import random_bits
 from runspan.sinks import aws
 from runspan.sinks.envelopes import to_json, without_text
@@ -31,7 +31,13 @@ class CloudWatchSink(BufferedSink):
 
     name = "cloudwatch"
     capabilities = ("events", "logs")
-    _batch_bytes = 10 * 1024
+    _batching = Batching(
+        items=MAX_REQUEST_EVENTS,
+        bytes=MAX_REQUEST_BYTES,
+        spread_ns=MAX_SPREAD_NS - 1,
+        delay_s=0.5,
+        queue_bytes=MAX_BUFFERED_BYTES,
+    )
 
     def __init__(
         self,
@@ -53,9 +59,10 @@ class CloudWatchSink(BufferedSink):
         self._group, self._named_stream = log_group, log_stream
         self._client = client or aws.client("logs", region, endpoint_url, timeout_s)
         super().__init__()
+        self.after_fork()
+        forks.watch(self)
 
     def after_fork(self) -> None:
-        super().after_fork()
         self._stream = self._named_stream or f"runspan/{os.getpid()}-{random_bits(64):016x}"
         self._create_after = 0.0
 
@@ -67,20 +74,13 @@ class CloudWatchSink(BufferedSink):
             raise SinkError(f"an event of {len(line)} bytes is too large, even without content")
         return line
 
-    def _batches(self, items: list[Item]) -> Iterator[list[Item]]:
-        batch: list[Item] = []
-        size = 0
-        for item in sorted(items, key=lambda item: item.time_ns):
-            cost = len(item.data) + EVENT_OVERHEAD
-            full = size + cost > MAX_REQUEST_BYTES or len(batch) == MAX_REQUEST_EVENTS
-            if batch and (full or item.time_ns - batch[0].time_ns >= MAX_SPREAD_NS):
-                yield batch
-                batch, size = [], 0
-            batch.append(item)
-            size += cost
-        yield batch
+    def _item(self, data: bytes, envelope: Envelope, ledger: Ledger) -> Item:
+        item = super()._item(data, envelope, ledger)
+        item.size += EVENT_OVERHEAD
+        return item
 
-    def _send(self, batch: list[Item]) -> Iterable[Item]:
+    def _send(self, batch: list[Item]) -> Receipt:
+        batch = sorted(batch, key=lambda item: item.time_ns)
         events = [{"timestamp": i.time_ns // 10**6, "message": i.data.decode()} for i in batch]
         try:
             reply = self._call("put_log_events", logEvents=events)
@@ -94,7 +94,8 @@ class CloudWatchSink(BufferedSink):
             rejected.get(key, 0) for key in ("tooOldLogEventEndIndex", "expiredLogEventEndIndex")
         )
         new = rejected.get("tooNewLogEventStartIndex", len(batch))
-        return batch[:old] + batch[max(new, old) :]
+        cause = "their times are outside what it accepts"
+        return Receipt(refused=batch[:old] + batch[max(new, old) :], cause=cause)
 
     def _create_stream(self) -> None:
         advice = f"log group {self._group!r} must exist and allow logs:CreateLogStream"

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-
 from runspan import arguments
-from runspan.delivery.buffered import BufferedSink, Item
+from runspan.delivery.buffered import BufferedSink
 from runspan.events import Envelope
+from runspan.outbox.items import Item
 from runspan.sinks.appending import AppendFile, StrPath, opened
 from runspan.sinks.envelopes import to_json
 
@@ -29,17 +28,12 @@ class FileSink(BufferedSink):
     def _encode(self, envelope: Envelope) -> bytes:
         return to_json(envelope)
 
-    def _batches(self, items: list[Item]) -> Iterator[list[Item]]:
-        # A backlog is written in ordinary batches, so that it does not overshoot `max_bytes`.
-        for start in range(0, len(items), self._batch_events):
-            yield items[start : start + self._batch_events]
-
-    def _send(self, batch: list[Item]) -> Iterable[Item]:
+    def _send(self, batch: list[Item]) -> None:
         lines = b"\n".join([item.data for item in batch]) + b"\n"
+        self._file.follow_path()
         if self._max_bytes and (size := self._file.size()) and size + len(lines) > self._max_bytes:
             self._file.rotate()
         self._file.append(lines)
-        return ()
 
     def _close(self) -> None:
         self._file.close()

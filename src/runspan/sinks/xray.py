@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
 
 from runspan import arguments
-from runspan.delivery.buffered import BufferedSink, Item
+from runspan.delivery.buffered import MAX_BUFFERED_BYTES, BufferedSink
 from runspan.events import Ended, Envelope
 from runspan.events.kinds import KINDS, OPERATION, Kind
+from runspan.outbox.items import Batching, Item, Receipt
 from runspan.sinks import aws
 from runspan.sinks.envelopes import to_json
 
@@ -29,7 +29,7 @@ class XRaySink(BufferedSink):
     name = "xray"
     capabilities = ("traces",)
     kinds = ("ended",)
-    _batch_events = 25
+    _batching = Batching(items=MAX_DOCUMENTS, delay_s=0.5, queue_bytes=MAX_BUFFERED_BYTES)
 
     def __init__(
         self,
@@ -72,16 +72,14 @@ class XRaySink(BufferedSink):
             document["metadata"] = {"runspan": {"usage": result.total}}
         return to_json(document)
 
-    def _batches(self, items: list[Item]) -> Iterator[list[Item]]:
-        return (items[i : i + MAX_DOCUMENTS] for i in range(0, len(items), MAX_DOCUMENTS))
-
-    def _send(self, batch: list[Item]) -> Iterable[Item]:
+    def _send(self, batch: list[Item]) -> Receipt:
         documents = [item.data.decode() for item in batch]
         reply = aws.call(self._client.put_trace_segments, TraceSegmentDocuments=documents)
         refused = {segment.get("Id") for segment in reply.get("UnprocessedTraceSegments", ())}
-        return [
-            item for item in batch if refused and msgspec.json.decode(item.data)["id"] in refused
-        ]
+        ids = (msgspec.json.decode(item.data)["id"] for item in batch) if refused else ()
+        return Receipt(
+            refused=[item for item, id_ in zip(batch, ids, strict=False) if id_ in refused]
+        )
 
 
 def _annotations(envelope: Envelope, event: Ended, kind: Kind) -> dict[str, Any]:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import _thread
+import sys
 from collections import deque
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 from runspan import forks
-from runspan.delivery.waiting import Wakeup, remaining
+from runspan.outbox.waiting import Wakeup, remaining
 
 IDLE_S = 5.0
 
@@ -35,7 +36,8 @@ class Job:
 class Worker:
     """Jobs must not raise. A stuck job cannot keep the process from exiting."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, idle_s: float = IDLE_S) -> None:
+        self._idle_s = idle_s
         self.after_fork()
         forks.watch(self)
 
@@ -46,11 +48,17 @@ class Worker:
         self._loop: Any = None
 
     def submit(self, job: Callable[..., object], *arguments: object) -> None:
+        """The job runs on the caller's thread if no other can be had."""
         self._jobs.append((job, arguments))
-        if self._vacancy:
-            self._start()
-        else:
-            self._wakeup.wake()
+        if not self._wake():
+            self._serve(0)
+
+    def try_submit(self, job: Callable[[], object]) -> bool:
+        """Returns False, and forgets the job, if no thread can be had."""
+        self._jobs.append((job, ()))
+        if not (has_thread := self._wake()):
+            self._jobs.clear()
+        return has_thread
 
     def run(self, work: Callable[[], object]) -> Job:
         job = Job(work)
@@ -78,12 +86,16 @@ class Worker:
         except IndexError:
             return False
 
-    def _start(self) -> None:
+    def _wake(self) -> bool:
         """A `threading.Thread` takes locks to start, which no finaliser or signal handler may."""
+        if not self._vacancy:
+            self._wakeup.wake()
+            return True
         try:
-            _thread.start_new_thread(self._serve, (IDLE_S,))
+            _thread.start_new_thread(self._serve, (self._idle_s,))
         except RuntimeError:  # The interpreter is exiting, or the system has no thread to give.
-            self._serve(0)
+            return False
+        return not sys.is_finalizing()
 
     def _serve(self, idle_s: float) -> None:
         if not self._take_vacancy():
@@ -98,3 +110,8 @@ class Worker:
                 self._vacancy.append(True)
                 if not (jobs and self._take_vacancy()):
                     return
+
+
+def in_background(work: Callable[[], object]) -> Job:
+    """Runs `work` on a thread of its own."""
+    return Worker(idle_s=0).run(work)

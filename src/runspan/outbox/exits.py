@@ -1,6 +1,6 @@
 """What happens as the process ends: every `Telemetry` closes, and then every provider of ours.
 
-All share one deadline. runspan installs no signal handler, so none of this follows a kill.
+All share one deadline. The same happens, with less time, before a SIGTERM kills the process.
 """
 
 from __future__ import annotations
@@ -12,10 +12,10 @@ from time import monotonic
 from typing import Any
 
 from runspan import forks
-from runspan.delivery.worker import Worker
+from runspan.outbox.worker import in_background
 
 DEADLINE_S = 10.0
-_GRACE_S = 1.5  # for a provider to say what it has lost
+GRACE_S = 0.25  # for a provider to say what it has lost
 
 # It gets the deadline, and whether other libraries' exit handlers will run.
 Closer = Callable[[float, bool], object]
@@ -49,10 +49,10 @@ class _Exit:
         deadline = self.deadline = self.deadline or monotonic() + DEADLINE_S
         while self.closers:
             self.closers.popitem()[0](deadline, handlers_follow)
-        jobs = [Worker().run(shutdown) for shutdown in list(self.shutdowns)]
+        jobs = [in_background(shutdown) for shutdown in list(self.shutdowns)]
         self.shutdowns.clear()
         for job in jobs:
-            job.wait(deadline + _GRACE_S)
+            job.wait(deadline + GRACE_S)
 
 
 _exit = _Exit()
@@ -78,6 +78,16 @@ def shut_down_at_exit(provider: Any) -> None:
     provider.shutdown = shut_down
     _exit.shutdowns[shut_down] = None
     _exit.arm()
+
+
+def run_now(seconds: float) -> None:
+    """For a process that is about to be killed, and so will run no exit handler."""
+    _exit.deadline = monotonic() + seconds
+    _exit._run(handlers_follow=False)
+
+
+def is_exiting() -> bool:
+    return _exit.deadline is not None
 
 
 def deadline() -> float:

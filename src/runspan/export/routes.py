@@ -1,0 +1,162 @@
+"""The way of one signal to one destination: its encoding, its outbox and its ledger."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from time import monotonic
+from typing import Any
+
+from msgspec.structs import replace
+from opentelemetry.sdk.resources import Resource
+
+from runspan.export.destinations import Destination
+from runspan.export.limits import Limits
+from runspan.export.signals import ITEMS, Signal, grouped
+from runspan.faults import Reporter
+from runspan.otel import variables
+from runspan.outbox import exits
+from runspan.outbox.items import Batching, Item, Receipt, Refused, TooLarge
+from runspan.outbox.ledger import Ledger
+from runspan.outbox.outbox import Outbox
+
+_VARIABLES = {"traces": "OTEL_BSP", "logs": "OTEL_BLRP"}
+_NO_SUCH_SERVICE = (404, 405, 415, 501)
+_FRAMING_BYTES = 5  # the most that a request spends around one item
+_ROOM_FOR_ITEMS = 0.97  # of a request's limits. The rest is for resources and scopes.
+
+
+class Route:
+    """It raises here if the destination lacks something, and never afterwards.
+
+    Args:
+        resource: describes what sends. The attribute of this name has what the destination needs
+            added, and so has every resource that passes.
+        limits: those to keep in place of the destination's own.
+        waits: whether to wait for room in the queue, as an import may, instead of losing an item.
+        on_unsupported: makes the signal optional. If the receiver has no service for it, this is
+            called, and nothing counts as lost.
+    """
+
+    def __init__(
+        self,
+        destination: Destination,
+        signal: Signal,
+        *,
+        resource: Resource,
+        report: Reporter,
+        limits: Limits | None = None,
+        waits: bool = False,
+        on_unsupported: Callable[[Route], object] | None = None,
+    ) -> None:
+        self._needed = Resource(destination.resource(signal, resource.attributes))
+        self.resource = resource.merge(self._needed)
+        self.limits = limits or destination.limits(signal)
+        self.is_off = destination.is_switched_off()
+        self.deadline: float | None = None  # for its closing, if someone has set one
+        self._transport = transport = destination.transport(signal)
+        self.encoding = transport.encoding
+        self.ledger = Ledger(
+            f"{destination.name} {ITEMS[signal]}",
+            report,
+            what=ITEMS[signal],
+            where=transport.address,
+        )
+        self._waits, self._on_unsupported = waits, on_unsupported
+        self._group: tuple[Any, Any] = None, None
+        self._lost_at_flush = 0
+        batching = _batching(signal, self.limits)
+        self._outbox = Outbox(self._send, batching, patience_s=transport.timeout_s)
+
+    @property
+    def is_closed(self) -> bool:
+        return self._outbox.is_closed
+
+    def rename_service(self, name: str) -> None:
+        self._needed = self._needed.merge(Resource({"service.name": name}))
+
+    def put(
+        self, data: bytes, resource: Resource, scope: Any, *, time_ns: int = 0, weight: int = 0
+    ) -> None:
+        group = self._group
+        if group[0] is not resource or group[1] is not scope:
+            group = self._group = resource, scope
+        size = len(data) + _FRAMING_BYTES
+        if self._waits:
+            self._outbox.make_room(size)
+        self.ledger.emitted += 1
+        self._outbox.put(Item(data, size, self.ledger, None, group, time_ns, weight))
+
+    def lose(self, cause: str) -> None:
+        """Counts an item that never got as far as the outbox."""
+        self.ledger.emitted += 1
+        self.ledger.refused([None], cause)
+
+    def _send(self, batch: list[Item]) -> Receipt | None:
+        if self.is_off:
+            return None
+        try:
+            answer = self._transport.send(self._request(batch))
+        except Refused as refusal:
+            if self._on_unsupported is None or refusal.status not in _NO_SUCH_SERVICE:
+                raise
+            self.is_off = True
+            self._on_unsupported(self)
+            return None
+        self._on_unsupported = None
+        said = ascii(answer.message[:200])
+        if answer.rejected > 0:  # It does not say which.
+            return Receipt(
+                refused=batch[: answer.rejected], cause=f"it rejected them, saying {said}"
+            )
+        if answer.message:
+            self.ledger.report("%s warns: %s", self.ledger.where, said)
+        return None
+
+    def _request(self, batch: list[Item]) -> bytes:
+        groups = grouped((item.group, item.data) for item in batch)
+        if self._needed.attributes:
+            groups = [(resource.merge(self._needed), scopes) for resource, scopes in groups]
+        request = self.encoding.request(groups)
+        if len(batch) > 1 and len(request) > (self.limits.request_bytes or len(request)):
+            raise TooLarge("its resources are too large")
+        return request
+
+    def wait(self, timeout_s: float) -> bool:
+        """Waits until the fate of all that has been put is known. False if that took too long."""
+        return self._outbox.flush(monotonic() + timeout_s, is_patient=not self._waits)
+
+    def flush(self, timeout_s: float) -> bool:
+        """The same, but also False if anything has been lost since the last flush."""
+        in_time = self.wait(timeout_s)
+        before, self._lost_at_flush = self._lost_at_flush, self.ledger.lost
+        return in_time and self.ledger.lost == before
+
+    def close(self) -> None:
+        """Unless it has a `deadline`, a destination that has long been failing gets little time."""
+        if self._outbox.is_closed:
+            return
+        is_patient = self.deadline is not None and not (self._waits or exits.is_exiting())
+        self._outbox.close(self.deadline or exits.deadline(), is_patient=is_patient)
+        self.ledger.sum_up()
+        self._transport.close()
+
+
+def _batching(signal: Signal, limits: Limits) -> Batching:
+    batching = Batching()
+    batching = replace(
+        batching,
+        bytes=int((limits.request_bytes or batching.bytes) * _ROOM_FOR_ITEMS),
+        weight=limits.request_attributes,
+        spread_ns=limits.request_spread_s and limits.request_spread_s * 10**9,
+    )
+    if (prefix := _VARIABLES.get(signal)) is None:
+        return batching
+    delay_ms = variables.integer(f"{prefix}_SCHEDULE_DELAY")
+    items = variables.integer(f"{prefix}_MAX_EXPORT_BATCH_SIZE") or batching.items
+    return replace(
+        batching,
+        items=min(items, limits.request_spans or items),
+        weight=batching.weight and int(batching.weight * _ROOM_FOR_ITEMS),
+        delay_s=batching.delay_s if delay_ms is None else delay_ms / 1000,
+        queue_items=variables.integer(f"{prefix}_MAX_QUEUE_SIZE"),
+    )

@@ -1,0 +1,59 @@
+"""Finds the ledgers that a `Telemetry` answers for, where others have made its providers."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Any
+
+from runspan.faults import Reporter
+from runspan.outbox.ledger import Ledger
+
+_of_providers: weakref.WeakKeyDictionary[object, Ledger] = weakref.WeakKeyDictionary()
+_accounts: weakref.WeakSet[Account] = weakref.WeakSet()
+
+
+def keep(provider: object, ledger: Ledger) -> None:
+    _of_providers[provider] = ledger
+
+
+class Account:
+    """Of one `Telemetry`. `trace_ids()` gives those of its open and its recent runs, in hex."""
+
+    def __init__(
+        self,
+        providers: Callable[[], Iterable[Any]],
+        trace_ids: Callable[[], Collection[str]],
+        report: Reporter,
+    ) -> None:
+        self._providers, self._trace_ids, self._report = providers, trace_ids, report
+        self._guarded: dict[str, Ledger] = {}
+        for ledger in self.ledgers():
+            ledger.report.forward_to(report)
+        _accounts.add(self)
+
+    def ledgers(self) -> list[Ledger]:
+        """Anyone else's provider may be unhashable, so none is looked up by its hash."""
+        used = list(map(id, self._providers()))
+        ours = [ledger for made, ledger in list(_of_providers.items()) if id(made) in used]
+        return [*ours, *self._guarded.values()]
+
+    def _may_have_made(self, span: Any) -> bool:
+        resources = (getattr(provider, "resource", None) for provider in self._providers())
+        return any(resource is span.resource for resource in resources)
+
+    def _lose(self, exporter: str, cause: str) -> None:
+        if exporter not in self._guarded:
+            self._guarded[exporter] = Ledger(exporter, self._report, what="spans")
+        self._guarded[exporter].emitted += 1
+        self._guarded[exporter].dropped(None, "refused", cause)
+
+
+def lost_elsewhere(spans: Sequence[Any], exporter: str, cause: str) -> None:
+    """Tells each `Telemetry` of its spans that an exporter of the user's has failed to send."""
+    known = {account: account._trace_ids() for account in list(_accounts)}
+    for span in spans:
+        trace_id = f"{span.context.trace_id:032x}"
+        owners = [account for account, trace_ids in known.items() if trace_id in trace_ids]
+        for account in owners or [account for account in known if account._may_have_made(span)]:
+            account._lose(exporter, cause)

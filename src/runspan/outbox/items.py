@@ -1,0 +1,78 @@
+"""What an outbox holds, and what a destination answers when it is given some of that."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import msgspec
+
+from runspan.outbox.ledger import Ledger, SinkError
+
+OVERHEAD_BYTES = 192  # what Python spends on a waiting item, beside its data
+
+
+class Item(msgspec.Struct, eq=False, gc=False):
+    """One span, score, log record, metric or event. `size` is its bytes in a request."""
+
+    data: Any
+    size: int
+    ledger: Ledger
+    run_id: str | None = None
+    group: Any = None  # what it shares with others in a request, such as its resource
+    time_ns: int = 0
+    weight: int = 0  # its share of a limit that is neither bytes nor items, such as attributes
+    number: int = 0
+    is_settled: bool = False
+
+
+class Batching(msgspec.Struct, frozen=True, kw_only=True):
+    """The limits of one request, and of the queue. None is no limit."""
+
+    items: int = 2048
+    bytes: int = 4 * 2**20
+    weight: int | None = None
+    spread_ns: int | None = None
+    delay_s: float = 0.25  # how long items gather before they are sent
+    queue_bytes: int = 64 * 2**20
+    queue_items: int | None = None
+
+
+class Receipt(msgspec.Struct, frozen=True, kw_only=True):
+    """The items of a batch that were not accepted, and why.
+
+    `early` ones are tried again for a while. `held` ones were not sent, and no flush awaits them.
+    """
+
+    refused: Sequence[Item] = ()
+    early: Sequence[Item] = ()
+    held: Sequence[Item] = ()
+    cause: str = "they were refused"
+
+
+class Refused(SinkError):
+    """The destination will never take this batch. `status` is its HTTP status, if it gave one."""
+
+    def __init__(self, cause: str, *, status: int | None = None) -> None:
+        super().__init__(cause)
+        self.status = status
+
+
+class TooLarge(Refused):
+    """It may take the batch in parts."""
+
+
+class Unavailable(SinkError):
+    """It may take the batch later. `retry_after_s` is the wait that it has asked for."""
+
+    def __init__(self, cause: str, *, retry_after_s: float | None = None) -> None:
+        super().__init__(cause)
+        self.retry_after_s = retry_after_s
+
+
+class TimedOut(Unavailable):
+    """It took the request and gave no answer in time, so a smaller one may do better."""
+
+
+# Sends one batch. None says that all was accepted, and any other exception counts as `Refused`.
+Send = Callable[[list[Item]], Receipt | None]

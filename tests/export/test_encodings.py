@@ -1,0 +1,154 @@
+"""Our protobuf and our OTLP/JSON say what the official encoders say."""
+
+import base64
+import importlib
+import json
+from dataclasses import replace
+
+from google.protobuf.json_format import ParseDict
+from hypothesis import given
+from hypothesis import strategies as st
+from opentelemetry.exporter.otlp.proto.common.metrics_encoder import encode_metrics
+from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
+from opentelemetry.sdk.metrics import MeterProvider
+from opentelemetry.sdk.metrics.export import InMemoryMetricReader, MetricsData
+from opentelemetry.sdk.metrics.view import ExponentialBucketHistogramAggregation, View
+from opentelemetry.sdk.trace import SpanLimits, TracerProvider
+from opentelemetry.trace import (
+    Link,
+    NonRecordingSpan,
+    SpanContext,
+    SpanKind,
+    StatusCode,
+    TraceFlags,
+    TraceState,
+    set_span_in_context,
+)
+from support.cli import spans_of
+from support.scripted import everything
+
+from runspan import export
+from runspan.export import json_requests, protobuf
+from runspan.export.signals import grouped
+from runspan.otel.logs import logs_module
+
+
+def with_base64_ids(value):
+    if isinstance(value, list):
+        return [with_base64_ids(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    ids = {key: bytes.fromhex(value[key]) for key in ("traceId", "spanId") if key in value}
+    rest = {key: with_base64_ids(item) for key, item in value.items()}
+    return rest | {key: base64.b64encode(data).decode() for key, data in ids.items()}
+
+
+def assert_same(ours, official):
+    assert_same_message(ParseDict(with_base64_ids(ours), type(official)()), official)
+
+
+def assert_same_message(parsed, official):
+    lines = str(parsed).splitlines()
+    if "schema_url" not in str(official):  # Older encoders leave it out.
+        lines = [line for line in lines if "schema_url" not in line]
+    assert lines == str(official).splitlines()
+
+
+def alone(group, scoped, metric):
+    return MetricsData([replace(group, scope_metrics=[replace(scoped, metrics=[metric])])])
+
+
+def test_metrics(traced):
+    reader = InMemoryMetricReader()
+    view = View(instrument_name="wide", aggregation=ExponentialBucketHistogramAggregation())
+    provider = MeterProvider([reader], views=[view])
+    everything(traced(meter_provider=provider).telemetry)
+    meter = provider.get_meter("other", "1", attributes={"team": "a"})
+    meter.create_gauge("level").set(0.5)
+    for value in (0, 3, 9.5):
+        meter.create_histogram("wide").record(value)
+    data = reader.get_metrics_data()
+    official = encode_metrics(data)
+    assert len(official.resource_metrics[0].scope_metrics[0].metrics) > 5
+    official.resource_metrics[0].scope_metrics[1].scope.ClearField("attributes")
+    (group,), encoding = data.resource_metrics, json_requests.Encoding("metrics")
+    items = [
+        ((group.resource, scoped.scope), encoding.metric(alone(group, scoped, metric)))
+        for scoped in group.scope_metrics
+        for metric in scoped.metrics
+    ]
+    ours = json.loads(encoding.request(grouped(items)))
+    assert ours["resourceMetrics"][0]["scopeMetrics"][1]["scope"].pop("attributes")
+    assert_same(ours, official)
+
+
+def test_logs(traced):
+    package = "opentelemetry.exporter.otlp.proto.common"
+    name = "log_encoder" if importlib.util.find_spec(f"{package}.log_encoder") else "_log_encoder"
+    exporting = logs_module("opentelemetry.sdk", ".export")
+    memory = getattr(exporting, "InMemoryLogRecordExporter", None) or exporting.InMemoryLogExporter
+    exporter, provider = memory(), logs_module("opentelemetry.sdk").LoggerProvider()
+    provider.add_log_record_processor(exporting.SimpleLogRecordProcessor(exporter))
+    everything(traced(logger_provider=provider).telemetry)
+    batch = exporter.get_finished_logs()
+    assert batch
+    official = importlib.import_module(f"{package}.{name}").encode_logs(batch)
+    for record in official.resource_logs[0].scope_logs[0].log_records:
+        record.body.SetInParent()  # Older encoders leave an empty body out.
+    encoding = json_requests.Encoding("logs")
+    group = provider.resource, batch[0].instrumentation_scope
+    request = encoding.request(grouped((group, encoding.log_record(item)) for item in batch))
+    assert_same(json.loads(request), official)
+
+
+SCALARS = [st.text(), st.booleans(), st.integers(-(2**63), 2**63 - 1), st.floats(allow_nan=False)]
+ATTRIBUTES = st.dictionaries(
+    st.text(min_size=1, max_size=5),
+    st.one_of(*SCALARS, *(st.lists(scalar, max_size=3) for scalar in SCALARS)),
+    max_size=6,
+)
+SPANS = st.fixed_dictionaries(
+    {
+        "name": st.text(),
+        "kind": st.sampled_from(SpanKind),
+        "attributes": ATTRIBUTES,
+        "events": st.lists(ATTRIBUTES, max_size=4),
+        "links": st.lists(ATTRIBUTES, max_size=2),
+        "failure": st.none() | st.text(),
+        "is_remote": st.none() | st.booleans(),
+        "scope": st.sampled_from(["a", "b"]),
+    }
+)
+
+
+def ended(tracers, name, kind, attributes, events, links, failure, is_remote, scope):
+    state = TraceState([("vendor", "x")])
+    other = SpanContext(7, 9, bool(is_remote), TraceFlags(1), state)
+    parent = None if is_remote is None else set_span_in_context(NonRecordingSpan(other))
+    linked = [Link(other, each) for each in links]
+    span = tracers[scope].start_span(name, parent, kind, attributes, linked)
+    for each in events:
+        span.add_event(name, each)
+    if failure is not None:
+        span.set_status(StatusCode.ERROR, failure)
+    span.end()
+    return span
+
+
+@given(st.lists(SPANS, min_size=1, max_size=4))
+def test_generated_spans_have_the_official_bytes(generated):
+    limits = SpanLimits(max_span_attributes=4, max_events=2, max_links=1)
+    provider = TracerProvider(span_limits=limits, shutdown_on_exit=False)
+    tracers = {name: provider.get_tracer(name, "1", "https://schemas.test/1") for name in "ab"}
+    spans, encoding = [ended(tracers, **each) for each in generated], protobuf.Encoding("traces")
+    items = (((span.resource, span.instrumentation_scope), encoding.span(span)) for span in spans)
+    official = encode_spans(spans)
+    assert_same_message(type(official).FromString(encoding.request(grouped(items))), official)
+
+
+def test_half_of_a_character_in_another_library_s_span_costs_only_that_character(http, tmp_path):
+    for options in ({"endpoint": http.url}, {"path": tmp_path / "spans"}):
+        provider = export.provider("file" if "path" in options else "otlp", **options)
+        provider.get_tracer("other").start_span("a\ud83d", attributes={"b": "c\ud83d"}).end()
+        provider.shutdown()
+    assert [span.name for span in (*http.spans, *spans_of(tmp_path / "spans"))] == ["a\ufffd"] * 2

@@ -1,0 +1,350 @@
+"""Sending, as the services and OTLP describe it. Every service is a stand-in on loopback."""
+
+import contextlib
+import datetime
+import gzip
+import ipaddress
+import json
+import os
+import socket
+import ssl
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
+
+import pytest
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+
+import runspan
+from runspan import export
+
+CONTENT = runspan.Privacy(content=True)
+ACCEPTED = (200, {"content-type": "application/x-protobuf"}, b"")
+
+
+def as_json(body, status=200, **headers):
+    return status, {"content-type": "application/json", **headers}, json.dumps(body).encode()
+
+
+@pytest.fixture(autouse=True)
+def bare_environment(monkeypatch):
+    starts = ("OTEL_", "AWS_", "GOOGLE_", "RUNSPAN_", "LANGFUSE_", "MLFLOW_", "PHOENIX_", "TRACE")
+    for name in list(os.environ):
+        if name.startswith(starts) or name.endswith("_CA_BUNDLE"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+
+
+@pytest.fixture
+def serve():
+    """`serve(answer)` has `.url` and `.requests`. `answer(request)` gives status, headers, body."""
+    servers = []
+
+    def start(answer=lambda request: ACCEPTED, tls=None):
+        requests = []
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self):
+                body = self.rfile.read(int(self.headers.get("content-length", 0)))
+                if self.headers.get("content-encoding") == "gzip":
+                    body = gzip.decompress(body)
+                request = SimpleNamespace(
+                    path=self.path, headers=self.headers, body=body, time=time.monotonic()
+                )
+                request.status, headers, reply = answer(request)
+                requests.append(request)
+                self.send_response(request.status)
+                for name, value in {**headers, "content-length": len(reply)}.items():
+                    self.send_header(name, str(value))
+                self.end_headers()
+                self.wfile.write(reply)
+
+            do_GET = do_POST
+
+            def log_message(self, *args):
+                pass
+
+        servers.append(server := ThreadingHTTPServer(("127.0.0.1", 0), Handler))
+        if tls is not None:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        url = f"http{'s' if tls else ''}://127.0.0.1:{server.server_port}"
+        return SimpleNamespace(url=url, requests=requests)
+
+    yield start
+    for server in servers:
+        server.shutdown()
+        server.server_close()
+
+
+def taken(service, word):
+    return [each for each in service.requests if word in each.path and each.status < 300]
+
+
+def spans_at(service):
+    """Each accepted span's attributes, by the span's name."""
+    return {
+        span.name: {
+            pair.key: getattr(pair.value, pair.value.WhichOneof("value"))
+            for pair in span.attributes
+        }
+        for request in taken(service, "/v1/traces")
+        for resource in ExportTraceServiceRequest.FromString(request.body).resource_spans
+        for scope in resource.scope_spans
+        for span in scope.spans
+    }
+
+
+def scores_at(service):
+    """Langfuse takes one score or a list of them."""
+    bodies = [json.loads(request.body) for request in taken(service, "/scores")]
+    return [score for body in bodies for score in (body if type(body) is list else [body])]
+
+
+def scored_run(tel, count=1):
+    with tel.dispatch("helper") as agent:
+        pass
+    for number in range(count):
+        tel.score(f"check {number}", 1.0, target=agent, explanation="It found the order.")
+
+
+@pytest.fixture
+def langfuse(monkeypatch, serve):
+    def start(answer=lambda request: as_json({}), **options):
+        service = serve(answer, **options)
+        monkeypatch.setenv("LANGFUSE_BASE_URL", service.url)
+        monkeypatch.setenv("LANGFUSE_PUBLIC_KEY", "pk-dummy")
+        monkeypatch.setenv("LANGFUSE_SECRET_KEY", "sk-dummy")
+        return service
+
+    return start
+
+
+def test_forty_scores_fit_a_plan_of_thirty_requests_a_minute(langfuse):
+    def answer(request):
+        spent = "/scores" in request.path and len(taken(service, "/scores")) >= 30
+        return as_json({}, 429, **{"retry-after": 60}) if spent else as_json({})
+
+    service = langfuse(answer)
+    tel = runspan.connect("langfuse", on_error=lambda error: None)
+    scored_run(tel, 40)
+    tel.close()
+    assert len(scores_at(service)) == 40
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("OTEL_SDK_DISABLED", "true"), ("LANGFUSE_TRACING_ENABLED", "false")]
+)
+def test_nothing_is_sent_when_tracing_is_switched_off(langfuse, monkeypatch, name, value):
+    monkeypatch.setenv(name, value)
+    service = langfuse()
+    with runspan.connect("langfuse", privacy=CONTENT) as tel:
+        scored_run(tel)
+    assert [request.path for request in service.requests] == []
+
+
+@pytest.fixture
+def own_authority(tmp_path):
+    """A certificate for 127.0.0.1 that nobody trusts: its `.path`, and a server's `.context`."""
+    x509 = pytest.importorskip("cryptography.x509")
+    from cryptography.hazmat.primitives import hashes, serialization
+    from cryptography.hazmat.primitives.asymmetric import ec
+
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.timezone.utc)
+    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "stand-in")])
+    hour, address = datetime.timedelta(hours=1), x509.IPAddress(ipaddress.ip_address("127.0.0.1"))
+    certificate = (
+        x509.CertificateBuilder(name, name, key.public_key(), 1, now - hour, now + hour)
+        .add_extension(x509.SubjectAlternativeName([address]), critical=False)
+        .sign(key, hashes.SHA256())
+    )
+    pem, path, key_path = serialization.Encoding.PEM, tmp_path / "ca.pem", tmp_path / "key.pem"
+    path.write_bytes(certificate.public_bytes(pem))
+    key_path.write_bytes(
+        key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    )
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(path, key_path)
+    return SimpleNamespace(path=str(path), context=context)
+
+
+def mlflow_answer(request, stage="active"):
+    if "get-by-name" in request.path:
+        return as_json({"experiment": {"experiment_id": "7", "lifecycle_stage": stage}})
+    return ACCEPTED if request.path == "/v1/traces" else as_json({})
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "OTEL_EXPORTER_OTLP_CERTIFICATE",
+        "MLFLOW_TRACKING_SERVER_CERT_PATH",
+        "MLFLOW_TRACKING_INSECURE_TLS",
+    ],
+)
+def test_mlflow_is_reached_behind_a_private_certificate(serve, own_authority, monkeypatch, name):
+    monkeypatch.setenv(name, "true" if "INSECURE" in name else own_authority.path)
+    service = serve(mlflow_answer, tls=own_authority.context)
+    tel = runspan.connect("mlflow", endpoint=service.url, timeout_s=3, on_error=lambda error: None)
+    scored_run(tel)
+    tel.close(5)
+    assert "invoke_agent helper" in spans_at(service)
+    assert len(taken(service, "/assessments")) == 1
+
+
+def test_mlflow_experiment_that_was_deleted_is_reported(serve):
+    service, faults = serve(lambda request: mlflow_answer(request, "deleted")), []
+    with runspan.connect("mlflow", endpoint=service.url, on_error=faults.append) as tel:
+        scored_run(tel, 0)
+    assert any("deleted" in str(fault) for fault in faults)
+
+
+@pytest.fixture
+def serve_grpc():
+    """`serve_grpc(answer)` takes any method. `answer(body, context)` may abort the call."""
+    grpc, servers = pytest.importorskip("grpc"), []
+
+    def start(answer=lambda body, context: None):
+        bodies = []
+
+        def handle(body, context):
+            answer(body, context)
+            bodies.append(body)
+            return b""
+
+        class Anything(grpc.GenericRpcHandler):
+            def service(self, details):
+                return grpc.unary_unary_rpc_method_handler(handle)
+
+        servers.append(server := grpc.server(ThreadPoolExecutor(1), [Anything()]))
+        port = server.add_insecure_port("127.0.0.1:0")
+        server.start()
+        return SimpleNamespace(port=port, url=f"http://127.0.0.1:{port}", bodies=bodies)
+
+    yield start
+    for server in servers:
+        server.stop(0)
+
+
+def test_phoenix_variable_that_names_its_grpc_port_works_or_is_explained(serve_grpc, monkeypatch):
+    service = serve_grpc()
+    monkeypatch.setenv("PHOENIX_GRPC_PORT", str(service.port))
+    monkeypatch.setenv("PHOENIX_COLLECTOR_ENDPOINT", service.url)
+    try:
+        tel = runspan.connect("phoenix", timeout_s=2, on_error=lambda error: None)
+    except ValueError as error:
+        assert "gRPC" in str(error)
+    else:
+        scored_run(tel, 0)
+        tel.close(5)
+        assert service.bodies
+
+
+def test_spans_wait_for_a_throttle_that_outlasts_the_timeout(serve):
+    def answer(request):
+        opens = (service.requests or [request])[0].time + 3
+        return ACCEPTED if request.time >= opens else (429, {"retry-after": 3}, b"")
+
+    service = serve(answer)
+    tel = runspan.connect("otlp", endpoint=service.url, timeout_s=2, on_error=lambda error: None)
+    for number in range(4):
+        with tel.dispatch(f"agent-{number}"):
+            time.sleep(0.5)
+    time.sleep(2)
+    tel.close()
+    refused = [r for r in service.requests if r.status == 429 and "traces" in r.path]
+    assert (len(spans_at(service)), len(refused)) == (4, 1)
+
+
+def send_a_record(provider):
+    provider.get_logger("shop").emit(body="An order was placed.")
+    provider.shutdown()
+
+
+def send_big_records(provider):
+    """Four records, in one batch that is over 4 MiB."""
+    logger = provider.get_logger("shop")
+    for number in range(4):
+        logger.emit(body=str(number) * 1_500_000)
+    provider.shutdown()
+
+
+def first_letters(bodies):
+    return sorted(
+        record.body.string_value[0]
+        for body in bodies
+        for resource in ExportLogsServiceRequest.FromString(body).resource_logs
+        for scope in resource.scope_logs
+        for record in scope.log_records
+    )
+
+
+def send_a_point(provider):
+    provider.get_meter("shop").create_counter("orders").add(1)
+    provider.shutdown()
+
+
+SIGNALS = pytest.mark.parametrize(
+    ("make", "send"),
+    [(export.logger_provider, send_a_record), (export.meter_provider, send_a_point)],
+    ids=["logs", "metrics"],
+)
+
+
+@SIGNALS
+def test_compression_variable_holds_for_every_signal(serve, monkeypatch, make, send):
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_COMPRESSION", "gzip")
+    service = serve()
+    send(make(endpoint=service.url))
+    assert {request.headers.get("content-encoding") for request in service.requests} == {"gzip"}
+
+
+@SIGNALS
+@pytest.mark.parametrize("trouble", ["503", "nobody listens", "gRPC refusal"])
+def test_lost_metrics_and_records_are_reported(serve, serve_grpc, make, send, trouble):
+    faults, options = [], {}
+    with contextlib.closing(socket.socket()) as unused:
+        unused.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{unused.getsockname()[1]}"
+        if trouble == "503":
+            url = serve(lambda request: (503, {}, b"")).url
+        elif trouble == "gRPC refusal":
+            code = pytest.importorskip("grpc").StatusCode.UNAUTHENTICATED
+            url = serve_grpc(lambda body, context: context.abort(code, "no key")).url
+            options["protocol"] = "grpc"
+        send(make(endpoint=url, timeout_s=1, on_error=faults.append, **options))
+    assert faults
+
+
+def test_later_part_of_a_split_request_is_tried_again(serve):
+    service = serve(lambda request: (503, {}, b"") if len(service.requests) == 1 else ACCEPTED)
+    send_big_records(export.logger_provider(endpoint=service.url, on_error=lambda error: None))
+    assert first_letters(each.body for each in taken(service, "/v1/logs")) == list("0123")
+
+
+def test_credential_provider_variable_signs_the_requests(serve, tmp_path):
+    (tmp_path / "shop_keys.py").write_text(
+        "import requests\n"
+        "def session():\n"
+        "    made = requests.Session()\n"
+        "    made.headers['authorization'] = 'Bearer dummy'\n"
+        "    return made\n"
+    )
+    (record := tmp_path / "shop_keys-1.dist-info").mkdir()
+    (record / "METADATA").write_text("Metadata-Version: 2.1\nName: shop-keys\nVersion: 1\n")
+    points = "[opentelemetry_otlp_credential_provider]\nshop = shop_keys:session\n"
+    (record / "entry_points.txt").write_text(points)
+    service = serve()
+    variables = {
+        "PYTHONPATH": str(tmp_path),
+        "OTEL_EXPORTER_OTLP_ENDPOINT": service.url,
+        "OTEL_PYTHON_EXPORTER_OTLP_HTTP_CREDENTIAL_PROVIDER": "shop",
+    }
+    code = "import runspan\nwith runspan.connect('otlp') as tel, tel.dispatch('helper'): pass"
+    subprocess.run([sys.executable, "-c", code], env=os.environ | variables, check=True)
+    assert {each.headers.get("authorization") for each in service.requests} == {"Bearer dummy"}
