@@ -22,6 +22,7 @@ nav:
   - privacy.md
   - cost.md
   - scores.md
+  - dashboards.md
   - production.md
   - reading.md
   - coding-agents.md

@@ -36,7 +36,19 @@ groups:
       - {id: gen_ai.usage.cache_read.input_tokens, type: int, stability: development, brief: Part of the input.}
       - {id: gen_ai.usage.cache_write.input_tokens, type: int, stability: development, brief: Part of the input.}
       - {id: gen_ai.usage.reasoning.output_tokens, type: int, stability: development, brief: Part of the output.}
-      - {id: gen_ai.token.modality, type: string, stability: development, brief: Always `unknown`.}
+      - {id: gen_ai.usage.text.input_tokens, type: int, stability: development, brief: 'The part of the input that is text.'}
+      - {id: gen_ai.usage.text.output_tokens, type: int, stability: development, brief: 'The part of the output that is text.'}
+      - {id: gen_ai.usage.text.cache_read.input_tokens, type: int, stability: development, brief: 'The part of the cache read that is text.'}
+      - {id: gen_ai.usage.image.input_tokens, type: int, stability: development, brief: 'The part of the input that is image.'}
+      - {id: gen_ai.usage.image.output_tokens, type: int, stability: development, brief: 'The part of the output that is image.'}
+      - {id: gen_ai.usage.image.cache_read.input_tokens, type: int, stability: development, brief: 'The part of the cache read that is image.'}
+      - {id: gen_ai.usage.audio.input_tokens, type: int, stability: development, brief: 'The part of the input that is audio.'}
+      - {id: gen_ai.usage.audio.output_tokens, type: int, stability: development, brief: 'The part of the output that is audio.'}
+      - {id: gen_ai.usage.audio.cache_read.input_tokens, type: int, stability: development, brief: 'The part of the cache read that is audio.'}
+      - {id: openai.request.service_tier, type: string, stability: development, brief: 'The tier asked for, unless it is `auto`.'}
+      - {id: openai.response.service_tier, type: string, stability: development, brief: 'The tier that served the call.'}
+      - {id: aws.bedrock.guardrail.id, type: string, stability: development, brief: 'The guardrail that the request names.'}
+      - {id: gen_ai.token.modality, type: string, stability: development, brief: '`text`, `image`, `audio` or `unknown`.'}
       - {id: gen_ai.input.messages, type: any, stability: development, brief: The prompt. Needs `content`.}
       - {id: gen_ai.output.messages, type: any, stability: development, brief: The answer. Needs `content`.}
       - {id: gen_ai.system_instructions, type: any, stability: development, brief: The system prompt. Needs `content`.}
@@ -76,8 +88,7 @@ groups:
     type: attribute_group
     brief: runspan's own
     attributes:
-      - {id: runspan.scope, type: string, stability: development, brief: The call that made the span; `evaluation` and `checks` on those
-          two.}
+      - {id: runspan.scope, type: string, stability: development, brief: 'The call that made the span, or else `evaluation`, `checks` or `usage`.'}
       - id: runspan.outcome
         type:
           members:
@@ -119,9 +130,21 @@ groups:
       - {id: runspan.usage.cache_write_tokens, type: int, stability: development, brief: 'Total, children included.'}
       - {id: runspan.usage.cost, type: double, stability: development, brief: 'Total, children included.'}
       - {id: runspan.usage.complete, type: boolean, stability: development, brief: 'False if the total lacks a model call, or the last usage report was partial.'}
-      - {id: runspan.usage.cost_complete, type: boolean, stability: development, brief: 'False if the cost lacks a model call.'}
+      - {id: runspan.usage.cost_complete, type: boolean, stability: development, brief: 'False if the cost lacks a model call, or something billable that has no known price.'}
       - {id: runspan.usage.cost_source, type: string, stability: development, brief: '`reported` by the provider, or `estimated` in whole or in part.'}
       - {id: runspan.usage.cache_write_1h_tokens, type: int, stability: development, brief: 'The part of the cache write that is kept for an hour.'}
+      - {id: runspan.response.service_tier, type: string, stability: development, brief: 'The tier that served the call, for other providers than OpenAI.'}
+      - {id: runspan.response.speed, type: string, stability: development, brief: 'The speed that the provider billed, such as `fast`.'}
+      - {id: runspan.response.inference_geo, type: string, stability: development, brief: 'Where the provider ran the model.'}
+      - {id: runspan.usage.video.input_tokens, type: int, stability: development, brief: 'The part of the input that is video.'}
+      - {id: runspan.usage.video.output_tokens, type: int, stability: development, brief: 'The part of the output that is video.'}
+      - {id: runspan.usage.video.cache_read.input_tokens, type: int, stability: development, brief: 'The part of the cache read that is video.'}
+      - {id: runspan.usage.web_searches, type: int, stability: development, brief: 'Searches of the web that the provider bills.'}
+      - {id: runspan.usage.storage_searches, type: int, stability: development, brief: 'Searches of files that the provider bills.'}
+      - {id: runspan.usage.code_executions, type: int, stability: development, brief: 'How often the provider ran code.'}
+      - {id: runspan.usage.other_charges, type: int, stability: development, brief: 'Uses of other things that the provider bills apart, such as a guardrail.'}
+      - {id: runspan.usage.input_audio_seconds, type: double, stability: development, brief: 'The length of the audio, where that is what the provider bills.'}
+      - {id: runspan.usage.other_models, type: string, stability: development, brief: 'The steps that other models took, as JSON. Their tokens are part of the usage.'}
       - {id: runspan.request.id, type: string, stability: development, brief: 'The id that the provider gave the request.'}
       - {id: runspan.request.retries, type: int, stability: development, brief: 'How often the client tried again.'}
       - {id: runspan.response.cached, type: boolean, stability: development, brief: 'The reply came from a local cache, and bills no tokens.'}
@@ -138,6 +161,7 @@ groups:
       - {id: runspan.finding.overflow.omitted, type: int, stability: development, brief: Findings that did not.}
       - {id: runspan.eval.target, type: string, stability: development, brief: The kind of scope that was judged.}
       - {id: runspan.eval.target_ref, type: string, stability: development, brief: 'The call id, turn, run id or span id that was judged.'}
+      - {id: runspan.eval.passed, type: boolean, stability: development, brief: 'On a metric, whether the score reached its threshold.'}
       - {id: runspan.eval.threshold, type: double, stability: development, brief: The score's pass mark.}
       - id: runspan.eval.evaluator
         type:

@@ -172,6 +172,37 @@ groups:
       - {ref: server.address}
       - {ref: server.port}
       - {ref: runspan.usage.cost_source}
+  - id: metric.runspan.score
+    type: metric
+    metric_name: runspan.score
+    instrument: histogram
+    unit: '{score}'
+    stability: development
+    brief: The value of each score, or 0 for a negative one.
+    attributes:
+      - {ref: gen_ai.evaluation.name}
+    annotations:
+      buckets: [0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1, 2, 3, 4, 5, 10, 100]
+  - id: metric.runspan.score.below_zero
+    type: metric
+    metric_name: runspan.score.below_zero
+    instrument: counter
+    unit: '{score}'
+    stability: development
+    brief: How far negative scores are below 0.
+    attributes:
+      - {ref: gen_ai.evaluation.name}
+  - id: metric.runspan.score.verdicts
+    type: metric
+    metric_name: runspan.score.verdicts
+    instrument: counter
+    unit: '{score}'
+    stability: development
+    brief: Scores that have a label or a threshold.
+    attributes:
+      - {ref: gen_ai.evaluation.name}
+      - {ref: gen_ai.evaluation.score.label}
+      - {ref: runspan.eval.passed}
   - id: metric.gen_ai.client.embeddings.duration
     type: metric
     metric_name: gen_ai.client.embeddings.duration
@@ -257,6 +288,7 @@ groups:
       - {ref: gen_ai.tool.type}
       - {ref: gen_ai.agent.name}
       - {ref: error.type}
+      - {ref: runspan.outcome}
     annotations:
       buckets: *id001
   - id: metric.gen_ai.retrieval.duration

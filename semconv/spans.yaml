@@ -160,6 +160,30 @@ groups:
       - {ref: runspan.usage.cache_write_1h_tokens}
       - {ref: gen_ai.prompt.name}
       - {ref: gen_ai.prompt.version}
+      - {ref: gen_ai.usage.text.input_tokens}
+      - {ref: gen_ai.usage.text.output_tokens}
+      - {ref: gen_ai.usage.text.cache_read.input_tokens}
+      - {ref: gen_ai.usage.image.input_tokens}
+      - {ref: gen_ai.usage.image.output_tokens}
+      - {ref: gen_ai.usage.image.cache_read.input_tokens}
+      - {ref: gen_ai.usage.audio.input_tokens}
+      - {ref: gen_ai.usage.audio.output_tokens}
+      - {ref: gen_ai.usage.audio.cache_read.input_tokens}
+      - {ref: openai.request.service_tier}
+      - {ref: openai.response.service_tier}
+      - {ref: aws.bedrock.guardrail.id}
+      - {ref: runspan.response.service_tier}
+      - {ref: runspan.response.speed}
+      - {ref: runspan.response.inference_geo}
+      - {ref: runspan.usage.video.input_tokens}
+      - {ref: runspan.usage.video.output_tokens}
+      - {ref: runspan.usage.video.cache_read.input_tokens}
+      - {ref: runspan.usage.web_searches}
+      - {ref: runspan.usage.storage_searches}
+      - {ref: runspan.usage.code_executions}
+      - {ref: runspan.usage.other_charges}
+      - {ref: runspan.usage.input_audio_seconds}
+      - {ref: runspan.usage.other_models}
   - id: span.runspan.tool
     type: span
     span_kind: internal
@@ -249,3 +273,18 @@ groups:
       - {ref: runspan.check.findings}
       - {ref: runspan.check.not_applicable}
       - {ref: runspan.check.unreachable}
+  - id: span.runspan.usage
+    type: span
+    span_kind: internal
+    stability: development
+    brief: '`runspan.usage`'
+    extends: attributes.runspan.span
+    attributes:
+      - {ref: gen_ai.usage.input_tokens}
+      - {ref: gen_ai.usage.output_tokens}
+      - {ref: gen_ai.usage.cache_read.input_tokens}
+      - {ref: gen_ai.usage.cache_write.input_tokens}
+      - {ref: gen_ai.usage.reasoning.output_tokens}
+      - {ref: runspan.usage.cost}
+      - {ref: gen_ai.request.model}
+      - {ref: gen_ai.provider.name}

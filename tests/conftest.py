@@ -12,6 +12,17 @@ from support.traced import EVERYTHING, Traced
 
 from runspan import Telemetry, current_scope
 
+SETTINGS = (
+    "OTEL_",
+    "RUNSPAN_",
+    "AWS_",
+    "GOOGLE_",
+    "LANGFUSE_",
+    "MLFLOW_",
+    "PHOENIX_",
+    "TRACEPARENT",
+)
+
 pytest_plugins = ["support.programs", "support.replies", "support.services"]
 pytest.register_assert_rewrite("support.imports", "support.refund_run")
 
@@ -25,7 +36,7 @@ settings.load_profile("seeded")
 def offline(monkeypatch):
     """No test reads the machine's settings or credentials."""
     for name in list(os.environ):
-        ours = name.startswith(("OTEL_", "RUNSPAN_", "AWS_", "GOOGLE_", "TRACEPARENT"))
+        ours = name.startswith(SETTINGS) or name.endswith("_CA_BUNDLE")
         if ours and not name.startswith("RUNSPAN_TEST_"):
             monkeypatch.delenv(name)
     for name, value in OFFLINE.items():

@@ -8,6 +8,7 @@ import opentelemetry.trace  # noqa: F401  # A missing API should fail here, not 
 from runspan._version import __version__
 
 __all__ = [
+    "Price",
     "Privacy",
     "Profile",
     "Ref",
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from runspan import sinks as sinks
     from runspan import testing as testing
     from runspan.backends.connecting import connect
+    from runspan.engine.prices import Price
     from runspan.events import Usage
     from runspan.faults import TelemetryError
     from runspan.otel.profiles import Profile
@@ -43,6 +45,7 @@ if TYPE_CHECKING:
     from runspan.telemetry import Telemetry
 else:
     _HOMES = {
+        "Price": "engine.prices",
         "Privacy": "privacy.policy",
         "Profile": "otel.profiles",
         "Ref": "scopes.ref",

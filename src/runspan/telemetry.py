@@ -25,7 +25,7 @@ from runspan.engine.endings import endings
 from runspan.engine.engine import Engine
 from runspan.engine.notes import Notes
 from runspan.engine.outcomes import ControlFlow, checked_control_flow
-from runspan.engine.prices import Prices
+from runspan.engine.prices import Price, prices_of
 from runspan.engine.scores import Judged, Scores, Unparented, judged_scope
 from runspan.engine.threads import follow_threads, stop_following_threads
 from runspan.events import Envelope, Event, Score
@@ -33,6 +33,7 @@ from runspan.events.payload import Tier
 from runspan.events.stream import Note
 from runspan.faults import Reporter
 from runspan.otel.logs import Logs
+from runspan.otel.metric_labels import MetricLabels
 from runspan.otel.metrics import Metrics
 from runspan.otel.profiles import BACKENDS, SCHEMA_URL, Dialect, Profile, ProfileName, dialect_of
 from runspan.otel.spans import Mapper
@@ -95,7 +96,9 @@ class Telemetry(ScopeCalls):
         explainability: False drops the rows for evaluators.
         check_accounting: "all" also exports the checkers that found nothing.
         ref_key: signs tokens, and refuses those that it did not sign.
-        prices: estimates the cost of model calls. It needs the extra `prices`.
+        prices: True estimates the cost of model calls, and needs the extra `prices`. A mapping of
+            models' names to `Price`s does too, and beats that extra's table.
+        metric_labels: "tenant" and the labels for the metrics of tokens, cost, runs and scores.
         threads: puts work that a scope hands to a thread, or to a pool of them, under that scope.
         on_error: hears each fault as a `TelemetryError`.
     """
@@ -120,7 +123,8 @@ class Telemetry(ScopeCalls):
         explainability: bool = True,
         check_accounting: Literal["actionable", "all"] = "actionable",
         ref_key: str | bytes | None = None,
-        prices: bool = False,
+        prices: bool | Mapping[str, Price] = False,
+        metric_labels: Iterable[str] = (),
         threads: bool = True,
         on_error: Callable[[Exception], object] | None = None,
     ) -> None:
@@ -130,7 +134,6 @@ class Telemetry(ScopeCalls):
         arguments.one_of("check_accounting", check_accounting, ("actionable", "all"))
         arguments.one_of("older_names", older_names, (True, False))
         arguments.one_of("explainability", explainability, (True, False))
-        arguments.one_of("prices", prices, (True, False))
         arguments.one_of("threads", threads, (True, False))
         arguments.rate("sample_rate", sample_rate)
         arguments.has_method("tracer_provider", tracer_provider, "get_tracer", "a TracerProvider")
@@ -168,7 +171,13 @@ class Telemetry(ScopeCalls):
         )
         if (gate.content or gate.tools.keeps_values) and not self._batches_by_size(provider()):
             mapper.end_by_size = self._providers.pacer.end
-        metrics = Metrics(meter_provider, name, older_names=older_names, report=report)
+        metrics = Metrics(
+            meter_provider,
+            name,
+            older_names=older_names,
+            labels=MetricLabels(metric_labels, report),
+            report=report,
+        )
         spans = Spans(is_open=self._is_open, send=self._providers.send_spans)
         self._hub = Hub(tier, report, metrics, spans)
         notes = Notes(
@@ -186,7 +195,7 @@ class Telemetry(ScopeCalls):
             mapper=mapper,
             metrics=metrics,
             hub=self._hub,
-            prices=Prices() if prices else None,
+            prices=prices_of(prices),
             sample_rate=sample_rate,
             ref_key=key_bytes(ref_key),
             provider=provider,

@@ -36,7 +36,7 @@ def test_import_takes_folders_and_standard_input(tmp_path):
     )
     (tmp_path / "printed").write_text(done.stdout, "utf-8")
     assert all(map(json.loads, done.stdout.splitlines()))
-    assert len(spans_of(tmp_path / "printed")) == 10
+    assert len(spans_of(tmp_path / "printed")) == 11
 
 
 @pytest.mark.parametrize("command", ["import", "show", "check", "verify"])
@@ -52,7 +52,7 @@ def test_missing_empty_or_unknown_file_is_one_line_and_exit_1(tmp_path, command,
 def test_unreadable_line_is_reported_and_the_rest_is_kept(tmp_path):
     (tmp_path / "in").write_bytes(STREAM.read_bytes().replace(b"\n", b"\n{oops\n", 1))
     done = runspan("import", tmp_path / "in", "--otlp-json", tmp_path / "out")
-    assert (done.exit_code, len(spans_of(tmp_path / "out"))) == (0, 10)
+    assert (done.exit_code, len(spans_of(tmp_path / "out"))) == (0, 11)
     assert "1 unreadable line (2)" in done.stderr
 
 

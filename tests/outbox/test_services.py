@@ -2,127 +2,24 @@
 
 import contextlib
 import datetime
-import gzip
 import ipaddress
-import json
 import os
 import socket
 import ssl
 import subprocess
 import sys
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 import pytest
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from support.services import ACCEPTED, as_json, scored_run, scores_at, spans_at, taken
 
 import runspan
 from runspan import export
 
 CONTENT = runspan.Privacy(content=True)
-ACCEPTED = (200, {"content-type": "application/x-protobuf"}, b"")
-
-
-def as_json(body, status=200, **headers):
-    return status, {"content-type": "application/json", **headers}, json.dumps(body).encode()
-
-
-@pytest.fixture(autouse=True)
-def bare_environment(monkeypatch):
-    starts = ("OTEL_", "AWS_", "GOOGLE_", "RUNSPAN_", "LANGFUSE_", "MLFLOW_", "PHOENIX_", "TRACE")
-    for name in list(os.environ):
-        if name.startswith(starts) or name.endswith("_CA_BUNDLE"):
-            monkeypatch.delenv(name)
-    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-
-
-@pytest.fixture
-def serve():
-    """`serve(answer)` has `.url` and `.requests`. `answer(request)` gives status, headers, body."""
-    servers = []
-
-    def start(answer=lambda request: ACCEPTED, tls=None):
-        requests = []
-
-        class Handler(BaseHTTPRequestHandler):
-            def do_POST(self):
-                body = self.rfile.read(int(self.headers.get("content-length", 0)))
-                if self.headers.get("content-encoding") == "gzip":
-                    body = gzip.decompress(body)
-                request = SimpleNamespace(
-                    path=self.path, headers=self.headers, body=body, time=time.monotonic()
-                )
-                request.status, headers, reply = answer(request)
-                requests.append(request)
-                self.send_response(request.status)
-                for name, value in {**headers, "content-length": len(reply)}.items():
-                    self.send_header(name, str(value))
-                self.end_headers()
-                self.wfile.write(reply)
-
-            do_GET = do_POST
-
-            def log_message(self, *args):
-                pass
-
-        servers.append(server := ThreadingHTTPServer(("127.0.0.1", 0), Handler))
-        if tls is not None:
-            server.socket = tls.wrap_socket(server.socket, server_side=True)
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        url = f"http{'s' if tls else ''}://127.0.0.1:{server.server_port}"
-        return SimpleNamespace(url=url, requests=requests)
-
-    yield start
-    for server in servers:
-        server.shutdown()
-        server.server_close()
-
-
-def taken(service, word):
-    return [each for each in service.requests if word in each.path and each.status < 300]
-
-
-def spans_at(service):
-    """Each accepted span's attributes, by the span's name."""
-    return {
-        span.name: {
-            pair.key: getattr(pair.value, pair.value.WhichOneof("value"))
-            for pair in span.attributes
-        }
-        for request in taken(service, "/v1/traces")
-        for resource in ExportTraceServiceRequest.FromString(request.body).resource_spans
-        for scope in resource.scope_spans
-        for span in scope.spans
-    }
-
-
-def scores_at(service):
-    """Langfuse takes one score or a list of them."""
-    bodies = [json.loads(request.body) for request in taken(service, "/scores")]
-    return [score for body in bodies for score in (body if type(body) is list else [body])]
-
-
-def scored_run(tel, count=1):
-    with tel.dispatch("helper") as agent:
-        pass
-    for number in range(count):
-        tel.score(f"check {number}", 1.0, target=agent, explanation="It found the order.")
-
-
-@pytest.fixture
-def langfuse(monkeypatch, serve):
-    def start(answer=lambda request: as_json({}), **options):
-        service = serve(answer, **options)
-        monkeypatch.setenv("LANGFUSE_BASE_URL", service.url)
-        monkeypatch.setenv("LANGFUSE_PUBLIC_KEY", "pk-dummy")
-        monkeypatch.setenv("LANGFUSE_SECRET_KEY", "sk-dummy")
-        return service
-
-    return start
 
 
 def test_forty_scores_fit_a_plan_of_thirty_requests_a_minute(langfuse):

@@ -3,6 +3,7 @@
 `RUNSPAN_TEST_BACKENDS` names an environment that has `tests/backends/requirements.txt`.
 """
 
+import json
 import os
 import socket
 from contextlib import contextmanager
@@ -50,6 +51,12 @@ class Phoenix(Server):
         spans = self.get(f"/v1/projects/{project}/spans").get("data", ())
         return [span["name"] for span in spans if span["context"]["trace_id"] == ref.trace_id]
 
+    def tokens(self, project, ref):
+        query = "{ projects { edges { node { name tokenCountTotal } } } }"
+        reply = requests.post(f"{self.url}/graphql", json={"query": query}, timeout=30).json()
+        projects = [edge["node"] for edge in reply["data"]["projects"]["edges"]]
+        return next(each["tokenCountTotal"] for each in projects if each["name"] == project)
+
 
 class Mlflow(Server):
     command = "mlflow server --workers 1 --backend-store-uri sqlite:///runs.db"
@@ -71,6 +78,10 @@ class Mlflow(Server):
 
     def span_names(self, project, ref):
         return [span["name"] for span in self._trace(ref).get("spans", ())]
+
+    def tokens(self, project, ref):
+        stated = self._trace(ref)["trace_info"]["trace_metadata"]["mlflow.trace.tokenUsage"]
+        return json.loads(stated)["total_tokens"]
 
 
 SERVERS = {"phoenix": Phoenix, "mlflow": Mlflow}

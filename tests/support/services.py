@@ -2,24 +2,36 @@
 
 import functools
 import gzip
+import json
 import os
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 import pytest
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.sdk.trace import TracerProvider
 
 import runspan
 
+ACCEPTED = (200, {"content-type": "application/x-protobuf"}, b"")
+
+
+def as_json(body, status=200, **headers):
+    return status, {"content-type": "application/json", **headers}, json.dumps(body).encode()
+
 
 @pytest.fixture
 def serve():
-    """`serve(answer)` has `.url` and `.requests`. `answer(request)` gives (status, type, body)."""
+    """`serve(answer)` has `.url` and `.requests`. `answer(request)` gives status, headers, body.
+
+    In place of the headers, it may give the content type.
+    """
     servers = []
 
-    def start(answer=lambda request: (200, "application/x-protobuf", b"")):
+    def start(answer=lambda request: ACCEPTED, tls=None):
         requests = []
 
         class Handler(BaseHTTPRequestHandler):
@@ -27,11 +39,15 @@ def serve():
                 body = self.rfile.read(int(self.headers.get("content-length", 0)))
                 if self.headers.get("content-encoding") == "gzip":
                     body = gzip.decompress(body)
-                requests.append(SimpleNamespace(path=self.path, headers=self.headers, body=body))
-                status, kind, reply = answer(requests[-1])
-                self.send_response(status)
-                self.send_header("content-type", kind)
-                self.send_header("content-length", str(len(reply)))
+                request = SimpleNamespace(
+                    path=self.path, headers=self.headers, body=body, time=time.monotonic()
+                )
+                request.status, headers, reply = answer(request)
+                headers = {"content-type": headers} if isinstance(headers, str) else headers
+                requests.append(request)
+                self.send_response(request.status)
+                for name, value in {**headers, "content-length": len(reply)}.items():
+                    self.send_header(name, str(value))
                 self.end_headers()
                 self.wfile.write(reply)
 
@@ -40,14 +56,60 @@ def serve():
             def log_message(self, *args):
                 pass
 
-        servers.append(ThreadingHTTPServer(("127.0.0.1", 0), Handler))
-        threading.Thread(target=servers[-1].serve_forever, args=(0.02,), daemon=True).start()
-        return SimpleNamespace(url=f"http://127.0.0.1:{servers[-1].server_port}", requests=requests)
+        servers.append(server := ThreadingHTTPServer(("127.0.0.1", 0), Handler))
+        if tls is not None:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        url = f"http{'s' if tls else ''}://127.0.0.1:{server.server_port}"
+        return SimpleNamespace(url=url, requests=requests)
 
     yield start
     for server in servers:
         server.shutdown()
         server.server_close()
+
+
+def taken(service, word):
+    return [each for each in service.requests if word in each.path and each.status < 300]
+
+
+def spans_at(service):
+    """Each accepted span's attributes, by the span's name."""
+    return {
+        span.name: {
+            pair.key: getattr(pair.value, pair.value.WhichOneof("value"))
+            for pair in span.attributes
+        }
+        for request in taken(service, "/v1/traces")
+        for resource in ExportTraceServiceRequest.FromString(request.body).resource_spans
+        for scope in resource.scope_spans
+        for span in scope.spans
+    }
+
+
+def scores_at(service):
+    """Langfuse takes one score or a list of them."""
+    bodies = [json.loads(request.body) for request in taken(service, "/scores")]
+    return [score for body in bodies for score in (body if type(body) is list else [body])]
+
+
+def scored_run(tel, count=1):
+    with tel.dispatch("helper") as agent:
+        pass
+    for number in range(count):
+        tel.score(f"check {number}", 1.0, target=agent, explanation="It found the order.")
+
+
+@pytest.fixture
+def langfuse(monkeypatch, serve):
+    def start(answer=lambda request: as_json({}), **options):
+        service = serve(answer, **options)
+        monkeypatch.setenv("LANGFUSE_BASE_URL", service.url)
+        monkeypatch.setenv("LANGFUSE_PUBLIC_KEY", "pk-dummy")
+        monkeypatch.setenv("LANGFUSE_SECRET_KEY", "sk-dummy")
+        return service
+
+    return start
 
 
 @pytest.fixture

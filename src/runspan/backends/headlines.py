@@ -61,8 +61,18 @@ class _Headline:
 class HeadlineDialect(Dialect):
     """`keys` says how the names of the attributes start that the list of traces reads."""
 
-    def __init__(self, keys: tuple[str, ...], adapt: Callable[[EndingSpan], Attributes]) -> None:
-        super().__init__(session_id=True, adapt=lambda span: adapt(self._with_headline(span)))
+    def __init__(
+        self,
+        keys: tuple[str, ...],
+        adapt: Callable[[EndingSpan], Attributes],
+        *,
+        counts_agents: bool = True,
+    ) -> None:
+        super().__init__(
+            session_id=True,
+            counts_agents=counts_agents,
+            adapt=lambda span: adapt(self._with_headline(span)),
+        )
         self._keys = keys
         self._tops: _TopSpans | None = None
         self._of_runs: dict[str, _Headline] = {}

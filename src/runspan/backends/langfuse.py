@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timezone
 from functools import partial
 from typing import Any
@@ -11,6 +11,8 @@ from runspan.backends import showing
 from runspan.backends.headlines import HeadlineDialect
 from runspan.backends.server import Server, Verdict, basic, first_variable, without_none
 from runspan.events import Usage, kinds
+from runspan.export.signals import Signal
+from runspan.otel import foreign
 from runspan.otel import names as n
 from runspan.otel.attributes import Attributes
 from runspan.otel.profiles import Dialect, EndingSpan
@@ -18,6 +20,11 @@ from runspan.outbox.items import Unavailable
 from runspan.texts import as_text, encode
 
 _ENVIRONMENT = "LANGFUSE_TRACING_ENVIRONMENT"
+_RESOURCE_ENVIRONMENT = (
+    "langfuse.environment",
+    "deployment.environment.name",
+    "deployment.environment",
+)
 _SCORES = "/api/public/scores"
 _KEYS = ("LANGFUSE_PUBLIC_KEY", "LANGFUSE_SECRET_KEY")
 _TYPES = {
@@ -25,6 +32,7 @@ _TYPES = {
     kinds.DISPATCH: "agent",
     kinds.EMBEDDINGS: "embedding",
     kinds.OPERATION: "span",
+    kinds.REMAINDER: "generation",
     kinds.RETRIEVAL: "retriever",
     kinds.TOOL: "tool",
 }
@@ -44,7 +52,7 @@ def dialect() -> Dialect:
         "langfuse.environment": first_variable(_ENVIRONMENT),
         "langfuse.release": first_variable("LANGFUSE_RELEASE"),
     }
-    return HeadlineDialect(_HEADLINE, partial(_adapt, deployment))
+    return HeadlineDialect(_HEADLINE, partial(_adapt, deployment), counts_agents=False)
 
 
 def _adapt(deployment: Attributes, span: EndingSpan) -> Attributes:
@@ -54,11 +62,15 @@ def _adapt(deployment: Attributes, span: EndingSpan) -> Attributes:
         "user.id": span.place.identity.principal,
         n.SESSION_ID: span.place.identity.conversation_id,
     }
-    if not span.kind.generates:  # A chat's messages it reads as they are.
+    if span.kind.generates:
+        added |= _of_a_chat(span)
+    else:
         for side, shown in (("input", showing.question(span)), ("output", showing.answer(span))):
             added[f"langfuse.observation.{side}"] = shown and shown.text
     if (usage := span.usage) is not None:
-        added["langfuse.observation.usage_details"] = encode(_disjoint_counts(usage))
+        added["langfuse.observation.usage_details"] = encode(
+            _disjoint_counts(usage, span.attributes)
+        )
         if usage.cost is not None:
             added["langfuse.observation.cost_details"] = encode({"total": usage.cost})
     for key, value in showing.labels(span).items():
@@ -66,18 +78,46 @@ def _adapt(deployment: Attributes, span: EndingSpan) -> Attributes:
     return added
 
 
-def _disjoint_counts(usage: Usage) -> dict[str, int]:
+def _of_a_chat(span: EndingSpan) -> Attributes:
+    """It reads a chat's messages as they are, unless a key starts with `gen_ai.prompt`."""
+    given, added = span.attributes, {}
+    version = str(given.get(n.GEN_AI_PROMPT_VERSION, ""))
+    if n.GEN_AI_PROMPT_NAME in given or version:
+        added = {
+            "input": given.get(n.GEN_AI_INPUT_MESSAGES),
+            "output": given.get(n.GEN_AI_OUTPUT_MESSAGES),
+            "prompt.name": given.get(n.GEN_AI_PROMPT_NAME),
+            "prompt.version": int(version) if version.isdecimal() and len(version) < 16 else None,
+        }
+        if span.system and (instructions := span.system.value):
+            asked = showing.messages_in(span.input)
+            added["input"] = encode([{"role": "system", "parts": instructions}, *asked])
+    if (waited_s := given.get(n.GEN_AI_RESPONSE_TIME_TO_FIRST_CHUNK)) is not None:
+        added["completion_start_time"] = encode(_moment(span.start_ns + int(waited_s * 1e9)))
+    return {f"langfuse.observation.{name}": value for name, value in added.items()}
+
+
+def _disjoint_counts(usage: Usage, given: Mapping[str, Any]) -> dict[str, int]:
+    """A count is free unless the model has a price of that name. Claude's thinking has none."""
+
     def less(whole: int | None, *parts: int | None) -> int | None:
         return whole and max(whole - sum(filter(None, parts)), 0)
 
+    model = foreign.text(given, n.GEN_AI_RESPONSE_MODEL, n.GEN_AI_REQUEST_MODEL) or "claude"
+    reasoning = None if "claude" in model.lower() else usage.reasoning
     counts = {
         "input": less(usage.input, usage.cache_read, usage.cache_write),
         "input_cached_tokens": usage.cache_read or None,
-        "input_cache_creation": usage.cache_write or None,
-        "output": less(usage.output, usage.reasoning),
-        "output_reasoning_tokens": usage.reasoning or None,
+        "input_cache_creation": less(usage.cache_write, usage.cache_write_1h) or None,
+        "input_cache_creation_1h": usage.cache_write_1h or None,
+        "output": less(usage.output, reasoning),
+        "output_reasoning_tokens": reasoning or None,
     }
     return without_none(counts)
+
+
+def _moment(time_ns: int) -> str:
+    return datetime.fromtimestamp(time_ns / 1e9, timezone.utc).isoformat()
 
 
 class Langfuse(Server):
@@ -86,11 +126,17 @@ class Langfuse(Server):
     endpoint_variables = ("LANGFUSE_BASE_URL", "LANGFUSE_HOST")
     traces_path = "/api/public/otel/v1/traces"
     scores_per_request = 100
+    wants_prices = True  # Its own table is told of no tier and no modality.
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.url = self.api_url = self.url.removesuffix("/api/public/otel")
         self._environment = first_variable(_ENVIRONMENT)
+
+    def resource(self, signal: Signal, given: Mapping[str, Any]) -> dict[str, str]:
+        """A score must be in the environment of its span."""
+        self._environment = self._environment or foreign.text(given, *_RESOURCE_ENVIRONMENT)
+        return {}
 
     def is_switched_off(self) -> bool:
         is_disabled = (first_variable("LANGFUSE_TRACING_ENABLED") or "").lower() == "false"
@@ -123,7 +169,7 @@ class Langfuse(Server):
         is_number = verdict.value is not None
         score = {
             "id": verdict.id,
-            "timestamp": datetime.fromtimestamp(verdict.time_ns / 1e9, timezone.utc).isoformat(),
+            "timestamp": _moment(verdict.time_ns),
             "traceId": verdict.trace_id,
             "observationId": verdict.span_id,
             "name": verdict.name,

@@ -11,6 +11,7 @@ from opentelemetry.util.re import parse_env_headers
 from runspan.backends import showing
 from runspan.backends.headlines import HeadlineDialect
 from runspan.backends.server import Server, Verdict, first_variable, without_none
+from runspan.events import kinds
 from runspan.export.addresses import check_url, public
 from runspan.export.signals import Signal
 from runspan.otel import names as n
@@ -21,14 +22,16 @@ from runspan.texts import encode
 
 def dialect() -> Dialect:
     headline = (*showing.HEADLINE, "metadata", "tag.tags")
-    return HeadlineDialect(headline, _adapt)
+    return HeadlineDialect(headline, _adapt, counts_agents=False)
 
 
 def _adapt(span: EndingSpan) -> Attributes:
     added = showing.openinference(span)
     if span.kind.generates:
         added |= showing.as_value("output", showing.answer(span)) | _readable_messages(span)
-    if span.kind.model_call and span.usage is not None and span.usage.cache_write:
+    if span.kind is kinds.REMAINDER:  # It counts the tokens of no other kind.
+        added["openinference.span.kind"] = "LLM"
+    if span.usage is not None and span.usage.cache_write:
         added[n.GEN_AI_USAGE_CACHE_CREATION_INPUT_TOKENS] = span.usage.cache_write
     if labels := showing.labels(span):
         added["metadata"] = encode(labels)

@@ -372,11 +372,14 @@ class Engine:
         if prices is not None and node.kind.model_call and (node.live or self.metrics.wanted):
             result = self._priced(node, result, prices) or result
         with self.lock:
-            result, states_tokens = totals.add_up(
+            result, share = totals.add_up(
                 node, result, replayed=replayed, pricing=prices is not None
             )
+        if share.states_tokens and node.kind.agent and not self.mapper.dialect.counts_agents:
+            share = totals.Share(remainder=result.total)
         return result, Counts(
-            states_tokens=states_tokens,
+            states_tokens=share.states_tokens,
+            remainder=share.remainder,
             beneath=node.beneath.usage if node.beneath else None,
             model_calls=node.agent.model_calls,
             tool_calls=node.agent.tool_calls,

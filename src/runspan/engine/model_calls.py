@@ -61,6 +61,8 @@ def witness(drafts: Drafts, node: Node, fields: dict[str, Any]) -> None:
     draft, is_users = node.draft, node.place.source == "scope"
     if "usage" in fields and (is_users or "usage" in draft.witnessed):
         fields["usage"] = summed(draft.result.usage, fields["usage"])
+    if "billing" in fields and draft.result.billing is not None:
+        fields["billing"] = draft.result.billing.plus(fields["billing"])
     earlier, draft.witnessed = draft.witnessed, frozenset()
     drafts.record(node, fields)
     if not is_users:
@@ -93,3 +95,5 @@ def settle_foreign_span(drafts: Drafts, node: Node, usage: Usage | None) -> None
     """Another library's span of the same call has ended. If it states no tokens, ours does."""
     known = node.draft.result.usage
     drafts.record(node, {"counted_elsewhere": bool(usage), "usage": known or usage})
+    if known is None and usage is not None and usage.cost is not None:
+        drafts.record(node, {"cost_source": "estimated"})

@@ -10,13 +10,13 @@ import weakref
 from typing import TYPE_CHECKING, Any
 
 import msgspec
-from msgspec.structs import replace
 from opentelemetry import trace
 from opentelemetry.context import Context
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
 
 from runspan.engine import context, model_calls, totals
 from runspan.engine.nodes import Node
+from runspan.engine.prices import Call
 from runspan.faults import GuardedBlock, Reporter, guarded
 from runspan.otel import foreign
 
@@ -93,11 +93,11 @@ def _ended(found: _Neighbour, attributes: foreign.Attributes, start_ns: int) -> 
         return
     found.mark_counted()
     if not node.kind.model_call:
-        estimate = engine.prices.estimate_span(attributes, start_ns) if engine.prices else None
-        if usage is not None and estimate is not None:
-            usage = replace(usage, cost=estimate)
+        estimate = None
+        if engine.prices and usage and usage.cost is None and foreign.is_model_call(attributes):
+            estimate = engine.prices.estimate(Call.on_span(attributes, usage, start_ns))
         with engine.lock:
-            totals.add_foreign(node, usage, estimated=estimate is not None)
+            totals.add_foreign(node, usage, estimate)
     elif not node.ended:
         model_calls.settle_foreign_span(engine.drafts, node, usage)
 

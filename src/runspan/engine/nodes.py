@@ -59,7 +59,7 @@ class Beneath(msgspec.Struct, eq=False, gc=False):
 
     usage: Usage | None = None
     spenders: int = 0  # model calls and agents that are still open
-    on_spans: bool = False  # whether any of their spans has `gen_ai.usage.*`
+    on_spans: Usage | None = None  # the part that their spans have in `gen_ai.usage.*`
     lacks_usage: bool = False
     unpriced: int = 0  # scopes whose cost is unknown
     estimates: int = 0  # scopes whose cost is an estimate

@@ -134,6 +134,11 @@ class Scores:
 
     def on(self, judged: Judged, scored: Scored, *, source: str) -> None:
         hub, run, place = self._engine.hub, judged.run, judged.place
+        if judged.node is None or judged.node.ended:
+            place = self._as_bound(
+                replace(place, labels=place.labels or (run.root or place).labels)
+            )
+        self._measure(place, scored)
         listeners = hub.listeners(place, judged.node.channels if judged.node else ())
         if not run.sampled and not listeners:
             return
@@ -164,7 +169,23 @@ class Scores:
             span_id=ids.span_hex(made.span_id) if made else random_hex(8),
         )
         scored = replace(scored, id=place.span_id, span_id=place.span_id)
+        self._measure(self._as_bound(place), scored)
         hub.publish(hub.listeners(place, ()), place, scored, "score", "minimal")
+
+    def _as_bound(self, place: Place) -> Place:
+        """A late score inside `bind` has that identity and those labels, where its run has none."""
+        who, labels = identity.bound_in(context.current()[0], self._engine)
+        return replace(
+            place,
+            identity=identity.over(replace(who, conversation_id=None), place.identity),
+            labels={**labels, **(place.labels or {})} if labels else place.labels,
+        )
+
+    def _measure(self, place: Place, scored: Scored) -> None:
+        metrics = self._engine.metrics
+        metrics.look_for_provider()
+        if metrics.wanted:
+            metrics.scored(place, scored.payload)
 
     def _gated(self, scored: Scored, now: int) -> Scored:
         explanation = self._engine.gate.admit(scored.payload.explanation, "explanation")

@@ -7,14 +7,14 @@ work beneath it still has the tokens spent so far.
 from __future__ import annotations
 
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from runspan.engine.nodes import Beneath, Node
-from runspan.engine.prices import Prices
+from runspan.engine.prices import Call, Estimate, Prices
 from runspan.events import Result, Usage, UsageReport
-from runspan.events.usage import beyond, has_tokens, larger, summed, usage_in
+from runspan.events.usage import beyond, excess, has_tokens, larger, summed, usage_in
 
 _UNNAMED = (None, None)
 _BEFORE_FALLBACK = "before a fallback"
@@ -61,24 +61,54 @@ def with_reports(node: Node, result: Result) -> Result:
 
 
 def priced(node: Node, result: Result, prices: Prices) -> Result:
-    """A model call's result, with an estimate in its total unless its cost is known."""
-    usage, asked = result.total or result.usage, node.started.payload
-    if usage is None or usage.cost is not None or result.cached or node.beneath is not None:
+    """A model call's result, with an estimate in its total unless its cost was reported."""
+    usage, asked = result.total or result.usage or Usage(), node.started.payload
+    is_settled = usage.cost is not None and (result.total or result.cost_source != "estimated")
+    if is_settled or result.cached or node.beneath is not None:
         return result
-    cost = prices.estimate(
-        usage,
-        models=(result.response_model, node.place.name),
+    call = Call(
+        usage=usage,
+        billing=result.billing,
+        answered_by=result.response_model,
+        asked_for=node.place.name,
         provider=result.provider or getattr(asked, "provider", None),
         address=result.server_address or getattr(asked, "server_address", None),
         time_ns=node.start_ns,
     )
-    if cost is None:
+    if (estimate := prices.estimate(call)) is None:
         return result
-    return replace(result, total=replace(usage, cost=cost), cost_source="estimated")
+    return replace(
+        result,
+        usage=result.usage and replace(result.usage, cost=None),
+        total=replace(usage, cost=estimate.cost),
+        cost_source="estimated",
+        cost_complete=None if estimate.is_complete else False,
+    )
 
 
-def add_up(node: Node, result: Result, *, replayed: bool, pricing: bool) -> tuple[Result, bool]:
-    """The result with its total, and whether its span is the one to state the tokens."""
+class Share(NamedTuple):
+    """Where the tokens go that no span beneath has: on the scope's own span, or on an extra one."""
+
+    states_tokens: bool = False
+    remainder: Usage | None = None
+
+
+def _share(node: Node, result: Result, total: Usage | None, *, pricing: bool) -> Share:
+    kind, beneath = node.kind, node.beneath or _NOTHING
+    spends = kind.model_call or kind.agent
+    if total is None or beneath.spenders or result.counted_elsewhere:
+        return Share()
+    if spends and not has_tokens(beneath.on_spans):
+        return Share(states_tokens=True)
+    if not (spends or node.open_parent() is None):
+        return Share()
+    if beneath.unpriced and not pricing:  # A back end prices those calls itself.
+        total = replace(total, cost=None)
+    return Share(remainder=excess(total, beneath.on_spans))
+
+
+def add_up(node: Node, result: Result, *, replayed: bool, pricing: bool) -> tuple[Result, Share]:
+    """The result with its total, and which span is to state the tokens."""
     kind, beneath = node.kind, node.beneath or _NOTHING
     total = result.usage
     if beneath.usage or result.total:
@@ -86,13 +116,11 @@ def add_up(node: Node, result: Result, *, replayed: bool, pricing: bool) -> tupl
     reported_cost = _reported_cost(result)
     if total is not None and reported_cost is not None and beneath.estimates:
         total = replace(total, cost=reported_cost)
-    spends = kind.model_call or kind.agent
-    states_tokens = (
-        spends
-        and total is not None
-        and not (beneath.on_spans or beneath.spenders or result.counted_elsewhere)
-    )
+    share = _share(node, result, total, pricing=pricing)
     own = total if beneath.usage is None else beyond(total, beneath.usage)
+    stated = share.remainder
+    if share.states_tokens or result.counted_elsewhere:
+        stated = excess(total, beneath.on_spans) if beneath.on_spans else total
     own_tokens = own is not None and bool(own.input or own.output)
     unknown = kind.model_call and node.beneath is None and not (has_tokens(total) or result.cached)
     # A figure of the scope's own that exceeds what was counted beneath covers what that lacked.
@@ -104,9 +132,8 @@ def add_up(node: Node, result: Result, *, replayed: bool, pricing: bool) -> tupl
     while above is not None:
         sums = above.beneath = above.beneath or Beneath()
         sums.usage = summed(sums.usage, own)
-        sums.spenders -= spends
-        if has_tokens(total) and (states_tokens or result.counted_elsewhere):
-            sums.on_spans = True
+        sums.on_spans = summed(sums.on_spans, stated)
+        sums.spenders -= kind.model_call or kind.agent
         if unknown or result.usage_complete is False:
             sums.lacks_usage = True
         sums.unpriced += unpriced - beneath.unpriced
@@ -121,7 +148,7 @@ def add_up(node: Node, result: Result, *, replayed: bool, pricing: bool) -> tupl
         changes["cost_source"] = "estimated" if estimates else "reported"
     if kind.totals and (unpriced or beneath.spenders) and (pricing or "cost_source" in changes):
         changes["cost_complete"] = False
-    return replace(result, **changes) if changes else result, states_tokens
+    return replace(result, **changes) if changes else result, share
 
 
 def _reported_cost(result: Result) -> float | None:
@@ -146,12 +173,14 @@ def _cost_gaps(
     return unpriced, max(beneath.estimates, estimated)
 
 
-def add_foreign(node: Node, usage: Usage | None, *, estimated: bool) -> None:
-    """Adds a model call that another library's span states, beneath `node`."""
+def add_foreign(node: Node, usage: Usage | None, estimate: Estimate | None) -> None:
+    """Adds a model call that another library's span states. A cost there is an estimate."""
+    spent = replace(usage, cost=estimate.cost) if usage and estimate else usage
+    has_cost = spent is not None and spent.cost is not None
     for above in node.upwards():
         sums = above.beneath = above.beneath or Beneath()
-        sums.usage = summed(sums.usage, usage)
-        sums.on_spans |= usage is not None
+        sums.usage = summed(sums.usage, spent)
+        sums.on_spans = summed(sums.on_spans, spent)
         sums.lacks_usage |= usage is None
-        sums.unpriced += usage is None or usage.cost is None
-        sums.estimates += estimated
+        sums.unpriced += not has_cost or (estimate is not None and not estimate.is_complete)
+        sums.estimates += has_cost

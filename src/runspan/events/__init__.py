@@ -49,10 +49,11 @@ from runspan.events.rows import (
     Validation,
 )
 from runspan.events.stream import Ended, Envelope, Event, Noted, Score, Scored, Started
-from runspan.events.usage import Usage
+from runspan.events.usage import Billing, ModelUsage, Usage
 
 __all__ = [
     "Attempt",
+    "Billing",
     "Budget",
     "Chat",
     "Check",
@@ -71,6 +72,7 @@ __all__ = [
     "Finding",
     "Issue",
     "ModelRoute",
+    "ModelUsage",
     "Noted",
     "Operation",
     "Pause",

@@ -71,6 +71,8 @@ class Chat(Payload, frozen=True):
     server_port: Count | None = None
     prompt_name: str | None = None
     prompt_version: str | None = None
+    service_tier: str | None = None
+    guardrail_id: str | None = None
 
 
 class Tool(Payload, frozen=True):
@@ -128,6 +130,7 @@ _MODEL_CALL = (
     "request_id",
     "retries",
     "cached",
+    "billing",
 )
 
 
@@ -227,6 +230,8 @@ RETRIEVAL = Kind(
     content="search",
 )
 OPERATION = Kind(name="operation", payload=Operation, titled=False, outcomes=_ALWAYS_POSSIBLE)
+# No scope is of this kind. Its span has the tokens that a scope reported beyond the calls beneath.
+REMAINDER = Kind(name="usage", payload=Operation)
 
 KINDS = {
     kind.name: kind

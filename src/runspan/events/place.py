@@ -53,6 +53,7 @@ class Counts(msgspec.Struct, frozen=True, gc=False):
 
     states_tokens: bool = False  # whether this span is the one to have `gen_ai.usage.*`
     beneath: Usage | None = None  # the part of the total that other scopes have counted
+    remainder: Usage | None = None  # the part that needs a span of its own, since none states it
     model_calls: int = 0
     tool_calls: int = 0
     omitted_events: int = 0

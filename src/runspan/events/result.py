@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Literal
 
 from runspan.events.payload import Payload
-from runspan.events.usage import Amount, Count, Usage
+from runspan.events.usage import Amount, Billing, Count, Usage
 
 Outcome = Literal["done", "failed", "cancelled", "skipped", "rejected", "paused", "abandoned"]
 Reason = Literal[
@@ -62,3 +62,4 @@ class Result(Payload, frozen=True):
     cost_complete: bool | None = None
     cost_source: Literal["reported", "estimated"] | None = None
     counted_elsewhere: bool | None = None
+    billing: Billing | None = None

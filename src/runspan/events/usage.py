@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import operator
+from collections import Counter
 from collections.abc import Callable
 from typing import Annotated, Any
 
 import msgspec
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
 Amount = Annotated[float, msgspec.Meta(ge=0, le=1e300)]
+
+_ROUNDING = 1e-9  # Sums of costs differ by this much, according to their order.
 
 
 class Usage(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -27,6 +30,34 @@ class Usage(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     reasoning: Count | None = None
     cost: Amount | None = None
     cache_write_1h: Count | None = None
+
+
+class ModelUsage(msgspec.Struct, frozen=True):
+    """The part of a call's usage that one model spent."""
+
+    model: str
+    usage: Usage
+
+
+class Billing(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What a reply says of its price, beside its `Usage`.
+
+    `units` counts tokens by modality and the uses of the provider's own tools, under names such
+    as "input_audio_tokens" and "web_searches". `other_models` has the steps that another model
+    took than the one that answered, such as an advisor.
+    """
+
+    service_tier: str | None = None
+    speed: str | None = None
+    inference_geo: str | None = None
+    units: dict[str, Count | Amount] | None = None
+    other_models: tuple[ModelUsage, ...] | None = None
+
+    def plus(self, later: Billing) -> Billing:
+        """The billing of two replies to one call."""
+        units = Counter(self.units) + Counter(later.units)
+        steps = (*(self.other_models or ()), *(later.other_models or ()))
+        return replace(later, units=dict(units) or None, other_models=steps or None)
 
 
 def usage_in(report: object) -> Usage:
@@ -49,6 +80,15 @@ def larger(one: Usage | None, other: Usage | None) -> Usage | None:
 def _combined(one: Usage, other: Usage, combine: Callable[[Any, Any], Any]) -> Usage:
     pairs = zip(astuple(one), astuple(other), strict=True)
     return Usage(*[b if a is None else a if b is None else combine(a, b) for a, b in pairs])
+
+
+def excess(whole: Usage | None, part: Usage | None) -> Usage | None:
+    """The same as `beyond`, with only the figures in which `whole` is the larger."""
+    if (difference := beyond(whole, part)) is None or whole is None:
+        return None
+    pairs = zip(astuple(difference), astuple(whole), strict=True)
+    more = [value if known and value > _ROUNDING else None for value, known in pairs]
+    return Usage(*more) if any(more) else None
 
 
 def beyond(whole: Usage | None, part: Usage | None) -> Usage | None:

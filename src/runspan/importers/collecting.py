@@ -157,6 +157,7 @@ def _conclude(row: Row, result: Mapping[str, Any]) -> None:
     row.usage = larger(result.get("usage"), result.get("total"))
     if row.usage_by_model and "total" not in result:
         row.usage = larger(row.usage, reduce(summed, row.usage_by_model.values(), None))
+    row.billing, row.asked_for = result.get("billing"), result.get("model") or row.model
     row.model = result.get("response_model") or result.get("model") or row.model
     if "total" in result:  # It is an event of runspan's own.
         row.provider = result["provider"] or row.provider

@@ -54,7 +54,8 @@ def _begin(host: Host, client: Any, operation: str, given: dict[str, Any]) -> Mo
     if operation.startswith("InvokeModel"):
         embeds = "embed" in given.get("modelId", "")
         api = wire.INVOKE_MODEL_EMBEDDINGS if embeds else wire.INVOKE_MODEL
-        body = {**_decoded(given.get("body")), "modelId": given.get("modelId")}
+        named = {name: given.get(name) for name in ("modelId", "guardrailIdentifier")}
+        body = _decoded(given.get("body")) | named
     body = {**body, "stream": operation.endswith("Stream")}
     return host.model_call(api, body, provider="aws.bedrock", url=client.meta.endpoint_url)
 
@@ -94,7 +95,8 @@ def _read_body(call: ModelCall, result: dict[str, Any]) -> None:
     result["body"] = _Copy(_Replay(data), len(data))
     headers = read(result, "ResponseMetadata", "HTTPHeaders") or {}
     counts = {name: int(headers[key]) for name, key in _COUNT_HEADERS.items() if key in headers}
-    call.reply(_decoded(data) | ({METRICS: counts} if counts else {}))
+    beside = {METRICS: counts, "serviceTier": result.get("serviceTier")}
+    call.reply(_decoded(data) | {name: value for name, value in beside.items() if value})
 
 
 class _Replay(io.BytesIO):

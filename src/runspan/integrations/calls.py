@@ -180,6 +180,7 @@ class ModelCall:
             self.unreadable()
         if self._claim.superseded:
             fields.pop("usage", None)
+            fields.pop("billing", None)
             self._state(**fields)
             return
         if not self._claim.is_first and scope.has("error_type"):  # an earlier try of the same chat

@@ -136,7 +136,9 @@ class _Chunks:
         self._received = received
 
     def event(self, chunk: Any) -> None:
-        self._call.event({name: read(chunk, name) for name in ("id", "model", "choices")})
+        self._call.event(
+            {name: read(chunk, name) for name in ("id", "model", "choices", "service_tier")}
+        )
 
     def drained(self) -> None:
         self._add_usage()

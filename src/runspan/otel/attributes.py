@@ -9,9 +9,11 @@ import msgspec
 from msgspec.structs import astuple
 from opentelemetry.trace import SpanKind
 
-from runspan.events import Content, Noted, Result, Scored, Usage, kinds
+from runspan.events import Billing, Content, Noted, Result, Scored, Usage, kinds
 from runspan.events.kinds import KINDS, Kind
+from runspan.otel import foreign
 from runspan.otel import names as n
+from runspan.texts import encode
 
 Attributes = dict[str, Any]
 
@@ -43,6 +45,8 @@ _REQUEST = {
     "encoding_formats": n.GEN_AI_REQUEST_ENCODING_FORMATS,
     "prompt_name": n.GEN_AI_PROMPT_NAME,
     "prompt_version": n.GEN_AI_PROMPT_VERSION,
+    "service_tier": n.OPENAI_REQUEST_SERVICE_TIER,
+    "guardrail_id": n.AWS_BEDROCK_GUARDRAIL_ID,
 }
 _TRANSFER = {"transfer_to": n.GEN_AI_TRANSFER_TARGET_NAME, "transfer_mode": n.GEN_AI_TRANSFER_MODE}
 _TOOL = {
@@ -167,6 +171,17 @@ def tokens(usage: Usage, with_parts: bool) -> Attributes:
             found[n.RUNSPAN_USAGE_CACHE_WRITE_1H_TOKENS] = usage.cache_write_1h
         if usage.reasoning:
             found[n.GEN_AI_USAGE_REASONING_OUTPUT_TOKENS] = usage.reasoning
+    return found
+
+
+def billing(given: Billing, provider: str | None, states_tokens: bool) -> Attributes:
+    found = known(given, foreign.TERMS)
+    if provider in ("openai", "azure.ai.openai") and given.service_tier:
+        found[n.OPENAI_RESPONSE_SERVICE_TIER] = found.pop(n.RUNSPAN_RESPONSE_SERVICE_TIER)
+    if states_tokens and given.units:
+        found |= {foreign.UNITS[u]: count for u, count in given.units.items() if u in foreign.UNITS}
+    if given.other_models:
+        found[n.RUNSPAN_USAGE_OTHER_MODELS] = encode(given.other_models)
     return found
 
 

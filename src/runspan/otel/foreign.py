@@ -5,10 +5,13 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, Literal, get_args
 
-from runspan.events import Usage, kinds
+import msgspec
+
+from runspan.events import Billing, ModelUsage, Usage, kinds
 from runspan.events.kinds import KINDS, Kind
 from runspan.events.stream import Note
 from runspan.otel import names as n
@@ -64,6 +67,25 @@ _USAGE = {
     "reasoning": n.GEN_AI_USAGE_REASONING_OUTPUT_TOKENS,
     "cache_write_1h": n.RUNSPAN_USAGE_CACHE_WRITE_1H_TOKENS,
 }
+
+# The fields of a `Billing`, and its units by genai-prices's names, each with its attribute.
+TERMS = {
+    "service_tier": n.RUNSPAN_RESPONSE_SERVICE_TIER,
+    "speed": n.RUNSPAN_RESPONSE_SPEED,
+    "inference_geo": n.RUNSPAN_RESPONSE_INFERENCE_GEO,
+}
+MODALITIES = ("text", "image", "audio", "video")
+FEES = ("web_searches", "storage_searches", "code_executions", "other_charges")
+UNITS = {unit: f"runspan.usage.{unit}" for unit in (*FEES, "input_audio_seconds")} | {
+    unit: f"{'runspan' if modality == 'video' else 'gen_ai'}.usage.{modality}.{name}"
+    for modality in MODALITIES
+    for unit, name in (
+        (f"input_{modality}_tokens", "input_tokens"),
+        (f"output_{modality}_tokens", "output_tokens"),
+        (f"cache_{modality}_read_tokens", "cache_read.input_tokens"),
+    )
+}
+_UNIT_KEYS = frozenset(UNITS.values())
 
 # The attributes that say what a span is, and their words for our kinds.
 _KIND_KEYS = (
@@ -193,6 +215,21 @@ def usage_of(attributes: Attributes) -> Usage | None:
         if (count := number(attributes, names_of(key))) is not None
     }
     return Usage(**counts, cost=number(attributes, COST)) if counts else None
+
+
+def billing_of(attributes: Attributes) -> Billing:
+    steps = None
+    if listed := text(attributes, n.RUNSPAN_USAGE_OTHER_MODELS):
+        with suppress(ValueError):
+            steps = msgspec.json.decode(listed, type=tuple[ModelUsage, ...])
+    stated = UNITS.items() if not _UNIT_KEYS.isdisjoint(attributes) else ()
+    return Billing(
+        service_tier=text(attributes, n.OPENAI_RESPONSE_SERVICE_TIER, TERMS["service_tier"]),
+        speed=text(attributes, TERMS["speed"]),
+        inference_geo=text(attributes, TERMS["inference_geo"]),
+        units={unit: count for unit, key in stated if (count := number(attributes, [key]))} or None,
+        other_models=steps,
+    )
 
 
 def is_model_call(attributes: Attributes) -> bool:

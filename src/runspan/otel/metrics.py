@@ -1,27 +1,31 @@
-"""Metrics for every run, sampled or not. They never carry ids, task names or identity."""
+"""Metrics for every run, sampled or not. They have no id or identity that was not asked for."""
 
 from __future__ import annotations
 
 from typing import Any
 
 from runspan._version import __version__
-from runspan.events import Dispatch, Ended, Result, Started, Tool, Usage, kinds
+from runspan.events import Dispatch, Ended, Result, Score, Started, Tool, Usage, kinds
 from runspan.events.kinds import Kind
 from runspan.events.place import Counts, Place
+from runspan.events.usage import excess
 from runspan.faults import Reporter
 from runspan.otel import attributes
 from runspan.otel import names as n
 from runspan.otel.attributes import Attributes
+from runspan.otel.metric_labels import MetricLabels
 from runspan.otel.profiles import SCHEMA_URL
 
 _INFERENCE = "gen_ai.client.inference"
 _EMBEDDINGS = "gen_ai.client.embeddings"
+# Each count of a `Usage` with its counter, and the unit that has its part of one modality.
 _BY_MODALITY = {
-    "input": f"{_INFERENCE}.usage.input_tokens",
-    "output": f"{_INFERENCE}.usage.output_tokens",
-    "cache_read": f"{_INFERENCE}.usage.cache_read.input_tokens",
-    "cache_write": f"{_INFERENCE}.usage.cache_write.input_tokens",
+    "input": (f"{_INFERENCE}.usage.input_tokens", "input_{}_tokens"),
+    "output": (f"{_INFERENCE}.usage.output_tokens", "output_{}_tokens"),
+    "cache_read": (f"{_INFERENCE}.usage.cache_read.input_tokens", "cache_{}_read_tokens"),
+    "cache_write": (f"{_INFERENCE}.usage.cache_write.input_tokens", "cache_{}_write_tokens"),
 }
+_MODALITIES = ("text", "image", "audio")  # The conventions have no others.
 _REASONING = f"{_INFERENCE}.usage.reasoning.output_tokens"
 _OLDER = {
     f"{_INFERENCE}.duration": "gen_ai.client.operation.duration",
@@ -36,7 +40,13 @@ class Metrics:
     """`wanted` is False while nothing would hear a measurement, so that none is worked out."""
 
     def __init__(
-        self, provider: Any, scope_name: str, *, older_names: bool, report: Reporter
+        self,
+        provider: Any,
+        scope_name: str,
+        *,
+        older_names: bool,
+        labels: MetricLabels,
+        report: Reporter,
     ) -> None:
         from opentelemetry import metrics
 
@@ -44,6 +54,7 @@ class Metrics:
         self._meter = metrics.get_meter(scope_name, __version__, provider, SCHEMA_URL)
         self._instruments: dict[str, Any] = {}
         self._older_names = older_names
+        self._labels = labels
         self._report = report
         self.wanted = provider is not None
         self.look_for_provider()
@@ -82,19 +93,21 @@ class Metrics:
         result, seconds = ended.payload, (ended.duration_ns or 0) / 1e9
         error = {} if result.error_type is None else {n.ERROR_TYPE: result.error_type}
         if isinstance(started.payload, Tool):
-            self._tool(place, started.payload, seconds, error)
+            self._tool(place, started.payload, seconds, _ending(result))
         elif kind.model_call:
-            self._model_call(kind, started, ended, counts, error)
+            self._model_call(kind, place, started, ended, counts, error)
         elif kind.content == "messages":
-            self._agent(kind, place, started, ended, counts, error)
+            self._agent(kind, place, started, ended, counts, _ending(result))
         elif kind.operation:
             self.record(f"gen_ai.{kind.operation}.duration", seconds, _operation(kind) | error)
         self._own_metrics(kind, place, result, seconds)
         if result.total is not None and result.total is not counts.beneath:
-            self._spending(kind, started, result, counts.beneath or Usage())
+            self._spending(kind, place, started, result, excess(result.total, counts.beneath))
 
     def _own_metrics(self, kind: Kind, place: Place, result: Result, seconds: float) -> None:
         labels: Attributes = {n.RUNSPAN_OUTCOME: result.outcome}
+        if kind.content == "messages":
+            labels |= self._labels.of(place)
         if (executions := f"runspan.{kind.name}.executions") in n.METRICS:
             self.record(executions, 1, labels)
         if (duration := f"runspan.{kind.name}.duration") in n.METRICS:
@@ -131,10 +144,18 @@ class Metrics:
         elif self._older_names:
             named = attributes.known(place, {"name": n.GEN_AI_WORKFLOW_NAME})
             self.record("gen_ai.invoke_workflow.duration", seconds, named | error)
-        self.record("gen_ai.invoke_agent.duration", seconds, labels | error)
+        self.record(
+            "gen_ai.invoke_agent.duration", seconds, labels | error | self._labels.of(place)
+        )
 
     def _model_call(
-        self, kind: Kind, started: Started, ended: Ended, counts: Counts, error: Attributes
+        self,
+        kind: Kind,
+        place: Place,
+        started: Started,
+        ended: Ended,
+        counts: Counts,
+        error: Attributes,
     ) -> None:
         result, prefix = ended.payload, _INFERENCE if kind.generates else _EMBEDDINGS
         labels = _model_labels(kind, started, result)
@@ -143,6 +164,7 @@ class Metrics:
             self.record(f"{_INFERENCE}.time_to_first_chunk", result.time_to_first_chunk, labels)
         if counts.beneath is not None:  # The model call beneath this one has been recorded.
             return
+        labels = labels | self._labels.of(place)
         for side in ("input", "output") if kind.generates else ("input",):
             count = getattr(result.total, side, None)
             # The conventions' histograms cover every call, and take 0 for unknown.
@@ -151,21 +173,53 @@ class Metrics:
                 typed = labels | attributes.older(labels) | {n.GEN_AI_TOKEN_TYPE: side}
                 self.record("gen_ai.client.token.usage", count, typed)
 
-    def _spending(self, kind: Kind, started: Started, result: Result, beneath: Usage) -> None:
-        """Counts what the scopes beneath have not counted already."""
-        labels = _model_labels(kind, started, result)
+    def _spending(
+        self, kind: Kind, place: Place, started: Started, result: Result, own: Usage | None
+    ) -> None:
+        """`own` is what the scopes beneath have not counted already."""
+        if own is None:
+            return
+        labels = _model_labels(kind, started, result) | self._labels.of(place)
+        if own.cost:
+            source = {n.RUNSPAN_USAGE_COST_SOURCE: result.cost_source or "reported"}
+            self.record("runspan.usage.cost", own.cost, labels | source)
+        if kind.model_call and not kind.generates:
+            return
+        if own.reasoning:
+            self.record(_REASONING, own.reasoning, labels)
+        units = result.billing and result.billing.units
+        for field, (name, unit) in _BY_MODALITY.items():
+            rest = getattr(own, field) or 0
+            for modality in _MODALITIES if units else ():
+                if units and (count := min(units.get(unit.format(modality), 0), rest)):
+                    self.record(name, count, labels | {n.GEN_AI_TOKEN_MODALITY: modality})
+                    rest -= count
+            if rest:
+                self.record(name, rest, labels | {n.GEN_AI_TOKEN_MODALITY: "unknown"})
 
-        def count(name: str, field: str, more: Attributes) -> None:
-            own = (getattr(result.total, field) or 0) - (getattr(beneath, field) or 0)
-            if own > 0:
-                self.record(name, own, labels | more)
+    def scored(self, place: Place, score: Score) -> None:
+        """A histogram takes no negative value, so what is below zero has a counter of its own."""
+        name = self._labels.capped(n.GEN_AI_EVALUATION_NAME, score.name)
+        labels = {n.GEN_AI_EVALUATION_NAME: name} | self._labels.of(place)
+        if score.value is not None:
+            self.record("runspan.score", max(score.value, 0), labels)
+            if score.value < 0:
+                self.record("runspan.score.below_zero", -score.value, labels)
+        verdict: Attributes = {}
+        if score.label:
+            key = n.GEN_AI_EVALUATION_SCORE_LABEL
+            verdict[key] = self._labels.capped(key, score.label)
+        if score.value is not None and score.threshold is not None:
+            verdict[n.RUNSPAN_EVAL_PASSED] = score.value >= score.threshold
+        if verdict:
+            self.record("runspan.score.verdicts", 1, labels | verdict)
 
-        source = {n.RUNSPAN_USAGE_COST_SOURCE: result.cost_source or "reported"}
-        count("runspan.usage.cost", "cost", source)
-        if kind.generates or not kind.model_call:
-            count(_REASONING, "reasoning", {})
-            for field, name in _BY_MODALITY.items():
-                count(name, field, {n.GEN_AI_TOKEN_MODALITY: "unknown"})
+
+def _ending(result: Result) -> Attributes:
+    """The conventions mark only a failure, and a call that never ran must not look like success."""
+    if result.error_type is not None:
+        return {n.ERROR_TYPE: result.error_type, n.RUNSPAN_OUTCOME: result.outcome}
+    return {} if result.outcome == "done" else {n.RUNSPAN_OUTCOME: result.outcome}
 
 
 def _operation(kind: Kind) -> Attributes:

@@ -34,6 +34,18 @@ GEN_AI_USAGE_OUTPUT_TOKENS = "gen_ai.usage.output_tokens"
 GEN_AI_USAGE_CACHE_READ_INPUT_TOKENS = "gen_ai.usage.cache_read.input_tokens"
 GEN_AI_USAGE_CACHE_WRITE_INPUT_TOKENS = "gen_ai.usage.cache_write.input_tokens"
 GEN_AI_USAGE_REASONING_OUTPUT_TOKENS = "gen_ai.usage.reasoning.output_tokens"
+GEN_AI_USAGE_TEXT_INPUT_TOKENS = "gen_ai.usage.text.input_tokens"
+GEN_AI_USAGE_TEXT_OUTPUT_TOKENS = "gen_ai.usage.text.output_tokens"
+GEN_AI_USAGE_TEXT_CACHE_READ_INPUT_TOKENS = "gen_ai.usage.text.cache_read.input_tokens"
+GEN_AI_USAGE_IMAGE_INPUT_TOKENS = "gen_ai.usage.image.input_tokens"
+GEN_AI_USAGE_IMAGE_OUTPUT_TOKENS = "gen_ai.usage.image.output_tokens"
+GEN_AI_USAGE_IMAGE_CACHE_READ_INPUT_TOKENS = "gen_ai.usage.image.cache_read.input_tokens"
+GEN_AI_USAGE_AUDIO_INPUT_TOKENS = "gen_ai.usage.audio.input_tokens"
+GEN_AI_USAGE_AUDIO_OUTPUT_TOKENS = "gen_ai.usage.audio.output_tokens"
+GEN_AI_USAGE_AUDIO_CACHE_READ_INPUT_TOKENS = "gen_ai.usage.audio.cache_read.input_tokens"
+OPENAI_REQUEST_SERVICE_TIER = "openai.request.service_tier"
+OPENAI_RESPONSE_SERVICE_TIER = "openai.response.service_tier"
+AWS_BEDROCK_GUARDRAIL_ID = "aws.bedrock.guardrail.id"
 GEN_AI_TOKEN_MODALITY = "gen_ai.token.modality"
 GEN_AI_INPUT_MESSAGES = "gen_ai.input.messages"
 GEN_AI_OUTPUT_MESSAGES = "gen_ai.output.messages"
@@ -93,6 +105,18 @@ RUNSPAN_USAGE_COMPLETE = "runspan.usage.complete"
 RUNSPAN_USAGE_COST_COMPLETE = "runspan.usage.cost_complete"
 RUNSPAN_USAGE_COST_SOURCE = "runspan.usage.cost_source"
 RUNSPAN_USAGE_CACHE_WRITE_1H_TOKENS = "runspan.usage.cache_write_1h_tokens"
+RUNSPAN_RESPONSE_SERVICE_TIER = "runspan.response.service_tier"
+RUNSPAN_RESPONSE_SPEED = "runspan.response.speed"
+RUNSPAN_RESPONSE_INFERENCE_GEO = "runspan.response.inference_geo"
+RUNSPAN_USAGE_VIDEO_INPUT_TOKENS = "runspan.usage.video.input_tokens"
+RUNSPAN_USAGE_VIDEO_OUTPUT_TOKENS = "runspan.usage.video.output_tokens"
+RUNSPAN_USAGE_VIDEO_CACHE_READ_INPUT_TOKENS = "runspan.usage.video.cache_read.input_tokens"
+RUNSPAN_USAGE_WEB_SEARCHES = "runspan.usage.web_searches"
+RUNSPAN_USAGE_STORAGE_SEARCHES = "runspan.usage.storage_searches"
+RUNSPAN_USAGE_CODE_EXECUTIONS = "runspan.usage.code_executions"
+RUNSPAN_USAGE_OTHER_CHARGES = "runspan.usage.other_charges"
+RUNSPAN_USAGE_INPUT_AUDIO_SECONDS = "runspan.usage.input_audio_seconds"
+RUNSPAN_USAGE_OTHER_MODELS = "runspan.usage.other_models"
 RUNSPAN_REQUEST_ID = "runspan.request.id"
 RUNSPAN_REQUEST_RETRIES = "runspan.request.retries"
 RUNSPAN_RESPONSE_CACHED = "runspan.response.cached"
@@ -106,6 +130,7 @@ RUNSPAN_FINDING_OVERFLOW_WRITTEN = "runspan.finding.overflow.written"
 RUNSPAN_FINDING_OVERFLOW_OMITTED = "runspan.finding.overflow.omitted"
 RUNSPAN_EVAL_TARGET = "runspan.eval.target"
 RUNSPAN_EVAL_TARGET_REF = "runspan.eval.target_ref"
+RUNSPAN_EVAL_PASSED = "runspan.eval.passed"
 RUNSPAN_EVAL_THRESHOLD = "runspan.eval.threshold"
 RUNSPAN_EVAL_EVALUATOR = "runspan.eval.evaluator"
 RUNSPAN_EVAL_UNPARENTED = "runspan.eval.unparented"
@@ -151,6 +176,18 @@ TYPES = {
     "gen_ai.usage.cache_read.input_tokens": "int",
     "gen_ai.usage.cache_write.input_tokens": "int",
     "gen_ai.usage.reasoning.output_tokens": "int",
+    "gen_ai.usage.text.input_tokens": "int",
+    "gen_ai.usage.text.output_tokens": "int",
+    "gen_ai.usage.text.cache_read.input_tokens": "int",
+    "gen_ai.usage.image.input_tokens": "int",
+    "gen_ai.usage.image.output_tokens": "int",
+    "gen_ai.usage.image.cache_read.input_tokens": "int",
+    "gen_ai.usage.audio.input_tokens": "int",
+    "gen_ai.usage.audio.output_tokens": "int",
+    "gen_ai.usage.audio.cache_read.input_tokens": "int",
+    "openai.request.service_tier": "string",
+    "openai.response.service_tier": "string",
+    "aws.bedrock.guardrail.id": "string",
     "gen_ai.token.modality": "string",
     "gen_ai.input.messages": "any",
     "gen_ai.output.messages": "any",
@@ -210,6 +247,18 @@ TYPES = {
     "runspan.usage.cost_complete": "boolean",
     "runspan.usage.cost_source": "string",
     "runspan.usage.cache_write_1h_tokens": "int",
+    "runspan.response.service_tier": "string",
+    "runspan.response.speed": "string",
+    "runspan.response.inference_geo": "string",
+    "runspan.usage.video.input_tokens": "int",
+    "runspan.usage.video.output_tokens": "int",
+    "runspan.usage.video.cache_read.input_tokens": "int",
+    "runspan.usage.web_searches": "int",
+    "runspan.usage.storage_searches": "int",
+    "runspan.usage.code_executions": "int",
+    "runspan.usage.other_charges": "int",
+    "runspan.usage.input_audio_seconds": "double",
+    "runspan.usage.other_models": "string",
     "runspan.request.id": "string",
     "runspan.request.retries": "int",
     "runspan.response.cached": "boolean",
@@ -223,6 +272,7 @@ TYPES = {
     "runspan.finding.overflow.omitted": "int",
     "runspan.eval.target": "string",
     "runspan.eval.target_ref": "string",
+    "runspan.eval.passed": "boolean",
     "runspan.eval.threshold": "double",
     "runspan.eval.evaluator": "string",
     "runspan.eval.unparented": "string",
@@ -250,8 +300,9 @@ RENAMED = {
 
 _BUCKETS_1 = (0.01, 0.02, 0.04, 0.08, 0.16, 0.32, 0.64, 1.28, 2.56, 5.12, 10.24, 20.48, 40.96, 81.92)
 _BUCKETS_2 = (1, 4, 16, 64, 256, 1024, 4096, 16384, 65536, 262144, 1048576, 4194304, 16777216, 67108864)
-_BUCKETS_3 = (0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 6.4, 12.8, 25.6, 51.2, 102.4, 204.8, 409.6, 900, 1800, 3600, 7200, 14400, 43200, 86400)
-_BUCKETS_4 = (1, 2, 4, 8, 16, 32, 64, 128)
+_BUCKETS_3 = (0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1, 2, 3, 4, 5, 10, 100)
+_BUCKETS_4 = (0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 6.4, 12.8, 25.6, 51.2, 102.4, 204.8, 409.6, 900, 1800, 3600, 7200, 14400, 43200, 86400)
+_BUCKETS_5 = (1, 2, 4, 8, 16, 32, 64, 128)
 
 # Each metric's unit, description and, for a histogram, buckets.
 METRICS: dict[str, tuple[str, str, tuple[float, ...] | None]] = {
@@ -288,6 +339,15 @@ METRICS: dict[str, tuple[str, str, tuple[float, ...] | None]] = {
     "runspan.usage.cost": (
         "{USD}", "What model calls cost, in US dollars.", None
     ),
+    "runspan.score": (
+        "{score}", "The value of each score, or 0 for a negative one.", _BUCKETS_3
+    ),
+    "runspan.score.below_zero": (
+        "{score}", "How far negative scores are below 0.", None
+    ),
+    "runspan.score.verdicts": (
+        "{score}", "Scores that have a label or a threshold.", None
+    ),
     "gen_ai.client.embeddings.duration": (
         "s", "Time per embeddings call.", _BUCKETS_1
     ),
@@ -295,13 +355,13 @@ METRICS: dict[str, tuple[str, str, tuple[float, ...] | None]] = {
         "{token}", "Tokens per embeddings call.", _BUCKETS_2
     ),
     "gen_ai.invoke_agent.duration": (
-        "s", "Time per agent or workflow.", _BUCKETS_3
+        "s", "Time per agent or workflow.", _BUCKETS_4
     ),
     "gen_ai.invoke_agent.inference_calls": (
-        "{inference_call}", "Model calls per agent run.", _BUCKETS_4
+        "{inference_call}", "Model calls per agent run.", _BUCKETS_5
     ),
     "gen_ai.invoke_agent.tool_calls": (
-        "{tool_call}", "Tool calls per agent run.", _BUCKETS_4
+        "{tool_call}", "Tool calls per agent run.", _BUCKETS_5
     ),
     "gen_ai.execute_tool.duration": (
         "s", "Time per tool call.", _BUCKETS_1
@@ -325,10 +385,10 @@ METRICS: dict[str, tuple[str, str, tuple[float, ...] | None]] = {
         "{retry}", "Retries scheduled.", None
     ),
     "runspan.task.duration": (
-        "s", "Time per task that was not skipped.", _BUCKETS_3
+        "s", "Time per task that was not skipped.", _BUCKETS_4
     ),
     "runspan.attempt.duration": (
-        "s", "Time per attempt.", _BUCKETS_3
+        "s", "Time per attempt.", _BUCKETS_4
     ),
     "runspan.operation.duration": (
         "s", "Time per operation.", _BUCKETS_1
@@ -352,6 +412,6 @@ METRICS: dict[str, tuple[str, str, tuple[float, ...] | None]] = {
         "s", "Time between chunks, with `older_names`.", _BUCKETS_1
     ),
     "gen_ai.invoke_workflow.duration": (
-        "s", "Time per workflow, with `older_names`.", _BUCKETS_3
+        "s", "Time per workflow, with `older_names`.", _BUCKETS_4
     ),
 }

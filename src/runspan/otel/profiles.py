@@ -40,6 +40,7 @@ class EndingSpan(msgspec.Struct, frozen=True, kw_only=True):
     kind: Kind
     place: Place
     usage: Usage | None  # only on the one span that states these tokens
+    start_ns: int = 0
     input: Content | None = None
     output: Content | None = None
     system: Content | None = None
@@ -58,6 +59,7 @@ class Dialect:
         needs_session: bool = False,
         plain_turns: bool = False,
         tool_objects: bool = False,
+        counts_agents: bool = True,
         adapt: Callable[[EndingSpan], Mapping[str, Any]] | None = None,
     ) -> None:
         self.fixed_scope = fixed_scope
@@ -67,6 +69,7 @@ class Dialect:
         self.needs_session = needs_session
         self.plain_turns = plain_turns  # an agent's messages are this turn's two texts
         self.tool_objects = tool_objects  # every tool value has the conventions' attribute
+        self.counts_agents = counts_agents  # tokens count on an agent's own span
         self.adapt = adapt
 
     def watch(self, provider: Any) -> None:

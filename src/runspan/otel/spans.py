@@ -19,7 +19,7 @@ from opentelemetry.trace import (
     set_span_in_context,
 )
 
-from runspan.events import Check, Ended, Noted, Result, Scored, Started, kinds
+from runspan.events import Check, Ended, Noted, Result, Scored, Started, Usage, kinds
 from runspan.events.kinds import Kind, Start
 from runspan.events.place import ANONYMOUS, NOTHING_COUNTED, Counts, Identity, Place
 from runspan.faults import Reporter, guarded
@@ -43,6 +43,7 @@ DETAILS_EVENT = "gen_ai.client.inference.operation.details"
 
 NOTHING_TO_ADD = Result()
 
+_FOR_CHECKS, _FOR_REMAINDER = 0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F  # any odd numbers
 _WHO = {"principal": n.RUNSPAN_PRINCIPAL_ID, "tenant": n.RUNSPAN_TENANT_ID}
 _EXCEPTION_RECORDS = {
     kinds.WORKFLOW: "gen_ai.invoke_agent.exception",
@@ -135,6 +136,8 @@ class Mapper:
         attributes: Attributes = {}
         try:
             attributes = self._closing(kind, place, started, ended, counts)
+            if counts.remainder is not None:
+                self._remainder(span, place, started.payload, counts.remainder, time_ns)
             if counts.findings:
                 attributes |= _findings(span, counts.findings, time_ns)
             if kind.tool_call:
@@ -160,6 +163,29 @@ class Mapper:
                 self.end_by_size(span, time_ns, _size_of(attributes))
         if place.root:
             self.dialect.root_ended(place, attributes)
+
+    @guarded("stating the tokens that no model call has")
+    def _remainder(
+        self, above: Span, place: Place, payload: Start, usage: Usage, time_ns: int
+    ) -> None:
+        attributes = mapping.tokens(usage, with_parts=True) | self._session(place.identity)
+        attributes |= mapping.known(usage, {"cost": n.RUNSPAN_USAGE_COST})
+        for field in ("model", "provider"):
+            if value := getattr(payload, field, None):
+                attributes[mapping.MODEL[field]] = value
+        if self._older_names:
+            attributes |= mapping.older(attributes)
+        if self.dialect.adapt is not None:
+            ending = EndingSpan(
+                attributes=MappingProxyType(attributes),
+                kind=kinds.REMAINDER,
+                place=replace(place, root=False),
+                usage=usage,
+            )
+            attributes |= {k: v for k, v in self.dialect.adapt(ending).items() if v is not None}
+        with ids.asking_for(trace_id=None, span_id=_derived_id(place, _FOR_REMAINDER)):
+            span = self._instant(kinds.REMAINDER.name, ids.handle_of(above), attributes, time_ns)
+        span.end(time_ns)
 
     def _additions(
         self, held: Iterable[str], kind: Kind, place: Place, started: Started, closing: Attributes
@@ -196,6 +222,9 @@ class Mapper:
                 attributes |= mapping.known(total, mapping.TOTALS)
             elif counts.states_tokens and total.cost is not None:
                 attributes[n.RUNSPAN_USAGE_COST] = total.cost
+        if result.billing is not None:
+            provider = result.provider or getattr(started.payload, "provider", None)
+            attributes |= mapping.billing(result.billing, provider, counts.states_tokens)
         if counts.omitted_events:
             attributes[n.RUNSPAN_EVENTS_OMITTED] = counts.omitted_events
         if self._older_names:
@@ -233,6 +262,7 @@ class Mapper:
             kind=kind,
             place=place,
             usage=result.total if counts.states_tokens else None,
+            start_ns=started.time_ns or 0,
         )
         if self._content_on_spans or kind.tool_call:
             ending = replace(
@@ -290,9 +320,7 @@ class Mapper:
         }
         if len(rows) > IMPORTANT_EVENTS:
             sums[n.RUNSPAN_EVENTS_OMITTED] = len(rows) - IMPORTANT_EVENTS
-        # The id follows from the agent's, so that a replay gives the same one.
-        span_id = ids.span_hex(int(place.span_id, 16) * 0x9E3779B97F4A7C15 % 2**64)
-        with ids.asking_for(trace_id=None, span_id=span_id):
+        with ids.asking_for(trace_id=None, span_id=_derived_id(place, _FOR_CHECKS)):
             span = self._instant("checks", agent, sums | self._session(place.identity), time_ns)
         try:
             for row in rows[:IMPORTANT_EVENTS]:
@@ -308,6 +336,11 @@ class Mapper:
         return self._tracer.start_span(
             f"runspan.{name}", context=context, attributes=attributes, start_time=time_ns
         )
+
+
+def _derived_id(above: Place, multiplier: int) -> str:
+    """An id that follows from the parent's, so that a replay gives the same one."""
+    return ids.span_hex(int(above.span_id, 16) * multiplier % 2**64)
 
 
 def _explained(scored: Scored) -> Attributes:

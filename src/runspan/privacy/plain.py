@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 import msgspec
 from msgspec.structs import astuple, replace
 
-from runspan.events import Content, Usage
+from runspan.events import Billing, Content, Usage
 from runspan.events.payload import FrozenDict
 from runspan.events.usage import Count
 from runspan.faults import guarded, raise_if_signalled
@@ -119,7 +119,7 @@ class Plain:
         sort = _sorts(struct)[field]
         if sort == "content":
             return value
-        if type(value) is Usage:
+        if type(value) is Usage or type(value) is Billing:
             return self.payload(value)
         if sort == "names" and type(value) is tuple and len(value) == 1 and type(value[0]) is str:
             return (self.name(value[0]),)

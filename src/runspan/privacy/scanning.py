@@ -58,11 +58,11 @@ class Scanner:
         self._any.Compile()
 
     def finds(self, text: str) -> bool:
-        return bool(self._any.Match(text.encode()))
+        return bool(self._any.Match(text.encode(errors="replace")))
 
     def scrub(self, text: str) -> str:
         """The same object if nothing was found. A text with a secret loses its colours too."""
-        data = text.encode()
+        data = text.encode(errors="replace")
         matched = self._any.Match(data)
         if matched and self._coloured in matched:
             data = _COLOURS.sub(b"", data)

@@ -46,3 +46,5 @@ class ChatOptions(AgentOptions, total=False):
     server_port: int | None
     prompt_name: str | None
     prompt_version: str | None
+    service_tier: str | None
+    guardrail_id: str | None

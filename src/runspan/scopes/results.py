@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
-from runspan.events import Usage
+from runspan.events import Billing, Usage
 from runspan.events.result import Outcome, Reason, TransferMode
 
 
@@ -50,6 +50,7 @@ class _ModelCallResult(CommonResult, total=False):
     request_id: str | None
     retries: int | None
     cached: bool | None
+    billing: Billing | None
 
 
 class ChatResult(_ModelCallResult, WorkflowResult, total=False):

@@ -10,8 +10,9 @@ import msgspec
 from msgspec.structs import replace
 from opentelemetry.sdk.trace import ReadableSpan
 
-from runspan.engine.prices import Prices
+from runspan.engine.prices import Call, Prices
 from runspan.events import Usage
+from runspan.events.kinds import REMAINDER
 from runspan.events.usage import beyond, has_tokens, larger, summed
 from runspan.traces import rows as flat
 from runspan.traces import tree
@@ -42,6 +43,7 @@ def of_spans(spans: Iterable[ReadableSpan], prices: Prices | None = None) -> lis
 
 def arranged(trace: list[Row], prices: Prices | None = None) -> list[Row]:
     """Parents come before their children. A late score joins the row that it judges."""
+    trace = _without_remainders(trace)
     trace.sort(key=attrgetter("start_ns"))
     ordered, above = list[Row](), list[Row]()
     for row, depth in tree.walk(trace, attrgetter("span_id"), attrgetter("parent_span_id")):
@@ -57,6 +59,12 @@ def arranged(trace: list[Row], prices: Prices | None = None) -> list[Row]:
         above.append(row)
     _share_out(ordered, prices)
     return ordered
+
+
+def _without_remainders(trace: list[Row]) -> list[Row]:
+    """A remainder's tokens are in the total of its parent, if that is here."""
+    known = {row.span_id for row in trace}
+    return [row for row in trace if row.kind != REMAINDER.name or row.parent_span_id not in known]
 
 
 def _is_the_same_call(tool: Row, above: list[Row]) -> bool:
@@ -91,16 +99,21 @@ def _share_out(rows: list[Row], prices: Prices | None) -> None:
         sums.estimated |= row.cost_estimated or (beneath is not None and beneath.estimated)
 
 
-def _price(call: Row, prices: Prices) -> None:
-    if call.usage is not None and call.usage.cost is None and not call.cached:
-        cost = prices.estimate(
-            call.usage,
-            models=(call.model,),
-            provider=call.provider,
-            address=None,
-            time_ns=call.start_ns,
-        )
-        call.usage, call.cost_estimated = replace(call.usage, cost=cost), cost is not None
+def _price(row: Row, prices: Prices) -> None:
+    if row.usage is None or row.usage.cost is not None or row.cached:
+        return
+    call = Call(
+        usage=row.usage,
+        billing=row.billing,
+        answered_by=row.model,
+        asked_for=row.asked_for,
+        provider=row.provider,
+        address=row.address,
+        time_ns=row.start_ns,
+    )
+    if (estimate := prices.estimate(call)) is not None:
+        row.usage = replace(row.usage, cost=estimate.cost)
+        row.cost_estimated, row.cost_complete = True, estimate.is_complete
 
 
 def _total_and_own(row: Row, beneath: Usage, *, estimated: bool) -> tuple[Usage, Usage | None]:
@@ -133,7 +146,7 @@ def gaps(trace: list[Row]) -> Iterator[Gap]:
         if row.is_model_call and not row.cached:
             whole = row.usage is not None and row.usage.input is not None and row.usage_complete
             lacks_tokens = not (whole or has_tokens_above)
-            lacks_cost = not (priced or has_cost_above)
+            lacks_cost = not ((priced and row.cost_complete) or has_cost_above)
         else:  # An agent may know its tokens, and neither its calls nor its cost.
             lacks_tokens = False
             lacks_cost = counted and not (priced or has_cost_above or _has_cost(row))

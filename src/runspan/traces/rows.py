@@ -10,7 +10,7 @@ import msgspec
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.trace import StatusCode
 
-from runspan.events import Usage, kinds
+from runspan.events import Billing, Usage, kinds
 from runspan.events.kinds import KINDS
 from runspan.events.usage import larger, summed
 from runspan.otel import foreign
@@ -28,7 +28,7 @@ _REPORTED = {field: f"runspan.usage.{field}" for field in Usage.__struct_fields_
 _NO_LABELS = (
     *foreign.NAMESPACES,
     *("runspan.", "server.", "error.", "process.", "rpc.", "session.", "user.id"),
-    *("input.", "output.", "tag."),
+    *("input.", "output.", "tag.", "openai.", "aws.bedrock."),
 )
 
 
@@ -93,6 +93,9 @@ class Row(msgspec.Struct, omit_defaults=True, eq=False, kw_only=True, gc=False):
     agent: str | None = None
     model: str | None = None
     provider: str | None = None
+    asked_for: str | None = None
+    address: str | None = None
+    billing: Billing | None = None
     run_id: str | None = None
     session: str | None = None
     principal: str | None = None
@@ -134,7 +137,8 @@ def of_span(span: ReadableSpan, label: str | None = None) -> Row:
         return foreign.text(attributes, *keys)
 
     kind, is_ours = foreign.kind_of(attributes), foreign.is_ours(attributes)
-    is_late = attributes.get(n.RUNSPAN_SCOPE) == LATE_SCORE
+    scope, is_call = attributes.get(n.RUNSPAN_SCOPE), kind is not None and kind.model_call
+    is_late = scope == LATE_SCORE
     failed = span.status.status_code is StatusCode.ERROR
     error_type, code = text(n.ERROR_TYPE), attributes.get(n.PROCESS_EXIT_CODE)
     labels = labels_in(attributes) if is_ours else {}
@@ -150,7 +154,7 @@ def of_span(span: ReadableSpan, label: str | None = None) -> Row:
         start_ns=span.start_time or 0,
         duration_ns=max((span.end_time or 0) - (span.start_time or 0), 0),
         outcome=text(n.RUNSPAN_OUTCOME) or ("failed" if failed else "done"),
-        kind=LATE_SCORE if is_late else kind.name if kind else None,
+        kind=scope if is_late or scope == kinds.REMAINDER.name else kind.name if kind else None,
         foreign=not is_ours,
         estimated=attributes.get(n.RUNSPAN_TIME_ESTIMATED) is True,
         error_type=f"exit code {code}" if code and error_type == "nonzero_exit" else error_type,
@@ -159,6 +163,9 @@ def of_span(span: ReadableSpan, label: str | None = None) -> Row:
         agent=(text(n.GEN_AI_AGENT_NAME) or span.name) if is_agent else None,
         model=text(n.GEN_AI_RESPONSE_MODEL, n.GEN_AI_REQUEST_MODEL),
         provider=text(n.GEN_AI_PROVIDER_NAME),
+        asked_for=text(n.GEN_AI_REQUEST_MODEL) if is_call else None,
+        address=text(n.SERVER_ADDRESS) if is_call else None,
+        billing=foreign.billing_of(attributes) if is_call else None,
         run_id=text(n.RUNSPAN_RUN_ID),
         session=text(n.GEN_AI_CONVERSATION_ID, n.SESSION_ID),
         principal=text(n.RUNSPAN_PRINCIPAL_ID, "user.id"),

@@ -5,9 +5,9 @@ from __future__ import annotations
 from functools import reduce
 from typing import Any
 
-from runspan.events import Chat, Usage
+from runspan.events import Billing, Chat, Usage
 from runspan.events.usage import larger, summed
-from runspan.wire.replies import Api, Json, Pieces, Reply, Request, added, failure, read
+from runspan.wire.replies import Api, Json, Pieces, Reply, Request, added, billing, failure, read
 
 # The types of its content blocks, under the sort of part that each is.
 PART_TYPES = {
@@ -27,6 +27,10 @@ _USAGE = (
     "cache_creation",
     "output_tokens_details",
     "iterations",
+    "server_tool_use",
+    "service_tier",
+    "speed",
+    "inference_geo",
 )
 
 
@@ -76,11 +80,29 @@ def _counts(usage: Any) -> Usage | None:
     )
 
 
+def _billing_of(body: Any) -> Billing | None:
+    """A fetch from the web costs only its tokens. Code that the provider runs costs its time."""
+    usage, blocks = read(body, "usage"), read(body, "content") or ()
+    hosted = [read(block, "name") for block in blocks if read(block, "type") == "server_tool_use"]
+    steps = [(read(step, "model"), _counts(step)) for step in read(usage, "iterations") or ()]
+    return billing(
+        {
+            "web_searches": read(usage, "server_tool_use", "web_search_requests"),
+            "code_executions": sum(str(name).endswith("code_execution") for name in hosted),
+        },
+        steps=[step for step in steps if step[0] != read(body, "model")],
+        service_tier=read(usage, "service_tier"),
+        speed=read(usage, "speed"),
+        inference_geo=read(usage, "inference_geo"),
+    )
+
+
 def reply(body: Any) -> Reply:
     blocks, reason = read(body, "content") or read(body, "completion"), read(body, "stop_reason")
     return Reply(
         output=[{"role": "assistant", "content": blocks}] if blocks else None,
         usage=usage_of(read(body, "usage")),
+        billing=_billing_of(body),
         finish_reason=(reason,) if reason else None,
         response_id=read(body, "id"),
         response_model=read(body, "model"),
@@ -104,7 +126,7 @@ class Stream:
             return not read(event, "delta", "signature")
         if kind == "content_block_start":
             block = read(event, "content_block")
-            if self._content:
+            if self._content or read(block, "type") == "server_tool_use":
                 self._blocks[index] = Pieces(dict(block))
             return read(block, "type") not in ("text", "thinking")
         if kind == "message_start":

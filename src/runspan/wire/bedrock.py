@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from runspan.events import Chat, Embeddings, Usage
+from runspan.events import Billing, Chat, Embeddings, Usage
 from runspan.wire import anthropic, chat_completions
 from runspan.wire.replies import (
     Api,
@@ -16,6 +16,7 @@ from runspan.wire.replies import (
     Reply,
     Request,
     added,
+    billing,
     failure,
     first,
     read,
@@ -47,6 +48,7 @@ def request(body: Json) -> Request:
         top_k=read(body, "additionalModelRequestFields", "top_k"),
         stop_sequences=settings.get("stopSequences"),
         output_type="json" if read(body, "outputConfig", "textFormat") else None,
+        guardrail_id=read(body, "guardrailConfig", "guardrailIdentifier"),
     )
     return Request(
         payload=payload,
@@ -78,6 +80,11 @@ def reply(body: Any) -> Reply:
     return Reply(
         output=[message] if read(message, "content") else None,
         usage=usage_of(read(body, "usage")),
+        billing=billing(
+            {"other_charges": int(bool(read(body, "trace", "guardrail")))},
+            service_tier=read(body, "serviceTier", "type"),
+            speed=read(body, "performanceConfig", "latency"),
+        ),
         finish_reason=(reason,) if reason else None,
         response_model=read(body, "trace", "promptRouter", "invokedModelId"),
         **failure(read(body, "error")),
@@ -129,7 +136,13 @@ class Stream:
 
 
 def _vendor_request(body: Json) -> Request:
-    """The caller adds `modelId` to the vendor's body."""
+    """The caller adds `modelId` and `guardrailIdentifier` to the vendor's body."""
+    asked = _as_the_vendor_asks(body)
+    guarded = replace(asked.payload, guardrail_id=body.get("guardrailIdentifier"))
+    return replace(asked, payload=guarded)
+
+
+def _as_the_vendor_asks(body: Json) -> Request:
     if "inferenceConfig" in body or "schemaVersion" in body:
         return request(body)
     named = body | {"model": body.get("modelId")}
@@ -140,7 +153,10 @@ def _vendor_request(body: Json) -> Request:
 
 
 def _vendor_reply(body: Any) -> Reply:
-    """Bedrock's own counts, under `METRICS`, stand in where a vendor gives none."""
+    """Bedrock's own counts, under `METRICS`, stand in where a vendor gives none.
+
+    The caller adds them, and the `serviceTier`.
+    """
     if "choices" in body:
         found = chat_completions.reply(body)
     elif "stopReason" in body or "output" in body:
@@ -149,6 +165,8 @@ def _vendor_reply(body: Any) -> Reply:
         found = anthropic.reply(body)
     else:
         found = _text_reply(body)
+    if tier := body.get("serviceTier"):
+        found = replace(found, billing=replace(found.billing or Billing(), service_tier=tier))
     return found if found.usage else replace(found, usage=usage_of(body.get(METRICS)))
 
 

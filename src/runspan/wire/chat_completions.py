@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
-from runspan.events import Chat, Embeddings, Usage
-from runspan.wire.replies import Api, Json, Pieces, Reply, Request, failure, first, read
+from runspan.events import Billing, Chat, Embeddings, Usage
+from runspan.wire.replies import Api, Json, Pieces, Reply, Request, billing, failure, first, read
 from runspan.wire.stored import fields_of
 
 # The types of its content parts, under the sort of part that each is.
 PART_TYPES = {"text": "text refusal", "media": "image_url input_audio file"}
 
 _OUTPUT_TYPES: dict[Any, str] = {"json_object": "json", "json_schema": "json", "text": "text"}
+_TICKS_PER_DOLLAR = 10**10
+_MODALITIES = {f"{modality}_tokens": modality for modality in ("text", "image", "audio", "video")}
 _TEXTS = ("refusal", "reasoning_content", "reasoning")
 _OUTPUT = ("content", *_TEXTS, "tool_calls", "function_call", "audio", "executed_tools")
 
@@ -39,6 +41,7 @@ def request(body: Json) -> Request:
         previous_response_id=body.get("previous_response_id"),
         prompt_name=read(body, "prompt", "id"),
         prompt_version=read(body, "prompt", "version"),
+        service_tier=None if body.get("service_tier") == "auto" else body.get("service_tier"),
     )
     prompt = None if payload.prompt_name else body.get("prompt")
     return Request(
@@ -66,7 +69,6 @@ def usage_of(usage: Any) -> Usage | None:
     # Gemini and xAI leave thinking out of the output, and have it only in the total.
     if tokens_in is not None and tokens_out is not None:
         tokens_out = max(tokens_out, (read(usage, "total_tokens") or 0) - tokens_in)
-    cost = read(usage, "cost")
     return Usage(
         input=tokens_in,
         output=tokens_out,
@@ -74,7 +76,48 @@ def usage_of(usage: Any) -> Usage | None:
         cache_write=first(cache, "cache_write_tokens", "cache_creation_tokens"),
         cache_write_1h=read(cache, "cache_creation_token_details", "ephemeral_1h_input_tokens"),
         reasoning=read(usage, f"{made}_tokens_details", "reasoning_tokens"),
-        cost=float(cost) if isinstance(cost, int | float) else None,
+        cost=_billed_cost(usage),
+    )
+
+
+def _billed_cost(usage: Any) -> float | None:
+    """OpenRouter states a number, Perplexity an object, and xAI whole ticks."""
+    if isinstance(ticks := read(usage, "cost_in_usd_ticks"), int):
+        return ticks / _TICKS_PER_DOLLAR
+    cost = read(usage, "cost", "total_cost") or read(usage, "cost")
+    if not isinstance(cost, int | float):
+        return None
+    if read(usage, "is_byok"):  # That was only its fee, and the user's own key paid for the rest.
+        cost += read(usage, "cost_details", "upstream_inference_cost") or 0
+    return float(cost)
+
+
+def units_of(usage: Any) -> Json:
+    """Tokens by modality and the like, in any of OpenAI's APIs."""
+    usage = fields_of(usage) or usage
+    given = first(usage, "prompt_tokens_details", "input_tokens_details", "input_token_details")
+    made = first(usage, "completion_tokens_details", "output_tokens_details")
+    hosted = first(usage, "server_tool_use_details", "server_tool_use")
+    units = {
+        "web_searches": read(hosted, "web_search_requests") or read(usage, "num_search_queries"),
+        "input_audio_seconds": read(usage, "seconds"),
+    }
+    sides = {"input_{}": given, "cache_{}_read": read(given, "cached_tokens_details")}
+    for name, details in (sides | {"output_{}": made}).items():
+        for field, count in (fields_of(details) or {}).items() if details else ():
+            if count and field in _MODALITIES:
+                units[f"{name.format(_MODALITIES[field])}_tokens"] = count
+    return units
+
+
+def _billing_of(body: Any, usage: Any, messages: list[Any]) -> Billing | None:
+    """Groq's compound systems list the models and the tools that they used."""
+    tools = sum(len(read(message, "executed_tools") or ()) for message in messages)
+    steps = read(body, "usage_breakdown", "models") or ()
+    return billing(
+        units_of(usage) | {"other_charges": tools},
+        steps=[(read(step, "model"), usage_of(read(step, "usage"))) for step in steps],
+        service_tier=read(body, "service_tier"),
     )
 
 
@@ -86,9 +129,11 @@ def reply(body: Any) -> Reply:
         error = error or read(choice, "error")
         message = read(choice, "message")
         output.append(message or {"role": "assistant", "content": read(choice, "text")})
+    usage = read(body, "usage") or read(body, "x_groq", "usage")
     return Reply(
         output=output or None,
-        usage=usage_of(read(body, "usage") or read(body, "x_groq", "usage")),
+        usage=usage_of(usage),
+        billing=_billing_of(body, usage, output),
         finish_reason=tuple(reasons) or None,
         response_id=read(body, "id") or None,
         response_model=read(body, "model") or None,
@@ -150,7 +195,7 @@ class Stream:
         self._choices: dict[int, _Choice] = {}
 
     def add(self, event: Any) -> bool:
-        for name in ("id", "model", "error"):
+        for name in ("id", "model", "error", "service_tier", "usage_breakdown"):
             if value := read(event, name):
                 self._body[name] = value
         if usage := read(event, "usage") or read(event, "x_groq", "usage"):

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import Any
 
-from runspan.events import Chat, Embeddings, Usage
-from runspan.wire.replies import Api, Json, Pieces, Reply, Request, added, failure, read
+from runspan.events import Billing, Chat, Embeddings, Usage
+from runspan.wire.replies import Api, Json, Pieces, Reply, Request, added, billing, failure, read
 
 # A part is one key around its fields. The client's objects spell the keys with underscores.
 PART_KEYS = {
@@ -20,6 +21,20 @@ PART_KEYS = {
 
 _OUTPUT_TYPES: dict[Any, str] = {"application/json": "json", "text/plain": "text"}
 _MODALITIES = {"IMAGE": "image", "AUDIO": "speech"}
+_BY_MODALITY = {
+    "promptTokensDetails": "input_{}_tokens",
+    "toolUsePromptTokensDetails": "input_{}_tokens",
+    "cacheTokensDetails": "cache_{}_read_tokens",
+    "candidatesTokensDetails": "output_{}_tokens",
+}
+_PRICED_AS = {
+    "TEXT": "text",
+    "AUDIO": "audio",
+    "VIDEO": "video",
+    "IMAGE": "image",
+    "DOCUMENT": "image",
+}
+_ONE_SEARCH_FEE = ("gemini-1", "gemini-2")  # Later models charge for each query.
 
 
 def request(body: Json) -> Request:
@@ -66,6 +81,21 @@ def usage_of(usage: Any) -> Usage | None:
     return Usage(input=given, output=made, cache_read=cache_read, reasoning=thoughts)
 
 
+def _billing_of(body: Any) -> Billing | None:
+    usage, units = read(body, "usageMetadata"), Counter[str]()
+    for field, name in _BY_MODALITY.items():
+        for part in read(usage, field) or ():
+            if modality := _PRICED_AS.get(read(part, "modality")):
+                units[name.format(modality)] += read(part, "tokenCount") or 0
+    for candidate in read(body, "candidates") or ():
+        queries = read(candidate, "groundingMetadata", "webSearchQueries") or ()
+        units["web_searches"] += len(set(filter(None, queries)))
+    if str(read(body, "modelVersion")).removeprefix("models/").startswith(_ONE_SEARCH_FEE):
+        units["web_searches"] = min(units["web_searches"], 1)
+    traffic = (read(usage, "trafficType") or "").removeprefix("ON_DEMAND_")
+    return billing(units, service_tier=read(usage, "serviceTier") or traffic or None)
+
+
 def reply(body: Any) -> Reply:
     candidates = read(body, "candidates") or ()
     blocked = read(body, "promptFeedback", "blockReason")
@@ -74,6 +104,7 @@ def reply(body: Any) -> Reply:
     return Reply(
         output=[{"role": "model", "parts": parts} for parts in answers if parts] or None,
         usage=usage_of(read(body, "usageMetadata")),
+        billing=_billing_of(body),
         finish_reason=tuple(reason.lower() for reason in reasons if reason) or None,
         response_id=read(body, "responseId"),
         response_model=read(body, "modelVersion"),
@@ -90,6 +121,7 @@ class Stream:
         self._body: Json = {}
         self._parts: dict[int, list[Pieces]] = {}
         self._reasons: dict[int, str] = {}
+        self._groundings: dict[int, Any] = {}
 
     def add(self, event: Any) -> bool:
         for name in ("responseId", "modelVersion", "promptFeedback", "error"):
@@ -102,6 +134,8 @@ class Stream:
             index = read(candidate, "index") or 0
             if reason := read(candidate, "finishReason"):
                 self._reasons[index] = reason
+            if read(candidate, "groundingMetadata", "webSearchQueries"):
+                self._groundings[index] = read(candidate, "groundingMetadata")
             for part in read(candidate, "content", "parts") or ():
                 if part.get("text") != "":
                     has_output = True
@@ -122,6 +156,7 @@ class Stream:
             {
                 "content": {"parts": [part.whole() for part in self._parts.get(index, ())]},
                 "finishReason": self._reasons.get(index),
+                "groundingMetadata": self._groundings.get(index),
             }
             for index in sorted({*self._parts, *self._reasons})
         ]

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Protocol
 
 import msgspec
 
-from runspan.events import Chat, Embeddings, Usage
+from runspan.events import Billing, Chat, Embeddings, ModelUsage, Usage
 
 Json = dict[str, Any]
 
@@ -62,6 +62,7 @@ class Reply(msgspec.Struct, frozen=True, kw_only=True):
 
     output: Any = None
     usage: Usage | None = None
+    billing: Billing | None = None
     finish_reason: tuple[str, ...] | None = None
     response_id: str | None = None
     response_model: str | None = None
@@ -73,6 +74,18 @@ class Reply(msgspec.Struct, frozen=True, kw_only=True):
         """The fields that are known, to pass to `record` or `witness`."""
         stated = msgspec.structs.asdict(self)
         return {name: value for name, value in stated.items() if value is not None}
+
+
+def billing(
+    units: Json, *, steps: Iterable[tuple[Any, Usage | None]] = (), **terms: Any
+) -> Billing | None:
+    """What is known of these. `steps` pairs other models' names with their usage."""
+    counted = {unit: count for unit, count in units.items() if count}
+    others = tuple(ModelUsage(model, usage) for model, usage in steps if model and usage)
+    named = {term: value.lower() for term, value in terms.items() if isinstance(value, str)}
+    if not (counted or others or any(named.values())):
+        return None
+    return Billing(units=counted or None, other_models=others or None, **named)
 
 
 def failure(error: Any) -> Json:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import Any
 
-from runspan.wire.chat_completions import request, usage_of
-from runspan.wire.replies import Api, Json, Pieces, Reply, failure, first, read
+from runspan.events import Billing
+from runspan.wire.chat_completions import request, units_of, usage_of
+from runspan.wire.replies import Api, Json, Pieces, Reply, billing, failure, first, read
 
 # The types of its items and their parts, under the sort of part that each is.
 PART_TYPES = {
@@ -28,7 +30,17 @@ _FINISHED = {"completed": "stop", "cancelled": "cancelled", "failed": "error"}
 _INCOMPLETE = {"max_output_tokens": "length"}
 _ENDS = ("response.completed", "response.incomplete", "response.failed", "response.cancelled")
 _CALLS = ("function_call", "custom_tool_call")
-_FIELDS = ("id", "model", "status", "incomplete_details", "error", "usage", "output", "background")
+_FIELDS = (
+    *("id", "model", "status", "incomplete_details", "error", "output", "background"),
+    *("usage", "service_tier", "tool_usage"),
+)
+_BILLED_ITEMS = {
+    "web_search_call": "web_searches",
+    "file_search_call": "storage_searches",
+    "code_interpreter_call": "code_executions",
+    "image_generation_call": "other_charges",
+}
+_FREE_ACTIONS = ("open_page", "find", "find_in_page")
 _DELTAS = {
     "response.output_text.delta": ("content", {"role": "assistant"}),
     "response.refusal.delta": ("content", {"role": "assistant"}),
@@ -46,11 +58,24 @@ def finish_reason(body: Any) -> str | None:
     return "tool_calls" if status == "completed" and asks else _FINISHED.get(status)
 
 
+def _billing_of(body: Any) -> Billing | None:
+    uses = Counter(
+        _BILLED_ITEMS[kind]
+        for item in read(body, "output") or ()
+        if (kind := read(item, "type")) in _BILLED_ITEMS
+        and read(item, "action", "type") not in _FREE_ACTIONS
+    )
+    if searches := read(body, "tool_usage", "web_search", "num_requests"):
+        uses["web_searches"] = searches
+    return billing(units_of(read(body, "usage")) | uses, service_tier=read(body, "service_tier"))
+
+
 def reply(body: Any) -> Reply:
     reason = finish_reason(body)
     return Reply(
         output=read(body, "output") or None,
         usage=usage_of(read(body, "usage")),
+        billing=_billing_of(body),
         finish_reason=(reason,) if reason else None,
         response_id=read(body, "id"),
         response_model=read(body, "model"),
@@ -97,6 +122,7 @@ def _media_reply(body: Any) -> Reply:
     return Reply(
         output=first(body, "text", "answers"),
         usage=usage_of(read(body, "usage")),
+        billing=billing(units_of(read(body, "usage"))),
         response_id=read(body, "id"),
         response_model=read(body, "model"),
         **failure(read(body, "error")),
