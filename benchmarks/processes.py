@@ -1,5 +1,6 @@
 """The cost of loading the package, and of importing a long session."""
 
+import importlib.util
 import json
 import os
 import subprocess
@@ -9,7 +10,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.measuring import Figure, interleaved
+from benchmarks.measuring import Figure, Unavailable, interleaved
 
 LOADS = """
 import json, sys
@@ -46,6 +47,18 @@ def loading(size):
     api, *times = interleaved([*map(sampler, ["import opentelemetry.trace", *ours])], size(21, 1))
     for statement, time in zip(ours, times, strict=True):
         yield Figure(f"`{statement}` / `import opentelemetry.trace`", time, api, "ms")
+
+
+def starting(size):
+    """Every supported library that is installed counts, and the program uses one."""
+    if not importlib.util.find_spec("openai"):
+        raise Unavailable("needs openai")
+    with tempfile.TemporaryDirectory() as folder:
+        traced = f"import runspan; runspan.connect('file', path='{folder}/spans').instrument(); "
+        programs = [("-c", traced + "import openai"), ("-c", "import openai")]
+        samplers = [lambda program=program: used(*program).seconds for program in programs]
+        yield Figure("Start-up with `openai` / untraced", *interleaved(samplers, size(11, 1)), "s")
+        yield Figure("Its peak memory / untraced", *(used(*p).megabytes for p in programs), "MB")
 
 
 def write_session(path, megabytes):
@@ -130,4 +143,4 @@ def reporting(size):
     yield Figure("Its peak memory / its input", peak, 200, "MB")
 
 
-ROWS = [loading, importing, reporting]
+ROWS = [loading, starting, importing, reporting]

@@ -345,6 +345,7 @@ class Telemetry(ScopeCalls):
     ) -> Instrumentation:
         """Traces the named frameworks and clients, or all that are installed.
 
+        It imports none of them. Each is traced once the application has imported it.
         `on_run_end` hears the `Ref` of each run that one of them finishes. `metadata` names the
         keys of a framework's run metadata that become labels.
         """

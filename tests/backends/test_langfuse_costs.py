@@ -14,8 +14,9 @@ CONTENT = runspan.Privacy(content=True)
 
 def chat_at_langfuse(service, model="m", result=None, **given):
     with runspan.connect("langfuse", privacy=CONTENT) as tel:
-        with tel.chat(model, input="Where is A-1?", **given) as chat:
-            chat.record(output="On its way.", **(result or {}))
+        tel.chat(model, input="Where is A-1?", **given).start().end(
+            output="On its way.", **(result or {})
+        )
     return spans_at(service)[f"chat {model}"]
 
 

@@ -55,11 +55,11 @@ def test_import_sends_a_session_by_the_back_ends_name(backend, tmp_path):
 
 def test_its_sum_has_the_tokens_that_only_an_agent_reported(backend):
     name, server = backend
-    with runspan.connect(name, endpoint=server.url, service_name="sums") as tel:
-        with tel.workflow("day") as day:
-            with tel.dispatch("delegating") as agent:
-                tel.chat("m").start().end(usage=runspan.Usage(input=400, output=40))
-                agent.record(usage=runspan.Usage(input=700, output=70))
-            tel.dispatch("opaque").start().end(usage=runspan.Usage(input=5, output=1))
+    tel = runspan.connect(name, endpoint=server.url, service_name="sums")
+    with tel, tel.workflow("day") as day:
+        with tel.dispatch("delegating") as agent:
+            tel.chat("m").start().end(usage=runspan.Usage(input=400, output=40))
+            agent.record(usage=runspan.Usage(input=700, output=70))
+        tel.dispatch("opaque").start().end(usage=runspan.Usage(input=5, output=1))
     eventually(lambda: len(server.span_names("sums", day.ref)) >= 5)
     assert eventually(lambda: server.tokens("sums", day.ref)) == 776

@@ -22,7 +22,7 @@ def test_demo_draws_a_run_with_a_retry_and_a_late_score():
 def test_every_output_gets_the_run(tmp_path, http):
     (tmp_path / "c.yaml").write_text("observability: {observers: [{uses: jsonl}]}")
     outputs = ["--trace", tmp_path / "t", "--config", tmp_path / "c.yaml", "--endpoint", http.url]
-    assert len(imported(tmp_path, STREAM, *outputs)) == len(http.spans) == 10
+    assert len(imported(tmp_path, STREAM, *outputs)) == len(http.spans) == 11
     assert (tmp_path / "t").read_text().split() == (
         tmp_path / "runspan-trace.jsonl"
     ).read_text().split()

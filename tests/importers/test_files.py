@@ -19,7 +19,8 @@ invoke_agent claude-code
         turn
           chat claude-test
   turn
-    chat claude-test""",
+    chat claude-test
+  runspan.usage""",
     "claude-transcript": """\
 invoke_workflow claude-code
   invoke_agent claude-code

@@ -42,7 +42,7 @@ def test_sample_gives_its_figures(tmp_path, sample):
         total = sum(root.attributes.get(f"runspan.usage.{name}", 0) for root in roots)
         assert total == max(calls, reported)
         if chats or not name.startswith("cache"):  # The conventions give an agent no cache counts.
-            assert sum(span.attributes.get(f"gen_ai.usage.{key}", 0) for span in spans) == calls
+            assert sum(span.attributes.get(f"gen_ai.usage.{key}", 0) for span in spans) == total
     assert evaluators.check(spans) == []
 
 

@@ -1,10 +1,14 @@
 import os
 import sys
 from importlib import metadata
+from unittest.mock import Mock
 
 import pytest
-from support.needs import python
+from support.needs import ROOT, python
 from support.receivers import values
+
+from runspan import Telemetry
+from runspan.integrations.registry import BUILT_IN
 
 
 def test_unknown_name_lists_the_known_ones(tel):
@@ -12,16 +16,37 @@ def test_unknown_name_lists_the_known_ones(tel):
         tel.instrument("langraph")
 
 
-@pytest.mark.parametrize("version", [None, "0.2.1"])
-def test_missing_or_old_framework_says_what_to_install(tel, monkeypatch, version):
-    def installed(name):
-        if version is None:
-            raise metadata.PackageNotFoundError
-        return version
-
-    monkeypatch.setattr(metadata, "version", installed)
+def test_missing_framework_says_what_to_install(tel, monkeypatch):
+    monkeypatch.setattr(metadata, "version", Mock(side_effect=metadata.PackageNotFoundError))
     with pytest.raises(ImportError, match=r"pip install \"runspan\[langgraph\]\""):
         tel.instrument("langgraph")
+
+
+def test_each_old_release_is_traced_and_logged_once(monkeypatch, caplog):
+    for module in (names := ("openai", "anthropic", "mcp")):
+        pytest.importorskip(module)
+    monkeypatch.setattr(metadata, "version", lambda name: "0.0.1")
+    with Telemetry() as tel:
+        assert tel.instrument(*names).names == names
+    assert [message.partition(":")[0] for message in caplog.messages] == list(names)
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_newest_release_has_every_optional_hook(tel, name):
+    library = BUILT_IN[name]
+    pytest.importorskip(library.module)
+    if os.environ.get("RUNSPAN_TEST_OLD_RELEASES"):
+        pytest.skip("an old release may lack one")
+    assert tel.instrument(name)._held[name]._missing_hooks == []
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_extra_and_manual_state_the_same_oldest_release(name):
+    distribution, oldest = BUILT_IN[name].distribution, BUILT_IN[name].oldest
+    required = f"{distribution.replace('botocore', 'boto3')}>={oldest}"
+    assert f'"{required}"' in (ROOT / "pyproject.toml").read_text()
+    rows = (ROOT / "docs" / "frameworks.md").read_text("utf-8").splitlines()
+    assert oldest in next(row for row in rows if row.startswith(f"| `{name}`")).split("|")[2]
 
 
 def test_uninstrument_puts_the_original_back(tel):
@@ -58,18 +83,15 @@ def test_release_that_lacks_a_hook_is_named_once_and_the_others_still_work(cap, 
     assert tel.instrument("mcp", "openai").names == ("openai",)
     (message,) = cap.reported()
     assert "lacks a hook" in message
-    assert "runspan supports 1.30 to" in message
+    assert "runspan supports 1.25 and later" in message
 
 
-def test_slow_library_is_not_imported_for_us_and_is_traced_once_it_is():
-    pytest.importorskip("mcp")
+def test_connecting_to_a_file_loads_no_http_client_and_no_library(tmp_path):
     program = """
         import sys, runspan
-        from runspan.integrations import registry
-        registry.BUILT_IN = {"mcp": registry.BUILT_IN["mcp"]}
-        runspan.Telemetry().instrument()
-        print("mcp" in sys.modules)
-        import mcp
-        print(type(vars(mcp.ClientSession)["call_tool"]).__name__)
+        from runspan.integrations.registry import BUILT_IN
+        runspan.connect("file").instrument()
+        unwanted = {"requests", "http.client", "grpc", *(each.module for each in BUILT_IN.values())}
+        print(unwanted & sys.modules.keys())
     """
-    assert python(code=program).stdout.split() == ["False", "FunctionWrapper"]
+    assert python(code=program, cwd=tmp_path).stdout == "set()\n"

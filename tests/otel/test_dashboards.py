@@ -36,9 +36,9 @@ def measured(recorded):
 def test_cost_can_be_summed_by_tenant_and_by_the_labels_that_were_named(measured):
     tel, points = measured(metric_labels=["tenant", "plan"])
     for tenant, cost in (("acme", 0.5), ("acme", 0.25), ("bolt", 2.0)):
-        with tel.workflow("w", tenant=tenant, labels={"plan": "free", "order": "A-1"}):
-            with tel.dispatch("a"):
-                tel.chat("m").start().end(usage=Usage(input=9, cost=cost))
+        labels = {"plan": "free", "order": "A-1"}
+        with tel.workflow("w", tenant=tenant, labels=labels), tel.dispatch("a"):
+            tel.chat("m").start().end(usage=Usage(input=9, cost=cost))
     found = points(COST)
     assert {p.attributes["runspan.tenant.id"]: p.value for p in found} == {"acme": 0.75, "bolt": 2}
     assert all(p.attributes["plan"] == "free" and "order" not in p.attributes for p in found)

@@ -63,7 +63,7 @@ def test_reported_total_is_kept_when_larger_than_the_calls(cap, tel):
         9,
         0.5,
     ]
-    assert cap.total(INPUT) == 10
+    assert cap.total(INPUT) == 25
 
 
 scopes = st.tuples(st.sampled_from(["task", "dispatch", "chat", "tool"]), st.integers(0, 9))

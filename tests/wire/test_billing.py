@@ -59,10 +59,14 @@ def completion(model, usage=None, **more):
 
 def message(model, **usage):
     return {
-        "id": "r1", "type": "message", "role": "assistant", "model": model, "stop_reason": "end_turn",
+        "id": "r1",
+        "type": "message",
+        "role": "assistant",
+        "model": model,
+        "stop_reason": "end_turn",
         "content": [{"type": "text", "text": "Ok"}],
         "usage": {"input_tokens": 1000, "output_tokens": 500, **usage},
-    }  # fmt: skip
+    }
 
 
 SPOKEN = {

@@ -12,8 +12,9 @@ from msgspec.structs import replace
 
 from runspan.engine import model_calls
 from runspan.engine.endings import endings
-from runspan.events import Chat
+from runspan.events import Chat, Embeddings
 from runspan.faults import raise_if_signalled
+from runspan.otel.attributes import REQUEST
 from runspan.scopes.scope import Scope
 from runspan.wire import Api, Request
 from runspan.wire.replies import Gatherer
@@ -52,6 +53,8 @@ class ModelCall:
             missing = {"provider": provider, **content}
             missing = {field: value for field, value in missing.items() if not current.has(field)}
             current.witness(model=self._payload.model, **server, **missing)
+            if settings := _settings_beyond(current, self._payload):
+                current.record(attributes=settings)
             current.on_end(self._joined_scope_ends)
         self._claim = model_calls.Claim(self.scope._node, joins=not self.own)
 
@@ -201,6 +204,12 @@ class ModelCall:
         self.sent()
         if self.own:
             self.scope.finish(error, at=at)
+
+
+def _settings_beyond(scope: Scope, sent: Chat | Embeddings) -> dict[str, Any]:
+    """What the client sent, and the scope did not know at its start."""
+    given = ((field, key, getattr(sent, field, None)) for field, key in REQUEST.items())
+    return {key: value for field, key, value in given if value is not None and not scope.has(field)}
 
 
 @lru_cache(maxsize=256)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import sys
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import dspy
-from dspy.clients import execution
 from dspy.utils import callback
-from dspy.utils.callback_context import ACTIVE_CALL_ID
 
 from runspan import wire
 from runspan.events import Chat, Dispatch, Embeddings, Retrieval, Task, Tool, Turn, Workflow
@@ -22,17 +22,33 @@ _WORKING = ("history", "trajectory", "tools", "tool_calls", "termination_reason"
 
 
 def install(host: Host) -> None:
-    def finalize(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-        """The callback may get only texts, and cannot tell a reply from the cache."""
-        if (chat := host.current()) is not None and chat.kind == "chat":
-            with host.guard("reading a DSPy reply"):
-                _record_reply(chat, args[2])
-        return wrapped(*args, **kwargs)
-
-    host.patch(execution, "finalize", finalize)
     tracer = _Tracer(host)
-    callback.register_callback(tracer)
-    host.on_removal(lambda: callback.unregister_callback(tracer))
+
+    def hearing(record: Callable[[Scope, Any], None], position: int) -> Any:
+        """The callback may get only texts, and cannot tell a reply from the cache."""
+
+        def hear(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+            if (chat := host.current()) is not None and chat.kind == "chat":
+                with host.guard("reading a DSPy reply"):
+                    record(chat, args[position])
+            return wrapped(*args, **kwargs)
+
+        return hear
+
+    def setting(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+        """Older releases have callbacks only as a setting, which the application may replace."""
+        found = wrapped(*args, **kwargs)
+        return [*(found or ()), tracer] if args[:1] == ("callbacks",) else found
+
+    if (execution := sys.modules.get("dspy.clients.execution")) is not None:
+        host.patch(execution, "finalize", hearing(_record_reply, 2), optional=True)
+    else:
+        host.patch(dspy.BaseLM, "_process_lm_response", hearing(_record_raw, 0), optional=True)
+    if hasattr(callback, "register_callback"):
+        callback.register_callback(tracer)
+        host.on_removal(lambda: callback.unregister_callback(tracer))
+    else:
+        host.patch(type(dspy.settings), "get", setting)
 
 
 @dataclass
@@ -60,7 +76,7 @@ class _Tracer(callback.BaseCallback):  # type: ignore[misc]
         host, name = self._host, type(instance).__name__
         positional = {str(place): value for place, value in enumerate(inputs.get("args", ()))}
         given = _essence(positional | inputs.get("kwargs", inputs))
-        agent = self._agents.get(ACTIVE_CALL_ID.get())
+        agent = self._agents.get(callback.ACTIVE_CALL_ID.get())
         if agent is not None and isinstance(instance, dspy.Predict):
             self._end_turn(agent, None)
             step = agent.turn = host.start(Turn(), parent=agent.step)
@@ -76,7 +92,10 @@ class _Tracer(callback.BaseCallback):  # type: ignore[misc]
 
     @guarded("ending a DSPy module")
     def on_module_end(self, call_id: str, outputs: Any, exception: Any = None) -> None:
-        step, above = self._steps.pop(call_id, None), self._agents.get(ACTIVE_CALL_ID.get())
+        step, above = (
+            self._steps.pop(call_id, None),
+            self._agents.get(callback.ACTIVE_CALL_ID.get()),
+        )
         if step is None:
             return
         if above is not None and step is above.turn and exception is None:
@@ -107,8 +126,8 @@ class _Tracer(callback.BaseCallback):  # type: ignore[misc]
 
     @guarded("starting a DSPy tool")
     def on_tool_start(self, call_id: str, instance: Any, inputs: dict[str, Any]) -> None:
-        agent = self._agents.get(ACTIVE_CALL_ID.get())
-        if agent is not None and instance.name == "submit":  # It is how the agent answers.
+        agent = self._agents.get(callback.ACTIVE_CALL_ID.get())
+        if agent is not None and instance.name in ("submit", "finish"):  # So the agent answers.
             return
         asked = agent.asked if agent else []
         place = next((i for i, call in enumerate(asked) if call.name == instance.name), None)
@@ -130,7 +149,8 @@ class _Tracer(callback.BaseCallback):  # type: ignore[misc]
 
     @guarded("starting a DSPy model call")
     def on_lm_start(self, call_id: str, instance: Any, inputs: dict[str, Any]) -> None:
-        prompt, options = inputs.get("prompt"), instance.kwargs | (inputs.get("options") or {})
+        prompt = inputs.get("prompt") or inputs.get("messages")
+        options = instance.kwargs | (inputs.get("options") or inputs.get("kwargs") or {})
         settings = {name: read(read(prompt, "config") or options, name) for name in _SETTINGS}
         provider, model = _provider_and_model(instance.model)
         step = self._host.start(
@@ -176,3 +196,9 @@ def _record_reply(chat: Scope, result: Any) -> None:
         response_id=responses[0].id if responses else None,
         response_model=result.response_model,
     )
+
+
+def _record_raw(chat: Scope, response: Any) -> None:
+    """Older releases pass LiteLLM's reply on."""
+    api = wire.CHAT_COMPLETIONS if read(response, "choices") else wire.RESPONSES
+    chat.record(**api.reply(response).fields(), cached=read(response, "cache_hit") or None)

@@ -185,7 +185,12 @@ def _trace_loops(host: Host) -> None:
         call = next((call for call in asked if call.get("name") == name), None)
         if call is not None:
             asked.remove(call)
-        payload = Tool(name=name, call_id=read(call, "id"), type="function")
+        payload = Tool(
+            name=name,
+            call_id=read(call, "id"),
+            type="function",
+            description=inspect.getdoc(function),
+        )
         step, token = host.start(payload, input=arguments).enter(), _loop.set(None)
         try:
             yield step

@@ -7,7 +7,10 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Mapping
 from contextlib import ExitStack
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
+
+import wrapt
 
 from runspan.engine import context, identity, origins
 from runspan.engine.nodes import Node
@@ -51,6 +54,7 @@ class Host:
         self.content = self._engine.gate.content
         self._metadata_keys: set[str] = set()
         self._reported: set[str] = set()
+        self._missing_hooks: list[str] = []
         self._listeners: list[Callable[[Ref], object]] = []
         self._removal = ExitStack()
         self._paused: OrderedDict[Hashable, tuple[Ref, Any]] = OrderedDict()
@@ -64,6 +68,23 @@ class Host:
         """
         if hasattr(owner, name) or not optional:
             self.on_removal(patch(owner, name, wrapper))
+        else:
+            self._missing_hooks.append(name)
+
+    def on_import(self, module: str, install: Callable[[ModuleType], object]) -> None:
+        """Calls `install` with the module once the application has imported it, which may be now.
+
+        A fault in it is reported, and never fails the application's import.
+        """
+        waiting = [install]
+
+        def imported(found: ModuleType) -> None:
+            with self.guard(f"tracing {module}"):
+                while waiting:
+                    waiting.pop()(found)
+
+        self.on_removal(waiting.clear)
+        wrapt.register_post_import_hook(imported, module)
 
     def trace(
         self,
@@ -177,7 +198,7 @@ class Host:
         """Tells the user of a fault that would otherwise come with every call."""
         if message not in self._reported:
             self._reported.add(message)
-            self.report("%s: %s", self.name, message)
+            self.report(f"{self.name}: {message}")  # As its own template, it is never thinned out.
 
     def _beneath(self, parent: Scope, implied: Origin) -> Origin:
         inner, above = implied[0], parent._node

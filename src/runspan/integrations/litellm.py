@@ -18,6 +18,7 @@ from msgspec.structs import replace
 from runspan import wire
 from runspan.integrations import Host, ModelCall, watched
 from runspan.wire import read
+from runspan.wire.framing import ServerSentEvents
 
 
 def _without_zeros(api: wire.Api) -> wire.Api:
@@ -31,21 +32,33 @@ def _without_zeros(api: wire.Api) -> wire.Api:
     return replace(api, reply=reply)
 
 
-# By function: where it is, its reader, and its first arguments. Each has an async twin.
+def _without_cost(api: wire.Api) -> wire.Api:
+    def reply(body: Any) -> wire.Reply:
+        found = api.reply(body)
+        return replace(found, usage=found.usage and replace(found.usage, cost=None))
+
+    return replace(api, reply=reply)
+
+
+# By function: its reader, and its first arguments.
 _FUNCTIONS = {
-    "completion": (litellm.main, _without_zeros(wire.CHAT_COMPLETIONS), ("model", "messages")),
-    "embedding": (litellm.main, _without_zeros(wire.EMBEDDINGS), ("model", "input")),
-    "responses": (responses, _without_zeros(wire.RESPONSES), ("input", "model")),
+    "completion": (_without_zeros(wire.CHAT_COMPLETIONS), ("model", "messages")),
+    "embedding": (_without_zeros(wire.EMBEDDINGS), ("model", "input")),
+    "responses": (_without_zeros(wire.RESPONSES), ("input", "model")),
+    "messages": (_without_zeros(wire.MESSAGES), ("max_tokens", "messages", "model")),
 }
+_WITH_ASYNC_TWINS = {"completion": litellm.main, "embedding": litellm.main, "responses": responses}
 _UNDECORATED = "original_function"
 
 
 def install(host: Host) -> None:
     def begin(name: str, args: Any, kwargs: Mapping[str, Any]) -> ModelCall | None:
         with host.guard("reading a LiteLLM request"):
-            _, api, positional = _FUNCTIONS[name]
+            api, positional = _FUNCTIONS[name]
             body = dict(zip(positional, args, strict=False)) | dict(kwargs)
             provider, body["model"] = _provider_and_model(body)
+            if name == "responses" and body.get("stream") and provider != "openrouter":
+                api = _without_cost(api)  # LiteLLM puts its own estimate in the last event.
             url = body.get("api_base") or body.get("base_url")
             return host.model_call(api, body, provider=provider, url=url)
         return None
@@ -84,11 +97,18 @@ def install(host: Host) -> None:
     async def look_up_async(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
         return looked_up(await wrapped(*args, **kwargs), kwargs)
 
-    for name, (module, _, _) in _FUNCTIONS.items():
+    for name, module in _WITH_ASYNC_TWINS.items():
         _patch_inside(host, getattr(module, name), partial(send, name))
         _patch_inside(host, getattr(module, f"a{name}"), partial(send_async, name))
-    host.patch(LLMCachingHandler, "sync_get_cache", look_up, optional=True)
-    host.patch(LLMCachingHandler, "async_get_cache", look_up_async, optional=True)
+    messages = litellm.anthropic.messages
+    host.patch(
+        messages, "_async_anthropic_messages", partial(send_async, "messages"), optional=True
+    )
+    host.patch(messages, "_sync_anthropic_messages", partial(send, "messages"), optional=True)
+    host.patch(litellm, "anthropic_messages", partial(send_async, "messages"), optional=True)
+    private = "_" * hasattr(LLMCachingHandler, "_sync_get_cache")
+    host.patch(LLMCachingHandler, f"{private}sync_get_cache", look_up, optional=True)
+    host.patch(LLMCachingHandler, f"{private}async_get_cache", look_up_async, optional=True)
 
 
 def _patch_inside(host: Host, function: Any, wrapper: Callable[..., Any]) -> None:
@@ -125,7 +145,22 @@ def _followed(call: ModelCall, result: Any) -> Any:
     call.expect_stream()
     if isinstance(result, CustomStreamWrapper):
         return watched(result, _Chunks(call, result.chunks))
-    return watched(result, call)
+    return watched(result, _Events(call))
+
+
+class _Events:
+    """In Anthropic's form, LiteLLM passes the stream's bytes on."""
+
+    def __init__(self, call: ModelCall) -> None:
+        self._call, self._framing = call, ServerSentEvents()
+        self.drained, self.left, self.fail = call.drained, call.left, call.fail
+
+    def event(self, event: Any) -> None:
+        try:
+            for each in self._framing.feed(event) if isinstance(event, bytes) else [event]:
+                self._call.event(each)
+        except ValueError as error:
+            self._call.unreadable(error)
 
 
 class _Chunks:

@@ -8,7 +8,7 @@ from mcp.client.session import ClientSession
 
 from runspan.events import Tool
 from runspan.integrations import Host, Scope
-from runspan.wire import read
+from runspan.wire import parse_json, read
 
 
 def install(host: Host) -> None:
@@ -46,8 +46,20 @@ def _record(tool: Scope, result: Any) -> None:
     if (blocks := read(result, "content")) is None:
         return
     is_one_text = len(blocks) == 1 and blocks[0].type == "text"
-    tool.record(output=blocks[0].text if is_one_text else blocks)
+    output = blocks[0].text if is_one_text else blocks
+    structured = read(result, "structured_content") or read(result, "structuredContent")
+    if structured and not _repeats(structured, output):
+        output = {"content": output, "structuredContent": structured} if blocks else structured
+    tool.record(output=output)
     if read(result, "is_error") or read(result, "isError"):
         tool.record(error=True, error_type="tool_error")
     elif tool.has("error_type"):
         tool.record(error=False)
+
+
+def _repeats(structured: Any, output: Any) -> bool:
+    """Servers mostly give a result both ways, and wrap what is no object in `result`."""
+    if not output:
+        return False
+    is_wrapped = isinstance(structured, dict) and structured.keys() == {"result"}
+    return is_wrapped or (isinstance(output, str) and parse_json(output) == structured)

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import importlib
 import re
-import sys
 import threading
 from collections.abc import Callable, Sequence
+from functools import partial
 from importlib import metadata
+from types import ModuleType
 from typing import TYPE_CHECKING, NamedTuple
 
-import wrapt
-
 from runspan import arguments
+from runspan.faults import raise_if_signalled
 from runspan.integrations.host import Host
 from runspan.scopes.ref import Ref
 
@@ -21,32 +21,34 @@ if TYPE_CHECKING:
 
 
 class Library(NamedTuple):
-    """`oldest` and `newest` are the releases that the integration is tested on."""
+    """An integration begins when its `module` is imported, if that has the name `mark`.
+
+    `oldest` is the oldest release that it is tested on, and what its extra asks for.
+    """
 
     distribution: str
+    module: str
     oldest: str
-    newest: str
-    extra: str
-    slow_module: str | None = None  # Unless it is named, its integration waits for this import.
+    mark: str = "__name__"
 
 
 BUILT_IN = {
-    "openai_agents": Library("openai-agents", "0.28", "0.28", "openai-agents"),
-    "langgraph": Library("langgraph", "1.3", "1.3", "langgraph"),
-    "pydantic_ai": Library("pydantic-ai-slim", "2.82", "2.82", "pydantic-ai"),
-    "openai": Library("openai", "2.0", "3.76", "openai"),
-    "anthropic": Library("anthropic", "0.70", "2.25", "anthropic"),
-    "google_genai": Library("google-genai", "3.12", "3.12", "google-genai"),
-    "bedrock": Library("botocore", "1.42", "1.45", "bedrock"),
-    "litellm": Library("litellm", "1.114", "1.115", "litellm", "litellm"),
-    "mcp": Library("mcp", "1.30", "2.4", "mcp", "mcp"),
-    "claude_agent_sdk": Library(
-        "claude-agent-sdk", "0.2", "0.2", "claude-agent-sdk", "claude_agent_sdk"
-    ),
-    "llama_index": Library("llama-index-core", "0.14", "0.14", "llama-index", "llama_index.core"),
-    "crewai": Library("crewai", "1.15", "1.15", "crewai", "crewai"),
-    "dspy": Library("dspy", "3.5", "3.5", "dspy", "dspy"),
+    # An application may have a package of its own named `agents`.
+    "openai_agents": Library("openai-agents", "agents", "0.6.4", mark="RunContextWrapper"),
+    "langgraph": Library("langchain-core", "langchain_core", "1.2.5"),
+    "pydantic_ai": Library("pydantic-ai-slim", "pydantic_ai", "1.39"),
+    "openai": Library("openai", "openai", "2.0"),
+    "anthropic": Library("anthropic", "anthropic", "0.70"),
+    "google_genai": Library("google-genai", "google.genai", "1.56"),
+    "bedrock": Library("botocore", "botocore.client", "1.42"),
+    "litellm": Library("litellm", "litellm", "1.80.11"),
+    "mcp": Library("mcp", "mcp", "1.25"),
+    "claude_agent_sdk": Library("claude-agent-sdk", "claude_agent_sdk", "0.2.110"),
+    "llama_index": Library("llama-index-core", "llama_index.core", "0.14.23"),
+    "crewai": Library("crewai", "crewai", "1.15.1"),
+    "dspy": Library("dspy", "dspy", "3.2.1"),
 }
+_ALIASES = {"langchain": "langgraph"}
 
 _installed: dict[str, Host] = {}
 _lock = threading.RLock()
@@ -67,9 +69,9 @@ class Instrumentation:
         """Restores what was patched. A second call does nothing."""
         with _lock:
             while self._held:
-                name, held = self._held.popitem()
-                if _installed.get(name) is held:
-                    del _installed[name]
+                _, held = self._held.popitem()
+                if _installed.get(held.name) is held:
+                    del _installed[held.name]
                     try:
                         held._removal.close()
                     except Exception as error:
@@ -88,20 +90,22 @@ def instrument(
         raise TypeError('metadata must be a list of key names, such as ["plan"]')
     others = {point.name: point for point in metadata.entry_points(group="runspan.integrations")}
     for name in names:
-        arguments.one_of("name", name, BUILT_IN | others)
-        if name in BUILT_IN and (lack := _lacking(name)):
-            raise ImportError(lack)
+        arguments.one_of("name", name, [*BUILT_IN, *_ALIASES, *others])
+        if (library := BUILT_IN.get(_ALIASES.get(name, name))) and not _version(library):
+            extra = name.replace("_", "-")
+            raise ImportError(f'{library.distribution} is missing: pip install "runspan[{extra}]"')
     handle = Instrumentation()
     with _lock:
-        for name in names or [*filter(_is_present, BUILT_IN), *others]:
+        for given in names or [*(name for name in BUILT_IN if _version(BUILT_IN[name])), *others]:
+            name = _ALIASES.get(given, given)
             fresh = Host(telemetry, name)
             host = _installed.get(name) or _install(fresh, others.get(name), is_named=bool(names))
             if host is None:
                 continue
             if host.telemetry is not telemetry:
-                fresh.report("%s is already traced by another Telemetry", name)
+                fresh._report_once("it is already traced by another Telemetry")
                 continue
-            _installed[name] = handle._held[name] = host
+            _installed[name] = handle._held[given] = host
             host._metadata_keys.update(metadata_keys)
             if on_run_end is not None and on_run_end not in host._listeners:
                 host._listeners.append(on_run_end)
@@ -110,10 +114,9 @@ def instrument(
 
 def _install(host: Host, point: metadata.EntryPoint | None, *, is_named: bool) -> Host | None:
     if host.name in BUILT_IN:
-        module = BUILT_IN[host.name].slow_module
-        if is_named or module is None or module in sys.modules:
-            return _install_built_in(host)
-        return _install_on_import(host, module)
+        failures: list[str] = []
+        host.on_import(BUILT_IN[host.name].module, partial(_install_built_in, host, failures))
+        return None if failures else host
     assert point is not None
     try:
         point.load()(host)
@@ -121,62 +124,39 @@ def _install(host: Host, point: metadata.EntryPoint | None, *, is_named: bool) -
         host._removal.close()
         if is_named:
             raise
-        host.report("%s is not traced: %s", host.name, type(error).__name__)
+        host._report_once(f"it is not traced: {type(error).__name__}")
         return None
     return host
 
 
-def _install_on_import(host: Host, module: str) -> Host:
-    """Some libraries take seconds to import, or fetch files, and may never be used."""
-    waiting = [host]
-
-    def imported(_: object) -> None:
-        while waiting:
-            _install_built_in(waiting.pop())
-
-    host.on_removal(waiting.clear)
-    wrapt.register_post_import_hook(imported, module)
-    return host
-
-
-def _install_built_in(host: Host) -> Host | None:
-    cause = _lacking(host.name)
-    if cause is None:
-        try:
-            importlib.import_module(f"runspan.integrations.{host.name}").install(host)
-        except Exception as error:
-            host._removal.close()
-            distribution, oldest, newest, *_ = BUILT_IN[host.name]
-            supported = oldest if oldest == newest else f"{oldest} to {newest}"
-            cause = (
-                f"{distribution} {_version(distribution)} lacks a hook that runspan needs "
-                f"({type(error).__name__}: {error!s:.100}); runspan supports {supported}"
-            )
-        else:
-            return host
-    host.report("%s is not traced: %s", host.name, cause)
-    return None
-
-
-def _version(distribution: str) -> str | None:
+def _install_built_in(host: Host, failures: list[str], module: ModuleType) -> None:
+    """It goes by the hooks that the library has, and not by the number of its release."""
+    library = BUILT_IN[host.name]
+    if not hasattr(module, library.mark):
+        return
+    found = _version(library) or ""
+    release, supported = f"{library.distribution} {found}", f"{library.oldest} and later"
     try:
-        return metadata.version(distribution)
+        importlib.import_module(f"runspan.integrations.{host.name}").install(host)
+    except Exception as error:
+        raise_if_signalled(error)
+        host._removal.close()
+        failures.append(cause := f"{type(error).__name__}: {error!s:.100}")
+        host._report_once(
+            f"it is not traced, since {release} lacks a hook that runspan needs ({cause}); "
+            f"runspan supports {supported}"
+        )
+    else:
+        if _numbers(found) < _numbers(library.oldest):
+            host._report_once(f"traces of {release} may lack parts; runspan supports {supported}")
+
+
+def _version(library: Library) -> str | None:
+    try:
+        return metadata.version(library.distribution)
     except metadata.PackageNotFoundError:
         return None
 
 
-def _is_present(name: str) -> bool:
-    return _version(BUILT_IN[name].distribution) is not None
-
-
-def _lacking(name: str) -> str | None:
-    distribution, oldest, _, extra, _ = BUILT_IN[name]
-    found = _version(distribution)
-    if found is not None and _numbers(found) >= _numbers(oldest):
-        return None
-    state = f"{found} is too old" if found else "is missing"
-    return f'{distribution} {state}: pip install "runspan[{extra}]" for {oldest} or later'
-
-
 def _numbers(version: str) -> list[int]:
-    return [int(number) for number in re.findall(r"\d+", version)[:2]]
+    return [int(number) for number in re.findall(r"\d+", version)[:3]]

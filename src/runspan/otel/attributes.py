@@ -28,7 +28,7 @@ MODEL = {
     "server_address": n.SERVER_ADDRESS,
     "server_port": n.SERVER_PORT,
 }
-_REQUEST = {
+REQUEST = {
     "stream": n.GEN_AI_REQUEST_STREAM,
     "max_tokens": n.GEN_AI_REQUEST_MAX_TOKENS,
     "temperature": n.GEN_AI_REQUEST_TEMPERATURE,
@@ -60,8 +60,8 @@ _TOOL = {
 _CONVENTIONAL = {
     kinds.WORKFLOW: _AGENT,
     kinds.DISPATCH: _AGENT,
-    kinds.CHAT: MODEL | _REQUEST,
-    kinds.EMBEDDINGS: MODEL | _REQUEST,
+    kinds.CHAT: MODEL | REQUEST,
+    kinds.EMBEDDINGS: MODEL | REQUEST,
     kinds.TOOL: _TOOL,
     kinds.RETRIEVAL: {"source": n.GEN_AI_DATA_SOURCE_ID, "top_k": n.GEN_AI_RETRIEVAL_TOP_K},
 }

@@ -12,7 +12,8 @@ from typing import Any
 import msgspec
 
 from runspan.faults import raise_if_signalled
-from runspan.texts import encode, well_formed
+from runspan.privacy import media
+from runspan.texts import encode, parse_json, well_formed
 from runspan.wire import frameworks
 from runspan.wire.stored import (
     COLLECTIONS,
@@ -72,12 +73,11 @@ class Copier:
 
     def copy(self, value: Any) -> Any:
         kind = type(value)
-        is_text = kind is str or issubclass(kind, str)
-        self._left -= str.__len__(value) + 2 if is_text else 2
+        if kind is str or issubclass(kind, str):
+            return self._text(value if kind is str else str.__str__(value))
+        self._left -= 2
         if self._left < 0:
             raise TooLargeError
-        if is_text:
-            return value if kind is str and value.isascii() else well_formed(value)
         if value is None or kind is bool:
             return value
         if issubclass(kind, int):
@@ -98,6 +98,18 @@ class Copier:
             return self._skip()
         finally:
             self._path.discard(id(value))
+
+    def _text(self, text: str) -> str:
+        """Media never counts towards the budget, because its data never leaves."""
+        if len(text) >= media.SHORTEST:
+            text = media.out_of_text(text)
+            if media.may_be_in_json(text) and (parsed := parse_json(text)) is not None:
+                copy = Copier(self._left, keep_vectors=True).copy(parsed)
+                text = text if copy == parsed else encode(copy)
+        self._left -= len(text) + 2
+        if self._left < 0:
+            raise TooLargeError
+        return text if text.isascii() else well_formed(text)
 
     def _composite(self, value: Any, kind: type) -> Any:
         if kind is list or kind is tuple:
@@ -133,6 +145,8 @@ class Copier:
             name = self.copy(key)
             if name in ("embedding", "embeddings") and not self._keep_vectors:
                 item = _summarised(item, several=name == "embeddings")
+            elif type(name) is str and name in media.DATA_KEYS:
+                item = media.out_of_field(item, fields)
             copy[name if type(name) is str else encode(name)] = self.copy(item)
         return copy
 

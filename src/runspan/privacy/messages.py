@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
@@ -10,6 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from runspan.events import Content
+from runspan.privacy import media
 from runspan.privacy.copying import TooLargeError, raw_size
 from runspan.privacy.history import History
 from runspan.privacy.memo import Memo, fingerprint
@@ -23,7 +23,6 @@ from runspan.wire import parts, shapes
 from runspan.wire.parts import TOOL_FIELDS, Part
 from runspan.wire.stored import text_of
 
-_DATA_URI = re.compile(r"(data:[\w/+.-]{0,80};base64,)[A-Za-z0-9+/=]{64,}")
 _FEW = 256
 _INSTRUCTING = ("system", "developer")
 
@@ -191,8 +190,7 @@ class MessageGate:
         return {"type": kind, "content": said or ""}
 
     def _text(self, text: str, tool_parts: ToolParts) -> str:
-        if ";" in text and ";base64," in text:
-            text = _DATA_URI.sub(lambda m: f"{m[1]}[{m.end() - m.end(1)} characters]", text)
+        text = media.out_of_text(text)
         if len(text) > self._values.budget:
             raise TooLargeError
         return self._values.redactor.text(tool_parts.within(well_formed(text)))

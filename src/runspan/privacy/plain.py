@@ -32,10 +32,9 @@ _TEXT = str | None
 _REMEMBERED = 1024
 # Attributes that integrations write, which hold none of the user's text.
 _OF_PROTOCOLS = (
-    "gen_ai.conversation.id",
-    "mcp.method.name",
-    "mcp.protocol.version",
-    "rpc.status_code",
+    *("gen_ai.conversation.id", "gen_ai.output.type", "gen_ai.request.", "gen_ai.prompt.name"),
+    *("gen_ai.prompt.version", "openai.request.", "aws.bedrock.guardrail.id"),
+    *("mcp.method.name", "mcp.protocol.version", "rpc.status_code"),
 )
 
 
@@ -163,16 +162,15 @@ class Plain:
 
     def _attribute(self, key: str, value: Any) -> dict[str, Any]:
         values, given_key = self._values, key
-        key = (
-            self.name(key) if key.startswith("runspan.") or key in _OF_PROTOCOLS else self.key(key)
-        )
+        is_of_protocol = key.startswith(_OF_PROTOCOLS)
+        key = self.name(key) if is_of_protocol or key.startswith("runspan.") else self.key(key)
         data = values.copy(value, f"attribute {key!r}")
         if isinstance(data, Content):
             size = data.omitted_chars
             return {f"{key}.omitted_chars": size} if size else {key: NOT_CLONEABLE}
         if values.redactor.hides(given_key, data):
             return {key: REDACTED}
-        data = values.redactor.data(data, functions=key not in _OF_PROTOCOLS)
+        data = values.redactor.data(data, functions=not is_of_protocol)
         if _is_number(data):
             return {key: data}
         text = as_text(data)

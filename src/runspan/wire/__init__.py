@@ -10,6 +10,7 @@ from runspan.wire.anthropic import MESSAGES
 from runspan.wire.bedrock import CONVERSE, INVOKE_MODEL, INVOKE_MODEL_EMBEDDINGS
 from runspan.wire.chat_completions import CHAT_COMPLETIONS, EMBEDDINGS
 from runspan.wire.gemini import GEMINI, GEMINI_EMBEDDINGS
+from runspan.wire.ollama import OLLAMA
 from runspan.wire.providers import provider_name
 from runspan.wire.replies import Api, Reply, Request, read
 from runspan.wire.responses import MEDIA, RESPONSES
@@ -24,6 +25,7 @@ __all__ = [
     "INVOKE_MODEL_EMBEDDINGS",
     "MEDIA",
     "MESSAGES",
+    "OLLAMA",
     "RESPONSES",
     "Api",
     "Reply",

@@ -16,6 +16,7 @@ PART_TYPES = {
     "response": "tool-return",
     "server_call": "builtin-tool-call",
     "server_response": "server_tool_result builtin-tool-return",
+    "reasoning": "reasoning_content",
     "retry": "retry-prompt",
     "text": "user-prompt system-prompt",
     "media": "audio video binary image-url audio-url video-url document-url",

@@ -62,6 +62,7 @@ def _text(fields: Fields) -> Part:
 
 
 def _reasoning(fields: Fields) -> Part:
+    fields = inner(fields, "reasoning_content") or fields  # Bedrock's, as LangChain has it
     given = first(fields, "thinking", "reasoning", "text", "content")
     if (text := text_of(given)) is None:
         blocks = list_of(fields.get("summary")) or list_of(given) or ()

@@ -1,4 +1,4 @@
-"""LangGraph and LangChain: a callback handler, and hooks for what callbacks do not tell."""
+"""LangChain, and LangGraph if it is used: a callback handler, and hooks for the rest."""
 
 from __future__ import annotations
 
@@ -11,25 +11,17 @@ from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables import config
 from langchain_core.tools import BaseTool
 from langchain_core.tracers import context as hooks
-from langgraph import callbacks, errors
 
 from runspan.integrations import Host
+from runspan.integrations.langgraph import embeddings, graphs
 from runspan.integrations.langgraph.handler import Handler
 from runspan.wire import read
 
 
 def install(host: Host) -> None:
-    host.control_flow |= {errors.ParentCommand: "done", errors.GraphBubbleUp: "paused"}
     handler = Handler(host)
     hooks.register_configure_hook(ContextVar("runspan", default=handler), inheritable=True)
     host.on_removal(partial(hooks._configure_hooks.remove, hooks._configure_hooks[-1]))
-
-    def configure(wrapped: Any, instance: Any, args: Any, kwargs: Any) -> Any:
-        """A graph's own events go only to the handlers in a call's config."""
-        manager = wrapped(*args, **kwargs)
-        if handler not in manager.handlers:
-            manager.handlers = [*manager.handlers, handler]
-        return manager
 
     def set_context(wrapped: Any, instance: Any, args: Any, kwargs: Any) -> Any:
         """It prepares the context in which the user's function runs, and which then is dropped."""
@@ -41,8 +33,9 @@ def install(host: Host) -> None:
         with handler.ending_what_is_left():
             return await wrapped(*args, **kwargs)
 
-    host.patch(callbacks, "_configure_graph_callbacks", configure, optional=True)
     host.patch(config, "_set_config_context", set_context, optional=True)
     host.patch(BaseRetriever, "ainvoke", cancellable)
     host.patch(BaseTool, "arun", cancellable)
     host.patch(BaseChatModel, "agenerate", cancellable)
+    embeddings.install(host)
+    graphs.install(host, handler.on_interrupt)

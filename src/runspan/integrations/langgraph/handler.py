@@ -8,19 +8,19 @@ from contextvars import ContextVar
 from typing import Any
 from uuid import UUID
 
-from langgraph import callbacks, errors
-from langgraph.types import Command
+from langchain_core.callbacks import BaseCallbackHandler
 
 from runspan.events import Dispatch, Retrieval, Start, Tool, Workflow
 from runspan.integrations import Host, Scope, guarded
 from runspan.integrations.langgraph import readings
+from runspan.integrations.langgraph.graphs import is_a
 from runspan.integrations.langgraph.runs import Run, Runs
 from runspan.wire import read
 
 _begun: ContextVar[list[UUID] | None] = ContextVar("runspan runs", default=None)
 
 
-class Handler(callbacks.GraphCallbackHandler):
+class Handler(BaseCallbackHandler):
     run_inline = True
 
     def __init__(self, host: Host) -> None:
@@ -72,7 +72,7 @@ class Handler(callbacks.GraphCallbackHandler):
     def _start_root(self, run: Run, metadata: dict[str, Any], more: dict[str, Any]) -> None:
         is_agent = "agent" in str(metadata.get("ls_integration")) or "lc_agent_name" in metadata
         payload = Dispatch(name=run.name) if is_agent else Workflow(name=run.name)
-        if run.input is None or isinstance(run.input, Command):
+        if run.input is None or is_a(run.input, "types", "Command"):
             self._start(run, payload, more, resumes=metadata.get("thread_id"))
         elif type(run.input) is dict and run.input.keys() == {"input"} and run.input["input"] == "":
             self._start(run, payload, more)  # A streamed chain gives its input only at its end.
@@ -133,7 +133,7 @@ class Handler(callbacks.GraphCallbackHandler):
     @guarded("ending a LangChain run")
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **more: Any) -> None:
         run = self._runs.get(run_id)
-        if run and run.step and run.own and isinstance(error, errors.GraphRecursionError):
+        if run and run.step and run.own and is_a(error, "errors", "GraphRecursionError"):
             run.step.record(reason="max_attempts")
         self._runs.end(run_id, error)
 
@@ -167,12 +167,16 @@ class Handler(callbacks.GraphCallbackHandler):
             has_output = token or read(more.get("chunk"), "message", "tool_call_chunks")
             if has_output:
                 run.step.chunk()
+            if read(usage := read(more.get("chunk"), "message", "usage_metadata"), "input_tokens"):
+                run.counts = [*run.counts[-1:], usage]
 
     @guarded("ending a LangChain model call")
     def on_llm_end(self, response: Any, *, run_id: UUID, **more: Any) -> None:
-        with self._ending(run_id) as (_, chat):
-            if chat is not None:
-                chat.record(**readings.reply(response))
+        with self._ending(run_id) as (run, chat):
+            if run is not None and chat is not None:
+                # LangChain adds up the chunks' counts, even if each restates those before it.
+                latest = run.counts[-1] if len(run.counts) > 1 else None
+                chat.record(**readings.reply(response, latest))
 
     @guarded("starting a LangChain tool")
     def on_tool_start(self, serialized: Any, input_str: str, *, run_id: UUID, **more: Any) -> None:

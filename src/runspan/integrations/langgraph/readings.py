@@ -6,32 +6,34 @@ from collections.abc import Iterator
 from typing import Any
 
 from langchain_core.messages import ToolMessage
-from langgraph.types import Command
+from msgspec.structs import replace
 
 from runspan import wire
-from runspan.events import Chat, Usage
+from runspan.events import Billing, Start, Usage
+from runspan.integrations.langgraph.graphs import is_a
 from runspan.wire import read
 
+_FINISH_REASONS = ("finish_reason", "stop_reason", "stopReason", "done_reason")
 _OWN_TAGS = ("graph:step:", "seq:step:", "langsmith:", "map:key:")
 
 
-def request(metadata: dict[str, Any], parameters: dict[str, Any], prompt: dict[str, Any]) -> Chat:
+def request(metadata: dict[str, Any], parameters: dict[str, Any], prompt: dict[str, Any]) -> Start:
     """`prompt` is the metadata of the template that came before the call."""
     stop, model = metadata.get("ls_stop"), parameters.get("model") or parameters.get("model_name")
-    return Chat(
-        model=metadata.get("ls_model_name") or model,
-        provider=wire.provider_name(metadata.get("ls_provider")),
-        max_tokens=metadata.get("ls_max_tokens"),
-        temperature=metadata.get("ls_temperature"),
-        top_p=parameters.get("top_p"),
-        stop_sequences=(stop,) if isinstance(stop, str) else stop,
-        seed=parameters.get("seed"),
-        prompt_name=prompt.get("lc_hub_repo"),
-        prompt_version=prompt.get("lc_hub_commit_hash"),
-    )
+    stated = {
+        "model": metadata.get("ls_model_name") or model,
+        "provider": wire.provider_name(metadata.get("ls_provider")),
+        "max_tokens": metadata.get("ls_max_tokens"),
+        "temperature": metadata.get("ls_temperature"),
+        "stop_sequences": (stop,) if isinstance(stop, str) else stop,
+        "prompt_name": prompt.get("lc_hub_repo"),
+        "prompt_version": prompt.get("lc_hub_commit_hash"),
+    }
+    sent = wire.CHAT_COMPLETIONS.request(parameters).payload  # Most classes use OpenAI's names.
+    return replace(sent, **{field: value for field, value in stated.items() if value is not None})
 
 
-def reply(result: Any) -> dict[str, Any]:
+def reply(result: Any, latest_usage: Any) -> dict[str, Any]:
     """Of an `LLMResult`. Every choice of a call repeats its usage."""
     choices = [choice for choices in result.generations for choice in choices]
     if not choices:
@@ -42,13 +44,14 @@ def reply(result: Any) -> dict[str, Any]:
         for choice, message in zip(choices, messages, strict=True)
     ]
     overall = (result.llm_output or {}) | details[0]
-    usage = read(messages[0], "usage_metadata")
+    usage = latest_usage or read(messages[0], "usage_metadata")
     cached = read(usage, "total_cost") == 0  # That is how LangChain marks it.
     return {
         "response_id": overall.get("id"),
         "response_model": overall.get("model_name") or overall.get("model"),
         "finish_reason": tuple(filter(None, map(_finish_reason, details, messages))) or None,
         "usage": _usage(usage, overall),
+        "billing": _billing(overall),
         "cached": cached or None,
         "output": [
             message or {"role": "assistant", "content": choice.text}
@@ -58,7 +61,7 @@ def reply(result: Any) -> dict[str, Any]:
 
 
 def _finish_reason(details: dict[str, Any], message: Any) -> str | None:
-    reason = details.get("finish_reason") or details.get("stop_reason") or details.get("stopReason")
+    reason = next(filter(None, map(details.get, _FINISH_REASONS)), None)
     if reason in (None, "incomplete"):
         asks = [{"type": "function_call"}] if read(message, "tool_calls") else []
         found = wire.RESPONSES.reply({**details, "output": asks}).finish_reason
@@ -89,6 +92,13 @@ def _usage(usage: Any, overall: dict[str, Any]) -> Usage | None:
     )
 
 
+def _billing(overall: dict[str, Any]) -> Billing | None:
+    if "stop_reason" in overall:
+        return wire.MESSAGES.reply({name: overall.get(name) for name in ("usage", "model")}).billing
+    body = {"usage": overall.get("token_usage"), "service_tier": overall.get("service_tier")}
+    return wire.CHAT_COMPLETIONS.reply(body).billing
+
+
 def _part(details: dict[str, Any], *endings: str) -> int | None:
     """A service tier puts its own name in front, as in `priority_cache_read`."""
     found = [count for name, count in details.items() if name.endswith(endings) and count]
@@ -112,7 +122,7 @@ def conversation(state: Any) -> Any:
 def tool_messages(value: Any) -> Iterator[ToolMessage]:
     """Those in what a tool or a node returned."""
     for item in value if isinstance(value, list) else [value]:
-        update = item.update if isinstance(item, Command) else item
+        update = item.update if is_a(item, "types", "Command") else item
         if isinstance(update, ToolMessage):
             yield update
         elif isinstance(update, dict) and isinstance(listed := update.get("messages"), list):

@@ -7,10 +7,9 @@ from time import time_ns
 from typing import Any
 from uuid import UUID
 
-from langgraph import errors
-
 from runspan.events import Attempt, Retry, Start, Task
 from runspan.integrations import Host, Scope
+from runspan.integrations.langgraph.graphs import is_a
 from runspan.wire import class_name
 
 
@@ -41,6 +40,7 @@ class Run:
     holds_graph: bool = False
     node: Node | None = None
     prompt: dict[str, Any] = field(default_factory=dict)
+    counts: list[Any] = field(default_factory=list)  # of the last two chunks that had input tokens
     children: dict[UUID, None] = field(default_factory=dict)
     failed: dict[str | None, Node] = field(default_factory=dict)
 
@@ -104,8 +104,8 @@ def _end_node(step: Scope, run: Run, graph: Run, node: Node, error: BaseExceptio
     step.leave()
     if step is not node.task:
         step.finish(error)
-    graph.paused |= isinstance(error, errors.GraphInterrupt)
-    if isinstance(error, Exception) and not isinstance(error, errors.GraphBubbleUp):
+    graph.paused |= is_a(error, "errors", "GraphInterrupt")
+    if isinstance(error, Exception) and not is_a(error, "errors", "GraphBubbleUp"):
         node.error, node.failed_at = error, time_ns()
         graph.failed[run.namespace] = node
     else:

@@ -12,6 +12,8 @@ from runspan.wire import read
 # A field by which a raw reply shows its API.
 _APIS = (
     (("choices",), wire.CHAT_COMPLETIONS),
+    (("done",), wire.OLLAMA),
+    (("usage", "prompt_tokens"), wire.CHAT_COMPLETIONS),
     (("usage", "inputTokens"), wire.CONVERSE),
     (("usage_metadata",), wire.GEMINI),
     (("status",), wire.RESPONSES),
@@ -45,7 +47,7 @@ class ModelStep:
 
     def chunk(self, response: Any) -> None:
         self._last = response
-        if read(response.raw, "usage") or read(response.raw, "usage_metadata"):
+        if any(read(response.raw, name) for name in ("usage", "usage_metadata", "eval_count")):
             self._counted = response.raw
         if response.delta:
             self.step.chunk()

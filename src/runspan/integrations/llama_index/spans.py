@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from llama_index.core.agent.workflow import AgentWorkflow, BaseWorkflowAgent
@@ -16,6 +17,7 @@ from workflows.errors import WorkflowCancelledByUser
 from runspan.events import Dispatch, Embeddings, Retrieval, Start, Task, Tool, Turn, Workflow
 from runspan.integrations import Host, Scope, guarded
 from runspan.integrations.llama_index.chats import ModelStep, provider_of
+from runspan.integrations.llama_index.streams import EngineStreams
 from runspan.wire import read
 
 _ENGINES = (BaseQueryEngine, BaseChatEngine)
@@ -33,7 +35,6 @@ class _Span:
     agent: Scope | None = None  # in a run of several agents, the one at work
     turn: Scope | None = None
     chat: ModelStep | None = None
-    streams: int = 0  # model calls beneath that have returned, and are still to be read
     returned: bool = False
 
     def upwards(self) -> Iterator[_Span]:
@@ -48,6 +49,7 @@ class Spans:
         self.report = host.report
         self._host = host
         self._open: dict[str | None, _Span] = {}
+        self._streams = EngineStreams()
         host.control_flow[WorkflowCancelledByUser] = "cancelled"
 
     def _start(self, span: _Span, payload: Start, **options: Any) -> None:
@@ -98,6 +100,7 @@ class Spans:
                 name=event.tool_name,
                 call_id=event.tool_id,
                 type="function",
+                description=_description_of(event.tool_name, run.instance),
                 transfer_to=target if hands_off else None,
                 transfer_mode="pass_control" if hands_off else None,
             )
@@ -118,16 +121,18 @@ class Spans:
         if (span := self._open.get(span_id)) is None:
             return
         span.returned = True
+        self._streams.returned(span.instance, error)
         if span.chat is not None and error is None:  # Its stream is still to be read.
-            for above in span.upwards():
-                above.streams += 1
             return
-        del self._open[span_id]
+        if span.step is not None and span.own and isinstance(span.instance, _ENGINES):
+            # What reads the stream on another thread looks for its parent until then.
+            span.step.on_end(partial(self._open.pop, span_id, None))
+            if span.step.is_open and self._streams.follow(result, span.step):
+                return
+        self._open.pop(span_id, None)
         if span.chat is not None:
             span.chat.finish(None, error)
         if span.step is None or not span.own:
-            return
-        if span.streams and error is None and isinstance(span.instance, _ENGINES):
             return
         try:
             if error is None:
@@ -151,27 +156,21 @@ class Spans:
             return
         elif name in ("LLMChatInProgressEvent", "LLMCompletionInProgressEvent"):
             chat.step.leave()  # From here on, the code that runs is the reader's.
-            for waiting in self._waiting_on(span):
-                waiting.leave()
             chat.chunk(event.response)
         elif name in ("LLMChatEndEvent", "LLMCompletionEndEvent", "ExceptionEvent"):
             self._end_chat(span, chat, event)
-
-    def _waiting_on(self, span: _Span) -> list[Scope]:
-        """The engines above that have returned a stream, and end with it."""
-        engines = (above for above in span.upwards() if isinstance(above.instance, _ENGINES))
-        return [above.step for above in engines if above.step and above.own and above.returned]
 
     def _end_chat(self, span: _Span, chat: ModelStep, event: Any) -> None:
         span.chat, error = None, read(event, "exception")
         chat.finish(read(event, "response"), error)
         if span.returned:
             del self._open[event.span_id]
-            for above in span.upwards():
-                above.streams -= 1
-            for waiting in self._waiting_on(span):
-                waiting.record(output=read(event, "response", "message"))
-                waiting.finish(error)
+
+
+def _description_of(name: str, workflow: Any) -> str | None:
+    agents = (read(workflow, "agents") or {"": workflow}).values()
+    tools = [read(tool, "metadata") for agent in agents for tool in agent.tools or ()]
+    return next((tool.description for tool in tools if read(tool, "name") == name), None)
 
 
 def _record(step: Scope, result: Any) -> None:

@@ -2,34 +2,33 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
-from agents import ToolApprovalItem, run, tracing
-from agents.mcp.util import MCPUtil
-from agents.run_internal import run_loop, tool_execution, turn_resolution
-from agents.tracing.provider import DefaultTraceProvider
+from agents import run
+from agents.tracing.spans import SpanImpl
 
 from runspan.events import Tool
 from runspan.integrations import Host
-from runspan.integrations.openai_agents import facts
+from runspan.integrations.openai_agents import facts, registration
 from runspan.integrations.openai_agents.processor import Processor
 from runspan.wire import read
 
 
 def install(host: Host) -> None:
     processor = Processor(host)
-    tracing.add_trace_processor(processor)
-    host.on_removal(lambda: tracing.remove_trace_processor(processor))
-
-    def set_processors(wrapped: Any, provider: Any, args: Any, kwargs: Any) -> None:
-        """Users call this to stop the uploads to OpenAI, and do not mean to stop us."""
-        wrapped(*args, **kwargs)
-        provider.remove_processor(processor)
-        provider.register_processor(processor)
-
-    host.patch(DefaultTraceProvider, "set_processors", set_processors)
+    registration.register(host, processor)
     _hook_runs(host, processor)
     _hook_tools(host, processor)
+
+
+def _internal(module: str) -> Any:
+    return sys.modules.get(f"agents.{module}")
+
+
+def _resolver() -> Any:
+    """What carries out a model's answer. In older releases it is a class."""
+    return _internal("run_internal.turn_resolution") or read(_internal("_run_impl"), "RunImpl")
 
 
 def _hook_runs(host: Host, processor: Processor) -> None:
@@ -55,8 +54,12 @@ def _hook_runs(host: Host, processor: Processor) -> None:
 
     host.patch(run.AgentRunner, "run", run_whole)
     host.patch(run.AgentRunner, "run_streamed", run_streamed)
-    host.patch(run_loop, "maybe_filter_model_input", model_input, optional=True)
-    host.patch(turn_resolution, "execute_final_output_step", final_output, optional=True)
+    if (run_loop := _internal("run_internal.run_loop")) is not None:
+        host.patch(run_loop, "maybe_filter_model_input", model_input, optional=True)
+        host.patch(_resolver(), "execute_final_output_step", final_output, optional=True)
+    else:
+        host.patch(run.AgentRunner, "_maybe_filter_model_input", model_input, optional=True)
+        host.patch(_resolver(), "execute_final_output", final_output, optional=True)
 
 
 def _hook_tools(host: Host, processor: Processor) -> None:
@@ -71,7 +74,7 @@ def _hook_tools(host: Host, processor: Processor) -> None:
         """On its span, a call that waits for approval looks like one that returned None."""
         result = await wrapped(*args, **kwargs)
         if result is not None:
-            waiting = isinstance(read(result, "run_item"), ToolApprovalItem)
+            waiting = read(result, "run_item", "type") == "tool_approval_item"
             processor.not_run(kwargs.get("span_fn"), waiting=waiting)
         return result
 
@@ -100,9 +103,16 @@ def _hook_tools(host: Host, processor: Processor) -> None:
         with host.start(payload, input=facts.arguments(read(asked, "tool_call", "arguments"))):
             return await wrapped(*args, **kwargs)
 
-    executor = getattr(tool_execution, "_FunctionToolBatchExecutor", object)
+    def set_error(wrapped: Any, span: Any, args: Any, kwargs: Any) -> Any:
+        """The span gets only a text, while the exception is still being handled."""
+        processor.raised(span, sys.exc_info()[1])
+        return wrapped(*args, **kwargs)
+
+    executor = read(_internal("run_internal.tool_execution"), "_FunctionToolBatchExecutor")
+    mcp = read(_internal("mcp.util"), "MCPUtil")
+    host.patch(SpanImpl, "set_error", set_error, optional=True)
     host.patch(executor, "_run_single_tool", run_tool, optional=True)
     host.patch(executor, "_maybe_execute_tool_approval", approval, optional=True)
-    host.patch(turn_resolution, "function_rejection_item", rejection, optional=True)
-    host.patch(turn_resolution, "execute_handoffs", hand_off, optional=True)
-    host.patch(MCPUtil, "_extract_custom_data", mcp_result, optional=True)
+    host.patch(_resolver(), "function_rejection_item", rejection, optional=True)
+    host.patch(_resolver(), "execute_handoffs", hand_off, optional=True)
+    host.patch(mcp, "_extract_custom_data", mcp_result, optional=True)

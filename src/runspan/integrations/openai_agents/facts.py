@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from runspan import wire
@@ -33,6 +33,22 @@ class Run:
     last_reply: Any = None
     answer: Any = None
     failure: tuple[Literal["max_attempts", "guard"], str] | None = None  # its reason and its type
+    claimed: set[str] = field(default_factory=set)  # the calls in `last_reply` that have a span
+
+    def claim_call(self, name: str, given: Any) -> str | None:
+        """The id of a call in the last reply, in either API's shape, by its name and arguments."""
+        for item in self.last_reply or ():
+            for call in read(item, "tool_calls") or [item]:
+                called = read(call, "function") or call
+                call_id: str = read(call, "call_id") or read(call, "id")
+                is_same = read(called, "name") == name and given in (
+                    None,
+                    read(called, "arguments"),
+                )
+                if is_same and call_id not in self.claimed:
+                    self.claimed.add(call_id)
+                    return call_id
+        return None
 
 
 current_run: ContextVar[Run | None] = ContextVar("runspan run", default=None)
@@ -67,7 +83,7 @@ def arguments(text: Any) -> Any:
 def payload_of(data: Any, run: Run | None) -> Start | None:
     kind = data.type
     if kind == "function":
-        return _tool(data.name, current_tool.get())
+        return _tool(data.name, [current_tool.get(), *(read(run, "agent", "tools") or ())])
     if kind == "turn":
         return Turn()
     if kind in ("response", "generation"):
@@ -79,8 +95,9 @@ def payload_of(data: Any, run: Run | None) -> Start | None:
     return Operation(name=_OPERATIONS[kind]) if kind in _OPERATIONS else None
 
 
-def _tool(name: str, tool: Any) -> Tool:
-    tool = tool if name.endswith(read(tool, "name") or "\0") else None
+def _tool(name: str, known: list[Any]) -> Tool:
+    """The span's name may have a namespace before the tool's."""
+    tool = next((t for t in known if f".{name}".endswith(f".{read(t, 'name')}")), None)
     agent = read(tool, "_agent_instance", "name")
     return Tool(
         name=name,
@@ -111,16 +128,7 @@ def reply_of(data: Any) -> dict[str, Any]:
     fields = {"output": output, "tools": read(data, "tools")}
     if response is not None:
         fields = wire.RESPONSES.reply(response).fields() | {"tools": response.tools or None}
-    usage = fields.pop("usage", None) or wire.RESPONSES.reply({"usage": data.usage}).usage
+    usage = fields.pop("usage", None) or wire.RESPONSES.reply({"usage": read(data, "usage")}).usage
     if usage is not None and (usage.input or usage.output):  # The SDK has 0 for unknown.
         fields["usage"] = usage
     return fields
-
-
-def call_id_of(name: str, reply: Any) -> str | None:
-    """Of the call to the tool `name` in a model's output, in either API's shape."""
-    for item in reply or ():
-        for call in read(item, "tool_calls") or [item]:
-            if name in (read(call, "name"), read(call, "function", "name")):
-                return read(call, "call_id") or read(call, "id")  # type: ignore[no-any-return]
-    return None

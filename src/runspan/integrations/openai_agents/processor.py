@@ -26,18 +26,21 @@ class _Open:
     handling: BaseException | None  # the exception that the caller was handling at the start
     is_whole_run: bool  # an agent or a workflow, which has the run's question, answer and failure
     outcome: Any = None
+    error: BaseException | None = None  # what a tool raised
 
 
 class Processor(tracing.TracingProcessor):
     def __init__(self, host: Host) -> None:
         self.report = host.report
+        self.is_idle = False
         self._host = host
         self._open: dict[str, _Open] = {}
         self._passed: dict[str, _Open | None] = {}  # spans that have no step, and what is above
 
     @guarded("starting an OpenAI Agents trace")
     def on_trace_start(self, trace: Any) -> None:
-        self._start_root(trace.trace_id, Workflow(name=trace.name), trace)
+        if not self.is_idle:
+            self._start_root(trace.trace_id, Workflow(name=trace.name), trace)
 
     @guarded("ending an OpenAI Agents trace")
     def on_trace_end(self, trace: Any) -> None:
@@ -46,6 +49,8 @@ class Processor(tracing.TracingProcessor):
 
     @guarded("starting an OpenAI Agents span")
     def on_span_start(self, span: Any) -> None:
+        if self.is_idle:
+            return
         data, above = span.span_data, span.parent_id
         parent = self._open.get(above) or self._passed.get(above) or self._open.get(span.trace_id)
         payload = facts.payload_of(data, facts.current_run.get())
@@ -85,6 +90,11 @@ class Processor(tracing.TracingProcessor):
         if (opened := self._open.get(span.span_id)) is not None:
             opened.step.record(call_id=call_id)
 
+    def raised(self, span: Any, error: BaseException | None) -> None:
+        opened = self._open.get(span.span_id)
+        if opened is not None and opened.step.kind == "tool" and error is not opened.handling:
+            opened.error = opened.error or error
+
     @guarded("reading an OpenAI Agents approval")
     def not_run(self, span: Any, *, waiting: bool) -> None:
         opened = self._open.get(read(span, "span_id"))
@@ -112,7 +122,7 @@ class Processor(tracing.TracingProcessor):
         self._record(opened, span.span_data)
         if read(error, "message") == "Tool not found":
             name, error = error["data"]["tool_name"], None
-            call_id = facts.call_id_of(name, read(run, "last_reply"))
+            call_id = run.claim_call(name, None) if run else None
             self._add_call(opened.step, name, call_id, error=True, error_type="unknown_tool")
         elif read(error, "message") == "Max turns exceeded" and run is not None:
             opened.step.record(reason="max_attempts")
@@ -126,7 +136,12 @@ class Processor(tracing.TracingProcessor):
     def _record(self, opened: _Open, data: Any) -> None:
         step, kind, run = opened.step, data.type, opened.run
         if kind == "function":
-            step.record(input=facts.arguments(data.input), output=data.output)
+            if run is not None and not step.has("call_id"):
+                step.record(call_id=run.claim_call(data.name, data.input))
+            step.record(input=facts.arguments(data.input))
+            is_withheld = data.input is None and data.output is None
+            if not (is_withheld or opened.outcome == "paused"):
+                step.record(output=data.output)
         elif kind in ("response", "generation"):
             fields = facts.reply_of(data)
             if step.name is None:
@@ -135,7 +150,7 @@ class Processor(tracing.TracingProcessor):
                 fields["input"] = data.input
             step.record(**fields)
             if run is not None:
-                run.last_reply = fields.get("output")
+                run.last_reply, run.claimed = fields.get("output"), set()
         elif kind == "guardrail":
             step.note(Permission(verdict="halt" if data.triggered else "allow", rule_id=data.name))
             if data.triggered and run is not None:
@@ -156,6 +171,8 @@ class Processor(tracing.TracingProcessor):
             self._host.pause(step, key=trace_id, reason="approval")
         elif raised is None and opened.outcome is not None:
             step.record(outcome=opened.outcome)
+        elif isinstance(opened.error, Exception):
+            step.record(error=opened.error)
         elif raised is None and error is not None:
             _record_error(step, error)
         step.finish(raised)
@@ -168,7 +185,7 @@ class Processor(tracing.TracingProcessor):
 
 
 def _record_error(step: Scope, error: Any) -> None:
-    """The SDK keeps no exception, only a message."""
+    """For an error of which only the SDK's message is known."""
     if error.get("message") in _CANCELLED:
         step.record(outcome="cancelled")
     elif not step.has("reason"):

@@ -1,40 +1,36 @@
-"""Pydantic AI, through a capability that takes the place of its own instrumentation."""
+"""Pydantic AI, through a capability or, in releases that have none, through its graph."""
 
 from __future__ import annotations
 
-from contextlib import nullcontext
-from typing import Any
+import sys
+from typing import Any, Final
 
-from pydantic_ai import Agent, Embedder, _instrumentation, exceptions
-from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
-from pydantic_ai.capabilities.abstract import DurableTraits
+from pydantic_ai import Embedder, exceptions
 from pydantic_ai.models.fallback import FallbackModel
 
-from runspan.events import Embeddings, Tool, Usage
+from runspan.events import Embeddings, Usage
 from runspan.integrations import Host
-from runspan.integrations.pydantic_ai.run import Run
 from runspan.wire import provider_name, read
 
-_capture_stream = getattr(_instrumentation, "model_response_span_capture", None)
+_CONTROL_FLOW: Final[dict[str, Any]] = {
+    "ApprovalRequired": "paused",
+    "CallDeferred": "paused",
+    "SkipToolExecution": "done",
+    "SkipModelRequest": "done",
+    "RunTimedOut": "failed",
+    "RunCancelled": "cancelled",
+}
 
 
 def install(host: Host) -> None:
-    host.control_flow |= {
-        exceptions.ApprovalRequired: "paused",
-        exceptions.CallDeferred: "paused",
-        exceptions.SkipToolExecution: "done",
-        exceptions.SkipModelRequest: "done",
-        exceptions.RunTimedOut: "failed",
-        exceptions.RunCancelled: "cancelled",
-    }
-
-    def resolve(wrapped: Any, agent: Any, args: Any, kwargs: Any) -> Any:
-        """No public hook adds a capability to every agent."""
-        if "instrumentation_cap" in kwargs and not (args and read(args[0], "realtime")):
-            content = read(kwargs["instrumentation_cap"], "settings", "include_content")
-            run = Run(host, content=content is not False)
-            kwargs = {**kwargs, "instrumentation_cap": Tracing(run)}
-        return wrapped(*args, **kwargs)
+    for name, outcome in _CONTROL_FLOW.items():
+        if hasattr(exceptions, name):
+            host.control_flow[getattr(exceptions, name)] = outcome
+    if hasattr(sys.modules.get("pydantic_ai.capabilities"), "CapabilityOrdering"):
+        from runspan.integrations.pydantic_ai.capability import trace_runs
+    else:
+        from runspan.integrations.pydantic_ai.graph import trace_runs
+    trace_runs(host)
 
     def answered_by(wrapped: Any, fallback: Any, args: Any, kwargs: Any) -> Any:
         if args and (chat := host.current()) is not None and chat.kind == "chat":
@@ -57,77 +53,5 @@ def install(host: Host) -> None:
                 step.record(dimensions=len(result.embeddings[0]) if result.embeddings else None)
             return result
 
-    host.patch(Agent, "_resolve_run_capabilities", resolve)
     host.patch(FallbackModel, "_set_span_attributes", answered_by, optional=True)
     host.patch(Embedder, "embed", embed)
-
-
-class Tracing(AbstractCapability[Any]):
-    """The control flow of one run. All that could fail is in `Run`, behind its guards."""
-
-    def __init__(self, run: Run) -> None:
-        super().__init__()
-        self._run = run
-
-    def get_ordering(self) -> CapabilityOrdering:
-        return CapabilityOrdering(position="outermost")
-
-    def durable_traits(self) -> DurableTraits:
-        return DurableTraits(safe_at_runtime=True)
-
-    async def wrap_run(self, ctx: Any, *, handler: Any) -> Any:
-        self._run.start(ctx)
-        try:
-            result = await handler()
-        except BaseException as error:
-            self._run.end(ctx, None, error)
-            raise
-        self._run.end(ctx, result, None)
-        return result
-
-    async def wrap_model_request(self, ctx: Any, *, request_context: Any, handler: Any) -> Any:
-        run = self._run
-        chat = run.start_chat(ctx, request_context)
-        streaming = _capture_stream and read(request_context, "streaming")
-        try:
-            with (
-                _capture_stream(request_context, run.streamed)
-                if _capture_stream and streaming
-                else nullcontext()
-            ):
-                response = await handler(request_context)
-        except BaseException as error:
-            run.end_chat(ctx, chat, request_context, None, error)
-            raise
-        run.end_chat(ctx, chat, request_context, response, None)
-        return response
-
-    async def wrap_tool_execute(
-        self, ctx: Any, *, call: Any, tool_def: Any, args: Any, handler: Any
-    ) -> Any:
-        tool = self._run.start_tool(call, tool_def)
-        try:
-            result = await handler(args)
-        except BaseException as error:
-            self._run.end_tool(ctx, tool, None, error)
-            raise
-        self._run.end_tool(ctx, tool, result, None)
-        return result
-
-    async def on_tool_validate_error(
-        self, ctx: Any, *, call: Any, tool_def: Any, args: Any, error: Any
-    ) -> Any:
-        self._run.end_tool(ctx, self._run.start_tool(call, tool_def), None, error, retried=True)
-        raise error
-
-    async def wrap_output_process(
-        self, ctx: Any, *, output_context: Any, output: Any, handler: Any
-    ) -> Any:
-        if not output_context.has_function:
-            return await handler(output)
-        call = output_context.tool_call
-        name = read(call, "tool_name") or output_context.function_name
-        payload = Tool(name=name, call_id=read(call, "tool_call_id"), type="function")
-        with self._run.start_in_turn(payload, output) as tool:
-            tool.record(output=(result := await handler(output)))
-            return result

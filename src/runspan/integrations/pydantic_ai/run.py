@@ -17,6 +17,7 @@ _SETTINGS = (
     "max_tokens",
     "temperature",
     "top_p",
+    "top_k",
     "seed",
     "presence_penalty",
     "frequency_penalty",
@@ -35,6 +36,12 @@ _OF_CLIENTS = {
 }
 
 
+def includes_content(agent: Any) -> bool:
+    """False if the library's own tracing has been told to keep content out."""
+    settings = read(agent, "instrument") or read(agent, "_instrument_default")
+    return read(settings, "include_content") is not False
+
+
 class Run:
     def __init__(self, host: Host, *, content: bool) -> None:
         self.report = host.report
@@ -51,7 +58,11 @@ class Run:
     def start(self, ctx: Any) -> None:
         name = read(ctx.agent, "name") or "agent"
         payload = Dispatch(name=name, model=read(ctx.model, "model_name"))
-        options = {"input": ctx.prompt, "session": ctx.conversation_id, "content": self._content}
+        prompt = ctx.prompt
+        if isinstance(prompt, list | tuple):  # texts and attachments
+            prompt = [{"role": "user", "parts": prompt}]
+        options = {"input": prompt, "session": read(ctx, "conversation_id")}
+        options["content"] = self._content
         options["labels"] = self._host.labels(read(ctx, "metadata"))
         earlier = read(ctx.messages[-1], "run_id") if ctx.messages else None
         self._agent = self._host.start(payload, resumes=earlier, **options)
@@ -118,7 +129,7 @@ class Run:
         payload = Chat(
             model=model.model_name,
             provider=provider_name(model.system),
-            stream=request.streaming or None,
+            stream=read(request, "streaming") or None,
             **parameters,
         )
         content = {"input": request.messages} if host.content else {}

@@ -1,0 +1,42 @@
+"""LangGraph's own parts, which an application that uses only LangChain never loads."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from runspan.integrations import Host
+
+
+def is_a(value: object, module: str, name: str) -> bool:
+    """Whether the value is of a class of LangGraph's, such as ("errors", "GraphInterrupt")."""
+    return isinstance(value, getattr(sys.modules.get(f"langgraph.{module}"), name, ()))
+
+
+def install(host: Host, on_interrupt: Callable[[Any], object]) -> None:
+    def name_control_flow(errors: Any) -> None:
+        host.control_flow |= {errors.ParentCommand: "done", errors.GraphBubbleUp: "paused"}
+
+    host.on_import("langgraph.errors", name_control_flow)
+    host.on_import("langgraph.callbacks", partial(_hear_interrupts, host, on_interrupt))
+
+
+def _hear_interrupts(host: Host, hear: Callable[[Any], object], callbacks: Any) -> None:
+    class Interrupts(callbacks.GraphCallbackHandler):  # type: ignore[misc]
+        run_inline = True
+
+        def on_interrupt(self, event: Any) -> None:
+            hear(event)
+
+    handler = Interrupts()
+
+    def configure(wrapped: Any, instance: Any, args: Any, kwargs: Any) -> Any:
+        """A graph's own events go only to the handlers in a call's config."""
+        manager = wrapped(*args, **kwargs)
+        if handler not in manager.handlers:
+            manager.handlers = [*manager.handlers, handler]
+        return manager
+
+    host.patch(callbacks, "_configure_graph_callbacks", configure, optional=True)

@@ -1,0 +1,63 @@
+"""An engine that returns a stream is at work until that has been read."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Iterator
+from typing import Any
+
+from runspan.integrations import Scope, watched
+from runspan.wire import read
+
+_STREAMS = ("chat_stream", "achat_stream", "response_gen")
+_WRITERS = ("write_response_to_history_thread", "awrite_response_to_history_task")
+
+
+class EngineStreams:
+    def __init__(self) -> None:
+        self._being_written: dict[int, tuple[Any, Scope]] = {}  # by the id of each response
+
+    def follow(self, response: Any, engine: Scope) -> bool:
+        """If the response has a stream, it ends the engine's scope when that is over."""
+        held = getattr(response, "__dict__", {})
+        streams = (
+            name for name in _STREAMS if isinstance(held.get(name), Iterator | AsyncIterator)
+        )
+        if (name := next(streams, None)) is None:
+            return False
+        engine.leave()
+        if any(map(held.get, _WRITERS)):  # The engine reads it itself, into the chat's memory.
+            self._being_written[id(response)] = response, engine
+            self.returned(response, None)
+        else:
+            setattr(response, name, watched(held[name], _Answer(engine), reading=engine.activate))
+        return True
+
+    def returned(self, instance: Any, error: BaseException | None) -> None:
+        """A method has returned, which may be the one that wrote a response into the memory."""
+        if id(instance) not in self._being_written:
+            return
+        error = error or instance.exception
+        if (error or instance.is_done) and (found := self._being_written.pop(id(instance), None)):
+            found[1].record(output=instance.response or None)
+            found[1].finish(error)
+
+
+class _Answer:
+    def __init__(self, engine: Scope) -> None:
+        self._engine = engine
+        self._pieces: list[str] = []
+
+    def event(self, event: Any) -> None:
+        piece = event if isinstance(event, str) else read(event, "delta")
+        if self._engine.content and isinstance(piece, str):
+            self._pieces.append(piece)
+
+    def drained(self) -> None:
+        self.fail(None)
+
+    def left(self) -> None:
+        self.fail(GeneratorExit())
+
+    def fail(self, error: BaseException | None) -> None:
+        self._engine.record(output="".join(self._pieces) or None)
+        self._engine.finish(error)

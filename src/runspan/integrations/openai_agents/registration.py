@@ -1,0 +1,57 @@
+"""Keeps our processor at work whatever the application does to stop the uploads to OpenAI."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+from weakref import WeakSet
+
+from agents import tracing
+from agents.tracing.provider import DefaultTraceProvider
+from agents.tracing.spans import NoOpSpan
+from agents.tracing.traces import NoOpTrace
+
+from runspan.integrations import Host
+from runspan.integrations.openai_agents.processor import Processor
+
+
+def register(host: Host, processor: Processor) -> None:
+    def set_processors(wrapped: Any, provider: Any, args: Any, kwargs: Any) -> None:
+        given = args[0] if args else kwargs["processors"]
+        wrapped([*(each for each in given if each is not processor), processor])
+
+    def remove() -> None:
+        processor.is_idle = True  # Older releases cannot remove one.
+        if hasattr(provider := tracing.get_trace_provider(), "remove_processor"):
+            provider.remove_processor(processor)
+
+    tracing.add_trace_processor(processor)
+    host.on_removal(remove)
+    host.patch(DefaultTraceProvider, "set_processors", set_processors)
+    _trace_while_disabled(host, processor)
+
+
+def _trace_while_disabled(host: Host, processor: Processor) -> None:
+    """What a disabled provider declines goes to a second one, which has no other processor.
+
+    That one in turn declines what a single run has disabled.
+    """
+    private, private_traces = DefaultTraceProvider(), WeakSet[Any]()
+    private.set_disabled(False)
+    private.register_processor(processor)
+
+    def create(name: str, wrapped: Any, provider: Any, args: Any, kwargs: Any) -> Any:
+        if provider is private:
+            return wrapped(*args, **kwargs)
+        current = tracing.get_current_trace()
+        if current not in private_traces:  # Nothing of those may be uploaded later.
+            made = wrapped(*args, **kwargs)
+            if type(made) is not NoOpTrace and (type(made) is not NoOpSpan or current is None):
+                return made
+        made = getattr(private, name)(*args, **kwargs)
+        if name == "create_trace":
+            private_traces.add(made)
+        return made
+
+    for name in ("create_trace", "create_span"):
+        host.patch(DefaultTraceProvider, name, partial(create, name))
