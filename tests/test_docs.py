@@ -13,6 +13,7 @@ from support.models import ModelServer
 from support.needs import FIXTURES, ROOT, python
 from support.receivers import Reply
 
+import runspan
 from runspan import export
 from runspan.integrations.registry import BUILT_IN
 from runspan.testing import check_trace
@@ -41,18 +42,23 @@ EXPERIMENT_OR_RESULTS = b'{"evaluationResults": [], "experiment": {"experiment_i
 
 @pytest.fixture
 def loopback(http, monkeypatch):
-    real, made = export.provider, []
+    real_provider, real_connect, made = export.provider, runspan.connect, []
 
-    def provider(destination, **options):
-        if destination != "file":
-            options["endpoint"] = http.url
+    def on_loopback(destination, options):
         if destination == "google":
             from google.oauth2.credentials import Credentials
 
             options["credentials"] = Credentials("dummy")
-        made.append(real(destination, **options))
+        return options if destination == "file" else options | {"endpoint": http.url}
+
+    def provider(destination, **options):
+        made.append(real_provider(destination, **on_loopback(destination, options)))
         return made[-1]
 
+    def connect(destination, **options):
+        return real_connect(destination, **on_loopback(destination, options))
+
+    monkeypatch.setattr(runspan, "connect", connect)
     http.answer = lambda r: Reply(body=b"" if "/v1/" in r.path else EXPERIMENT_OR_RESULTS)
     monkeypatch.setattr(export, "provider", provider)
     addresses = ["AWS_ENDPOINT_URL", "OTEL_EXPORTER_OTLP_ENDPOINT", "PHOENIX_COLLECTOR_ENDPOINT"]

@@ -1,7 +1,10 @@
 """One small run on DSPy."""
 
 import re
+import threading
 
+import pytest
+from support.refund_run import Model, Reply, billed, roots, tokens, tools
 from support.refund_run import ANSWER, ANSWERS, ASKS, MODEL, QUESTION, SYSTEM, Cases, lookup, refund
 
 
@@ -10,6 +13,38 @@ def dspy_model(model, **options):
 
     where = {"api_base": model.url, "api_key": "unused", "num_retries": 0}
     return dspy.LM(f"openai/{MODEL}", model_type="chat", **where, **{"cache": False, **options})
+
+
+def calls_tools_natively():
+    dspy = pytest.importorskip("dspy")
+    return "finish" not in dspy.ReAct("question -> answer", tools=[lookup]).tools
+
+
+def test_react_that_names_its_tools_in_text_is_traced(recorded, request):
+    if calls_tools_natively():
+        pytest.skip("this release's ReAct has native tool calls")
+    import dspy
+
+    def said(**fields):
+        text = "".join(f"[[ ## {name} ## ]]\n{value}\n\n" for name, value in fields.items())
+        return Reply(input=100, output=10, text=text)
+
+    replies = iter(
+        [
+            said(next_thought="Look", next_tool_name="lookup", next_tool_args='{"order_id": "7"}'),
+            said(next_thought="Done", next_tool_name="finish", next_tool_args="{}"),
+            said(reasoning="It is known", answer=ANSWER),
+        ]
+    )
+    model = Model()
+    model.script = lambda request: next(replies)
+    threading.Thread(target=model.serve_forever, daemon=True).start()
+    request.addfinalizer(model.shutdown)
+    _, spans = recorded("dspy")
+    with dspy.context(lm=dspy_model(model)):
+        assert dspy.ReAct("question -> answer", tools=[lookup])(question=QUESTION).answer == ANSWER
+    assert (len(roots(spans())), tokens(spans())) == (1, billed(model.replies))
+    assert ("lookup", "done") in tools(spans(), "runspan.outcome")
 
 
 class TestDSPy(Cases):
@@ -22,6 +57,8 @@ class TestDSPy(Cases):
     def run(self, tel, model):
         import dspy
 
+        if not calls_tools_natively():
+            pytest.skip("this release's ReAct has no native tool calls")
         model.script = lambda request: self.submits if "call_works" in request else ASKS
         agent = dspy.ReAct(dspy.Signature("question -> answer", SYSTEM), tools=[lookup, refund])
         adapter = dspy.ChatAdapter(use_native_function_calling=True)

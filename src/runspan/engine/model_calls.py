@@ -7,6 +7,7 @@ call, that span states the tokens and ours does not.
 """
 
 from __future__ import annotations
+from runspan.events.usage import billed_together
 
 from collections.abc import Mapping
 from contextvars import ContextVar
@@ -62,7 +63,7 @@ def witness(drafts: Drafts, node: Node, fields: dict[str, Any]) -> None:
     if "usage" in fields and (is_users or "usage" in draft.witnessed):
         fields["usage"] = summed(draft.result.usage, fields["usage"])
     if "billing" in fields and draft.result.billing is not None:
-        fields["billing"] = draft.result.billing.plus(fields["billing"])
+        fields["billing"] = billed_together(draft.result.billing, fields["billing"])
     earlier, draft.witnessed = draft.witnessed, frozenset()
     drafts.record(node, fields)
     if not is_users:

@@ -53,11 +53,12 @@ class Billing(msgspec.Struct, frozen=True, omit_defaults=True):
     units: dict[str, Count | Amount] | None = None
     other_models: tuple[ModelUsage, ...] | None = None
 
-    def plus(self, later: Billing) -> Billing:
-        """The billing of two replies to one call."""
-        units = Counter(self.units) + Counter(later.units)
-        steps = (*(self.other_models or ()), *(later.other_models or ()))
-        return replace(later, units=dict(units) or None, other_models=steps or None)
+
+def billed_together(earlier: Billing, later: Billing) -> Billing:
+    """The billing of two replies to one call."""
+    units = Counter(earlier.units) + Counter(later.units)
+    steps = (*(earlier.other_models or ()), *(later.other_models or ()))
+    return replace(later, units=dict(units) or None, other_models=steps or None)
 
 
 def usage_in(report: object) -> Usage:

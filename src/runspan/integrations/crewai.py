@@ -13,7 +13,7 @@ from typing import Any
 
 from crewai import Agent, Crew
 from crewai import Task as CrewTask
-from crewai.agents.agent_executor import AgentExecutor
+from crewai.agent.core import AgentExecutor  # The module that defines it has moved.
 from crewai.events.event_bus import CrewAIEventsBus
 from crewai.flow.async_feedback.types import HumanFeedbackPending
 from crewai.flow.runtime import Flow
