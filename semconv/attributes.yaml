@@ -151,6 +151,8 @@ groups:
       - {id: runspan.tags, type: 'string[]', stability: development, brief: 'The tags of a run in its framework.'}
       - {id: runspan.lifted, type: 'string[]', stability: development, brief: 'On the span above a run, the attributes that a back
           end''s profile repeated there.'}
+      - {id: runspan.run.outcome, type: string, stability: development, brief: 'On the span above a run, "failed" if the run did. Only
+          the Phoenix profile writes it.'}
       - {id: runspan.added, type: 'string[]', stability: development, brief: 'The attributes that other code has set on one of runspan''s spans.
           They pass the privacy policy on their way out.'}
       - {id: runspan.warning.repeats, type: int, stability: development, brief: 'Warnings that the run did not emit again, on its root.'}
@@ -161,6 +163,8 @@ groups:
       - {id: runspan.finding.overflow.omitted, type: int, stability: development, brief: Findings that did not.}
       - {id: runspan.eval.target, type: string, stability: development, brief: The kind of scope that was judged.}
       - {id: runspan.eval.target_ref, type: string, stability: development, brief: 'The call id, turn, run id or span id that was judged.'}
+      - {id: runspan.eval.by, type: string, stability: development, brief: 'Who gave the score, treated as a principal is.'}
+      - {id: runspan.eval.judge, type: string, stability: development, brief: The judge that `evaluate_runs` got the score from.}
       - {id: runspan.eval.passed, type: boolean, stability: development, brief: 'On a metric, whether the score reached its threshold.'}
       - {id: runspan.eval.threshold, type: double, stability: development, brief: The score's pass mark.}
       - id: runspan.eval.evaluator
@@ -194,13 +198,9 @@ groups:
     type: attribute_group
     brief: About content
     attributes:
-      - {id: runspan.tool.arguments.content, type: string, stability: development, brief: 'The arguments, where the conventions have
-          no place for it. Needs `tool_content`.'}
       - {id: runspan.tool.arguments.type, type: string, stability: development, brief: The JSON type of the arguments.}
       - {id: runspan.tool.arguments.omitted_chars, type: int, stability: development, brief: The size of what was left out as too large.}
       - {id: runspan.tool.arguments.withheld, type: string, stability: development, brief: Why the arguments did not leave.}
-      - {id: runspan.tool.result.content, type: string, stability: development, brief: 'The result, where the conventions have no place
-          for it. Needs `tool_content`.'}
       - {id: runspan.tool.result.type, type: string, stability: development, brief: The JSON type of the result.}
       - {id: runspan.tool.result.omitted_chars, type: int, stability: development, brief: The size of what was left out as too large.}
       - {id: runspan.tool.result.withheld, type: string, stability: development, brief: Why the result did not leave.}

@@ -255,6 +255,8 @@ groups:
       - {ref: runspan.eval.target_ref}
       - {ref: runspan.eval.threshold}
       - {ref: runspan.eval.evaluator}
+      - {ref: runspan.eval.by}
+      - {ref: runspan.eval.judge}
       - {ref: runspan.eval.unparented}
   - id: event.exception
     type: event

@@ -201,9 +201,7 @@ groups:
       - {ref: gen_ai.tool.call.arguments}
       - {ref: gen_ai.tool.call.result}
       - {ref: runspan.tool.arguments.keys}
-      - {ref: runspan.tool.arguments.content}
       - {ref: runspan.tool.result.type}
-      - {ref: runspan.tool.result.content}
       - {ref: gen_ai.transfer.mode}
       - {ref: gen_ai.transfer.target.name}
   - id: span.runspan.embeddings

@@ -19,7 +19,7 @@ with atheris.instrument_imports(include=["runspan"]):
     from runspan.cli import waterfall
     from runspan.importers import FormatError, import_file
     from runspan.testing import capture
-    from runspan.traces import accounts
+    from runspan.traces.trace import in_memory
 
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 from support.mutating import places
@@ -36,14 +36,14 @@ def replayed(path):
     assert not [fault for fault in faults if " failed with " in str(fault)], faults
     assert all(span.end_time >= span.start_time for span in cap.spans)
     encode_spans(cap.spans).SerializeToString()
-    waterfall.draw(accounts.of_spans(cap.spans), file=io.StringIO())
+    waterfall.draw(in_memory(cap.spans), file=io.StringIO())
 
 
 def otlp(path):
     with contextlib.suppress(FormatError):
         for consumer in ("agentcore", "google", "xray"):
             evaluators.check(path, consumer)
-        waterfall.draw(accounts.of_spans(evaluators.collect(path)), file=io.StringIO())
+        waterfall.draw(in_memory(evaluators.collect(path)), file=io.StringIO())
 
 
 def token(path):

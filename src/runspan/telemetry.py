@@ -238,6 +238,7 @@ class Telemetry(ScopeCalls):
         explanation: str | None = None,
         threshold: float | None = None,
         evaluator: Literal["llm", "function", "heuristic", "human"] | None = None,
+        by: str | None = None,
         target: Scope | Ref | str | None = None,
         run_id: str | None = None,
         call_id: str | None = None,
@@ -247,7 +248,8 @@ class Telemetry(ScopeCalls):
         """Judges `target`, or the run `run_id`, or the current scope.
 
         `call_id` or `turn` narrows that to one tool call or turn. A bare `run_id` needs the
-        run's `session`, unless the call is made inside that run.
+        run's `session`, unless the call is made inside that run. `by` says who gave the score. It
+        replaces an earlier one with the same span, name and `by`.
         """
         score = Score(
             name=name,
@@ -256,6 +258,7 @@ class Telemetry(ScopeCalls):
             explanation=explanation,
             threshold=threshold,
             evaluator=evaluator,
+            by=by,
         )
         judged = None if target is None else self._judged(target)
         self._scores.file(score, judged, run_id=run_id, call_id=call_id, turn=turn, session=session)

@@ -4,8 +4,23 @@ import re
 import threading
 
 import pytest
-from support.refund_run import Model, Reply, billed, roots, tokens, tools
-from support.refund_run import ANSWER, ANSWERS, ASKS, MODEL, QUESTION, SYSTEM, Cases, lookup, refund
+from support.refund_run import (
+    ANSWER,
+    ANSWERS,
+    ASKS,
+    MODEL,
+    QUESTION,
+    SYSTEM,
+    Cases,
+    Model,
+    Reply,
+    billed,
+    lookup,
+    refund,
+    roots,
+    tokens,
+    tools,
+)
 
 
 def dspy_model(model, **options):

@@ -1,4 +1,4 @@
-"""Phoenix, MLflow and Langfuse. `runspan.connect` sets all of this up in one call."""
+"""Scores to a back end, and runs from one. `runspan.connect` sets up the sending in one call."""
 
 from __future__ import annotations
 
@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
+    from runspan.backends.sources import Source
     from runspan.delivery.settings import Sink
 
-__all__ = ["scores"]
+__all__ = ["scores", "source"]
 
 
 def scores(
@@ -26,3 +27,22 @@ def scores(
     from runspan.backends.server import server_of
 
     return ScoreSink(server_of(name, {"endpoint": endpoint, "headers": headers}))
+
+
+def source(
+    name: Literal["phoenix", "mlflow", "langfuse", "jaeger", "tempo"],
+    *,
+    endpoint: str | None = None,
+    service_name: str | None = None,
+    headers: Mapping[str, str] | None = None,
+    timeout_s: float = 30.0,
+) -> Source:
+    """The runs that a back end holds, for `evaluators.runs`.
+
+    It reads the same environment variables as `connect`, and does not contact the server yet.
+    For Jaeger and Tempo, `endpoint` is the address for queries. `timeout_s` is for each request.
+    """
+    from runspan.backends.sources import Source
+
+    given = {"endpoint": endpoint, "service_name": service_name, "headers": headers}
+    return Source(name, {**given, "timeout_s": timeout_s})

@@ -109,6 +109,8 @@ class HeadlineDialect(Dialect):
         if headline is None or (top := headline.top) is None or not top.is_recording():
             return
         held: Mapping[str, Any] = top.attributes or {}
+        if attributes.get(n.RUNSPAN_OUTCOME) == "failed":
+            attributes = {**attributes, n.RUNSPAN_RUN_OUTCOME: "failed"}
         copied = held.get(n.RUNSPAN_LIFTED, ())
         theirs = held.keys() - copied
         keys = [key for key in attributes if key.startswith(self._keys) and key not in theirs]

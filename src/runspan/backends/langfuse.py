@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from datetime import datetime, timezone
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from time import time
 from typing import Any
 
 from runspan.backends import showing
+from runspan.backends.fetching import EARLIEST_S, Api, Fetched, batches, moment, pages
 from runspan.backends.headlines import HeadlineDialect
 from runspan.backends.server import Server, Verdict, basic, first_variable, without_none
 from runspan.events import Usage, kinds
 from runspan.export.signals import Signal
+from runspan.lines import Record
 from runspan.otel import foreign
 from runspan.otel import names as n
 from runspan.otel.attributes import Attributes
 from runspan.otel.profiles import Dialect, EndingSpan
-from runspan.outbox.items import Unavailable
-from runspan.texts import as_text, encode
+from runspan.outbox.items import Refused, Unavailable
+from runspan.texts import as_text, encode, parse_json
 
 _ENVIRONMENT = "LANGFUSE_TRACING_ENVIRONMENT"
 _RESOURCE_ENVIRONMENT = (
@@ -26,6 +28,7 @@ _RESOURCE_ENVIRONMENT = (
     "deployment.environment",
 )
 _SCORES = "/api/public/scores"
+_SCORES_TO_READ = "/api/public/v3/scores"
 _KEYS = ("LANGFUSE_PUBLIC_KEY", "LANGFUSE_SECRET_KEY")
 _TYPES = {
     kinds.CHAT: "generation",
@@ -93,7 +96,7 @@ def _of_a_chat(span: EndingSpan) -> Attributes:
             asked = showing.messages_in(span.input)
             added["input"] = encode([{"role": "system", "parts": instructions}, *asked])
     if (waited_s := given.get(n.GEN_AI_RESPONSE_TIME_TO_FIRST_CHUNK)) is not None:
-        added["completion_start_time"] = encode(_moment(span.start_ns + int(waited_s * 1e9)))
+        added["completion_start_time"] = encode(moment(span.start_ns / 1e9 + waited_s))
     return {f"langfuse.observation.{name}": value for name, value in added.items()}
 
 
@@ -114,10 +117,6 @@ def _disjoint_counts(usage: Usage, given: Mapping[str, Any]) -> dict[str, int]:
         "output_reasoning_tokens": reasoning or None,
     }
     return without_none(counts)
-
-
-def _moment(time_ns: int) -> str:
-    return datetime.fromtimestamp(time_ns / 1e9, timezone.utc).isoformat()
 
 
 class Langfuse(Server):
@@ -157,7 +156,8 @@ class Langfuse(Server):
 
     def post(self, verdicts: Sequence[Verdict]) -> int:
         """An older server refuses a list, and is given one score at a time from then on."""
-        scores = list(map(self._score, verdicts))
+        first_given = self._timestamps(verdicts)
+        scores = [self._score(verdict, first_given.get(verdict.id)) for verdict in verdicts]
         response = self.request("POST", _SCORES, json=scores if len(scores) > 1 else scores[0])
         if len(scores) > 1 and response.status_code == 400:
             self.scores_per_request = 1
@@ -165,21 +165,76 @@ class Langfuse(Server):
         self.check(response)
         return response.json()["rejected"] if response.status_code == 207 else 0
 
-    def _score(self, verdict: Verdict) -> dict[str, Any]:
+    def _timestamps(self, verdicts: Sequence[Verdict]) -> dict[str, str]:
+        """An old score is replaced only by one with its id and its timestamp."""
+        query = {"id": ",".join(verdict.id for verdict in verdicts), "limit": len(verdicts)}
+        response = self.request("GET", _SCORES_TO_READ, params=query)
+        try:
+            self.check(response)
+            return {score["id"]: score["timestamp"] for score in response.json()["data"]}
+        except (Refused, LookupError, TypeError, ValueError):  # An older server cannot say.
+            return {}
+
+    def _score(self, verdict: Verdict, timestamp: str | None) -> dict[str, Any]:
         is_number = verdict.value is not None
         score = {
             "id": verdict.id,
-            "timestamp": _moment(verdict.time_ns),
+            "timestamp": timestamp or moment(verdict.time_ns / 1e9),
             "traceId": verdict.trace_id,
             "observationId": verdict.span_id,
             "name": verdict.name,
             "value": verdict.value if is_number else verdict.label,
             "dataType": "NUMERIC" if is_number else "CATEGORICAL",
             "comment": verdict.explanation,
-            "metadata": {"label": verdict.label} if is_number and verdict.label else None,
+            "metadata": verdict.metadata(with_label=True),
             "environment": self._environment,
         }
         return without_none(score)
+
+    def fetch(self, api: Api, service: str, since_s: int) -> Fetched:
+        """It filters span by span, so a trace that a filter has cut is asked for again."""
+        is_named = bool(self.service_name or first_variable("OTEL_SERVICE_NAME"))
+        wanted, rooted, cut = dict[str, None](), set[str](), set[str]()
+        window = {"fromStartTime": moment(since_s), "toStartTime": moment(time() + 3600)}
+        for row in _observations(api, window):
+            if is_named and _service_of(row) not in (service, None):
+                cut.add(row["traceId"])
+                continue
+            wanted[row["traceId"]] = None
+            if since_s == EARLIEST_S or not row.get("parentObservationId"):
+                rooted.add(row["traceId"])
+            yield row
+        for trace_id in wanted:
+            if trace_id in cut or trace_id not in rooted:
+                whole = {"traceId": trace_id, "fromStartTime": moment(EARLIEST_S)}
+                yield from _observations(api, window | whole)
+        for ids in batches(wanted, 50):
+            query = {"traceId": ",".join(ids), "fields": "details,subject", "limit": 100}
+            yield from _listed(api, _SCORES_TO_READ, query)
+
+
+def _observations(api: Api, which: Record) -> Iterator[Record]:
+    query = {
+        "fields": "basic,io,metadata,model,usage",
+        "expandMetadata": "attributes,resourceAttributes",  # It cuts others at 200 characters.
+        "limit": 1000,
+    }
+    return _listed(api, "/api/public/v2/observations", query | which)
+
+
+def _listed(api: Api, path: str, query: Record) -> Iterator[Record]:
+    def ask(cursor: str | None) -> Record:
+        return api.get(
+            path, query | {"cursor": cursor}, must_exist=f"{path}, which needs Langfuse 4"
+        )
+
+    return (row for page in pages(ask, "meta", "cursor") for row in page["data"])
+
+
+def _service_of(row: Record) -> Any:
+    resource = (row.get("metadata") or {}).get("resourceAttributes") or {}
+    parsed = parse_json(resource) if isinstance(resource, str) else resource
+    return (parsed or {}).get("service.name")
 
 
 SERVER = Langfuse

@@ -8,10 +8,12 @@ from typing import Any
 import requests
 
 from runspan.backends import showing
+from runspan.backends.fetching import Api, Fetched, batches, pages
 from runspan.backends.headlines import HeadlineDialect
 from runspan.backends.server import Server, Verdict, basic, first_variable, without_none
 from runspan.export.http import tls_from_environment
 from runspan.export.signals import Signal
+from runspan.lines import Record
 from runspan.otel import names as n
 from runspan.otel.attributes import Attributes
 from runspan.otel.profiles import Dialect, EndingSpan
@@ -19,6 +21,8 @@ from runspan.outbox.items import Refused
 from runspan.texts import as_text, encode
 
 _EXPERIMENTS = "/api/2.0/mlflow/experiments"
+_TRACES = "/api/3.0/mlflow/traces"
+_MAY_BE_A_REPEAT = (400, 409, 500)
 _TAG = "mlflow.traceTag."
 
 
@@ -99,25 +103,57 @@ class Mlflow(Server):
         return str(experiment["experiment_id"])
 
     def post(self, verdicts: Sequence[Verdict]) -> None:
+        """It refuses an id that it has, and a PATCH would keep the old label."""
         (verdict,) = verdicts
-        has_both = verdict.value is not None and verdict.label
-        assessment = {
-            "assessment_id": f"a-{verdict.id}",
-            "assessment_name": verdict.name,
-            "span_id": verdict.span_id,
-            "source": {
-                "source_type": "LLM_JUDGE" if verdict.judge == "LLM" else verdict.judge,
-                "source_id": "runspan",
-            },
-            "feedback": {"value": verdict.label if verdict.value is None else verdict.value},
-            "rationale": verdict.explanation,
-            "metadata": {"label": verdict.label} if has_both else None,
+        path = f"{_TRACES}/tr-{verdict.trace_id}/assessments"
+        body = {"assessment": _assessment(verdict)}
+        response = self.request("POST", path, json=body)
+        is_refused = response.status_code in _MAY_BE_A_REPEAT
+        if is_refused and self.request("DELETE", f"{path}/a-{verdict.id}").ok:
+            response = self.request("POST", path, json=body)
+        self.check(response)
+
+    def fetch(self, api: Api, service: str, since_s: int) -> Fetched:
+        if (experiment_id := self._experiment_id) is None:
+            name, wanted = {"experiment_name": self._experiment}, f"experiment {self._experiment!r}"
+            found = api.get(f"{_EXPERIMENTS}/get-by-name", name, must_exist=wanted)
+            experiment_id = found["experiment"]["experiment_id"]
+        place = {"type": "MLFLOW_EXPERIMENT", "mlflow_experiment": {"experiment_id": experiment_id}}
+        query = {
+            "locations": [place],
+            "filter": f"timestamp_ms >= {since_s * 1000}",
+            "order_by": [
+                "timestamp_ms ASC"
+            ],  # Its pages are offsets, which new traces must not move.
+            "max_results": 500,
         }
-        path = f"/api/3.0/mlflow/traces/tr-{verdict.trace_id}/assessments"
-        response = self.request("POST", path, json={"assessment": without_none(assessment)})
-        is_repeat = response.status_code == 500 and "constraint violation" in response.text
-        if not is_repeat:
-            self.check(response)
+
+        def search(token: str | None) -> Record:
+            body = without_none(query | {"page_token": token})
+            return api.post(f"{_TRACES}/search", body, must_exist="API of MLflow 3")
+
+        for page in pages(search, "next_page_token"):
+            for ids in batches((trace["trace_id"] for trace in page.get("traces", ())), 50):
+                whole = api.get(f"{_TRACES}/batchGet", {"trace_ids": ids}).get("traces", [])
+                yield {"traces": whole}
+                if len(whole) < len(ids):
+                    yield f"it lists {len(ids) - len(whole)} traces whose spans it does not give"
+
+
+def _assessment(verdict: Verdict) -> dict[str, Any]:
+    assessment = {
+        "assessment_id": f"a-{verdict.id}",
+        "assessment_name": verdict.name,
+        "span_id": verdict.span_id,
+        "source": {
+            "source_type": "LLM_JUDGE" if verdict.kind == "LLM" else verdict.kind,
+            "source_id": verdict.by or "runspan",
+        },
+        "feedback": {"value": verdict.label if verdict.value is None else verdict.value},
+        "rationale": verdict.explanation,
+        "metadata": verdict.metadata(with_label=True),
+    }
+    return without_none(assessment)
 
 
 SERVER = Mlflow

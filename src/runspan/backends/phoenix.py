@@ -2,26 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
+from opentelemetry.sdk.trace import ReadableSpan
+from opentelemetry.trace import Status, StatusCode
 from opentelemetry.util.re import parse_env_headers
 
 from runspan.backends import showing
+from runspan.backends.fetching import Api, Fetched, batches, moment, pages
 from runspan.backends.headlines import HeadlineDialect
 from runspan.backends.server import Server, Verdict, first_variable, without_none
 from runspan.events import kinds
 from runspan.export.addresses import check_url, public
 from runspan.export.signals import Signal
+from runspan.lines import Record
 from runspan.otel import names as n
 from runspan.otel.attributes import Attributes
 from runspan.otel.profiles import Dialect, EndingSpan
+from runspan.outbox.items import Refused
 from runspan.texts import encode
+from runspan.traces.spans import attributes_of, changed
+
+_IDS_PER_REQUEST = 100  # They are in the URL, which proxies limit to about 8 kB.
+_COPY_OF = "copy_of_span"
 
 
 def dialect() -> Dialect:
-    headline = (*showing.HEADLINE, "metadata", "tag.tags")
+    headline = (*showing.HEADLINE, "metadata", "tag.tags", n.RUNSPAN_RUN_OUTCOME)
     return HeadlineDialect(headline, _adapt, counts_agents=False)
 
 
@@ -94,24 +103,99 @@ class Phoenix(Server):
 
     def resource(self, signal: Signal, given: Mapping[str, Any]) -> dict[str, str]:
         named = self.service_name or first_variable("PHOENIX_PROJECT", "PHOENIX_PROJECT_NAME")
-        project = named or given.get("openinference.project.name") or given["service.name"]
-        return {"openinference.project.name": project}
+        self._project = named or given.get("openinference.project.name") or given["service.name"]
+        return {"openinference.project.name": self._project}
+
+    def adapter(self) -> Callable[[ReadableSpan], ReadableSpan]:
+        return _with_its_runs_failure
 
     def post(self, verdicts: Sequence[Verdict]) -> None:
         """Only with `sync` does it say that it lacks a span."""
-        body = {"data": list(map(_annotation, verdicts))}
-        self.check(self.request("POST", "/v1/span_annotations?sync=true", json=body))
+        on_spans = [_annotation(each) | {"span_id": each.span_id} for each in verdicts]
+        self.check(self.request("POST", "/v1/span_annotations?sync=true", json={"data": on_spans}))
+        if copies := [_copy_for_the_trace(each) for each in self._unlisted(verdicts)]:
+            self.check(
+                self.request("POST", "/v1/trace_annotations?sync=true", json={"data": copies})
+            )
+
+    def _unlisted(self, verdicts: Sequence[Verdict]) -> list[Verdict]:
+        """The scores of runs that are beneath another span. Only its GraphQL finds a span by id."""
+        tops = {f"span{each.span_id}": each.span_id for each in verdicts if each.may_be_top}
+        if not tops:
+            return []
+        asked = (
+            f"{alias}: getSpanByOtelId(spanId: ${alias}) {{ parentId spanKind }}" for alias in tops
+        )
+        declared = ", ".join(f"${alias}: String!" for alias in tops)
+        body = {"query": f"query ({declared}) {{ {' '.join(asked)} }}", "variables": tops}
+        try:
+            self.check(response := self.request("POST", "/graphql", json=body))
+            found = response.json()["data"] or {}
+        except (
+            Refused,
+            LookupError,
+            TypeError,
+            ValueError,
+        ):  # A proxy may let only the REST API through.
+            return []
+        return [
+            each
+            for each in verdicts
+            if (span := found.get(f"span{each.span_id}")) and span["parentId"]
+            if each.may_be_top and (each.scope or span["spanKind"] in ("agent", "chain"))
+        ]
+
+    def fetch(self, api: Api, service: str, since_s: int) -> Fetched:
+        """Its filter on spans' times would cut traces, so they are listed first."""
+        project = f"/v1/projects/{quote(self._project, safe='')}"
+
+        def listed(what: str, query: Record, must_exist: str = "") -> Iterator[Record]:
+            def ask(cursor: str | None) -> Record:
+                paged = query | {"limit": 1000, "cursor": cursor}
+                return api.get(f"{project}/{what}", paged, must_exist=must_exist)
+
+            return (row for page in pages(ask, "next_cursor") for row in page.get("data", ()))
+
+        traces = listed("traces", {"start_time": moment(since_s)}, f"project {self._project!r}")
+        for trace_ids in batches((trace["trace_id"] for trace in traces), _IDS_PER_REQUEST):
+            trace_of = {}
+            for span in listed(
+                "spans", {"trace_id": trace_ids}, "spans of the traces that it lists"
+            ):
+                trace_of[span["context"]["span_id"]] = span["context"]["trace_id"]
+                yield span
+            for span_ids in batches(trace_of, 2 * _IDS_PER_REQUEST):
+                for score in listed("span_annotations", {"span_ids": span_ids}):
+                    yield score | {"trace_id": trace_of[score["span_id"]]}
+            for score in listed("trace_annotations", {"trace_ids": trace_ids}):
+                if _COPY_OF not in (score.get("metadata") or {}):
+                    yield score
+
+
+def _with_its_runs_failure(span: ReadableSpan) -> ReadableSpan:
+    """Its list of traces shows the status of the root alone."""
+    outcome = attributes_of(span).get(n.RUNSPAN_RUN_OUTCOME)
+    if outcome != "failed" or span.status.status_code is StatusCode.ERROR:
+        return span
+    return changed(span, status=Status(StatusCode.ERROR, "the run beneath it failed"))
 
 
 def _annotation(verdict: Verdict) -> dict[str, Any]:
     result = {"score": verdict.value, "label": verdict.label, "explanation": verdict.explanation}
-    return {
-        "span_id": verdict.span_id,
+    annotation = {
         "name": verdict.name,
-        "annotator_kind": verdict.judge,
+        "annotator_kind": verdict.kind,
         "identifier": verdict.id,
         "result": without_none(result),
+        "metadata": verdict.metadata(with_label=False),
     }
+    return without_none(annotation)
+
+
+def _copy_for_the_trace(verdict: Verdict) -> dict[str, Any]:
+    annotation = _annotation(verdict)
+    metadata = annotation.get("metadata", {}) | {_COPY_OF: verdict.span_id}
+    return annotation | {"trace_id": verdict.trace_id, "metadata": metadata}
 
 
 SERVER = Phoenix

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import OrderedDict
 from hashlib import blake2b
 
 import msgspec
@@ -13,7 +14,8 @@ from runspan.export.addresses import public
 from runspan.outbox.items import Batching, Item, Receipt, Refused
 from runspan.outbox.ledger import Ledger
 
-_JUDGES = {"llm": "LLM", "human": "HUMAN"}
+_KINDS = {"llm": "LLM", "human": "HUMAN"}
+_REMEMBERED = 50_000
 _MAY_BE_ONE_SCORE = (400, 422)  # A server refuses a whole list for one score that it dislikes.
 _decode = msgspec.json.Decoder(Verdict).decode
 
@@ -30,6 +32,7 @@ class ScoreSink(BufferedSink):
         self._replaces_score_spans = not shares_spans
         self._server, self._is_off = server, server.is_switched_off()
         self._spans: dict[Ledger, Spans] = {}
+        self._newest_ns: OrderedDict[str, int] = OrderedDict()  # by the score's id
         super().__init__()
         self._outbox.most_items = server.scores_per_request
 
@@ -43,8 +46,8 @@ class ScoreSink(BufferedSink):
         return msgspec.json.encode(_verdict(envelope, envelope.event))
 
     def _send(self, batch: list[Item]) -> Receipt:
-        verdicts = {item: _decode(item.data) for item in batch}
-        held = [item for item in batch if self._is_span_open(item, verdicts[item])]
+        verdicts = self._not_replaced({item: _decode(item.data) for item in batch})
+        held = [item for item in verdicts if self._is_span_open(item, verdicts[item])]
         for item in held:
             del verdicts[item]
         for ledger in {item.ledger for item in verdicts} & self._spans.keys():
@@ -53,6 +56,17 @@ class ScoreSink(BufferedSink):
             return msgspec.structs.replace(self._post(verdicts), held=held)
         finally:
             self._outbox.most_items = self._server.scores_per_request  # It may have learnt better.
+
+    def _not_replaced(self, verdicts: dict[Item, Verdict]) -> dict[Item, Verdict]:
+        """A score that had to wait for its span must not overwrite a later one."""
+        newest, last = self._newest_ns, {}
+        for item, verdict in verdicts.items():
+            if verdict.time_ns >= newest.get(verdict.id, 0):
+                newest[verdict.id], last[verdict.id] = verdict.time_ns, item
+                newest.move_to_end(verdict.id)
+        while len(newest) > _REMEMBERED:
+            newest.popitem(last=False)
+        return {item: verdicts[item] for item in last.values()}
 
     def _is_span_open(self, item: Item, verdict: Verdict) -> bool:
         spans = self._spans.get(item.ledger)
@@ -96,7 +110,7 @@ def _verdict(envelope: Envelope, scored: Scored) -> Verdict:
     about_the_span = scored.target_ref in (envelope.span_id, envelope.run_id, None)
     if not about_the_span and scored.target not in ("tool", "turn"):
         name = f"{name} ({scored.target_ref})"  # It judges a call whose span is no longer known.
-    identity = msgspec.json.encode([envelope.trace_id, envelope.span_id, scored.time_ns, score])
+    identity = msgspec.json.encode([envelope.trace_id, envelope.span_id, name, score.by])
     return Verdict(
         id=blake2b(identity, digest_size=16).hexdigest(),
         trace_id=envelope.trace_id,
@@ -106,5 +120,9 @@ def _verdict(envelope: Envelope, scored: Scored) -> Verdict:
         value=score.value,
         label=score.label,
         explanation=score.explanation and score.explanation.text,
-        judge=_JUDGES.get(score.evaluator or "", "CODE"),
+        kind=_KINDS.get(score.evaluator or "", "CODE"),
+        by=score.by,
+        judge=score.judge,
+        scope=envelope.scope,
+        may_be_top=envelope.root,
     )

@@ -1,4 +1,4 @@
-"""What every back end's server has: an address, keys, and a way to post a score."""
+"""What every back end's server has: an address, keys, and ways to post scores and fetch traces."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import msgspec
 
 from runspan import arguments
+from runspan.backends.fetching import Api, Fetched
 from runspan.export.addresses import check_headers, check_url
 from runspan.export.destinations import Remote, built
 from runspan.export.signals import Signal, Transport
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 
 
 class Verdict(msgspec.Struct, frozen=True, kw_only=True):
-    """A score on its way. `id` is the same on every try, so that it is never filed twice."""
+    """A score on its way. It has the `id` of any earlier score that it replaces."""
 
     id: str
     trace_id: str
@@ -34,7 +35,15 @@ class Verdict(msgspec.Struct, frozen=True, kw_only=True):
     value: float | None
     label: str | None
     explanation: str | None
-    judge: str  # "LLM", "HUMAN" or "CODE"
+    kind: str  # "LLM", "HUMAN" or "CODE"
+    by: str | None
+    judge: str | None
+    scope: str | None  # the judged span's, if its target said
+    may_be_top: bool
+
+    def metadata(self, *, with_label: bool) -> dict[str, str] | None:
+        label = self.label if with_label and self.value is not None else None
+        return without_none({"label": label, "by": self.by, "judge": self.judge}) or None
 
 
 class NotStored(Refused):
@@ -75,6 +84,13 @@ class Server(Remote, ABC):
     @abstractmethod
     def post(self, verdicts: Sequence[Verdict]) -> int | None:
         """Files the scores, or raises as `check` does. It may return how many were rejected."""
+
+    @abstractmethod
+    def fetch(self, api: Api, service: str, since_s: int) -> Fetched:
+        """The whole traces that began since then, with their scores."""
+
+    def api(self) -> Api:
+        return Api(self._api, self.api_url)
 
     def tls(self) -> dict[str, Any] | None:
         """The `verify` and `cert` of `requests`, if the back end's own variables set them."""

@@ -16,11 +16,13 @@ from runspan.otel import variables
 
 _MODULES = {
     "demo": "demo",
-    "import": "import_",
-    "exec": "exec_",
     "show": "show",
     "report": "report",
+    "evaluate": "evaluate",
+    "compare": "compare",
     "check": "check",
+    "import": "import_",
+    "exec": "exec_",
     "verify": "verify",
 }
 

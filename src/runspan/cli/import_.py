@@ -10,14 +10,12 @@ from typing import Any
 import click
 
 from runspan.cli import messages, outputs, progress
+from runspan.cli.inputs import FORMAT
 from runspan.cli.output_files import is_same
 from runspan.cli.session import Session, opened
 from runspan.importers import files
-from runspan.importers.formats import FORMATS
+from runspan.importers.files import STDIN
 from runspan.lines import FormatError
-
-STDIN = Path("-")
-FORMAT = click.option("--format", type=click.Choice(list(FORMATS)), help="Do not guess the format.")
 
 
 @click.command("import")
@@ -32,15 +30,15 @@ def command(paths: tuple[Path, ...], format: str | None, **given: Any) -> None:
     FILE may be a folder, or - for standard input.
     """
     chosen = outputs.Outputs(**given)
-    found, complete = inputs(paths, chosen.files())
+    found, complete = _inputs(paths, chosen.files())
     with opened(chosen, found) as session:
-        complete &= read_all(session, found, format, quiet=session.draws)
+        complete &= _read_all(session, found, format, quiet=session.draws)
         session.failed |= not complete
     session.draw()
     raise click.exceptions.Exit(int(session.failed))
 
 
-def inputs(paths: Sequence[Path], written: Sequence[str] = ()) -> tuple[list[Path], bool]:
+def _inputs(paths: Sequence[Path], written: Sequence[str] = ()) -> tuple[list[Path], bool]:
     """The files to read, and whether every path gave some. With none, the command ends."""
     found, complete = list[Path](), True
     for path in paths:
@@ -63,7 +61,7 @@ def inputs(paths: Sequence[Path], written: Sequence[str] = ()) -> tuple[list[Pat
     return files.in_order(found) if len(found) > 1 else found, complete
 
 
-def read_all(session: Session, paths: Sequence[Path], format: str | None, quiet: bool) -> bool:
+def _read_all(session: Session, paths: Sequence[Path], format: str | None, quiet: bool) -> bool:
     complete = True
     with progress.reading(sum(path.stat().st_size for path in paths if path != STDIN)) as advance:
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from runspan.traces.rows import LEAST_ESTIMATE_NS
 
 
@@ -25,4 +27,7 @@ def short(count: int) -> str:
 
 
 def dollars(cost: float) -> str:
+    """A small cost keeps two figures, and so never reads as nothing."""
+    if 0 < cost < 0.001:
+        return f"{cost:.{1 - math.floor(math.log10(cost))}f}"
     return f"{cost:.2f}" if cost >= 1 else f"{cost:.4f}"

@@ -11,6 +11,7 @@ import click
 
 from runspan.backends.connecting import NAMES
 from runspan.cli import output_files
+from runspan.cli.inputs import PRICES
 from runspan.otel import variables
 from runspan.otel.profiles import PROFILES
 from runspan.privacy.policy import Privacy
@@ -18,7 +19,6 @@ from runspan.privacy.policy import Privacy
 F = TypeVar("F", bound=Callable[..., Any])
 
 _OUT = click.Path(dir_okay=False, allow_dash=True)
-PRICES = click.option("--prices", is_flag=True, help="Estimate costs that were not reported.")
 _OPTIONS = (
     click.option(
         "--otlp-json", type=_OUT, metavar="OUT", help="Write OTLP/JSON, one request per line."

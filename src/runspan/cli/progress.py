@@ -1,4 +1,4 @@
-"""Shows how far a long read has come, on standard error."""
+"""Shows how far long work has come, on standard error."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import monotonic
+
+import click
 
 from runspan.cli import messages
 
@@ -33,6 +35,22 @@ def reading(total: int) -> Iterator[Callable[[int], object]]:
         messages.say(f"read {done / 1e6:.0f} MB" + f" of {total / 1e6:.0f}" * (total >= done))
 
     yield _now_and_then(_EVERY_S, say)
+
+
+@contextmanager
+def counting(words: str) -> Iterator[Callable[[int], object]]:
+    """The same for work of unknown length. `words` has a place for the count."""
+    if not sys.stderr.isatty():
+        yield _now_and_then(_EVERY_S, lambda done: messages.say(words.format(done)))
+        return
+
+    def redraw(text: str) -> None:
+        click.echo(f"\r\x1b[K{text}\r", err=True, nl=False)
+
+    try:
+        yield _now_and_then(0.1, lambda done: redraw(words.format(done)))
+    finally:
+        redraw("")
 
 
 def _now_and_then(every_s: float, show: Callable[[int], object]) -> Callable[[int], None]:

@@ -10,7 +10,7 @@ from time import monotonic
 from typing import Any, TextIO
 
 from msgspec.structs import replace
-from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
+from opentelemetry.sdk.trace import SpanProcessor
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
@@ -31,11 +31,11 @@ from runspan.privacy.sharing import SharedPolicy, share
 from runspan.sinks import FileSink
 from runspan.sinks.appending import AppendFile
 from runspan.telemetry import Telemetry
-from runspan.traces import accounts
+from runspan.traces.saved import SavedSpan, readable
+from runspan.traces.trace import in_memory
 
 _CLOSING_S = 120.0
 _FAULTS_SAID = 5
-_SHOWN_CHARS = 2**20
 
 
 class Session:
@@ -58,13 +58,9 @@ class Session:
         self.provider = providers.tracer_provider(self._resource, sampler, self._processors)
         share(self.provider, SharedPolicy(None))
         self.telemetry = self._telemetry(settings_for(destination))
-        privacy, replayer = self.telemetry._engine.gate.privacy, None
-        if outputs.local:  # What was traced before holds only what its writer let out.
-            privacy = replace(privacy, content=True, tool_content=True, failed_tool_content=True)
-            privacy = replace(privacy, max_content_chars=_SHOWN_CHARS)
-            replayer = Telemetry(self.provider, privacy=privacy, prices=outputs.prices)
+        privacy = self.telemetry._engine.gate.privacy
         self._gate = ForeignGate(SharedPolicy(privacy), self.telemetry._report, from_a_file=True)
-        self.receiver = ToTelemetry(self.telemetry, replays_on=replayer, on_spans=self._send_on)
+        self.receiver = ToTelemetry(self.telemetry, on_spans=self._send_on)
 
     def _open_outputs(self) -> Destination | None:
         outputs, destination = self._outputs, None
@@ -106,11 +102,13 @@ class Session:
             return load(outputs.config, **arguments)
         return Telemetry(**arguments)
 
-    def _send_on(self, spans: Sequence[ReadableSpan]) -> None:
+    def _send_on(self, spans: Sequence[SavedSpan]) -> None:
         if not self._processors:
             raise FormatError("it holds finished spans, which a trace file or a sink cannot take")
         for span in spans:
-            if (gated := self._gate.admit(span)) is None:
+            if span.witness == "log":  # Its messages are of a span that has been sent on already.
+                continue
+            if (gated := self._gate.admit(readable(span))) is None:
                 self.failed = True
                 continue
             for processor in self._processors:
@@ -146,7 +144,7 @@ class Session:
         if spans := self.drawn.get_finished_spans():
             from runspan.cli import waterfall  # It loads rich.
 
-            waterfall.draw(accounts.of_spans(spans), file=file)
+            waterfall.draw(in_memory(spans), file=file)
 
 
 def _said_at_the_end(error: Exception) -> None:

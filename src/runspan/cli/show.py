@@ -2,105 +2,124 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import click
 import msgspec
-from opentelemetry.sdk.trace import ReadableSpan
+from msgspec.structs import replace
 
-from runspan.cli import import_, messages, output_files, outputs, transcript, waterfall
-from runspan.cli.session import opened
-from runspan.engine.prices import Prices
+from runspan.cli import inputs, messages, output_files, pages, transcript, waterfall
+from runspan.importers.leaving import TraceGate
+from runspan.importers.saving import EVERYTHING
+from runspan.privacy.policy import Privacy
 from runspan.sinks.console import printable
-from runspan.traces import accounts, rows, summary
+from runspan.traces import rows, summary
 from runspan.traces.rows import Row
+from runspan.traces.trace import Trace
 
 
 @click.command("show")
-@click.argument("path", metavar="FILE", type=click.Path(path_type=Path))
-@import_.FORMAT
+@click.option("--run", "run_id", metavar="ID", help="Only the run whose id or trace id starts so.")
 @click.option("--failed", is_flag=True, help="Only what failed, and the spans above it.")
 @click.option("--depth", type=click.IntRange(min=1), help="At most this many levels.")
 @click.option("--no-fold", is_flag=True, help="Draw every one of many alike siblings.")
 @click.option("--content", is_flag=True, help="Show a session's prompts, answers and errors.")
-@click.option("--json", "as_json", is_flag=True, help="Print the spans and the summary as data.")
 @click.option("--tool-content", is_flag=True, help="Show a session's tool arguments and results.")
 @click.option("--pii", is_flag=True, help="Also redact e-mail addresses, cards and the like.")
 @click.option("--conversation", is_flag=True, help="Print what was said, not the waterfall.")
-@click.option(
-    "--html",
-    type=click.Path(dir_okay=False, path_type=Path),
-    metavar="OUT",
-    help="Write one self-contained page.",
-)
-@outputs.PRICES
+@click.option("--json", "as_json", is_flag=True, help="Print the spans and the summary as data.")
+@pages.HTML
+@inputs.PRICES
+@inputs.options
 def command(
-    path: Path,
     *,
-    format: str | None,
+    run_id: str | None,
     failed: bool,
     depth: int | None,
     no_fold: bool,
     content: bool,
-    as_json: bool,
     tool_content: bool,
     pii: bool,
     conversation: bool,
+    as_json: bool,
     html: Path | None,
     prices: bool,
+    **given: Any,
 ) -> None:
-    """Draw a coding agent's file, a runspan trace, or anyone's saved spans as a waterfall."""
+    """Draw saved runs as a waterfall, as a conversation or as a page."""
+    source = inputs.Inputs(**given)
     if html is not None:
-        output_files.refuse_to_destroy(html, [path])
-    shows_values = html is not None or conversation
-    chosen = outputs.Outputs(
-        content=content or (conversation and html is None),
-        # The waterfall has only what a failed tool printed, which is an error's message.
-        tool_content=tool_content or (content and not shows_values),
+        output_files.refuse_to_destroy(html, source.paths)
+    # The waterfall has only what a failed tool printed, which is an error's message.
+    shows_tools = tool_content or (content and html is None and not conversation)
+    of_sessions = Privacy(
+        content=content or (conversation and html is None) or None,
+        tool_content=shows_tools or None,
+        failed_tool_content=tool_content,
         pii=pii,
-        prices=prices,
-        local=True,
+        conversation_id="raw",
     )
-    spans = _spans_in(path, format, chosen)
-    found = accounts.of_spans(spans, Prices() if prices else None)
-    shown = rows.chosen(found, failed, depth)
+    found = _chosen(source, run_id, privacy=of_sessions, prices=prices, but=html)
     if html is not None:
-        _write_page(html, shown or found, spans, title=path.name)
+        found = pages.within_limit(found)
+    # A trace holds only what its writer let out, but that may have let out a credential.
+    traces = list(map(TraceGate(replace(EVERYTHING, pii=pii), "tracer").admit, found))
+    if html is not None:
+        from runspan.traces import page  # It loads jinja2.
+
+        filters = {
+            "--run": run_id,
+            "--since": source.since_ns,
+            "--failed": failed,
+            "--depth": depth,
+        }
+        view = page.View(
+            failed=failed,
+            depth=depth,
+            content=content,
+            tool_content=tool_content,
+            filters=[flag for flag, value in filters.items() if value],
+        )
+        pages.write(html, page.of_runs(traces, view, source.title))
     elif as_json:
-        document = {"version": 1, "spans": list(map(_as_data, shown)), "summary": summary.of(found)}
+        shown = [
+            _as_data(row) for trace in traces for row in rows.chosen(trace.rows, failed, depth)
+        ]
+        document = {"version": 1, "spans": shown, "summary": summary.of(traces)}
         click.echo(printable(msgspec.json.encode(document).decode()))
     elif conversation:
-        transcript.draw(shown, spans)
+        transcript.draw(traces, failed=failed, depth=depth)
     else:
-        waterfall.draw(found, failed=failed, depth=depth, fold=not no_fold)
+        waterfall.draw(traces, failed=failed, depth=depth, fold=not no_fold)
 
 
-def _spans_in(path: Path, format: str | None, chosen: outputs.Outputs) -> Sequence[ReadableSpan]:
-    """Nothing leaves the machine, whatever the `OTEL_*` variables say."""
-    found, _ = import_.inputs([path])
-    with opened(chosen) as session:
-        complete = import_.read_all(session, found, format, quiet=True)
-    spans = session.drawn.get_finished_spans()
-    if not spans:
-        if complete:
-            messages.say(f"{path}: it has no run")
+def _chosen(source: inputs.Inputs, run_id: str | None, **wanted: Any) -> Iterator[Trace]:
+    """It ends the command if there is none, or if `run_id` is the start of several."""
+    first = None
+    for trace in source.gather_all(**wanted).traces():
+        if trace.start_ns >= source.since_ns and (run_id is None or trace.is_called(run_id)):
+            if first is not None and run_id is not None:
+                messages.fail(f"--run {run_id} fits several traces, such as {first} and {trace.id}")
+            first = trace.id
+            yield trace
+    if first is None and run_id is not None:
+        messages.fail(f"no run's id or trace id starts with {run_id}")
+    if first is None:
+        source.say_no_run()
         raise click.exceptions.Exit(1)
-    return spans
-
-
-def _write_page(out: Path, shown: list[Row], spans: Sequence[ReadableSpan], *, title: str) -> None:
-    from runspan.traces import page  # It loads jinja2.
-
-    with output_files.replacing(out) as file:
-        file.append(page.render(shown, spans, title).encode(errors="replace") + b"\n")
-    messages.say(f"wrote {out}")
 
 
 def _as_data(row: Row) -> dict[str, Any]:
-    totals = {}
+    more: dict[str, Any] = {
+        "spent": [summary.spending(spent.model, spent.usage) for spent in row.spent] or None,
+        "scores": [
+            msgspec.to_builtins(g.score) | ({"late": True} if g.is_late else {}) for g in row.scores
+        ]
+        or None,
+    }
     if (usage := row.usage) is not None:
-        totals = {"input_tokens": usage.input, "output_tokens": usage.output, "cost": usage.cost}
-    fields: dict[str, Any] = msgspec.to_builtins(row)
-    return fields | {name: value for name, value in totals.items() if value is not None}
+        more |= {"input_tokens": usage.input, "output_tokens": usage.output, "cost": usage.cost}
+    fields: dict[str, Any] = msgspec.to_builtins(replace(row, reports=()))
+    return fields | {name: value for name, value in more.items() if value is not None}

@@ -1,4 +1,4 @@
-"""The report as a table that fits 80 columns."""
+"""Tables that fit 80 columns, and the report as one."""
 
 from __future__ import annotations
 
@@ -56,34 +56,47 @@ _COLUMNS = {
 }
 
 
-def lines(tally: Tally, by: str, *, priced: bool) -> Iterator[str]:
+def lines(tally: Tally, *, priced: bool) -> Iterator[str]:
+    by = tally.by
     columns = _COLUMNS.get(by, (*_RUNS, *_CALLS, *_TOOLS, *_SPENT, *_TIMES))
-    groups = [(printable(key or "(none)"), group.as_data()) for key, group in tally.largest_first()]
+    groups = [(key or "(none)", group.as_data()) for key, group in tally.largest_first()]
     total = tally.total.as_data()
     if by in ("model", "tool", "agent"):  # The total's times are of runs, and these are not.
         total |= {"p50_s": None, "p95_s": None}
-    rows: list[tuple[str, list[str], _Data]] = [
-        (printable(by), [title for title, _ in columns], {})
-    ]
-    for name, data in [*groups, ("total", total)]:
-        rows.append((name, [cell(data) for _, cell in columns], data["scores"]))
-    widths = [max(len(cells[place]) for _, cells, _ in rows) for place in range(len(columns))]
-    longest = max(cell_len(name) for name, _, _ in rows)
-    gap = 2 if longest + sum(widths) + 2 * len(widths) <= WIDTH else 1
-    name_width = max(min(longest, WIDTH - sum(widths) - gap * len(widths)), 0)
-    for name, cells, scores in rows:
-        if cell_len(name) > name_width:  # A long name gets a line of its own.
-            yield name if cell_len(name) <= WIDTH else set_cell_size(name, WIDTH - 3) + "..."
-            name = ""
-        figures = (cell.rjust(width + gap) for cell, width in zip(cells, widths, strict=True))
-        yield set_cell_size(name, name_width) + "".join(figures)
-        for score, given in scores.items():
+    groups.append(("total", total))
+    rows = [(name, [cell(data) for _, cell in columns]) for name, data in groups]
+    heading, *drawn = aligned([(by, [title for title, _ in columns]), *rows])
+    yield from heading
+    for row, (_, data) in zip(drawn, groups, strict=True):
+        yield from row
+        for score, given in data["scores"].items():
             mean = "" if given["mean"] is None else f"mean {given['mean']:.3g}, "
             yield set_cell_size(
                 f"  {printable(score):.40}: {mean}{given['count']} scored", WIDTH
             ).rstrip()
     for note in _notes(tally, total, priced=priced) if by != "tool" else ():
         yield from textwrap.wrap(note, WIDTH)
+
+
+def aligned(rows: list[tuple[str, list[str]]]) -> Iterator[list[str]]:
+    """The lines of each row, which has a name and figures. A long name gets a line of its own."""
+    names = [printable(name) for name, _ in rows]
+    widths = [max(map(len, column)) for column in zip(*(cells for _, cells in rows), strict=True)]
+    longest = max(map(cell_len, names))
+    gap = 2 if longest + sum(widths) + 2 * len(widths) <= WIDTH else 1
+    name_width = max(min(longest, WIDTH - sum(widths) - gap * len(widths)), 0)
+    for name, (_, cells) in zip(names, rows, strict=True):
+        figures = "".join(
+            cell.rjust(width + gap) for cell, width in zip(cells, widths, strict=True)
+        )
+        if cell_len(name) > name_width:
+            yield [fitted(name), (" " * name_width + figures).rstrip()]
+        else:
+            yield [(set_cell_size(name, name_width) + figures).rstrip()]
+
+
+def fitted(line: str) -> str:
+    return line if cell_len(line) <= WIDTH else set_cell_size(line, WIDTH - 3) + "..."
 
 
 def _notes(tally: Tally, total: _Data, *, priced: bool) -> Iterator[str]:

@@ -3,28 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 
-from opentelemetry.sdk.trace import ReadableSpan
 from rich.console import Console
 from rich.text import Text
 
 from runspan.cli import waterfall
 from runspan.sinks.console import printable
 from runspan.traces import conversation, summary
-from runspan.traces.conversation import Line
-from runspan.traces.rows import Row, with_spans
+from runspan.traces.conversation import ANSWERED, ASKED, Line
+from runspan.traces.rows import Row, chosen
+from runspan.traces.saved import SavedSpan
+from runspan.traces.trace import Trace
 
 _STYLES = {"user": "bold blue", "assistant": "bold magenta"}
 _TOOL_CHARS = 600
 
 
-def draw(rows: list[Row], spans: Sequence[ReadableSpan]) -> None:
+def draw(traces: Sequence[Trace], *, failed: bool, depth: int | None) -> None:
     drawn: list[Text] = []
-    for _, group in groupby(with_spans(rows, spans), lambda pair: pair[0].trace_id):
-        pairs = list(group)
-        trace = [row for row, _ in pairs]
-        drawn += [*[Text()] * bool(drawn), *waterfall.heading_lines(summary.heading(trace))]
+    for trace in traces:
+        if not (
+            pairs := [(row, trace.spans[row.span_id]) for row in chosen(trace.rows, failed, depth)]
+        ):
+            continue
+        drawn += [*[Text()] * bool(drawn), *waterfall.heading_lines(summary.heading(trace.rows))]
         last = None
         for level, line in _said(pairs):
             if line.text != last or line.speaker not in _STYLES:  # A parent restates its child.
@@ -33,7 +35,7 @@ def draw(rows: list[Row], spans: Sequence[ReadableSpan]) -> None:
     waterfall.write(drawn, Console(highlight=False, soft_wrap=True))
 
 
-def _said(trace: list[tuple[Row, ReadableSpan]]) -> Iterator[tuple[int, Line]]:
+def _said(trace: list[tuple[Row, SavedSpan]]) -> Iterator[tuple[int, Line]]:
     """Each line with the number of tools above it. A scope's answer follows all beneath it."""
     ending: list[tuple[Row, list[Line]]] = []
     asked: set[Line] = set()
@@ -45,16 +47,20 @@ def _said(trace: list[tuple[Row, ReadableSpan]]) -> Iterator[tuple[int, Line]]:
             continue
         level = _level(ending)
         if row.is_tool_call:
-            arguments = "".join(line.text for line in conversation.asked(span))
+            arguments = "".join(line.text for line in conversation.lines(span, ASKED))
             yield level, Line(f"→ {row.tool}", _shortened(arguments))
-            result = "".join(line.text for line in conversation.answered(span))
+            result = "".join(line.text for line in conversation.lines(span, ANSWERED))
             lines = [Line("result", _shortened(result))] if result else []
         else:
-            question = [line for line in conversation.asked(span) if line.speaker == "user"][-1:]
+            question = [line for line in conversation.lines(span, ASKED) if line.speaker == "user"][
+                -1:
+            ]
             if question and (row.kind == "dispatch" or question[0] not in asked):
                 asked.add(question[0])
                 yield level, question[0]
-            lines = [line for line in conversation.answered(span) if line.speaker == "assistant"]
+            lines = [
+                line for line in conversation.lines(span, ANSWERED) if line.speaker == "assistant"
+            ]
         if row.outcome != "done" and (row.is_tool_call or row.kind == "dispatch"):
             lines.append(Line(row.outcome, row.error_message or row.error_type or ""))
         ending.append((row, lines))

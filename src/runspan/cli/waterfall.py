@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import TextIO
 
@@ -15,6 +15,7 @@ from runspan.coding_agents.report import counted
 from runspan.sinks.console import printable
 from runspan.traces import folding, rows, summary
 from runspan.traces.rows import Row
+from runspan.traces.trace import Trace
 
 _COLOURS = {"done": "green", "failed": "red", "abandoned": "red"}
 _TIME, _TOKENS = 8, 13
@@ -25,18 +26,17 @@ _LEAST_TOOL_TIME_NS = 10**7
 
 
 def draw(
-    found: list[Row],
+    traces: Sequence[Trace],
     *,
     file: TextIO | None = None,
     failed: bool = False,
     depth: int | None = None,
     fold: bool = True,
 ) -> None:
-    if not found:
-        return
+    found = [row for trace in traces for row in trace.rows]
     console = Console(file=file or sys.stdout, highlight=False, soft_wrap=True)
     width = min(max(console.width, 50), 140)
-    shown, figures = rows.chosen(found, failed, depth), summary.of(found)
+    shown, figures = rows.chosen(found, failed, depth), summary.of(traces)
     headings = {heading.trace_id: heading for heading in figures.runs}
     drawn = [*_waterfall(shown, headings, fold, width)] if shown else [Text("Nothing failed.")]
     drawn += [Text(), *_summary(figures, any(row.estimated for row in found))]
@@ -129,9 +129,9 @@ def _notes(row: Row) -> Iterator[tuple[str, str]]:
         )
     for code in row.warnings:
         yield f"! {code}", "yellow"
-    for score in row.scores:
-        value = "" if score.value is None else f"{score.value:g}"
-        words = ("★", score.name, value, score.label, "(late)" * score.late)
+    for given in row.scores:
+        score = given.score
+        words = ("★", score.words, score.by and f"by {score.by}", "(late)" * given.is_late)
         yield " ".join(filter(None, words)), "magenta"
 
 
@@ -146,7 +146,9 @@ def _time(split: summary.TimeSplit) -> list[str]:
 
 
 def _spending(figures: summary.Summary) -> list[str]:
-    spent = [(s.model, s.input_tokens, s.output_tokens) for s in figures.tokens_by_model]
+    spent = [
+        (s["model"], s.get("input_tokens"), s.get("output_tokens")) for s in figures.tokens_by_model
+    ]
     spent = [counts for counts in spent if any(counts[1:])]
     if len(spent) > 1:
         spent.append(("in all", figures.input_tokens, figures.output_tokens))

@@ -61,6 +61,7 @@ class Agent:
         self.has_replied = self.ended = False
         self.input_tokens = 0
         self._wants_tools = False
+        self._steering: list[Any] = []
         self._replies = Recent()
         self._early: dict[Any, Callable[[], object]] = {}
         self._running: Counter[Step | None] = Counter()  # tools, by turn
@@ -71,7 +72,14 @@ class Agent:
 
     def unseen_sub_agent(self, call: Call, name: Any, until: Moment) -> None:
         """One that is known to have run, and left no records here."""
-        self.sub_agent(call, name, call.step.start.guessed, outcome="done").end(until.guessed)
+        unseen = self.sub_agent(call, name, call.step.start.guessed, outcome="done")
+        unseen.result["usage_complete"] = False
+        unseen.end(until.guessed)
+
+    def steer(self, text: Any) -> None:
+        """What the user types while the agent works goes to the model with its next request."""
+        if text:
+            self._steering.append({"type": "text", "text": text})
 
     def hear(self, at: Moment) -> None:
         self.heard = max(self.heard, at)
@@ -103,6 +111,9 @@ class Agent:
             turn = self.next_turn(at, sent)
             chat = turn.child(Chat(model=word(model), provider=word(provider)), turn.start)
             reply = self.reply = Reply(key=key, step=chat.begin())
+            if self._steering:
+                reply.result["input"] = [{"role": "user", "content": self._steering}]
+                self._steering = []
             if self.outcome in ("failed", "cancelled"):  # The agent has gone on.
                 self.conclude("abandoned" if self._stopped else None)
         reply.step.reach(at)

@@ -29,6 +29,14 @@ _BOOKKEEPING = (
     "agent-name",
     "tag",
     "pr-link",
+    "mode",
+    "bridge-session",
+    "file-history-delta",
+    "worktree-state",
+    "agent-color",
+    "agent-setting",
+    "attribution-snapshot",
+    "content-replacement",
 )
 _COMMANDS = ("<command-", "<bash-input", "<task-notification")
 _COMMAND_OUTPUTS = ("<local-command-", "<bash-")
@@ -66,6 +74,7 @@ class ClaudeTranscript(SessionParser):
         if kind not in ("user", "assistant") and subtype not in ("api_error", "compact_boundary"):
             if is_inline and record.get("parentUuid") in self._chains:
                 self._chains[record.get("uuid")] = self._chains[record["parentUuid"]]
+            self._attachment(inner(record, "attachment"))
             return kind in _BOOKKEEPING
         # A resumed session's file may begin with a copy of an earlier one's records.
         uuid = self.source.record_id = word(record.get("uuid"))
@@ -81,6 +90,12 @@ class ClaudeTranscript(SessionParser):
         elif step := (agent and agent.step) or self.root:
             step.note(claude.compaction(inner(record, "compactMetadata")), at)
         return True
+
+    def _attachment(self, attached: Record) -> None:
+        is_typed = attached.get("commandMode", "prompt") == "prompt"
+        agent = self.sub_agent or (self.session.agent if self.session else None)
+        if agent and is_typed and attached.get("type") == "queued_command":
+            agent.steer(text_of(attached.get("prompt")))
 
     def _enter(self, record: Record, at: Moment) -> Agent | None:
         """The sub-agent whose file this is, if it is one's."""

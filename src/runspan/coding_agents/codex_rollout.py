@@ -37,6 +37,7 @@ class CodexRollout(SessionParser):
         self._model: str | None = None
         self._total: Record = {}
         self._forked = self._in_copy = self._in_task = False
+        self._counts_first: bool | None = None  # Early releases write a reply after its count.
 
     @staticmethod
     def recognises(record: Record) -> bool:
@@ -108,7 +109,9 @@ class CodexRollout(SessionParser):
         ):
             # Within a task, a message steers it.
             agent = self.agent if self.agent and self._in_task else self._next_prompt(at)
-            agent.result.setdefault("input", event.get("message") or text_of(item.get("content")))
+            said = event.get("message") or text_of(item.get("content"))
+            if agent.result.setdefault("input", said) != said:
+                agent.steer(said)
             agent.hear(at)
         elif kind == "token_count":
             self._count(inner(event, "info"), at)
@@ -148,7 +151,7 @@ class CodexRollout(SessionParser):
                 agent.result["output"] = text_of(item.get("content"))
 
     def _reply(self, agent: Agent, at: Moment) -> Reply:
-        """The model call whose token count is still to come."""
+        """The model call that is being told of."""
         if agent.reply is None:
             self._tools.end_answered(agent)
             provider = self._meta.get("model_provider")
@@ -164,8 +167,13 @@ class CodexRollout(SessionParser):
         if total == self._total or codex.usage_of(total) is None:
             return
         self._total, agent = total, self.agent or self._next_prompt(at)
+        if self._counts_first is None:
+            self._counts_first = agent.reply is None and not self._in_task
+        if self._counts_first:
+            agent.end_reply()
         self._reply(agent, at).count(codex.usage_of(inner(info, "last_token_usage")))
-        agent.end_reply()
+        if not self._counts_first:
+            agent.end_reply()
 
     def _spawned(self, agent: Agent, call: Call, thread: Any, nickname: Any, at: Moment) -> None:
         child = CodexRollout(self.source, call.step.start, call)

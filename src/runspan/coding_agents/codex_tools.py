@@ -82,7 +82,8 @@ class Tools:
         stated = _EXIT_LINE.search(header)
         codes = (verdict.get("exit_code"), inner(fields, "metadata").get("exit_code"))
         code = next((c for c in map(exit_code, codes) if c is not None), stated and int(stated[1]))
-        outcome = _by_verdict(verdict) or _by_first_words(header)
+        could_not_run = header.startswith((f"{call.name} failed:", f"{call.name} failed for "))
+        outcome = _by_verdict(verdict) or ("failed" if could_not_run else _by_first_words(header))
         if call.name == "spawn_agent":
             thread = fields.get("agent_id") or verdict.get("new_thread_id")
             if thread or fields:

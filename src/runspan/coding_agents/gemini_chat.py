@@ -89,6 +89,8 @@ class GeminiChat(SessionParser):
             reply.parts += [{"text": text}] if text else []
             reply.parts += [{"functionCall": _asked(call)} for call in calls]
         agent.result["output"] = text or agent.result.get("output")
+        if agent.outcome in (None, "abandoned"):  # A reply is saved before its tools have finished.
+            agent.conclude(None if text or calls else "abandoned")
         for call in calls:
             began = at.guessed if len(calls) > 1 else at
             agent.start_tool(call.get("name"), call.get("id"), call.get("args"), began)

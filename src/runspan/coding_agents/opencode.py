@@ -167,10 +167,12 @@ def _time(holder: Record, field: str) -> Moment | None:
 def _usage(finish: Record) -> Usage:
     tokens, cache = inner(finish, "tokens"), inner(finish, "tokens", "cache")
     cache_read, cache_write = count(cache.get("read")), count(cache.get("write"))
-    reasoning = count(tokens.get("reasoning"))
+    given = added(count(tokens.get("input")), cache_read, cache_write)
+    made, reasoning = count(tokens.get("output")), count(tokens.get("reasoning"))
+    has_reasoning = count(tokens.get("total")) == added(given, made)  # It does in some releases.
     return Usage(
-        input=added(count(tokens.get("input")), cache_read, cache_write),
-        output=added(count(tokens.get("output")), reasoning),
+        input=given,
+        output=made if has_reasoning else added(made, reasoning),
         cache_read=cache_read,
         cache_write=cache_write,
         reasoning=reasoning,

@@ -1,4 +1,7 @@
-"""pi's saved sessions. A rewind adds a branch to the file, and all its work has happened."""
+"""pi's saved sessions, and what it prints with `--mode json`.
+
+A rewind adds a branch to a session's file, and all its work has happened.
+"""
 
 from __future__ import annotations
 
@@ -23,6 +26,7 @@ _BOOKKEEPING = (
     "label",
     "session_info",
 )
+_PRINTED_EVENT = re.compile(r"\w+_(start|update|end)")  # Only a message's end has news.
 _EXIT_LINE = re.compile(r"Command exited with code (-?\d{1,9})\s*\Z")
 _FOOTER_CHARS = 60
 
@@ -43,8 +47,10 @@ class PiSession(SessionParser):
             self.enter(record.get("id"), at)
             self._forked_ns = at.ns if record.get("parentSession") else 0
             return True
-        if kind not in ("message", "compaction"):
-            return kind in _BOOKKEEPING
+        if kind == "message_end":
+            at = at if self.source.live else self.time(message).guessed
+        elif kind not in ("message", "compaction"):
+            return kind in _BOOKKEEPING or bool(_PRINTED_EVENT.fullmatch(str(kind)))
         if at.ns < self._forked_ns:
             return True
         session, role = self.enter(None, at), message.get("role")

@@ -5,17 +5,25 @@ from __future__ import annotations
 from typing import Any
 
 from runspan.coding_agents import claude, gemini
-from runspan.coding_agents.agent import Agent
+from runspan.coding_agents.agent import Agent, agent_under
 from runspan.coding_agents.claude_stream import ClaudeStream
 from runspan.coding_agents.claude_transcript import ClaudeTranscript
 from runspan.coding_agents.parser import SessionParser
 from runspan.coding_agents.records import count, inner, objects, word
-from runspan.coding_agents.steps import Moment
+from runspan.coding_agents.session import Session
+from runspan.coding_agents.steps import Moment, Source
 from runspan.events import Usage
 from runspan.lines import Record
 
 _TYPES = ("user", "assistant", "tool_result", "system")
-_API_ERROR = "qwen-code.api_error"
+_API_ERROR, _API_RESPONSE = "qwen-code.api_error", "qwen-code.api_response"
+_COUNTS = {
+    "promptTokenCount": "input_token_count",
+    "candidatesTokenCount": "output_token_count",
+    "cachedContentTokenCount": "cached_content_token_count",
+    "thoughtsTokenCount": "thoughts_token_count",
+    "totalTokenCount": "total_token_count",
+}
 
 
 class _Messages(claude.Messages):
@@ -52,6 +60,10 @@ class QwenTranscript(SessionParser):
     name = "qwen-transcript"
     agent_name = _Messages.agent_name
 
+    def __init__(self, source: Source, start: Moment) -> None:
+        super().__init__(source, start)
+        self._sub_agents: dict[str, Agent] = {}
+
     @staticmethod
     def recognises(record: Record) -> bool:
         is_own = "parts" in inner(record, "message") or "systemPayload" in record
@@ -62,6 +74,8 @@ class QwenTranscript(SessionParser):
             return False
         session = self.enter(record["sessionId"], at, key=record.get("uuid"))
         parts = objects(inner(record, "message").get("parts"))
+        if kind in ("user", "tool_result"):
+            self._end_sub_agents()
         if kind == "user":
             session.prompt(gemini.text_in(parts), at)
         elif kind == "assistant":
@@ -71,25 +85,57 @@ class QwenTranscript(SessionParser):
             for result in filter(None, (inner(part, "functionResponse") for part in parts)):
                 call_id = result.get("id") or verdict.get("callId")
                 gemini.end_tool(session.answering(at), call_id, verdict.get("status"), result, at)
-        elif (event := inner(record, "systemPayload", "uiEvent")).get("event.name") == _API_ERROR:
-            session.answering(at).fail(event.get("error_type"), event.get("error"), at)
+        else:
+            self._telemetry(session, inner(record, "systemPayload", "uiEvent"), at)
         return True
+
+    def _telemetry(self, session: Session, event: Record, at: Moment) -> None:
+        """A sub-agent leaves nothing but these, which for the main agent repeat its records."""
+        kind, name = event.get("event.name"), word(event.get("subagent_name"))
+        if kind == _API_ERROR:
+            agent = self._sub_agent(session, name, at) if name else session.answering(at)
+            agent.fail(event.get("error_type"), event.get("error"), at)
+        elif kind == _API_RESPONSE and name:
+            took_ms = count(event.get("duration_ms"))
+            sent = Moment(at.ns - took_ms * 10**6) if took_ms else at.guessed
+            agent = self._sub_agent(session, name, sent)
+            agent.end_reply()
+            if reply := agent.replying(None, at, model=event.get("model"), sent=sent):
+                reply.count(_usage({own: event.get(told) for own, told in _COUNTS.items()}))
+
+    def _sub_agent(self, session: Session, name: str, at: Moment) -> Agent:
+        if name not in self._sub_agents:
+            calls = session.agent.calls.values() if session.agent else ()
+            above = next(
+                (call.step for call in calls if claude.name_of(call) == name), session.step
+            )
+            self._sub_agents[name] = agent_under(above, name, max(at, above.start))
+        return self._sub_agents[name]
+
+    def _end_sub_agents(self) -> None:
+        while self._sub_agents:
+            self._sub_agents.popitem()[1].end()
+
+    def finish(self, exit_code: int | None = None) -> None:
+        self._end_sub_agents()
+        super().finish(exit_code)
+
+
+def _usage(counts: Record) -> Usage:
+    given, total = count(counts.get("promptTokenCount")), count(counts.get("totalTokenCount"))
+    stated = count(counts.get("candidatesTokenCount"))
+    return Usage(
+        input=given,
+        output=max(total - given, 0) if total and given else stated,
+        cache_read=count(counts.get("cachedContentTokenCount")),
+        reasoning=count(counts.get("thoughtsTokenCount")),
+    )
 
 
 def _assistant(agent: Agent, record: Record, parts: list[Record], at: Moment) -> None:
     if (reply := agent.replying(record.get("uuid"), at, model=record.get("model"))) is None:
         return
-    counts = inner(record, "usageMetadata")
-    given, total = count(counts.get("promptTokenCount")), count(counts.get("totalTokenCount"))
-    usage = Usage(
-        input=given,
-        output=max(total - given, 0)
-        if total and given
-        else count(counts.get("candidatesTokenCount")),
-        cache_read=count(counts.get("cachedContentTokenCount")),
-        reasoning=count(counts.get("thoughtsTokenCount")),
-    )
-    reply.count(usage)
+    reply.count(_usage(inner(record, "usageMetadata")))
     reply.parts += parts
     agent.result["output"] = gemini.text_in(parts) or agent.result.get("output")
     for call in filter(None, (inner(part, "functionCall") for part in parts)):

@@ -7,7 +7,6 @@ call, that span states the tokens and ours does not.
 """
 
 from __future__ import annotations
-from runspan.events.usage import billed_together
 
 from collections.abc import Mapping
 from contextvars import ContextVar
@@ -19,7 +18,7 @@ from runspan.engine.drafts import Drafts
 from runspan.engine.endings import may_be_in_finaliser
 from runspan.engine.nodes import Node
 from runspan.events import Usage
-from runspan.events.usage import summed
+from runspan.events.usage import billed_together, summed
 from runspan.otel import foreign
 from runspan.otel.metrics import Metrics
 

@@ -16,7 +16,8 @@ from runspan.engine.engine import Engine
 from runspan.engine.nodes import Node
 from runspan.engine.runs import Run
 from runspan.events import Score, Scored, kinds
-from runspan.events.place import ANONYMOUS, Identity, Place
+from runspan.events.payload import FrozenDict
+from runspan.events.place import Identity, Place
 from runspan.faults import guarded
 from runspan.otel import ids
 from runspan.otel.spans import IMPORTANT_EVENTS
@@ -78,9 +79,11 @@ class Scores:
     def checked(self, score: Score) -> Score | None:
         numbers = {f: getattr(score, f) for f in ("value", "threshold")}
         floats = {f: float(v) for f, v in numbers.items() if hasattr(type(v), "__float__")}
-        score = self._engine.gate.plain.payload(replace(score, **floats))
+        gate = self._engine.gate
+        by = identity.text_of("by", score.by, gate)
+        score = gate.plain.payload(replace(score, by=None, **floats))
         if score.name and (score.value is not None or score.label):
-            return score
+            return replace(score, by=gate.identity(by)) if by else score
         self.report("a score needs a name, and a finite value or a label; it is left out")
         return None
 
@@ -107,7 +110,7 @@ class Scores:
                 root=address.root_place(who),
             )
         elif run.root.identity.session_hash == address.session_hash:
-            who = run.root.identity
+            who = identity.over(who, run.root.identity)
         return self._at(run, replace(address.place(who), sampled=run.sampled))
 
     def _at(self, run: Run, place: Place) -> Judged:
@@ -135,9 +138,8 @@ class Scores:
     def on(self, judged: Judged, scored: Scored, *, source: str) -> None:
         hub, run, place = self._engine.hub, judged.run, judged.place
         if judged.node is None or judged.node.ended:
-            place = self._as_bound(
-                replace(place, labels=place.labels or (run.root or place).labels)
-            )
+            place = replace(place, labels=place.labels or (run.root or place).labels)
+            place, scored = self._as_bound(place, scored)
         self._measure(place, scored)
         listeners = hub.listeners(place, judged.node.channels if judged.node else ())
         if not run.sampled and not listeners:
@@ -159,27 +161,33 @@ class Scores:
 
     def apart(self, scored: Scored, *, source: str, trace_id: str | None = None) -> None:
         hub, scored = self._engine.hub, self._gated(scored, time_ns())
-        made = self._as_span(None, ANONYMOUS, scored, trace_id=trace_id)
         place = Place(
             kind=None,
             run_id=random_hex(12),
             source=source,
             root=True,
-            trace_id=ids.trace_hex(made.trace_id) if made else random_hex(16),
-            span_id=ids.span_hex(made.span_id) if made else random_hex(8),
+            trace_id=random_hex(16),
+            span_id=random_hex(8),
         )
+        place, scored = self._as_bound(place, scored)
+        if made := self._as_span(None, place.identity, scored, trace_id=trace_id):
+            trace_id, span_id = ids.trace_hex(made.trace_id), ids.span_hex(made.span_id)
+            place = replace(place, trace_id=trace_id, span_id=span_id)
         scored = replace(scored, id=place.span_id, span_id=place.span_id)
-        self._measure(self._as_bound(place), scored)
+        self._measure(place, scored)
         hub.publish(hub.listeners(place, ()), place, scored, "score", "minimal")
 
-    def _as_bound(self, place: Place) -> Place:
+    def _as_bound(self, place: Place, scored: Scored) -> tuple[Place, Scored]:
         """A late score inside `bind` has that identity and those labels, where its run has none."""
         who, labels = identity.bound_in(context.current()[0], self._engine)
-        return replace(
+        if scored.labels:  # It is being replayed.
+            labels = self._engine.gate.plain.attributes(scored.labels, labels)
+        place = replace(
             place,
             identity=identity.over(replace(who, conversation_id=None), place.identity),
             labels={**labels, **(place.labels or {})} if labels else place.labels,
         )
+        return place, replace(scored, labels=labels and FrozenDict(labels))
 
     def _measure(self, place: Place, scored: Scored) -> None:
         metrics = self._engine.metrics

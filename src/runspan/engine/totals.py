@@ -6,7 +6,6 @@ work beneath it still has the tokens spent so far.
 
 from __future__ import annotations
 
-from functools import reduce
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -14,10 +13,17 @@ from msgspec.structs import replace
 from runspan.engine.nodes import Beneath, Node
 from runspan.engine.prices import Call, Estimate, Prices
 from runspan.events import Result, Usage, UsageReport
-from runspan.events.usage import beyond, excess, has_tokens, larger, summed, usage_in
+from runspan.events.usage import (
+    add_report,
+    after_fallback,
+    beyond,
+    excess,
+    has_tokens,
+    larger,
+    sum_of,
+    summed,
+)
 
-_UNNAMED = (None, None)
-_BEFORE_FALLBACK = "before a fallback"
 _NOTHING = Beneath()
 
 
@@ -32,21 +38,12 @@ def expect_spending(node: Node) -> None:
 
 
 def report(node: Node, note: UsageReport) -> None:
-    reported = node.tally.reported
-    usage = usage_in(note)
-    key = (note.provider, note.model)
-    if note.cumulative:
-        for restated in list(reported) if key == _UNNAMED else (key, _UNNAMED):
-            if restated != _BEFORE_FALLBACK:
-                usage = larger(usage, reported.pop(restated, None)) or usage
-    reported[key] = summed(reported.get(key), usage)
+    add_report(node.tally.reported, note)
     node.tally.reports_complete = note.complete
 
 
 def fall_back(node: Node) -> None:
-    """The substitute counts afresh, so its running totals restate nothing from before."""
-    if reported := node.tally.reported:
-        node.tally.reported = {_BEFORE_FALLBACK: reduce(summed, reported.values())}
+    node.tally.reported = after_fallback(node.tally.reported)
 
 
 def with_reports(node: Node, result: Result) -> Result:
@@ -54,7 +51,7 @@ def with_reports(node: Node, result: Result) -> Result:
     tally = node.tallied
     if tally is None or not tally.reported:
         return result
-    usage = larger(result.usage, reduce(summed, tally.reported.values()))
+    usage = larger(result.usage, sum_of(tally.reported.values()))
     if tally.reports_complete is False:
         return replace(result, usage=usage, usage_complete=False)
     return replace(result, usage=usage)

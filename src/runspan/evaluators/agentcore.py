@@ -8,10 +8,12 @@ from typing import Any, Literal
 from opentelemetry.sdk.trace import ReadableSpan
 
 from runspan import arguments
-from runspan.evaluators.round_trip import Judgement, session_of
+from runspan.evaluators.judgements import Judgement, as_given_to
+from runspan.evaluators.round_trip import session_of
 from runspan.evaluators.span_documents import documents
 from runspan.faults import logger
 from runspan.otel import names as n
+from runspan.privacy.policy import Privacy
 from runspan.sinks import aws
 from runspan.traces.spans import attributes_of, ids_of
 
@@ -21,11 +23,13 @@ _LEVELS = {"SESSION": "session", "TRACE": "trace", "TOOL_CALL": "tool"}
 
 
 class AgentCore:
-    """One of AgentCore's evaluators, such as "Builtin.Helpfulness", for `evaluate`.
+    """One of AgentCore's evaluators, such as "Builtin.Helpfulness", for `evaluate` or as a judge.
 
     Each trace or tool call is named as a target, ten to a call. With no `level`, the service is
     asked once for the evaluator's own, which needs `bedrock-agentcore:GetEvaluator`.
     """
+
+    _sends_spans = True
 
     def __init__(
         self,
@@ -40,6 +44,7 @@ class AgentCore:
         arguments.one_of("level", level, ("session", "trace", "tool", None))
         arguments.positive("timeout_s", timeout_s)
         self._id, self._timeout_s = evaluator_id, timeout_s
+        self.__name__ = evaluator_id
         self._level: str | None = level
         self._client = client or aws.client("bedrock-agentcore", region, endpoint_url, timeout_s)
 
@@ -48,6 +53,7 @@ class AgentCore:
             raise ValueError(f"AgentCore takes 1 to {MAX_SPANS} spans, not {len(spans)}")
         if len(sessions := set(filter(None, map(session_of, spans)))) > 1:
             raise ValueError(f"the spans are of {len(sessions)} sessions; use collect(session=)")
+        spans = as_given_to(self, spans, Privacy())  # unless a `Telemetry`'s policy has come first
         self._level = self._level or self._look_up_level()
         given = {"evaluatorId": self._id, "evaluationInput": {"sessionSpans": documents(spans)}}
         replies = [aws.call(self._client.evaluate, **given, **t) for t in self._targets(spans)]

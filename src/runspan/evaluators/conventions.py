@@ -25,12 +25,21 @@ _OLD_EVENTS = (
     "gen_ai.choice",
     *(f"gen_ai.{role}.message" for role in ("system", "user", "assistant", "tool")),
 )
-_OLD_NAMES = n.RENAMED | {
-    other: name
-    for name, others in foreign.OTHER_NAMES.items()
-    for other in others
-    if other not in n.TYPES
+_NO_OLD_NAMES = ("traceloop.entity.name", "mlflow.spanFunctionName")  # These name any span.
+_FLAT_MESSAGES = {
+    "gen_ai.prompt.0.role": n.GEN_AI_INPUT_MESSAGES,
+    "gen_ai.completion.0.role": n.GEN_AI_OUTPUT_MESSAGES,
 }
+_OLD_NAMES = (
+    n.RENAMED
+    | _FLAT_MESSAGES
+    | {
+        other: name
+        for name, others in foreign.OTHER_NAMES.items()
+        for other in others
+        if other not in n.TYPES and name.startswith("gen_ai.") and other not in _NO_OLD_NAMES
+    }
+)
 _OPT_IN = "or try OTEL_SEMCONV_STABILITY_OPT_IN=gen_ai_latest_experimental"
 
 

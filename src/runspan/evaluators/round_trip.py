@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Literal
+from typing import Any
 
-import msgspec
 from opentelemetry.sdk.trace import ReadableSpan
 
-from runspan.engine.addresses import Address
-from runspan.events import Score
+from runspan.evaluators.judgements import Judgement, as_given_to, file
 from runspan.faults import logger
 from runspan.otel import names as n
 from runspan.privacy.gate import hash_session
@@ -19,24 +17,7 @@ from runspan.sinks.appending import StrPath
 from runspan.telemetry import Telemetry
 from runspan.traces.documents import Reading, read_file
 from runspan.traces.spans import attributes_of, ids_of
-
-
-class Judgement(msgspec.Struct, frozen=True):
-    """One result. It is of `span_id`, or else of `trace_id`'s top span, or else of the session.
-
-    The ids are hex. One with an `error` is reported, and gives no score.
-    """
-
-    name: str
-    value: float | None = None
-    label: str | None = None
-    explanation: str | None = None
-    span_id: str | None = None
-    trace_id: str | None = None
-    threshold: float | None = None
-    evaluator: Literal["llm", "function", "heuristic", "human"] | None = None
-    error: str | None = None
-
+from runspan.traces.trace import in_memory
 
 Evaluator = Callable[[Sequence[ReadableSpan]], Judgement | Iterable[Judgement] | None]
 
@@ -86,54 +67,12 @@ def evaluate(
     """Calls `evaluator(spans)` and files its results. What the evaluator raises reaches you."""
     if not spans:
         raise ValueError("there are no spans to evaluate; check the session's id, and flush first")
-    found = evaluator(spans)
+    found = evaluator(as_given_to(evaluator, spans, telemetry._engine.gate.privacy))
     judgements = [found] if isinstance(found, Judgement) else list(found or ())
-    by_id = {f"{ids_of(span)[1]:016x}": span for span in spans}
-    tops = _tops(spans)
+    traces = sorted(in_memory(spans), key=lambda trace: (trace.top or trace.rows[0]).end_ns)
+    by_id = {each: trace for trace in traces for each in (None, trace.id, *trace.spans)}
     for judgement in judgements:
         if not isinstance(judgement, Judgement):
             raise TypeError(f"an evaluator must return Judgements, not {type(judgement).__name__}")
-        if judgement.error is not None:
-            code = telemetry._engine.gate.plain.name(judgement.error.partition(":")[0])
-            telemetry._report("evaluator %r gave no score: %s", judgement.name, code)
-        elif judgement.span_id:
-            _file(telemetry, judgement, by_id.get(judgement.span_id), tops)
-        else:
-            _file(telemetry, judgement, tops.get(judgement.trace_id), tops)
+        file(telemetry, judgement, by_id.get(judgement.span_id or judgement.trace_id))
     return judgements
-
-
-def _tops(spans: Sequence[ReadableSpan]) -> dict[str | None, ReadableSpan]:
-    """Each trace's outermost GenAI span. The last trace's stands for the session, under None."""
-
-    def rank(span: ReadableSpan) -> tuple[bool, int, int]:
-        attributes = attributes_of(span)
-        ours = n.GEN_AI_OPERATION_NAME in attributes or n.RUNSPAN_SCOPE in attributes
-        return ours, span.end_time or 0, -(span.start_time or 0)
-
-    known = {ids_of(span) for span in spans if rank(span)[0]}
-    outer = [s for s in spans if not s.parent or (s.parent.trace_id, s.parent.span_id) not in known]
-    ranked = sorted(outer or spans, key=rank)
-    return {**{f"{ids_of(span)[0]:032x}": span for span in ranked}, None: ranked[-1]}
-
-
-def _file(
-    telemetry: Telemetry,
-    judgement: Judgement,
-    span: ReadableSpan | None,
-    tops: dict[str | None, ReadableSpan],
-) -> None:
-    scores = telemetry._scores
-    fields = {name: getattr(judgement, name) for name in Score.__struct_fields__}
-    if span is None:
-        scores.file(Score(**fields), "owner_unverified")
-        return
-    ref = ref_of(span)
-    address = Address(
-        trace_id=ref.trace_id,
-        span_id=ref.span_id,
-        run_id=str(attributes_of(tops.get(ref.trace_id, span)).get(n.RUNSPAN_RUN_ID, ref.run_id)),
-        scope=attributes_of(span).get(n.RUNSPAN_SCOPE),
-        session_hash=session_of(span),
-    )
-    scores.file(Score(**fields), scores.addressed(address))

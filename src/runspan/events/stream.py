@@ -45,7 +45,11 @@ Note = (
 
 
 class Score(Payload, frozen=True):
-    """A judgement. It needs a name, and a finite value or a label."""
+    """A judgement. It needs a name, and a finite value or a label.
+
+    It replaces an earlier one with the same span, `name` and `by`. `judge` names the function
+    that `evaluate_runs` got it from.
+    """
 
     tier = "minimal"
     gated = {"explanation": "content"}
@@ -55,6 +59,8 @@ class Score(Payload, frozen=True):
     explanation: Any = None
     threshold: float | None = None
     evaluator: Literal["llm", "function", "heuristic", "human"] | None = None
+    by: str | None = None
+    judge: str | None = None
 
 
 class _Event(msgspec.Struct, frozen=True, omit_defaults=True, tag_field="type", tag=str.lower):
@@ -123,6 +129,7 @@ class Scored(_Event, frozen=True):
     target_ref: str | None = None
     unparented: Literal["run_unknown", "owner_unverified"] | None = None
     span_id: SpanId | None = None
+    labels: dict[str, Any] | None = None
 
 
 Event = Started | Ended | Noted | Scored

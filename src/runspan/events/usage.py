@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import operator
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import reduce
 from typing import Annotated, Any
 
 import msgspec
@@ -13,6 +14,7 @@ from msgspec.structs import astuple, replace
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
 Amount = Annotated[float, msgspec.Meta(ge=0, le=1e300)]
 
+_UNNAMED, _BEFORE_FALLBACK = (None, None), (None, "")
 _ROUNDING = 1e-9  # Sums of costs differ by this much, according to their order.
 
 
@@ -64,6 +66,25 @@ def billed_together(earlier: Billing, later: Billing) -> Billing:
 def usage_in(report: object) -> Usage:
     """The counts of a `UsageReport`, which has the same fields."""
     return Usage(**{field: getattr(report, field) for field in Usage.__struct_fields__})
+
+
+def add_report(reported: dict[Any, Usage], report: Any) -> None:
+    """Adds a `UsageReport` under its provider and model. A cumulative one restates earlier ones."""
+    usage, key = usage_in(report), (report.provider, report.model)
+    if report.cumulative:
+        for restated in list(reported) if key == _UNNAMED else (key, _UNNAMED):
+            if restated != _BEFORE_FALLBACK:
+                usage = larger(usage, reported.pop(restated, None)) or usage
+    reported[key] = summed(reported.get(key), usage) or usage
+
+
+def after_fallback(reported: dict[Any, Usage]) -> dict[Any, Usage]:
+    """The substitute counts afresh, so its running totals restate nothing from before."""
+    return {_BEFORE_FALLBACK: total} if (total := sum_of(reported.values())) else {}
+
+
+def sum_of(parts: Iterable[Usage | None]) -> Usage | None:
+    return reduce(summed, parts, None)
 
 
 def has_tokens(usage: Usage | None) -> bool:

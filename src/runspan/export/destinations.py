@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 from urllib.parse import urlsplit
 
 from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import ReadableSpan
 
 from runspan import arguments, extras
 from runspan.export import addresses
@@ -56,6 +57,10 @@ class Destination:
     def resource(self, signal: Signal, given: Mapping[str, Any]) -> dict[str, str]:
         """What the destination needs in the resource, beyond what is `given`."""
         return {}
+
+    def adapter(self) -> Callable[[ReadableSpan], ReadableSpan] | None:
+        """What changes this destination's copy of a span, and no other exporter's."""
+        return None
 
     def transport(self, signal: Signal) -> Transport:
         raise NotImplementedError

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import copy
 import re
-from collections.abc import Collection, Iterable
-from typing import Any
+from collections.abc import Collection, Container, Iterable
+from typing import Any, NamedTuple
 
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import Event, ReadableSpan
@@ -19,9 +19,9 @@ from runspan.events import Content, kinds
 from runspan.faults import Reporter, guarded
 from runspan.otel import foreign
 from runspan.otel import names as n
-from runspan.otel.foreign import Holds
 from runspan.otel.profiles import SCHEMA_URL
 from runspan.otel.spans import SCORE_EVENT
+from runspan.otel.tracers import Holds
 from runspan.privacy.gate import Gate, hash_session
 from runspan.privacy.redaction import REDACTED
 from runspan.privacy.sharing import SharedPolicy
@@ -32,18 +32,48 @@ from runspan.wire.replies import error_code
 
 _PLAIN_IN_EVENTS = frozenset({"role", "id", "index", "finish_reason", "name"})
 _NAMED = (*foreign.NAMESPACES, "runspan.", "event.", "server.", "error.type")
-_IDENTITIES = ("user.id", "enduser.id", n.RUNSPAN_PRINCIPAL_ID, n.RUNSPAN_TENANT_ID)
+_IDENTITIES = (
+    "user.id",
+    "enduser.id",
+    n.RUNSPAN_PRINCIPAL_ID,
+    n.RUNSPAN_TENANT_ID,
+    n.RUNSPAN_EVAL_BY,
+)
 _OF_A_MESSAGE = re.compile(r"(.*\.\d+\.(?:message\.)?)content")
 _TOOL_MARKS = re.compile(
     r"(?i)tool_?(call|use|result|return)|tool-(call|return)|function_?(call|response)"
     r"|(role|type)\W{1,8}(tool|function)\b|ToolMessage"
 )
+_WORD = re.compile(r"[\w.:/+-]{0,100}", re.ASCII)
+_NAMED_AS_CONTENT = re.compile(
+    r"(?i)(input|output|arg(ument)?|param(eter)?|result|response|reply|prompt|completion|query"
+    r"|question|answer|message|content|text|value|body|payload|data)s?$"
+)
+_OF_THE_HOST = ("runspan.", "server.", "error.type", "exception.type", "thread.", "code.", "otel.")
+
+
+class _Setting(NamedTuple):
+    """What kind of span or record some attributes are on."""
+
+    gen_ai: bool
+    tool: bool = False
+    claude_code: bool = False
+    unknown: Container[str] = ()  # the keys that count as content if they hold free text
+
+
+_OWN_SPAN, _OWN_TOOL = _Setting(gen_ai=True), _Setting(gen_ai=True, tool=True)
+
+
+class _EveryKey:
+    def __contains__(self, key: object) -> bool:
+        return True
 
 
 def is_gen_ai(span: ReadableSpan) -> bool:
     given = attributes_of(span)
     own_keys = given.keys() - _listed(given, n.RUNSPAN_LIFTED)
-    return _is_gen_ai((*own_keys, *(event.name for event in span.events)))
+    names = (*own_keys, *(event.name for event in span.events))
+    return _is_gen_ai(names) or foreign.is_claude_code(given)
 
 
 def _is_gen_ai(names: Iterable[str]) -> bool:
@@ -84,7 +114,7 @@ class ForeignGate:
         rules, given = self._current_rules(), attributes_of(span)
         resource = rules.resource(span.resource)
         if self._from_a_file:
-            changes = rules.span(span, passed=())
+            changes = rules.span(span, passed=(), from_a_file=True)
         elif foreign.is_ours(given):
             changes = rules.additions(span, given)
         else:
@@ -127,75 +157,81 @@ class _Rules:
             self._last_resource = given, clean
         return clean
 
-    def span(self, span: ReadableSpan, passed: Collection[str]) -> dict[str, Any]:
+    def span(
+        self, span: ReadableSpan, passed: Collection[str], *, from_a_file: bool = False
+    ) -> dict[str, Any]:
         """The fields of the span as they may leave. The keys in `passed` stay as they are."""
         given = attributes_of(span)
-        gen_ai = is_gen_ai(span) or foreign.is_ours(given)
-        tool = foreign.kind_of(given) is kinds.TOOL
+        kind, is_claude_code = foreign.kind_of(given), foreign.is_claude_code(given)
+        unknown: Container[str] = ()
+        if from_a_file and kind is not None:  # Nobody who runs the import chose its names.
+            unknown = _listed(given, n.RUNSPAN_ADDED) if foreign.is_ours(given) else _EveryKey()
+        setting = _Setting(
+            gen_ai=is_gen_ai(span) or foreign.is_ours(given),
+            tool=kind is kinds.TOOL or (is_claude_code and kind is None),
+            claude_code=is_claude_code,
+            unknown=unknown,
+        )
         return {
             "name": self._redactor.by_rules(span.name),
-            "attributes": self._attributes(given, gen_ai=gen_ai, tool=tool, passed=passed),
-            "events": [self._event(event, gen_ai=gen_ai, tool=tool) for event in span.events],
+            "attributes": self._attributes(given, setting, passed=passed),
+            "events": [self._event(event, setting) for event in span.events],
             "links": [
-                Link(link.context, self._attributes(attributes_of(link), gen_ai=gen_ai, tool=tool))
+                Link(link.context, self._attributes(attributes_of(link), setting))
                 for link in span.links
             ],
-            "status": self._status(span.status, gen_ai=gen_ai, tool=tool),
+            "status": self._status(span.status, setting),
         }
 
     def additions(self, span: ReadableSpan, given: Attributes) -> dict[str, Any]:
         """The fields of one of runspan's own spans that other code has written to."""
         changes: dict[str, Any] = {}
-        tool = given.get(n.RUNSPAN_SCOPE) == kinds.TOOL.name
+        setting = _OWN_TOOL if given.get(n.RUNSPAN_SCOPE) == kinds.TOOL.name else _OWN_SPAN
         if added := _listed(given, n.RUNSPAN_ADDED):
-            passed = given.keys() - added
-            changes["attributes"] = self._attributes(given, gen_ai=True, tool=tool, passed=passed)
+            changes["attributes"] = self._attributes(given, setting, passed=given.keys() - added)
         if not all(map(_is_own_event, events := span.events)):
             changes["events"] = [
-                event if _is_own_event(event) else self._event(event, gen_ai=True, tool=tool)
-                for event in events
+                event if _is_own_event(event) else self._event(event, setting) for event in events
             ]
         if span.status.description and given.get(n.RUNSPAN_OUTCOME) != "failed":
-            changes["status"] = self._status(span.status, gen_ai=True, tool=tool)
+            changes["status"] = self._status(span.status, setting)
         return changes
 
     def record(self, record: Any) -> tuple[Any, dict[str, Any]]:
         """A log record's body and attributes. The body of a GenAI event is a message."""
         given = attributes_of(record)
         event = str(getattr(record, "event_name", None) or given.get("event.name", ""))
-        gen_ai, tool = _is_gen_ai((event, *given)), event == "gen_ai.tool.message"
-        attributes = self._attributes(given, gen_ai=gen_ai, tool=tool, event=event)
-        if not gen_ai or record.body in (None, event):
+        setting = _Setting(gen_ai=_is_gen_ai((event, *given)), tool=event == "gen_ai.tool.message")
+        attributes = self._attributes(given, setting, event=event)
+        if not setting.gen_ai or record.body in (None, event):
             return self._scrubbed("body", record.body, functions=True), attributes
-        content = self._content("body", thawed(record.body), "tool" if tool else "opaque")
+        content = self._content("body", thawed(record.body), "tool" if setting.tool else "opaque")
         return content and content.value, attributes
 
-    def _event(self, event: Event, *, gen_ai: bool, tool: bool) -> Event:
-        given = attributes_of(event)
-        attributes = self._attributes(given, gen_ai=gen_ai, tool=tool, event=event.name)
+    def _event(self, event: Event, setting: _Setting) -> Event:
+        attributes = self._attributes(attributes_of(event), setting, event=event.name)
         return Event(self._redactor.by_rules(event.name), attributes, event.timestamp)
 
-    def _status(self, status: Status, *, gen_ai: bool, tool: bool) -> Status:
+    def _status(self, status: Status, setting: _Setting) -> Status:
         if not (said := status.description):
             return status
-        if not gen_ai:
+        if not setting.gen_ai:
             return Status(status.status_code, self._redactor.text(said))
-        content = self._content("error", said, "tool_error" if tool else "content")
+        content = self._content("error", said, "tool_error" if setting.tool else "content")
         return Status(status.status_code, content.text if content else None)
 
     def _attributes(
         self,
         given: Attributes,
+        setting: _Setting,
         *,
-        gen_ai: bool,
-        tool: bool,
         event: str = "",
         passed: Collection[str] = (),
     ) -> dict[str, Any]:
         kept: dict[str, Any] = {}
         is_hashed = foreign.is_ours(given) or n.RUNSPAN_LIFTED in given
         for key, value in given.items():
-            kind = _kind_in(given, key, tool, event) if gen_ai else "plain"
+            kind = _kind_in(given, key, setting, event) if setting.gen_ai else "plain"
             if key in passed or (kind == "session" and is_hashed):
                 kept[key] = value
             elif kind == "session" and self.privacy.conversation_id == "hashed":
@@ -249,8 +285,24 @@ def _stated(key: str, content: Content, *, as_text: bool) -> dict[str, Any]:
     return {key: content.text if as_text else content.value, **omitted}
 
 
-def _kind_in(attributes: Attributes, key: str, tool: bool, event: str) -> Holds:
-    kind = foreign.what_it_holds(key)
+def _is_free_text(key: str, value: Any) -> bool:
+    """Whether an attribute that no table names may hold what someone said."""
+    if (
+        isinstance(value, int | float | None)
+        or foreign.is_known(key)
+        or key.startswith(_OF_THE_HOST)
+    ):
+        return False
+    if isinstance(value, tuple | list):
+        return any(_is_free_text(key, item) for item in value)
+    is_word = isinstance(value, str) and _WORD.fullmatch(value)
+    return not is_word or bool(_NAMED_AS_CONTENT.search(key))
+
+
+def _kind_in(attributes: Attributes, key: str, setting: _Setting, event: str) -> Holds:
+    kind, tool = foreign.what_it_holds(key, setting.claude_code), setting.tool
+    if kind == "plain" and key in setting.unknown and _is_free_text(key, attributes[key]):
+        kind = "opaque"
     if kind == "error":
         return "tool_error" if tool else "content"
     if kind == "plain" and event.startswith("gen_ai.") and not key.startswith(_NAMED):

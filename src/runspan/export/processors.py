@@ -40,6 +40,8 @@ class SpansToRoute(SpanProcessor):
 
     def _put(self, span: ReadableSpan) -> None:
         route, fitter = self._route, self._fitter
+        if route.adapt is not None:
+            span = route.adapt(span)
         data = route.encoding.span(span) if fitter.limits_only_size else None
         if data is not None and len(data) <= fitter.room:
             route.put(data, span.resource, span.instrumentation_scope)

@@ -2,21 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from functools import reduce
+from collections.abc import Callable, Container, Mapping, Sequence
+from operator import attrgetter
 from typing import Any
 
 from msgspec.structs import asdict
-from opentelemetry.sdk.trace import ReadableSpan
 
 from runspan.coding_agents import Moment, Step
 from runspan.coding_agents.steps import digest
-from runspan.events import Ended, Envelope, Noted, Scored, Started, Turn, UsageReport, kinds
+from runspan.events import (
+    Ended,
+    Envelope,
+    Fallback,
+    Noted,
+    Scored,
+    Started,
+    Turn,
+    UsageReport,
+    kinds,
+)
 from runspan.events.kinds import KINDS, Kind
 from runspan.events.stream import Note
-from runspan.events.usage import larger, summed, usage_in
+from runspan.events.usage import larger, sum_of
 from runspan.traces import rows, store
-from runspan.traces.rows import LATE_SCORE, Row, Score
+from runspan.traces.rows import LATE_SCORE, Given, Row, Score
+from runspan.traces.saved import SavedSpan
 
 _ROWS_PER_PACK = 4096
 
@@ -24,9 +34,15 @@ _ROWS_PER_PACK = 4096
 class ToRows:
     """Turns add nothing to the figures, so they are kept only for `every_span`."""
 
-    def __init__(self, *, label: str | None, every_span: bool) -> None:
-        self.packs: list[store.Pack] = []
-        self._label = label
+    def __init__(
+        self,
+        keep: Callable[[list[store.Pack]], object],
+        *,
+        labels: Container[str],
+        every_span: bool,
+    ) -> None:
+        self._keep_packs = keep
+        self._labels = labels
         self._every_span = every_span
         self._ended: list[Row] = []
         self._replayed: dict[str, Row] = {}  # those that are open, by span id
@@ -38,7 +54,7 @@ class ToRows:
             self._pack()
 
     def _pack(self) -> None:
-        self.packs += store.packed(self._ended)
+        self._keep_packs(store.packed(self._ended, attrgetter("is_work")))
         self._ended.clear()
 
     def start(self, step: Step) -> None:
@@ -63,7 +79,7 @@ class ToRows:
 
     def note(self, step: Step, payload: Note, at: Moment) -> None:
         if step.handle is not None and isinstance(payload, UsageReport):
-            _add_report(step.handle, payload)
+            step.handle.reports += (payload,)
 
     def end(self, step: Step, at: Moment, result: dict[str, Any]) -> None:
         if (row := step.handle) is not None:
@@ -90,11 +106,18 @@ class ToRows:
         elif isinstance(event, Scored):
             self._score(envelope, event, row)
         elif isinstance(event, Noted) and isinstance(event.payload, UsageReport) and row:
-            _add_report(row, event.payload)
+            row.reports += (event.payload,)
+        elif isinstance(event, Noted) and isinstance(event.payload, Fallback) and row:
+            row.reports += (Fallback(),)
 
     def _score(self, envelope: Envelope, event: Scored, judged: Row | None) -> None:
         given, is_late = event.payload, judged is None or event.span_id is not None
-        score = Score(name=given.name, value=given.value, label=given.label, late=is_late)
+        score = Given(
+            score=Score(name=given.name, value=given.value, label=given.label, by=given.by),
+            time_ns=envelope.time_ns,
+            is_late=is_late,
+            about=event.target_ref,
+        )
         if judged is not None and not is_late:
             judged.scores += (score,)
             return
@@ -112,9 +135,10 @@ class ToRows:
         )
         self._keep(late)
 
-    def forward(self, spans: Sequence[ReadableSpan]) -> None:
+    def forward(self, spans: Sequence[SavedSpan]) -> None:
         for span in spans:
-            self._keep(rows.of_span(span, self._label))
+            if span.witness != "log":
+                self._keep(rows.of_span(span, self._labels))
 
     def finish(self) -> None:
         for row in self._replayed.values():
@@ -155,21 +179,14 @@ def _conclude(row: Row, result: Mapping[str, Any]) -> None:
     if row.outcome == "failed":
         row.error_type = result.get("error_type") or "_OTHER"
     row.usage = larger(result.get("usage"), result.get("total"))
-    if row.usage_by_model and "total" not in result:
-        row.usage = larger(row.usage, reduce(summed, row.usage_by_model.values(), None))
+    if row.reports and "total" not in result:
+        row.usage = larger(row.usage, sum_of(row.reported().values()))
     row.billing, row.asked_for = result.get("billing"), result.get("model") or row.model
     row.model = result.get("response_model") or result.get("model") or row.model
+    row.usage_complete = result.get("usage_complete") is not False
     if "total" in result:  # It is an event of runspan's own.
         row.provider = result["provider"] or row.provider
-        row.usage_complete = result["usage_complete"] is not False
         row.cost_complete = result["cost_complete"] is not False
         row.cost_estimated = result["cost_source"] == "estimated"
         row.cached = result["cached"] is True
         row.labels = (row.labels or {}) | rows.labels_in(result["attributes"] or {}) or None
-
-
-def _add_report(row: Row, report: UsageReport) -> None:
-    if report.model is not None:
-        usage = usage_in(report)
-        reports = row.usage_by_model = row.usage_by_model or {}
-        reports[report.model] = summed(reports.get(report.model), usage) or usage

@@ -20,12 +20,14 @@ from runspan.coding_agents.report import Report
 from runspan.coding_agents.steps import Batch, Source
 from runspan.importers.formats import FORMATS, Reader, recognise
 from runspan.importers.recorders import Receiver, ToTelemetry
-from runspan.lines import FormatError
+from runspan.lines import FormatError, Line
+from runspan.lines.errors import BrokenFileError
 from runspan.scopes.ref import Ref
 from runspan.scopes.scope import Scope
 from runspan.telemetry import Telemetry
 
 KNOWN_FORMATS = f" ({', '.join(FORMATS)})"
+STDIN = Path("-")
 
 _PEEKED_LINES = 200
 _LINES_PER_PAUSE = 128
@@ -91,6 +93,10 @@ class Importer:
                 if self._pause is not None and not count % _LINES_PER_PAUSE:
                     self._pause(size)
                     size = 0
+        except BrokenFileError as error:
+            if not source.report.records:
+                raise
+            source.report._cannot_read(Line(count + 1, None, ""), str(error))
         finally:
             reader.finish()
         if not count:
@@ -117,6 +123,12 @@ def every_file_in(folder: Path) -> list[Path]:
         return ".git" not in path.relative_to(folder).parts and path.is_file()
 
     return list(filter(is_wanted, sorted(folder.rglob("*"))))
+
+
+def listed(paths: Iterable[Path]) -> list[Path]:
+    """The files that these paths name or hold, each once."""
+    found = (each for path in paths for each in (every_file_in(path) if path.is_dir() else [path]))
+    return list({path.resolve(): path for path in found}.values())
 
 
 def files_in(folder: Path) -> list[Path]:

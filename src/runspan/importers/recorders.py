@@ -15,7 +15,7 @@ from runspan.scopes.scope import Scope, origin_of
 from runspan.telemetry import Telemetry
 
 if TYPE_CHECKING:
-    from opentelemetry.sdk.trace import ReadableSpan
+    from runspan.traces.saved import SavedSpan
 
 Parent = Scope | Ref | str | dict[str, str] | None
 
@@ -26,7 +26,7 @@ class Receiver(Recorder, Protocol):
     """A recorder that also takes what was traced before: runspan's events, and anyone's spans."""
 
     def replay(self, envelope: Envelope) -> None: ...
-    def forward(self, spans: Sequence[ReadableSpan]) -> None: ...
+    def forward(self, spans: Sequence[SavedSpan]) -> None: ...
     def finish(self) -> None: ...
 
 
@@ -39,7 +39,7 @@ class ToTelemetry:
         parent: Parent = None,
         *,
         replays_on: Telemetry | None = None,
-        on_spans: Callable[[Sequence[ReadableSpan]], object] | None = None,
+        on_spans: Callable[[Sequence[SavedSpan]], object] | None = None,
     ) -> None:
         self._engine = telemetry._engine
         self._parent: Any = parent
@@ -93,7 +93,7 @@ class ToTelemetry:
         else:
             self._last_heard.clear()
 
-    def forward(self, spans: Sequence[ReadableSpan]) -> None:
+    def forward(self, spans: Sequence[SavedSpan]) -> None:
         if self._on_spans is None:
             raise FormatError("it holds finished spans, which only `runspan import` can send on")
         self._on_spans(spans)

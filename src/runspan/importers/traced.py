@@ -9,7 +9,7 @@ from runspan.coding_agents.parser import Parser, RecordError
 from runspan.importers.recorders import Receiver
 from runspan.lines import Record
 from runspan.sinks import envelopes, recording
-from runspan.traces import documents
+from runspan.traces import documents, shapes
 
 
 class Traced(Parser):
@@ -61,9 +61,9 @@ class SpanFile(Traced):
         return documents.has_signals(record)
 
     def read(self, record: Record, at: Moment) -> bool:
-        if not self.recognises(record):
-            return False
         spans, damage = documents.spans_in(record)
+        if not (spans or damage or shapes.is_request(record)):
+            return False
         if spans:
             self.receiver.forward(spans)
         if damage is not None:

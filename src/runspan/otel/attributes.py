@@ -102,6 +102,8 @@ _SCORE = {
     "label": n.GEN_AI_EVALUATION_SCORE_LABEL,
     "threshold": n.RUNSPAN_EVAL_THRESHOLD,
     "evaluator": n.RUNSPAN_EVAL_EVALUATOR,
+    "by": n.RUNSPAN_EVAL_BY,
+    "judge": n.RUNSPAN_EVAL_JUDGE,
 }
 _PLACEMENT = {
     "target": n.RUNSPAN_EVAL_TARGET,

@@ -17,6 +17,9 @@ from runspan.texts import encode
 # Earlier releases drop an attribute that has structure.
 TAKES_STRUCTURE = tuple(map(int, api_version.split(".")[:2])) >= (1, 45)
 
+# The key under which a tool's value is written if it is no object.
+WRAPPERS = {"arguments": "input", "result": "result"}
+
 _SETUP = {"system": n.GEN_AI_SYSTEM_INSTRUCTIONS, "tools": n.GEN_AI_TOOL_DEFINITIONS}
 _MESSAGES = {"input": n.GEN_AI_INPUT_MESSAGES, "output": n.GEN_AI_OUTPUT_MESSAGES, **_SETUP}
 _SEARCH = {"input": n.GEN_AI_RETRIEVAL_QUERY_TEXT, "output": n.GEN_AI_RETRIEVAL_DOCUMENTS}
@@ -52,10 +55,11 @@ class ContentWriter:
             _absences(f"tool.{field}", content, into)
         elif content.type == "object":
             into[key] = self._value(content)
-        elif not self._dialect.tool_objects:
-            into[f"runspan.tool.{field}.content"] = content.text
-        else:
-            into[key] = content.text if field == "result" else encode({"input": content.value})
+        elif field == "result" and self._dialect.bare_results:
+            into[key] = content.text
+        else:  # The conventions' schema wants an object.
+            value = encode(content.text) if content.type == "string" else content.text
+            into[key] = self._value(Content("object", f'{{"{WRAPPERS[field]}":{value}}}'))
 
     def scope(self, kind: Kind, started: Started, result: Result, into: Attributes) -> None:
         keys = _KEYS[kind.content]

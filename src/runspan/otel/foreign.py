@@ -1,4 +1,4 @@
-"""The names under which other instrumentors say what runspan says. This is their one table."""
+"""Reads anyone's attributes by the table of tracers: what a span is, spent and holds."""
 
 from __future__ import annotations
 
@@ -7,57 +7,40 @@ import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 import msgspec
 
-from runspan.events import Billing, ModelUsage, Usage, kinds
+from runspan.events import Billing, ModelUsage, Usage
 from runspan.events.kinds import KINDS, Kind
 from runspan.events.stream import Note
 from runspan.otel import names as n
+from runspan.otel.tracers import (
+    CLAUDE_CODE,
+    CLAUDE_CODE_SPANS,
+    KIND_WORDS,
+    MLFLOW,
+    OBJECTS,
+    TRACERS,
+    Holds,
+    Tracer,
+)
+from runspan.texts import parse_json
 
 Attributes = Mapping[str, Any]
 
-# A span with an attribute or an event in one of these is about models or agents.
-NAMESPACES = (
-    "gen_ai.",
-    "llm.",
-    "openinference.",
-    "traceloop.",
-    "gcp.vertex.agent.",
-    "pydantic_ai.",
-    "langfuse.",
-    "mlflow.",
-    "anthropic.",
-    "mcp.",
-    "ai.",
-    "input.value",
-    "output.value",
-)
+NAMESPACES = tuple(name for tracer in TRACERS for name in tracer.namespaces.split())
 
 # Today's name of an attribute, and the older and other names for it.
-OTHER_NAMES: dict[str, tuple[str, ...]] = {
-    n.GEN_AI_PROVIDER_NAME: (n.GEN_AI_SYSTEM,),
-    n.GEN_AI_AGENT_NAME: (n.GEN_AI_WORKFLOW_NAME,),
-    n.GEN_AI_REQUEST_MODEL: ("llm.model_name", "embedding.model_name"),
-    n.GEN_AI_TOOL_NAME: ("tool.name",),
-    n.GEN_AI_USAGE_INPUT_TOKENS: (n.GEN_AI_USAGE_PROMPT_TOKENS, "llm.token_count.prompt"),
-    n.GEN_AI_USAGE_OUTPUT_TOKENS: (n.GEN_AI_USAGE_COMPLETION_TOKENS, "llm.token_count.completion"),
-    n.GEN_AI_USAGE_CACHE_READ_INPUT_TOKENS: (
-        "gen_ai.usage.cache_read_input_tokens",
-        "llm.token_count.prompt_details.cache_read",
-    ),
-    n.GEN_AI_USAGE_CACHE_WRITE_INPUT_TOKENS: (
-        n.GEN_AI_USAGE_CACHE_CREATION_INPUT_TOKENS,
-        "gen_ai.usage.cache_write_input_tokens",
-        "gen_ai.usage.cache_creation_input_tokens",
-        "llm.token_count.prompt_details.cache_write",
-    ),
-    n.GEN_AI_USAGE_REASONING_OUTPUT_TOKENS: ("llm.token_count.completion_details.reasoning",),
-    n.GEN_AI_INPUT_MESSAGES: (n.GEN_AI_PROMPT, "gen_ai.prompt.0.role"),
-    n.GEN_AI_OUTPUT_MESSAGES: (n.GEN_AI_COMPLETION, "gen_ai.completion.0.role"),
+OTHER_NAMES = {
+    key: tuple(name for each in TRACERS for name in each.names.get(key, "").split())
+    for tracer in TRACERS
+    for key in tracer.names
 }
-COST = (n.RUNSPAN_USAGE_COST, "gen_ai.usage.cost", "llm.cost.total", "operation.cost")
+_KNOWN_NAMES = frozenset(name for others in OTHER_NAMES.values() for name in others)
+_KIND_KEYS = tuple(key for tracer in TRACERS for key in tracer.kind.split())
+_LANGFUSE_COUNTS = "langfuse.observation.usage_details."
+_NEEDING_TRANSLATION = frozenset((*OBJECTS, CLAUDE_CODE.kind))
 
 _USAGE = {
     "input": n.GEN_AI_USAGE_INPUT_TOKENS,
@@ -87,89 +70,40 @@ UNITS = {unit: f"runspan.usage.{unit}" for unit in (*FEES, "input_audio_seconds"
 }
 _UNIT_KEYS = frozenset(UNITS.values())
 
-# The attributes that say what a span is, and their words for our kinds.
-_KIND_KEYS = (
-    n.GEN_AI_OPERATION_NAME,
-    "openinference.span.kind",
-    "traceloop.span.kind",
-    "llm.request.type",
-    "langfuse.observation.type",
-    "mlflow.spanType",
-)
-_KIND_WORDS = {
-    **{kind.operation: kind for kind in KINDS.values() if kind.operation},
-    **dict.fromkeys(("generate_content", "text_completion", "completion"), kinds.CHAT),
-    **dict.fromkeys(("llm", "generation", "chat_model"), kinds.CHAT),
-    "embedding": kinds.EMBEDDINGS,
-    "tool": kinds.TOOL,
-    "agent": kinds.DISPATCH,
-    "retriever": kinds.RETRIEVAL,
-    "workflow": kinds.WORKFLOW,
+_NOTES: dict[str, Holds] = {
+    f"runspan.{note.kind}.{field}": "tool" if switch == "tool_content" else "content"
+    for note in get_args(Note)
+    for field, switch in note.gated.items()
 }
 
-# What an attribute holds. "opaque" is a dump of anything, in which tool calls cannot be told
-# from messages.
-Holds = Literal[
-    "plain", "session", "messages", "system", "tool", "opaque", "content", "error", "tool_error"
-]
 
-_HOLDS: dict[Holds, tuple[str, ...]] = {
-    "session": (
-        r"gen_ai\.conversation\.id|(langfuse\.)?session\.id|gcp\.vertex\.agent\.session_id",
-        r"traceloop\.association\.properties\.(session|thread)_id",
-    ),
-    "messages": (r"gen_ai\.(input|output)\.messages|pydantic_ai\.all_messages",),
-    "system": (r"gen_ai\.system_instructions",),
-    "tool": (
-        r"gen_ai\.tool\.(call\.)?(arguments|result|input|output)|tool\.(result|parameters)",
-        r"tool_(arguments|response)|gcp\.vertex\.agent\.(tool_call_args|tool_response)",
-        r".*\.(tool_calls\.\d+|function_call|tool_call)[._](.*\.)?arguments(_json)?",
-        r"llm\.function_call|anthropic\.tool_(result\.content|use\.input|input)",
-        r"pydantic_ai\.tool\.deferral\.metadata|mcp\.(response\.value|request\.argument.*)",
-    ),
-    "opaque": (
-        r"(input|output)\.value|traceloop\.entity\.(input|output)|metadata|final_result",
-        r"gcp\.vertex\.agent\.(llm_request|llm_response|data)|gen_ai\.(prompt|completion)",
-        r"gen_ai\.task\.(input|output)|(all_messages_)?events|llm\.(prompts|choices)(\..*)?",
-        r"langfuse\.(observation|trace)\.(input|output)|mlflow\.span(Inputs|Outputs)",
-        r"mlflow\.chat\.messages|gen_ai\.request\.extra_body|pydantic_ai\.decision\.state",
-        r"(request|response)_data|ai\.(prompt|response\.(text|object|toolCalls))(\..*)?",
-    ),
-    "content": (
-        r"gen_ai\.(tool\.definitions|tool\.json_schema|evaluation\.explanation)",
-        r"gen_ai\.(retrieval\.(query\.text|documents)|prompt\.variables?(\..*)?)|system_prompt",
-        r"gen_ai\.memory\.(query\.text|records)|pydantic_ai\.decision\.(questions|answers)",
-        r"gen_ai\.(prompt|completion)\.(\d+\.)?(content|refusal|reasoning|user).*",
-        r"gen_ai\.request\.structured_output_schema|mlflow\.chat\.tools",
-        r"llm\.(input|output)_messages\.\d+\.message\.content.*|llm\.prompt_template\..*",
-        r"llm\.(tools|request\.functions)\..*|llm\.invocation_parameters",
-        r"model_request_parameters|traceloop\.prompt\.template(_variables.*)?",
-        r".*\.document\.(content|metadata)|(retrieval|reranker)\..*query|.*\.image\.url",
-        r"db\.(query|search)\.(result|embeddings)\.(document|metadata|entity|vector)",
-        r"embedding\..*\.(text|vector)|langfuse\.observation\.status_message",
-    ),
-    "error": (r"exception\.(message|stacktrace)|error\.message",),
-}
+def _patterns(tracer: Tracer) -> dict[Holds, list[str]]:
+    named: dict[Holds, str] = {
+        "session": tracer.names.get(n.GEN_AI_CONVERSATION_ID, ""),
+        "messages": " ".join(tracer.messages),
+        "tool": " ".join(tracer.tool_values),
+        "opaque": " ".join(tracer.dumps),
+    }
+    return {
+        holds: [*map(re.escape, named.get(holds, "").split()), *tracer.holds.get(holds, "").split()]
+        for holds in get_args(Holds)
+    }
 
-_OWN_CONTENT: dict[str, Holds] = {
-    **dict.fromkeys(("runspan.input.content", "runspan.output.content"), "opaque"),
-    **dict.fromkeys(("runspan.tool.arguments.content", "runspan.tool.result.content"), "tool"),
-    **{
-        f"runspan.{note.kind}.{field}": "tool" if switch == "tool_content" else "content"
-        for note in get_args(Note)
-        for field, switch in note.gated.items()
-    },
-}
+
+@lru_cache(maxsize=2)
+def _matchers(*tracers: Tracer) -> list[tuple[Holds, re.Pattern[str]]]:
+    tables = list(map(_patterns, tracers))
+    joined = {holds: "|".join(p for table in tables for p in table[holds]) for holds in tables[0]}
+    return [(holds, re.compile(pattern)) for holds, pattern in joined.items() if pattern]
 
 
 @lru_cache(maxsize=4096)
-def what_it_holds(key: str) -> Holds:
-    if key in _OWN_CONTENT:
-        return _OWN_CONTENT[key]
-    for holds, patterns in _HOLDS.items():
-        if re.fullmatch("|".join(patterns), key[:256]):
-            return holds
-    return "plain"
+def what_it_holds(key: str, of_claude_code: bool = False) -> Holds:
+    if key == n.GEN_AI_CONVERSATION_ID:
+        return "session"
+    matchers = _matchers(*TRACERS, *[CLAUDE_CODE] * of_claude_code)
+    matching = (holds for holds, pattern in matchers if pattern.fullmatch(key[:256]))
+    return _NOTES.get(key) or next(matching, "plain")
 
 
 def is_vocabulary(key: str) -> bool:
@@ -177,44 +111,102 @@ def is_vocabulary(key: str) -> bool:
     return key in n.TYPES or key in _KIND_KEYS or key.endswith((".role", ".mime_type"))
 
 
+def is_known(key: str) -> bool:
+    return key in _KNOWN_NAMES or key in _NEEDING_TRANSLATION or is_vocabulary(key)
+
+
+def is_claude_code(attributes: Attributes) -> bool:
+    return attributes.get(CLAUDE_CODE.kind) in CLAUDE_CODE_SPANS
+
+
 def kind_of(attributes: Attributes) -> Kind | None:
     """The kind of scope that anyone's span would be."""
     if (ours := attributes.get(n.RUNSPAN_SCOPE)) is not None:
         return KINDS.get(str(ours))
     for key in _KIND_KEYS:
-        if isinstance(word := attributes.get(key), str):
-            return _KIND_WORDS.get(word.strip('"').lower())
-    return None
+        word = attributes.get(key)
+        if type(word) is str and (
+            kind := KIND_WORDS.get(word.strip('"').rpartition(".")[2].lower())
+        ):
+            return kind
+    return KIND_WORDS.get(attributes[CLAUDE_CODE.kind]) if is_claude_code(attributes) else None
 
 
+def translated(attributes: Attributes) -> Attributes:
+    """With what only Claude Code's bare names or a JSON object say, under names that are read."""
+    if _NEEDING_TRANSLATION.isdisjoint(attributes) or is_ours(attributes):
+        return attributes
+    added: dict[str, Any] = {}
+    for key in OBJECTS:
+        value = attributes.get(key)
+        if isinstance(members := parse_json(value) if type(value) is str else value, Mapping):
+            added |= {f"{key}.{name}": member for name, member in members.items()}
+    added |= _langfuse_counts(added)
+    if is_claude_code(attributes):
+        added |= {key: attributes.get(name) for key, name in CLAUDE_CODE.names.items()}
+        counts = [number(added, [_USAGE[part]]) for part in ("input", "cache_read", "cache_write")]
+        added[_USAGE["input"]] = None if counts[0] is None else sum(filter(None, counts))
+        if attributes.get("success") in (False, "false"):
+            added[n.RUNSPAN_OUTCOME] = "failed"
+    return {key: value for key, value in added.items() if value is not None} | dict(attributes)
+
+
+def _langfuse_counts(given: Attributes) -> dict[str, Any]:
+    """Its counts do not overlap, and it knows each by a word in its name."""
+
+    def total(pattern: str) -> int | None:
+        keys = (key for key in given if key.startswith(_LANGFUSE_COUNTS))
+        found = [number(given, [key]) for key in keys if re.search(pattern, key)]
+        return sum(filter(None, found)) if found else None
+
+    return {
+        _USAGE["input"]: total("input|prompt"),
+        _USAGE["output"]: total("output|completion"),
+        _USAGE["cache_read"]: total("cached|cache_read"),
+        _USAGE["cache_write"]: total("cache_creation|cache_write"),
+        _USAGE["reasoning"]: total("reasoning"),
+    }
+
+
+@lru_cache(maxsize=256)
 def names_of(key: str) -> tuple[str, ...]:
     return key, *OTHER_NAMES.get(key, ())
 
 
 def text(attributes: Attributes, *keys: str) -> str | None:
     """The first text under one of `keys`, or under another name for it."""
-    found = (attributes.get(name) for key in keys for name in names_of(key))
-    return next((value for value in found if isinstance(value, str)), None)
+    for key in keys:
+        for name in names_of(key):
+            if type(value := attributes.get(name)) is str:
+                return value.strip('"') if name.startswith(MLFLOW.namespaces) else value
+    return None
 
 
 def number(attributes: Attributes, keys: Iterable[str]) -> Any:
     for key in keys:
-        value = attributes.get(key)
+        if (value := attributes.get(key)) is None:
+            continue
         if type(value) is str and value.isascii() and value.isdecimal() and len(value) < 16:
             return int(value)
-        if type(value) in (int, float) and math.isfinite(value) and 0 <= value <= 2**53:  # type: ignore[arg-type,operator]
+        if type(value) in (int, float) and math.isfinite(value) and 0 <= value <= 2**53:
             return value
     return None
 
 
 def usage_of(attributes: Attributes) -> Usage | None:
     """The tokens that a span states as its own, with its cost."""
+    attributes = translated(attributes)
     counts = {
         field: int(count)
         for field, key in _USAGE.items()
         if (count := number(attributes, names_of(key))) is not None
     }
-    return Usage(**counts, cost=number(attributes, COST)) if counts else None
+    if not counts:
+        return None
+    cached = counts.get("cache_read", 0) + counts.get("cache_write", 0)
+    if counts.get("input", cached) < cached and not is_ours(attributes):
+        counts["input"] += cached  # The writer copied Anthropic's input, which has no cache in it.
+    return Usage(**counts, cost=number(attributes, names_of(n.RUNSPAN_USAGE_COST)))
 
 
 def billing_of(attributes: Attributes) -> Billing:
@@ -230,6 +222,16 @@ def billing_of(attributes: Attributes) -> Billing:
         units={unit: count for unit, key in stated if (count := number(attributes, [key]))} or None,
         other_models=steps,
     )
+
+
+def metadata_in(attributes: Attributes) -> dict[str, Any]:
+    """What the user gave another tracer to describe the run."""
+    whole = attributes.get("metadata")
+    found = parse_json(whole) if type(whole) is str else whole
+    found = dict(found) if isinstance(found, Mapping) else {}
+    for prefix in (tracer.labels for tracer in TRACERS if tracer.labels):
+        found |= {k.removeprefix(prefix): v for k, v in attributes.items() if k.startswith(prefix)}
+    return found
 
 
 def is_model_call(attributes: Attributes) -> bool:

@@ -122,6 +122,7 @@ RUNSPAN_REQUEST_RETRIES = "runspan.request.retries"
 RUNSPAN_RESPONSE_CACHED = "runspan.response.cached"
 RUNSPAN_TAGS = "runspan.tags"
 RUNSPAN_LIFTED = "runspan.lifted"
+RUNSPAN_RUN_OUTCOME = "runspan.run.outcome"
 RUNSPAN_ADDED = "runspan.added"
 RUNSPAN_WARNING_REPEATS = "runspan.warning.repeats"
 RUNSPAN_EVENTS_OMITTED = "runspan.events.omitted"
@@ -130,6 +131,8 @@ RUNSPAN_FINDING_OVERFLOW_WRITTEN = "runspan.finding.overflow.written"
 RUNSPAN_FINDING_OVERFLOW_OMITTED = "runspan.finding.overflow.omitted"
 RUNSPAN_EVAL_TARGET = "runspan.eval.target"
 RUNSPAN_EVAL_TARGET_REF = "runspan.eval.target_ref"
+RUNSPAN_EVAL_BY = "runspan.eval.by"
+RUNSPAN_EVAL_JUDGE = "runspan.eval.judge"
 RUNSPAN_EVAL_PASSED = "runspan.eval.passed"
 RUNSPAN_EVAL_THRESHOLD = "runspan.eval.threshold"
 RUNSPAN_EVAL_EVALUATOR = "runspan.eval.evaluator"
@@ -264,6 +267,7 @@ TYPES = {
     "runspan.response.cached": "boolean",
     "runspan.tags": "string[]",
     "runspan.lifted": "string[]",
+    "runspan.run.outcome": "string",
     "runspan.added": "string[]",
     "runspan.warning.repeats": "int",
     "runspan.events.omitted": "int",
@@ -272,6 +276,8 @@ TYPES = {
     "runspan.finding.overflow.omitted": "int",
     "runspan.eval.target": "string",
     "runspan.eval.target_ref": "string",
+    "runspan.eval.by": "string",
+    "runspan.eval.judge": "string",
     "runspan.eval.passed": "boolean",
     "runspan.eval.threshold": "double",
     "runspan.eval.evaluator": "string",

@@ -58,7 +58,7 @@ class Dialect:
         session_id: bool = False,
         needs_session: bool = False,
         plain_turns: bool = False,
-        tool_objects: bool = False,
+        bare_results: bool = False,
         counts_agents: bool = True,
         adapt: Callable[[EndingSpan], Mapping[str, Any]] | None = None,
     ) -> None:
@@ -68,7 +68,7 @@ class Dialect:
         self.session_id = session_id  # `session.id` on every span
         self.needs_session = needs_session
         self.plain_turns = plain_turns  # an agent's messages are this turn's two texts
-        self.tool_objects = tool_objects  # every tool value has the conventions' attribute
+        self.bare_results = bare_results  # a tool's result is not wrapped in an object
         self.counts_agents = counts_agents  # tokens count on an agent's own span
         self.adapt = adapt
 
@@ -92,10 +92,11 @@ _DIALECTS = {
         session_id=True,
         needs_session=True,
         plain_turns=True,
-        tool_objects=True,
+        bare_results=True,
     ),
 }
 BACKENDS = ("phoenix", "mlflow", "langfuse")  # Each is a module, which is loaded when named.
+SOURCES = (*BACKENDS, "jaeger", "tempo")  # those that runs can be read from
 PROFILES = (*_DIALECTS, *BACKENDS)
 
 

@@ -297,7 +297,8 @@ class Mapper:
     def score_under(self, judged: Span | None, identity: Identity, scored: Scored) -> Span:
         """Makes a span for the score, in a new trace if nothing is `judged`."""
         time_ns = scored.time_ns or 0
-        attributes = mapping.of_score(scored) | self._session(identity)
+        attributes = {**(scored.labels or {}), **mapping.of_score(scored)}
+        attributes |= self._session(identity) | mapping.known(identity, _WHO)
         span = self._instant("evaluation", judged, attributes, time_ns)
         try:
             self._add_score(span, scored)

@@ -12,15 +12,24 @@ from runspan.otel import ids
 
 @dataclass(frozen=True)
 class Ref:
-    """Where a span is. The ids are hex, and `str(ref)` is a URL-safe token."""
+    """Where a span is. The ids are hex, and `str(ref)` is a URL-safe token.
+
+    Trusted code can make one from the two ids that a back end shows.
+    """
 
     trace_id: str
     span_id: str
-    run_id: str
+    run_id: str = ""
     _token: str = field(default="", repr=False, compare=False)
     _identity_token: str = field(default="", repr=False, compare=False)
     _trusted: bool = field(default=True, repr=False, compare=False)
     _trace_state: str = field(default="", repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        if not self._token:
+            object.__setattr__(self, "trace_id", _plain_id(self.trace_id, digits=32))
+            object.__setattr__(self, "span_id", _plain_id(self.span_id, digits=16))
+            object.__setattr__(self, "run_id", self.run_id or self.trace_id)
 
     def __str__(self) -> str:
         if self._token:
@@ -54,6 +63,16 @@ class Ref:
             _token=token,
             _trusted=key is not None,
         )
+
+
+def _plain_id(shown: str, *, digits: int) -> str:
+    """MLflow shows a prefix, and Jaeger and Tempo leave out leading zeros."""
+    return str(shown).strip().lower().removeprefix("tr-").removeprefix("0x").zfill(digits)
+
+
+def ref_at(address: Address) -> Ref:
+    token = to_token(address, key=None)
+    return Ref(address.trace_id, address.span_id, address.run_id, _token=token)
 
 
 def key_bytes(key: str | bytes | None) -> bytes | None:

@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from functools import reduce
+from collections.abc import Iterator
+from itertools import zip_longest
 from operator import attrgetter
 
 import msgspec
 from msgspec.structs import replace
-from opentelemetry.sdk.trace import ReadableSpan
 
 from runspan.engine.prices import Call, Prices
-from runspan.events import Usage
-from runspan.events.kinds import REMAINDER
-from runspan.events.usage import beyond, has_tokens, larger, summed
-from runspan.traces import rows as flat
+from runspan.events import ModelUsage, Usage
+from runspan.events.kinds import OPERATION, REMAINDER
+from runspan.events.usage import beyond, excess, has_tokens, larger, sum_of, summed
 from runspan.traces import tree
-from runspan.traces.rows import LATE_SCORE, MODEL_CALLS, Row, Spent
+from runspan.traces.rows import LATE_SCORE, MODEL_CALLS, Given, Row
 
-_ROUNDING = 1e-9  # Sums of costs differ by this much, according to their order.
+UNKNOWN_MODEL = "unknown"
 
 
 class _Beneath(msgspec.Struct, gc=False):
@@ -34,31 +32,64 @@ class Gap(msgspec.Struct, kw_only=True, gc=False):
     cost: bool
 
 
-def of_spans(spans: Iterable[ReadableSpan], prices: Prices | None = None) -> list[Row]:
-    by_trace: dict[str, dict[str, Row]] = {}
-    for row in sorted(map(flat.of_span, spans), key=attrgetter("start_ns")):
-        by_trace.setdefault(row.trace_id, {})[row.span_id] = row
-    return [row for trace in by_trace.values() for row in arranged([*trace.values()], prices)]
-
-
 def arranged(trace: list[Row], prices: Prices | None = None) -> list[Row]:
     """Parents come before their children. A late score joins the row that it judges."""
     trace = _without_remainders(trace)
     trace.sort(key=attrgetter("start_ns"))
-    ordered, above = list[Row](), list[Row]()
+    ordered, above, of_the_top = list[Row](), list[Row](), list[Given]()
+    has_work = any(row.is_work for row in trace)
     for row, depth in tree.walk(trace, attrgetter("span_id"), attrgetter("parent_span_id")):
         del above[depth:]
         if row.kind == LATE_SCORE and above:
             above[-1].scores += row.scores
             above.append(above[-1])
             continue
+        if row.kind == LATE_SCORE and row.parent_span_id is None and has_work:
+            of_the_top += row.scores
+            above.append(row)
+            continue
         row.depth = above[-1].depth + 1 if above else 0
         if row.tool is not None:
             row.repeats |= _is_the_same_call(row, above)
+        elif row.outcome == "failed" and above and _is_part_of(row, above[-1]):
+            above[-1].outcome = "failed"
         ordered.append(row)
         above.append(row)
+    if of_the_top:
+        top = next(outermost(ordered))
+        top.scores = (*of_the_top, *top.scores)
+    for row in ordered:
+        if row.scores:
+            row.scores = _latest(row)
     _share_out(ordered, prices)
     return ordered
+
+
+def outermost(trace: list[Row]) -> Iterator[Row]:
+    """The rows of GenAI work that have none above them, in order of their start."""
+    found = list[Row]()
+    inside: int | None = None
+    for row in trace:
+        if inside is None or row.depth <= inside:
+            inside = row.depth if row.is_work else None
+            found += [row] * row.is_work
+    return iter(sorted(found, key=attrgetter("start_ns")))
+
+
+def _latest(row: Row) -> tuple[Given, ...]:
+    """A score replaces an earlier one with its name and giver.
+
+    One for a call whose span was no longer known is on the run's top, and stays that call's.
+    """
+    kept = {}
+    for given in sorted(row.scores, key=attrgetter("is_held", "time_ns")):
+        is_own = row.kind in ("tool", "turn", LATE_SCORE) or given.about in (
+            row.span_id,
+            row.run_id,
+        )
+        score = replace(given.score, span_id=row.span_id)
+        kept[score.name, score.by, None if is_own else given.about] = replace(given, score=score)
+    return tuple(kept.values())
 
 
 def _without_remainders(trace: list[Row]) -> list[Row]:
@@ -70,11 +101,21 @@ def _without_remainders(trace: list[Row]) -> list[Row]:
 def _is_the_same_call(tool: Row, above: list[Row]) -> bool:
     """A framework, an MCP server and the application may each make a span for one call."""
     for outer in reversed(above):
-        if outer.kind is not None:
-            return outer.tool is not None and (
-                tool.foreign or outer.foreign or tool.tool == outer.tool
-            )
+        if outer.kind is None:
+            continue
+        if outer.tool is None or tool.tool is None:
+            return False
+        if not (tool.foreign or outer.foreign):
+            return tool.tool == outer.tool
+        if tool.call_id and tool.call_id == outer.call_id:
+            return True
+        return tool.tool in outer.tool or outer.tool in tool.tool  # One of them may add a prefix.
     return False
+
+
+def _is_part_of(row: Row, tool: Row) -> bool:
+    """Claude Code marks a failure on `claude_code.tool.execution`, and not on the call above it."""
+    return tool.foreign and tool.tool is not None and row.name.startswith(f"{tool.name}.")
 
 
 def _share_out(rows: list[Row], prices: Prices | None) -> None:
@@ -95,7 +136,8 @@ def _share_out(rows: list[Row], prices: Prices | None) -> None:
         if (sums := by_depth.get(row.depth)) is None:
             sums = by_depth[row.depth] = _Beneath(end=beneath.end if beneath else place + 1)
         sums.usage = summed(sums.usage, total)
-        sums.has_call |= is_call or (row.kind is None and beneath is not None and beneath.has_call)
+        is_no_step = row.kind is None or (row.foreign and row.kind == OPERATION.name)
+        sums.has_call |= is_call or (is_no_step and beneath is not None and beneath.has_call)
         sums.estimated |= row.cost_estimated or (beneath is not None and beneath.estimated)
 
 
@@ -119,34 +161,36 @@ def _price(row: Row, prices: Prices) -> None:
 def _total_and_own(row: Row, beneath: Usage, *, estimated: bool) -> tuple[Usage, Usage | None]:
     """Another library's total may run on from earlier runs, so only the calls are believed."""
     stated = row.usage
+    if stated and row.foreign and row.is_model_call:  # ADK runs tools and agents beneath a call.
+        return summed(stated, beneath) or stated, stated
     if stated is None or (row.foreign and has_tokens(beneath)):
         return beneath, None
     total = larger(stated, beneath) or stated
     if estimated and _is_bill(row):
         total = replace(total, cost=stated.cost)
-    own = beyond(total, beneath)
-    if own is None:
-        return total, None
-    # A figure that is the same in both, or that only the rows beneath know, is not the row's.
-    more = {f: v for f, v in msgspec.structs.asdict(own).items() if v and abs(v) > _ROUNDING}
-    return total, Usage(**more) if more else None
+    own = excess(total, beneath)
+    if (total.cost or 0) < (beneath.cost or 0):  # The bill is below the estimates beneath it.
+        own = replace(own or Usage(), cost=(total.cost or 0) - (beneath.cost or 0))
+    return total, own
 
 
 def gaps(trace: list[Row]) -> Iterator[Gap]:
     """The rows whose tokens or cost are unknown, and are in no figure reported above them."""
     above: list[tuple[bool, bool]] = []  # whether tokens, and cost, have been reported
-    for row in trace:
+    for row, following in zip_longest(trace, trace[1:]):
         del above[row.depth :]
         has_tokens_above, has_cost_above = above[-1] if above else (False, False)
         counted = priced = False
         for spent in row.spent:
-            counted |= bool(spent.input_tokens or spent.output_tokens)
-            priced |= spent.cost is not None
+            counted |= bool(spent.usage.input or spent.usage.output)
+            priced |= spent.usage.cost is not None
         above.append((has_tokens_above or counted, has_cost_above or priced))
         if row.is_model_call and not row.cached:
             whole = row.usage is not None and row.usage.input is not None and row.usage_complete
             lacks_tokens = not (whole or has_tokens_above)
             lacks_cost = not ((priced and row.cost_complete) or has_cost_above)
+        elif not row.usage_complete and (following is None or following.depth <= row.depth):
+            lacks_tokens, lacks_cost = not has_tokens_above, not has_cost_above  # It left no calls.
         else:  # An agent may know its tokens, and neither its calls nor its cost.
             lacks_tokens = False
             lacks_cost = counted and not (priced or has_cost_above or _has_cost(row))
@@ -173,21 +217,25 @@ def has_estimates(trace: list[Row]) -> bool:
     return False
 
 
-def _by_model(row: Row, own: Usage, beneath: list[Row]) -> tuple[Spent, ...]:
+def _by_model(row: Row, own: Usage, beneath: list[Row]) -> tuple[ModelUsage, ...]:
     """An agent's own report may hold calls that have no span, and say which model made them."""
     if row.kind in MODEL_CALLS:
-        return (Spent.on(row.model, own),)
+        return (ModelUsage(row.model or UNKNOWN_MODEL, own),)
     calls = [call for call in beneath if call.is_model_call]
+    reported: dict[str, Usage | None] = {}
+    for (_, model), usage in row.reported().items():
+        if model:
+            reported[model] = summed(reported.get(model), usage)
     parts = {}
-    for model, reported in (row.usage_by_model or {}).items():
-        seen = reduce(summed, (call.usage for call in calls if call.model == model), None)
-        parts[model] = beyond(larger(reported, seen), seen) if seen else reported
-    whole = reduce(summed, parts.values(), None) or Usage()
-    if len(parts) > 1 and (whole.input or 0, whole.output or 0) == (
-        own.input or 0,
-        own.output or 0,
-    ):
-        spent = [Spent.on(model, replace(part, cost=None)) for model, part in parts.items() if part]
-        return (*spent, *([Spent(model="unknown", cost=own.cost)] if own.cost else ()))
+    for model, stated in reported.items():
+        seen = sum_of(call.usage for call in calls if call.model == model)
+        parts[model] = beyond(larger(stated, seen), seen) if seen else stated
+    whole = sum_of(parts.values()) or Usage()
+    adds_up = (whole.input or 0) == (own.input or 0) and (whole.output or 0) == (own.output or 0)
+    if len(parts) > 1 and adds_up:
+        spent = [
+            ModelUsage(model, replace(part, cost=None)) for model, part in parts.items() if part
+        ]
+        return (*spent, *([ModelUsage(UNKNOWN_MODEL, Usage(cost=own.cost))] if own.cost else ()))
     models = {*parts, *(call.model for call in calls)} or {row.model}
-    return (Spent.on(models.pop() if len(models) == 1 else None, own),)
+    return (ModelUsage((models.pop() if len(models) == 1 else None) or UNKNOWN_MODEL, own),)

@@ -1,38 +1,59 @@
-"""What a span has of a conversation or a tool's values, whichever library wrote it."""
+"""What a span has of a conversation or of a tool's values, whichever library wrote it."""
 
 from __future__ import annotations
 
-from typing import Any
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import msgspec
-from opentelemetry.sdk.trace import ReadableSpan
 
+from runspan.events import kinds
+from runspan.otel import foreign, tracers
 from runspan.otel import names as n
-from runspan.otel.content import is_message
+from runspan.otel.content import WRAPPERS, is_message
+from runspan.otel.tracers import CLAUDE_CODE, TRACERS, Tracer
 from runspan.texts import as_text, parse_json
-from runspan.traces.spans import Attributes, attributes_of, thawed
+from runspan.traces.saved import SavedSpan
+from runspan.traces.spans import Attributes, thawed
+from runspan.wire import shapes
 
-_ASKED = (
-    n.GEN_AI_INPUT_MESSAGES,
-    n.GEN_AI_TOOL_CALL_ARGUMENTS,
-    n.GEN_AI_RETRIEVAL_QUERY_TEXT,
-    "runspan.tool.arguments.content",
-    "runspan.input.content",
-    "input.value",
-    "traceloop.entity.input",
-    "gcp.vertex.agent.tool_call_args",
+Message = dict[str, Any]
+
+
+class Side(NamedTuple):
+    """What went into a span, or what came out of it."""
+
+    place: int  # in the table of tracers' pairs
+    role: str
+    name: str
+    of_a_tool: str
+    of_a_search: str
+    envelopes: tuple[str, ...]  # the keys under which a dump may have its messages or its text
+
+
+_ANY_ENVELOPE = ("messages", "contents", "content", "message", "text", "kwargs")
+ASKED = Side(
+    place=0,
+    role="user",
+    name="input",
+    of_a_tool="arguments",
+    of_a_search=n.GEN_AI_RETRIEVAL_QUERY_TEXT,
+    envelopes=(*_ANY_ENVELOPE, "new_message", "prompt", "question", "query", "input", "inputs"),
 )
-_ANSWERED = (
-    n.GEN_AI_OUTPUT_MESSAGES,
-    n.GEN_AI_TOOL_CALL_RESULT,
-    n.GEN_AI_RETRIEVAL_DOCUMENTS,
-    "runspan.tool.result.content",
-    "runspan.output.content",
-    "output.value",
-    "traceloop.entity.output",
-    "gcp.vertex.agent.tool_response",
+ANSWERED = Side(
+    place=1,
+    role="assistant",
+    name="output",
+    of_a_tool="result",
+    of_a_search=n.GEN_AI_RETRIEVAL_DOCUMENTS,
+    envelopes=(*_ANY_ENVELOPE, "answer", "output", "outputs", "response", "result", "raw"),
 )
-CONTENT_KEYS = frozenset((*_ASKED, *_ANSWERED, n.GEN_AI_SYSTEM_INSTRUCTIONS))
+
+_MESSAGE_EVENT = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message")
+_NOTHING = (None, "{}")  # ADK writes an empty object where it has nothing.
+_DEEPEST = 4
 
 
 class Line(msgspec.Struct, frozen=True, array_like=True):
@@ -42,29 +63,185 @@ class Line(msgspec.Struct, frozen=True, array_like=True):
     text: str
 
 
-def asked(span: ReadableSpan) -> list[Line]:
-    attributes = attributes_of(span)
-    parts = _value(attributes, (n.GEN_AI_SYSTEM_INSTRUCTIONS,))
-    system = _lines([{"role": "system", "parts": parts}], "system") if parts else []
-    return system + _lines(_value(attributes, _ASKED), "input")
+def _names(column: str, side: Side, among: tuple[Tracer, ...]) -> list[str]:
+    return [name for each in among for name in getattr(each, column)[side.place].split()]
 
 
-def answered(span: ReadableSpan) -> list[Line]:
-    return _lines(_value(attributes_of(span), _ANSWERED), "output")
+_COLUMNS = ("messages", "flat_messages", "dumps", "tool_values")
+_KEYS = {
+    (column, side, is_claude_code): _names(column, side, TRACERS + (CLAUDE_CODE,) * is_claude_code)
+    for column in _COLUMNS
+    for side in (ASKED, ANSWERED)
+    for is_claude_code in (False, True)
+}
+# These are shown whole, and so need not be listed among a span's other attributes.
+SHOWN_KEYS = frozenset(
+    (
+        n.GEN_AI_SYSTEM_INSTRUCTIONS,
+        *(
+            key
+            for side in (ASKED, ANSWERED)
+            for column in ("messages", "tool_values")
+            for key in (*_KEYS[column, side, False], *_names("dumps", side, (tracers.RUNSPAN,)))
+        ),
+    )
+)
 
 
-def _value(attributes: Attributes, keys: tuple[str, ...]) -> Any:
-    value = thawed(next((attributes[key] for key in keys if key in attributes), None))
-    is_json = isinstance(value, str) and value.startswith(("[", "{"))
-    return (parse_json(value) or value) if is_json else value
+def _first(span: SavedSpan, side: Side, *columns: str) -> tuple[str, Any]:
+    """The first of these columns' attributes that the span or one of its events has."""
+    is_claude_code = foreign.is_claude_code(span.attributes)
+    for column in columns:
+        for holder in (span.attributes, *(event.attributes for event in span.events)):
+            for key in _KEYS[column, side, is_claude_code]:
+                value = holder.get(key)
+                if value is not None and (column != "dumps" or value not in _NOTHING):
+                    return key, value
+    return "", None
 
 
-def _lines(value: Any, speaker: str) -> list[Line]:
+def _parsed(value: Any) -> Any:
+    parsed = parse_json(value) if type(value) is str else None
+    return thawed(value) if parsed is None else parsed
+
+
+def tool_value(span: SavedSpan, side: Side) -> Any:
+    """A tool's arguments or result as the tool had it. Text that holds JSON is parsed."""
+    key, value = _first(span, side, "tool_values", "dumps")
     if value is None:
-        return []
-    if isinstance(value, list) and value and all(map(is_message, value)):
-        return [_line(str(each["role"]), part) for each in value for part in each["parts"]]
-    return [Line(speaker, as_text(value))]
+        said = [_event_text(attributes) for _, attributes in _message_events(span, side)]
+        return _only_text(_parsed(said[0])) if said else None
+    stated = span.attributes.get(f"runspan.tool.{side.of_a_tool}.type", "object")
+    parsed, wrapper = _parsed(value), WRAPPERS[side.of_a_tool]
+    if stated != "object" and type(parsed) is dict and list(parsed) == [wrapper]:
+        return _parsed(parsed[wrapper])
+    is_json = stated not in ("object", "string") or key.startswith(tracers.VERCEL.namespaces)
+    if is_json and type(parsed) is str:
+        with suppress(ValueError):
+            return _parsed(msgspec.json.decode(parsed))
+    return parsed
+
+
+def _only_text(blocks: Any) -> Any:
+    """Strands gives a tool's text as a list of one block."""
+    is_one = type(blocks) is list and len(blocks) == 1 and type(blocks[0]) is dict
+    return _parsed(blocks[0]["text"]) if is_one and list(blocks[0]) == ["text"] else blocks
+
+
+def messages(span: SavedSpan, side: Side) -> list[Message] | None:
+    """In the conventions' shape. None if the span has none."""
+    if (stated := _first(span, side, "messages")[1]) is not None:
+        return _read(_parsed(stated), side)
+    is_claude_code = foreign.is_claude_code(span.attributes)
+    for prefix in _KEYS["flat_messages", side, is_claude_code]:
+        if flat := _unflattened(span.attributes, f"{prefix}."):
+            return _read([{"role": side.role, **_plain(each)} for each in flat], side)
+    if events := list(_message_events(span, side)):
+        listed = [{"role": role, "content": _parsed(_event_text(said))} for role, said in events]
+        return _read(listed, side)
+    return _read(_parsed(_first(span, side, "dumps")[1]), side)
+
+
+def _message_events(span: SavedSpan, side: Side) -> Iterator[tuple[str, Attributes]]:
+    """The conventions' older events, which Strands writes. It has results among a user's parts."""
+    for event in span.events:
+        if side is ANSWERED and event.name == "gen_ai.choice":
+            yield side.role, event.attributes
+        elif side is ASKED and (named := _MESSAGE_EVENT.fullmatch(event.name)):
+            is_blocks = named[1] == "tool" and "toolResult" in str(event.attributes.get("content"))
+            yield "user" if is_blocks else named[1], event.attributes
+
+
+def _event_text(attributes: Attributes) -> Any:
+    return attributes.get("content", attributes.get("message"))
+
+
+def _unflattened(attributes: Attributes, prefix: str) -> list[Any]:
+    """The list that keys such as `PREFIX.0.role` spell."""
+    tree: dict[str, Any] = {}
+    for key, value in attributes.items():
+        if key.startswith(prefix):
+            *path, last = key.removeprefix(prefix).split(".")[:16]
+            branch = tree
+            for name in path:
+                if type(branch.get(name)) is not dict:
+                    branch[name] = {}
+                branch = branch[name]
+            branch.setdefault(last, value)
+    places = sorted((key for key in tree if key.isdecimal()), key=lambda key: (len(key), key))
+    return [tree[key] for key in places if type(tree[key]) is dict]
+
+
+def _plain(item: Any) -> Any:
+    """Lists for numbered keys, and without OpenInference's extra level in each item."""
+    if type(item) is not dict:
+        return item
+    if item and all(key.isdecimal() for key in item):
+        return [_plain(item[key]) for key in sorted(item, key=lambda key: (len(key), key))]
+    if len(item) == 1 and (only := next(iter(item))) in ("message", "message_content", "tool_call"):
+        return _plain(item[only])
+    return {("content" if key == "contents" else key): _plain(v) for key, v in item.items()}
+
+
+def _read(value: Any, side: Side, depth: int = 0) -> list[Message] | None:
+    if value is None or depth > _DEEPEST:
+        return None
+    if type(value) is list:
+        if all(map(_has_our_shape, value)):
+            return value
+        value = [_unpickled(each) for item in value for each in _as_list(item)]
+    if (listed := shapes.message_list(value, side.role)) is not None:
+        return [message for raw in listed if (message := shapes.read_message(raw))]
+    for key in side.envelopes if type(value) is dict else ():
+        if found := _read(value.get(key), side, depth + 1):
+            return found
+    return None
+
+
+def _has_our_shape(value: Any) -> bool:
+    return is_message(value) and all(
+        type(part) is dict and "type" in part for part in value["parts"]
+    )
+
+
+def _as_list(item: Any) -> list[Any]:
+    is_batch = type(item) is list and all(type(each) is dict for each in item)
+    return item if is_batch else [tuple(item) if type(item) is list else item]
+
+
+def _unpickled(item: Any) -> Any:
+    """LangChain serialises a message's fields one level down."""
+    inner = (item.get("kwargs") or item.get("data")) if type(item) is dict else None
+    return inner if type(inner) is dict and "content" in inner else item
+
+
+def last_text(span: SavedSpan, side: Side) -> str | None:
+    """The user's or the assistant's last words, or else the whole of a value with no messages."""
+    if (found := messages(span, side)) is None:
+        whole = _first(span, side, "dumps")[1]
+        return None if whole is None else as_text(thawed(whole))
+    for message in reversed(found):
+        texts = [as_text(p.get("content") or "") for p in message["parts"] if p["type"] == "text"]
+        if texts and message["role"] == side.role:
+            return "\n".join(texts)
+    return None if any(message["parts"] for message in found) else ""
+
+
+def lines(span: SavedSpan, side: Side) -> list[Line]:
+    kind = foreign.kind_of(span.attributes)
+    value: Any = span.attributes.get(side.of_a_search)
+    if kind is kinds.TOOL:
+        value = tool_value(span, side)
+    elif value is None:
+        is_plain_step = foreign.is_ours(span.attributes) and kind and kind.content != "messages"
+        found = None if is_plain_step else messages(span, side)
+        if side is ASKED and (system := span.attributes.get(n.GEN_AI_SYSTEM_INSTRUCTIONS)):
+            parts = _parsed(system)
+            found = [{"role": "system", "parts": _as_list(parts)}, *(found or ())]
+        if found:
+            return [_line(str(each["role"]), part) for each in found for part in each["parts"]]
+        value = _first(span, side, "messages", "dumps", "tool_values")[1]
+    return [] if value is None else [Line(side.name, as_text(thawed(value)))]
 
 
 def _line(role: str, part: Any) -> Line:
@@ -74,7 +251,8 @@ def _line(role: str, part: Any) -> Line:
     if kind in ("text", "reasoning"):
         return Line(role if kind == "text" else "thinking", as_text(part.get("content") or ""))
     if kind.endswith(("tool_call", "tool_call_response")):
-        value = next((part[key] for key in ("arguments", "response", kind) if key in part), None)
+        keys = ("arguments", "response", "result", "value", kind)
+        value = next((part[key] for key in keys if key in part), None)
         speaker = "tool result" if kind.endswith("response") else f"calls {part.get('name')}"
         return Line(speaker, "(not recorded)" if value is None else as_text(value))
     return Line(role, f"({kind})")

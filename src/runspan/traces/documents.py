@@ -1,4 +1,4 @@
-"""Files of finished spans: OTLP/JSON as exporters and Tempo write it, and Jaeger's downloads."""
+"""Records and whole files of finished spans, in any shape."""
 
 from __future__ import annotations
 
@@ -10,10 +10,8 @@ from opentelemetry.sdk.trace import ReadableSpan
 from runspan import lines
 from runspan.lines import FormatError, Line, Record
 from runspan.sinks.appending import StrPath
-from runspan.traces import jaeger, otlp_json
-
-_OTHER_SIGNALS = {"resourceLogs": "logs", "resourceMetrics": "metrics"}
-_SIGNALS = ("resourceSpans", "batches", *_OTHER_SIGNALS)
+from runspan.traces import shapes
+from runspan.traces.saved import SavedSpan, readable
 
 
 class Reading(msgspec.Struct):
@@ -23,27 +21,19 @@ class Reading(msgspec.Struct):
     unreadable: list[int] = []
 
 
-def _request_in(record: Record) -> Record:
-    return record["trace"] if isinstance(record.get("trace"), dict) else record
-
-
 def has_signals(record: Record) -> bool:
-    return not _request_in(record).keys().isdisjoint(_SIGNALS) or jaeger.is_download(record)
+    return shapes.is_request(record) or next(shapes.found_in(record), None) is not None
 
 
-def spans_in(record: Record) -> tuple[list[ReadableSpan], str | None]:
+def spans_in(record: Record) -> tuple[list[SavedSpan], str | None]:
     """The spans that are sound, and what is wrong with the first that is not."""
-    try:
-        request = jaeger.as_otlp(record) if jaeger.is_download(record) else _request_in(record)
-    except otlp_json.DAMAGE as error:
-        return [], f"a span is not as Jaeger writes it ({error!r:.60})"
-    found = list(otlp_json.spans(request))
+    found = list(shapes.found_in(record))
     spans = [each for each in found if not isinstance(each, str)]
     return spans, next((each for each in found if isinstance(each, str)), None)
 
 
 def why_no_spans(record: Record) -> str:
-    held = [name for key, name in _OTHER_SIGNALS.items() if key in record]
+    held = [name for key, name in shapes.OTHER_SIGNALS.items() if key in record]
     return f"it has only {' and '.join(held)}, and no spans" if held else "it has no spans"
 
 
@@ -60,7 +50,7 @@ def read(source: Iterable[Line]) -> Reading:
             cause: str | None = lines.why_unreadable(line)
         elif has_signals(line.record):
             spans, cause = spans_in(line.record)
-            reading.spans += spans
+            reading.spans += [readable(span) for span in spans if span.witness == "tracer"]
         else:
             cause = "it is JSON of another kind"
         if cause is not None:
@@ -70,5 +60,7 @@ def read(source: Iterable[Line]) -> Reading:
     if first_cause is None:
         raise FormatError("it is empty")
     if not reading.spans:
-        raise FormatError(f"{first_cause}; it has no OTLP/JSON spans, nor those of Jaeger's JSON")
+        raise FormatError(
+            f"{first_cause}; it has no OTLP/JSON spans, nor any in another known shape"
+        )
     return reading

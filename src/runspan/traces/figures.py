@@ -11,9 +11,12 @@ from typing import Any
 
 import msgspec
 
+from runspan.events import Usage
+from runspan.events.usage import summed
 from runspan.traces import accounts
 from runspan.traces.accounts import Gap
-from runspan.traces.rows import LATE_SCORE, SPENT_FIELDS, Row, Spent
+from runspan.traces.rows import Row
+from runspan.traces.trace import Trace
 
 KEYS = ("model", "tool", "agent", "session", "day", "tenant", "principal", "run", "label:NAME")
 
@@ -25,7 +28,7 @@ class Figures:
         self.runs = self.failed_runs = 0
         self.model_calls = self.tool_calls = self.failed_tool_calls = 0
         self.unpriced_calls = self.uncounted_calls = 0
-        self.spent = Spent(model="")
+        self.spent = Usage()
         self.durations = array("d")
         self._scores: dict[str, list[float | None]] = {}
 
@@ -45,19 +48,21 @@ class Figures:
         if gap is not None:
             self.unpriced_calls += gap.cost
             self.uncounted_calls += gap.tokens
-        for score in row.scores:
-            self._scores.setdefault(score.name, []).append(score.value)
+        for given in row.scores:
+            self._scores.setdefault(given.score.name, []).append(given.score.value)
+
+    def spend(self, usage: Usage) -> None:
+        self.spent = summed(self.spent, usage) or usage
 
     def as_data(self) -> dict[str, Any]:
         durations = sorted(self.durations)
-        spent = {name: getattr(self.spent, name) for name in SPENT_FIELDS}
         return {
             "runs": self.runs,
             "failed_runs": self.failed_runs,
             "model_calls": self.model_calls,
             "tool_calls": self.tool_calls,
             "failed_tool_calls": self.failed_tool_calls,
-            **spent,
+            **as_figures(self.spent),
             "cost": self.spent.cost and round(self.spent.cost, 10),
             "unpriced_calls": self.unpriced_calls,
             "uncounted_calls": self.uncounted_calls,
@@ -65,6 +70,17 @@ class Figures:
             "p95_s": _percentile(durations, 0.95),
             "scores": {name: _mean(values) for name, values in sorted(self._scores.items())},
         }
+
+
+def as_figures(usage: Usage) -> dict[str, Any]:
+    """Under the names that the commands print."""
+    return {
+        "input_tokens": usage.input,
+        "output_tokens": usage.output,
+        "cache_read_tokens": usage.cache_read,
+        "cache_write_tokens": usage.cache_write,
+        "cost": usage.cost,
+    }
 
 
 def _percentile(ordered: list[float], share: float) -> float | None:
@@ -98,12 +114,11 @@ class Placed(msgspec.Struct, kw_only=True, gc=False):
         return (self.run.run_id or self.run.trace_id) if self.run else None
 
 
-def placed(trace: list[Row]) -> Iterator[Placed]:
-    """A run begins at the first span that is about agents, beneath any of a web framework's."""
+def placed(trace: Trace) -> Iterator[Placed]:
     # The top of a run may not say whose it is, where spans beneath do.
-    known: Any = {name: _only_value(trace, name) for name in _OF_A_RUN}
-    above = [Placed(row=trace[0], **known)] if trace else []
-    for row in trace:
+    known: Any = {name: trace.only(name) for name in _OF_A_RUN}
+    above = [Placed(row=trace.rows[0], **known)]
+    for row in trace.rows:
         del above[row.depth + 1 :]
         outer = above[-1]
         labels = outer.labels
@@ -111,7 +126,7 @@ def placed(trace: list[Row]) -> Iterator[Placed]:
             labels = row.labels if labels is None else labels | row.labels
         here = Placed(
             row=row,
-            run=outer.run or (row if row.kind not in (None, LATE_SCORE) else None),
+            run=outer.run or (trace.top if row.is_work else None),
             agent=row.agent if row.kind == "dispatch" else outer.agent,
             tool=row.tool if row.is_tool_call else outer.tool,
             session=row.session or outer.session,
@@ -121,11 +136,6 @@ def placed(trace: list[Row]) -> Iterator[Placed]:
         )
         above.append(here)
         yield here
-
-
-def _only_value(trace: list[Row], name: str) -> str | None:
-    values = set(map(attrgetter(name), trace)) - {None}
-    return values.pop() if len(values) == 1 else None
 
 
 def _key_function(by: str) -> Callable[[Placed], str | None]:
@@ -146,55 +156,54 @@ def _as_key(value: Any) -> str | None:
 
 
 class Tally:
-    """Takes traces as `accounts.arranged` gives them. Spans before `since_ns` are left out."""
+    """Spans before `since_ns` are left out."""
 
-    def __init__(self, by: str | None, since_ns: int = 0) -> None:
+    def __init__(self, by: str, since_ns: int = 0) -> None:
         self.total = Figures()
         self.groups: dict[str | None, Figures] = {}
         self.is_estimated = False
-        self._by, self._since_ns = by, since_ns
-        self._key_of = _key_function(by) if by else None
+        self.by, self._since_ns = by, since_ns
+        self._key_of = _key_function(by)
 
-    def add(self, trace: list[Row]) -> None:
-        gaps = {gap.row: gap for gap in accounts.gaps(trace)}
-        self.is_estimated |= accounts.has_estimates(trace)
-        runs: dict[str | None, tuple[Row, set[str | None]]] = {}  # each with its groups
+    def add(self, trace: Trace) -> None:
+        gaps = {gap.row: gap for gap in trace.gaps}
+        self.is_estimated |= accounts.has_estimates(trace.rows)
+        is_counted, groups = False, set[str | None]()
         for here in placed(trace):
             row = here.row
             if row.start_ns < self._since_ns:
                 continue
             self.total.add_row(row, gaps.get(row))
             for spent in row.spent:
-                self.total.spent.add(spent)
+                self.total.spend(spent.usage)
             keys = self._add_to_groups(here, gaps.get(row))
             if here.run is not None:
-                runs.setdefault(here.run_key, (here.run, set()))[1].update(keys)
-        is_timed_by_run = self._by not in ("model", "tool", "agent")
-        for run, groups in runs.values():
-            self.total.add_run(run, timed=True)
-            for key in groups or ([None] if self._by and is_timed_by_run else ()):
-                self._group(key).add_run(run, timed=is_timed_by_run)
+                is_counted = True
+                groups.update(keys)
+        if is_counted and trace.top is not None:
+            is_timed_by_run = self.by not in ("model", "tool", "agent")
+            self.total.add_run(trace.top, timed=True)
+            for key in groups or ([None] if is_timed_by_run else ()):
+                self._group(key).add_run(trace.top, timed=is_timed_by_run)
 
     def _group(self, key: str | None) -> Figures:
         return self.groups.get(key) or self.groups.setdefault(key, Figures())
 
     def _add_to_groups(self, here: Placed, gap: Gap | None) -> list[str | None]:
-        if self._key_of is None:
-            return []
-        row, key, by = here.row, self._key_of(here), self._by
+        row, key, by = here.row, self._key_of(here), self.by
         counts = row.is_model_call or row.is_tool_call or row.spent or row.scores
         keys: list[str | None] = []
         if by == "model":
             key = key or (row.spent[0].model if row.spent else None)
             for spent in row.spent:
-                self._group(spent.model).spent.add(spent)
+                self._group(spent.model).spend(spent.usage)
                 keys.append(spent.model)
         if key is None and (by in ("model", "tool") or not counts):
             return keys
         group = self._group(key)
         group.add_row(row, gap)
         for spent in row.spent if by != "model" else ():
-            group.spent.add(spent)
+            group.spend(spent.usage)
         if _is_own_span(row, by) and row.is_timed:
             group.durations.append(row.duration_ns / 1e9)
         return [*keys, key]
@@ -205,9 +214,9 @@ class Tally:
 
         def size(pair: tuple[str | None, Figures]) -> tuple[float, ...]:
             group, spent = pair[1], pair[1].spent
-            if self._by == "tool":
+            if self.by == "tool":
                 return (group.tool_calls, group.failed_tool_calls)
-            tokens = (spent.input_tokens or 0) + (spent.output_tokens or 0)
+            tokens = (spent.input or 0) + (spent.output or 0)
             return ((spent.cost or 0) * by_cost, tokens, group.model_calls, group.runs)
 
         by_name = sorted(self.groups.items(), key=lambda pair: pair[0] or "")

@@ -3,70 +3,76 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Container
+from functools import lru_cache
 from typing import Any
 
 import msgspec
-from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.trace import StatusCode
 
-from runspan.events import Billing, Usage, kinds
-from runspan.events.kinds import KINDS
-from runspan.events.usage import larger, summed
+from runspan.events import Billing, Fallback, ModelUsage, Usage, UsageReport, kinds
+from runspan.events.kinds import KINDS, Kind
+from runspan.events.usage import add_report, after_fallback, larger
 from runspan.otel import foreign
 from runspan.otel import names as n
 from runspan.otel.attributes import TOTALS
 from runspan.otel.spans import SCORE_EVENT
-from runspan.traces.spans import Attributes, attributes_of, ids_of
+from runspan.otel.tracers import OPENINFERENCE
+from runspan.traces.saved import SavedEvent, SavedSpan
+from runspan.traces.spans import Attributes
 
 TROUBLE = ("failed", "abandoned")
 LATE_SCORE = "evaluation"
 LEAST_ESTIMATE_NS = 10**7  # An estimate shorter than this only keeps records in their order.
 MODEL_CALLS = frozenset(kind.name for kind in KINDS.values() if kind.model_call)
 
+_VERDICTS = {
+    **dict.fromkeys(("yes", "true", "pass", "passed", "correct", "good", "up"), 1.0),
+    **dict.fromkeys(("no", "false", "fail", "failed", "incorrect", "bad", "down"), 0.0),
+}
 _REPORTED = {field: f"runspan.usage.{field}" for field in Usage.__struct_fields__}
+_TOTALS = frozenset(TOTALS.values())
 _NO_LABELS = (
     *foreign.NAMESPACES,
-    *("runspan.", "server.", "error.", "process.", "rpc.", "session.", "user.id"),
-    *("input.", "output.", "tag.", "openai.", "aws.bedrock."),
+    *("runspan.", "server.", "error.", "process.", "rpc.", "session.", "user.id", "metadata."),
+    *("input.", "output.", "tag.", "openai.", "aws.bedrock.", "retrieval.documents."),
+    *("tool.name", "tool.id", "tool.description", "tool.json_schema", "embedding.model_name"),
+    *("exception.", "otel."),
 )
 
 
 class Score(msgspec.Struct, omit_defaults=True, frozen=True, kw_only=True):
+    """A score as it was read back. `span_id` is that of the span that it judges."""
+
     name: str
     value: float | None = None
     label: str | None = None
-    late: bool = False
+    by: str | None = None
+    explanation: str | None = None
+    span_id: str = ""
+    threshold: float | None = None
+    judge: str | None = None
+
+    @property
+    def words(self) -> str:
+        """Its name, value and label, as one would say them."""
+        value = None if self.value is None else f"{self.value:g}"
+        return " ".join(filter(None, (self.name, value, self.label)))
+
+    @property
+    def number(self) -> float | None:
+        """Its value, or else 1 or 0 for a label such as "pass" or "no"."""
+        return _VERDICTS.get((self.label or "").lower()) if self.value is None else self.value
 
 
-class Spent(msgspec.Struct, omit_defaults=True, kw_only=True, gc=False):
-    """Tokens and cost on one model. None is unknown."""
+class Given(msgspec.Struct, omit_defaults=True, frozen=True, kw_only=True):
+    """A score, with what decides whether another one replaces it."""
 
-    model: str
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    cache_read_tokens: int | None = None
-    cache_write_tokens: int | None = None
-    cost: float | None = None
-
-    @classmethod
-    def on(cls, model: str | None, usage: Usage) -> Spent:
-        return cls(
-            model=model or "unknown",
-            input_tokens=usage.input,
-            output_tokens=usage.output,
-            cache_read_tokens=usage.cache_read,
-            cache_write_tokens=usage.cache_write,
-            cost=usage.cost,
-        )
-
-    def add(self, other: Spent) -> None:
-        for name in SPENT_FIELDS:
-            if (more := getattr(other, name)) is not None:
-                setattr(self, name, (getattr(self, name) or 0) + more)
-
-
-SPENT_FIELDS = Spent.__struct_fields__[1:]
+    score: Score
+    time_ns: int
+    is_late: bool = False
+    is_held: bool = False  # by a back end, which has the latest whatever its time says
+    about: str | None = None  # the call, turn, run or span that its giver named
 
 
 class Row(msgspec.Struct, omit_defaults=True, eq=False, kw_only=True, gc=False):
@@ -90,6 +96,7 @@ class Row(msgspec.Struct, omit_defaults=True, eq=False, kw_only=True, gc=False):
     error_type: str | None = None
     error_message: str | None = None
     tool: str | None = None
+    call_id: str | None = None
     agent: str | None = None
     model: str | None = None
     provider: str | None = None
@@ -103,13 +110,13 @@ class Row(msgspec.Struct, omit_defaults=True, eq=False, kw_only=True, gc=False):
     labels: dict[str, Any] | None = None
     record_id: str | None = None  # what other files that repeat this step know it by
     usage: Usage | None = None
-    usage_by_model: dict[str, Usage] | None = None
+    reports: tuple[UsageReport | Fallback, ...] = ()
     usage_complete: bool = True
     cost_complete: bool = True
     cost_estimated: bool = False
     cached: bool = False
-    spent: tuple[Spent, ...] = ()
-    scores: tuple[Score, ...] = ()
+    spent: tuple[ModelUsage, ...] = ()
+    scores: tuple[Given, ...] = ()
     warnings: tuple[str, ...] = ()
 
     @property
@@ -128,75 +135,125 @@ class Row(msgspec.Struct, omit_defaults=True, eq=False, kw_only=True, gc=False):
     def end_ns(self) -> int:
         return self.start_ns + self.duration_ns
 
+    @property
+    def is_work(self) -> bool:
+        """Whether it is about models or agents, as a web framework's span is not."""
+        return self.kind is not None and self.kind != LATE_SCORE
 
-def of_span(span: ReadableSpan, label: str | None = None) -> Row:
-    """Of another library's attributes, only the one named `label` is taken for a label."""
-    attributes, (trace_id, span_id) = attributes_of(span), ids_of(span)
+    def reported(self) -> dict[Any, Usage]:
+        """What its usage notes add up to, by provider and model."""
+        reported: dict[Any, Usage] = {}
+        for note in self.reports:
+            if isinstance(note, UsageReport):
+                add_report(reported, note)
+            else:
+                reported = after_fallback(reported)
+        return reported
 
-    def text(*keys: str) -> str | None:
-        return foreign.text(attributes, *keys)
 
-    kind, is_ours = foreign.kind_of(attributes), foreign.is_ours(attributes)
-    scope, is_call = attributes.get(n.RUNSPAN_SCOPE), kind is not None and kind.model_call
-    is_late = scope == LATE_SCORE
-    failed = span.status.status_code is StatusCode.ERROR
-    error_type, code = text(n.ERROR_TYPE), attributes.get(n.PROCESS_EXIT_CODE)
-    labels = labels_in(attributes) if is_ours else {}
-    if label is not None and label in attributes:
-        labels[label] = attributes[label]
-    is_agent = kind is kinds.DISPATCH or kind is kinds.WORKFLOW
-    return Row(
+def of_span(span: SavedSpan, labels: Container[str] = ()) -> Row:
+    """Of another library's attributes, only those that `labels` names are taken for labels."""
+    attributes, text = foreign.translated(span.attributes), foreign.text
+    scope = attributes.get(n.RUNSPAN_SCOPE)
+    usage = foreign.usage_of(attributes)
+    kind = _kind_of(attributes, usage)
+    row = Row(
         name=span.name,
-        trace_id=f"{trace_id:032x}",
-        span_id=f"{span_id:016x}",
-        parent_span_id=f"{span.parent.span_id:016x}" if span.parent else None,
+        trace_id=span.trace_id,
+        span_id=span.span_id,
+        parent_span_id=span.parent_id,
         depth=0,
-        start_ns=span.start_time or 0,
-        duration_ns=max((span.end_time or 0) - (span.start_time or 0), 0),
-        outcome=text(n.RUNSPAN_OUTCOME) or ("failed" if failed else "done"),
-        kind=scope if is_late or scope == kinds.REMAINDER.name else kind.name if kind else None,
-        foreign=not is_ours,
+        start_ns=span.start_ns,
+        duration_ns=max(span.end_ns - span.start_ns, 0),
+        outcome=text(attributes, n.RUNSPAN_OUTCOME)
+        or ("failed" if span.status is StatusCode.ERROR else "done"),
+        kind=scope if scope in (LATE_SCORE, kinds.REMAINDER.name) else kind.name if kind else None,
+        foreign=scope is None,
         estimated=attributes.get(n.RUNSPAN_TIME_ESTIMATED) is True,
-        error_type=f"exit code {code}" if code and error_type == "nonzero_exit" else error_type,
-        error_message=span.status.description,
-        tool=(text(n.GEN_AI_TOOL_NAME) or span.name) if kind is kinds.TOOL else None,
-        agent=(text(n.GEN_AI_AGENT_NAME) or span.name) if is_agent else None,
-        model=text(n.GEN_AI_RESPONSE_MODEL, n.GEN_AI_REQUEST_MODEL),
-        provider=text(n.GEN_AI_PROVIDER_NAME),
-        asked_for=text(n.GEN_AI_REQUEST_MODEL) if is_call else None,
-        address=text(n.SERVER_ADDRESS) if is_call else None,
-        billing=foreign.billing_of(attributes) if is_call else None,
-        run_id=text(n.RUNSPAN_RUN_ID),
-        session=text(n.GEN_AI_CONVERSATION_ID, n.SESSION_ID),
-        principal=text(n.RUNSPAN_PRINCIPAL_ID, "user.id"),
-        tenant=text(n.RUNSPAN_TENANT_ID),
-        labels=labels or None,
-        usage=larger(foreign.usage_of(attributes), _usage_in(attributes, TOTALS)),
-        usage_by_model=_reports(span) or None,
+        error_type=_error_type(attributes),
+        error_message=span.message,
+        model=text(attributes, n.GEN_AI_RESPONSE_MODEL, n.GEN_AI_REQUEST_MODEL),
+        provider=text(attributes, n.GEN_AI_PROVIDER_NAME),
+        run_id=text(attributes, n.RUNSPAN_RUN_ID),
+        session=text(attributes, n.GEN_AI_CONVERSATION_ID),
+        principal=text(attributes, n.RUNSPAN_PRINCIPAL_ID),
+        tenant=text(attributes, n.RUNSPAN_TENANT_ID),
+        usage=usage
+        if _TOTALS.isdisjoint(attributes)
+        else larger(usage, _usage_in(attributes, TOTALS)),
         usage_complete=attributes.get(n.RUNSPAN_USAGE_COMPLETE) is not False,
         cost_complete=attributes.get(n.RUNSPAN_USAGE_COST_COMPLETE) is not False,
         cost_estimated=attributes.get(n.RUNSPAN_USAGE_COST_SOURCE) == "estimated",
         cached=attributes.get(n.RUNSPAN_RESPONSE_CACHED) is True,
-        scores=tuple(_score(found, late=is_late) for found in _events(span, SCORE_EVENT)),
-        warnings=tuple(
-            str(e.get("runspan.warning.code")) for e in _events(span, "runspan.warning")
-        ),
     )
+    if kind is kinds.TOOL:
+        row.tool = text(attributes, n.GEN_AI_TOOL_NAME) or span.name
+        row.call_id = text(attributes, n.GEN_AI_TOOL_CALL_ID)
+    elif kind is kinds.DISPATCH or kind is kinds.WORKFLOW:
+        row.agent = text(attributes, n.GEN_AI_AGENT_NAME) or span.name
+    elif kind is not None and kind.model_call:
+        row.asked_for = text(attributes, n.GEN_AI_REQUEST_MODEL)
+        row.address = text(attributes, n.SERVER_ADDRESS)
+        row.billing = foreign.billing_of(attributes)
+    if scope is not None:
+        row.labels = labels_in(attributes) or None
+    elif labels:
+        named = foreign.metadata_in(attributes) | dict(attributes)
+        row.labels = {key: value for key, value in named.items() if key in labels} or None
+    for event in span.events:
+        _add_event(row, event, is_held=span.witness == "back end")
+    return row
 
 
-def with_spans(rows: list[Row], spans: Iterable[ReadableSpan]) -> list[tuple[Row, ReadableSpan]]:
-    """Each row with the span that it was made of."""
-    by_ids = {ids_of(span): span for span in spans}
-    return [(row, by_ids[int(row.trace_id, 16), int(row.span_id, 16)]) for row in rows]
+def _kind_of(attributes: Attributes, usage: Usage | None) -> Kind | None:
+    """A web framework's span may have a copy of its run's kind, for a back end's list of traces."""
+    lifted = attributes.get(n.RUNSPAN_LIFTED)
+    if lifted and OPENINFERENCE.kind in str(lifted):
+        return None
+    kind = foreign.kind_of(attributes)
+    if kind is None and usage and not foreign.is_ours(attributes):
+        return kinds.CHAT if foreign.text(attributes, n.GEN_AI_REQUEST_MODEL) else None
+    return kind
+
+
+def _error_type(attributes: Attributes) -> str | None:
+    named, code = foreign.text(attributes, n.ERROR_TYPE), attributes.get(n.PROCESS_EXIT_CODE)
+    return f"exit code {code}" if code and named == "nonzero_exit" else named
+
+
+def _add_event(row: Row, event: SavedEvent, *, is_held: bool) -> None:
+    found = event.attributes
+    if event.name == SCORE_EVENT:
+        given = Given(
+            score=_score(found),
+            time_ns=event.time_ns,
+            is_late=row.kind == LATE_SCORE and not is_held,
+            is_held=is_held,
+            about=foreign.text(found, n.RUNSPAN_EVAL_TARGET_REF),
+        )
+        row.scores += (given,)
+    elif event.name == "runspan.warning":
+        row.warnings += (str(found.get("runspan.warning.code")),)
+    elif event.name == "runspan.fallback":
+        row.reports += (Fallback(),)
+    elif event.name == "runspan.usage":
+        report = UsageReport(
+            **msgspec.structs.asdict(_usage_in(found, _REPORTED) or Usage()),
+            model=foreign.text(found, "runspan.usage.model"),
+            provider=foreign.text(found, "runspan.usage.provider"),
+            cumulative=found.get("runspan.usage.cumulative") is True,
+        )
+        row.reports += (report,)
 
 
 def labels_in(attributes: Attributes) -> dict[str, Any]:
     """The attributes that the user gave."""
-    return {
-        key: value
-        for key, value in attributes.items()
-        if not key.startswith(_NO_LABELS) and foreign.what_it_holds(key) == "plain"
-    }
+    return {key: value for key, value in attributes.items() if _is_label(key)}
+
+
+@lru_cache(maxsize=4096)
+def _is_label(key: str) -> bool:
+    return not key.startswith(_NO_LABELS) and foreign.what_it_holds(key) == "plain"
 
 
 def _usage_in(attributes: Attributes, keys: dict[str, str]) -> Usage | None:
@@ -207,28 +264,21 @@ def _usage_in(attributes: Attributes, keys: dict[str, str]) -> Usage | None:
     return Usage(**known) if known else None
 
 
-def _events(span: ReadableSpan, name: str) -> Iterator[Attributes]:
-    return (attributes_of(event) for event in span.events if event.name == name)
-
-
-def _score(found: Attributes, *, late: bool) -> Score:
-    value = found.get(n.GEN_AI_EVALUATION_SCORE_VALUE)
-    is_number = isinstance(value, int | float) and abs(value) < 1e300 and math.isfinite(value)
+def _score(found: Attributes) -> Score:
     return Score(
         name=str(found.get(n.GEN_AI_EVALUATION_NAME)),
-        value=value if is_number else None,
+        value=_finite(found.get(n.GEN_AI_EVALUATION_SCORE_VALUE)),
         label=foreign.text(found, n.GEN_AI_EVALUATION_SCORE_LABEL),
-        late=late,
+        by=foreign.text(found, n.RUNSPAN_EVAL_BY),
+        explanation=foreign.text(found, n.GEN_AI_EVALUATION_EXPLANATION),
+        threshold=_finite(found.get(n.RUNSPAN_EVAL_THRESHOLD)),
+        judge=foreign.text(found, n.RUNSPAN_EVAL_JUDGE),
     )
 
 
-def _reports(span: ReadableSpan) -> dict[str, Usage]:
-    reports: dict[str, Usage] = {}
-    for found in _events(span, "runspan.usage"):
-        model, usage = foreign.text(found, "runspan.usage.model"), _usage_in(found, _REPORTED)
-        if model and (whole := summed(reports.get(model), usage)):
-            reports[model] = whole
-    return reports
+def _finite(value: Any) -> float | None:
+    is_number = isinstance(value, int | float) and abs(value) < 1e300 and math.isfinite(value)
+    return float(value) if is_number else None
 
 
 def chosen(rows: list[Row], failed: bool, depth: int | None) -> list[Row]:

@@ -1,79 +1,77 @@
-"""Holds the rows of many files, packed, until each trace is whole."""
+"""Holds the parts of many traces in a temporary file, until each trace is whole."""
 
 from __future__ import annotations
 
+import sqlite3
 import zlib
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Generic, NamedTuple, TypeVar
 
 import msgspec
 
 from runspan.traces.rows import Row
+from runspan.traces.saved import SavedSpan
 
-_encode = msgspec.msgpack.Encoder().encode
-_decode = msgspec.msgpack.Decoder(list[Row]).decode
-_SHARED_TEXTS = ("name", "outcome", "kind", "tool", "model", "provider", "parent_span_id")
-_KNOWN_AT_THE_START = ("labels", "model", "provider", "run_id")
+T = TypeVar("T", bound=Row | SavedSpan)
+
+_encode = msgspec.json.Encoder(enc_hook=dict).encode
+_LATEST_NS = 2**63 - 1
 
 
 class Pack(NamedTuple):
-    """Some rows of one trace."""
+    """Some rows or spans of one trace. `start_ns` is when the first GenAI work in them began."""
 
     trace_id: str
     start_ns: int
     data: bytes
 
 
-def packed(rows: Iterable[Row]) -> list[Pack]:
-    by_trace: dict[str, list[Row]] = {}
-    for row in rows:
-        by_trace.setdefault(row.trace_id, []).append(row)
+def packed(items: Iterable[T], is_work: Callable[[T], object]) -> list[Pack]:
+    by_trace: dict[str, list[T]] = {}
+    for item in items:
+        by_trace.setdefault(item.trace_id, []).append(item)
     return [
         Pack(
             trace_id=trace_id,
-            start_ns=min(row.start_ns for row in some),
+            start_ns=min([_LATEST_NS, *(item.start_ns for item in some if is_work(item))]),
             data=zlib.compress(_encode(some), level=1),
         )
         for trace_id, some in by_trace.items()
     ]
 
 
-def traces(packs: Iterable[Pack]) -> Iterator[list[Row]]:
-    """Each trace, oldest first. What several files hold is counted in the first."""
-    by_trace: dict[str, list[bytes]] = {}
-    for pack in sorted(packs, key=lambda pack: pack.start_ns):
-        by_trace.setdefault(pack.trace_id, []).append(pack.data)
-    seen: set[int] = set()
-    for trace_id, parts in by_trace.items():
-        rows = _unpacked(trace_id, parts)
-        known = [row for row in rows if row.record_id is not None]
-        for row in known:
-            if hash(row.record_id) in seen:
-                row.repeats, row.usage = True, None
-        if len(by_trace) > 1:
-            seen.update(hash(row.record_id) for row in known)
-        if not (known and all(row.repeats for row in known)):
-            yield rows
+class Store(Generic[T]):
+    """SQLite gives the file no name, and so it is gone when the store is."""
+
+    def __init__(self, item: type[T]) -> None:
+        self._decode: Callable[[bytes], list[T]] = msgspec.json.Decoder(list[item]).decode  # type: ignore[valid-type]
+        self._database = sqlite3.connect("", check_same_thread=False)
+        self._database.executescript(
+            "PRAGMA journal_mode = OFF; CREATE TABLE packs (trace_id, start_ns, data);"
+            "CREATE INDEX of_traces ON packs (trace_id, start_ns)"
+        )
+
+    def add(self, packs: Iterable[Pack]) -> None:
+        with _as_os_error():
+            self._database.executemany("INSERT INTO packs VALUES (?, ?, ?)", packs)
+
+    def traces(self) -> Iterator[list[T]]:
+        """Each trace's items, with the oldest trace first."""
+        ids = "SELECT trace_id FROM packs GROUP BY trace_id ORDER BY min(start_ns), min(rowid)"
+        parts = "SELECT data FROM packs WHERE trace_id = ? ORDER BY rowid"
+        with _as_os_error():
+            for trace_id in self._database.execute(ids):
+                found = self._database.execute(parts, trace_id)
+                yield [item for (data,) in found for item in self._decode(zlib.decompress(data))]
+
+    def __del__(self) -> None:
+        self._database.close()
 
 
-def _unpacked(trace_id: str, parts: list[bytes]) -> list[Row]:
-    by_id: dict[str, Row] = {}
-    texts: dict[str | None, str | None] = {}  # One copy of each saves a third of the memory.
-    for part in parts:
-        for row in _decode(zlib.decompress(part)):
-            row.trace_id = trace_id
-            if len(parts) > 1:
-                for field in _SHARED_TEXTS:
-                    text = getattr(row, field)
-                    setattr(row, field, texts.setdefault(text, text))
-            if (twin := by_id.setdefault(row.span_id, row)) is not row:
-                by_id[row.span_id] = _fuller(twin, row)
-    return list(by_id.values())
-
-
-def _fuller(first: Row, second: Row) -> Row:
-    """A scope may start in one file of a rotation, and end in the next."""
-    kept, other = (second, first) if first.outcome == "abandoned" else (first, second)
-    for field in _KNOWN_AT_THE_START:
-        setattr(kept, field, getattr(kept, field) or getattr(other, field))
-    return kept
+@contextmanager
+def _as_os_error() -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        raise OSError(f"the temporary file for traces failed: {error}") from None

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import heapq
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from itertools import groupby
+from collections.abc import Iterable, Iterator, Sequence
 from operator import attrgetter
+from typing import Any
 
 import msgspec
 
+from runspan.events import Usage
+from runspan.events.usage import sum_of, summed
 from runspan.traces import accounts
-from runspan.traces.rows import LATE_SCORE, Row, Spent
+from runspan.traces.figures import as_figures
+from runspan.traces.rows import Row
+from runspan.traces.trace import Trace
 
 _SLOWEST = 3
 
@@ -26,7 +30,7 @@ class Heading(msgspec.Struct, kw_only=True):
     models: list[str]
 
 
-class Step(msgspec.Struct, kw_only=True):
+class SlowStep(msgspec.Struct, kw_only=True):
     name: str
     span_id: str
     duration_ns: int
@@ -48,9 +52,9 @@ class Summary(msgspec.Struct, kw_only=True):
     traces: int
     runs: list[Heading]
     time: TimeSplit
-    slowest: list[Step]
+    slowest: list[SlowStep]
     failed_tools: dict[str, int]
-    tokens_by_model: list[Spent]
+    tokens_by_model: list[dict[str, Any]]
     input_tokens: int | None
     output_tokens: int | None
     cost: float | None
@@ -59,34 +63,42 @@ class Summary(msgspec.Struct, kw_only=True):
     cost_estimated: bool
 
 
-def of(rows: list[Row]) -> Summary:
-    traces = [list(trace) for _, trace in groupby(rows, attrgetter("trace_id"))]
-    by_model, total = dict[str, Spent](), Spent(model="")
+def of(whole: Sequence[Trace]) -> Summary:
+    traces = [trace.rows for trace in whole]
+    rows = [row for trace in traces for row in trace]
+    total = sum_of(trace.usage for trace in whole) or Usage()
+    by_model: dict[str, Usage] = {}
     for spent in (spent for row in rows for spent in row.spent):
-        by_model.setdefault(spent.model, Spent(model=spent.model)).add(spent)
-        total.add(spent)
+        by_model[spent.model] = summed(by_model.get(spent.model), spent.usage) or spent.usage
     steps = [step for trace in traces for step in _innermost(trace)]
     slowest = heapq.nlargest(_SLOWEST, steps, key=attrgetter("duration_ns"))
     failed = Counter(r.tool or "" for r in rows if r.is_tool_call and r.outcome == "failed")
-    gaps = [gap for trace in traces for gap in accounts.gaps(trace)]
+    gaps = [gap for trace in whole for gap in trace.gaps]
     return Summary(
         spans=len(rows),
         traces=len(traces),
         runs=list(map(heading, traces)),
         time=_time_split(traces),
         slowest=[
-            Step(name=r.name, span_id=r.span_id, duration_ns=r.duration_ns, estimated=r.estimated)
+            SlowStep(
+                name=r.name, span_id=r.span_id, duration_ns=r.duration_ns, estimated=r.estimated
+            )
             for r in slowest
         ],
         failed_tools=dict(failed.most_common()),
-        tokens_by_model=list(by_model.values()),
-        input_tokens=total.input_tokens,
-        output_tokens=total.output_tokens,
+        tokens_by_model=[spending(model, usage) for model, usage in by_model.items()],
+        input_tokens=total.input,
+        output_tokens=total.output,
         cost=total.cost,
         usage_complete=not any(gap.tokens for gap in gaps),
         cost_complete=not any(gap.cost for gap in gaps),
         cost_estimated=any(map(accounts.has_estimates, traces)),
     )
+
+
+def spending(model: str, usage: Usage) -> dict[str, Any]:
+    known = {name: value for name, value in as_figures(usage).items() if value is not None}
+    return {"model": model, **known}
 
 
 def heading(trace: list[Row]) -> Heading:
@@ -105,7 +117,7 @@ def heading(trace: list[Row]) -> Heading:
 
 def _innermost(trace: list[Row]) -> Iterator[Row]:
     """The steps that hold no other. What a library does beneath one is part of that step."""
-    steps = [row for row in trace if row.kind not in (None, LATE_SCORE) and not row.repeats]
+    steps = [row for row in trace if row.is_work and not row.repeats]
     is_step = set(steps or trace)
     holds_a_step: set[int] = set()  # by depth
     for row in reversed(trace):
@@ -124,7 +136,7 @@ def _time_split(traces: list[list[Row]]) -> TimeSplit:
         tools = [row for row in trace if row.is_tool_call or row.kind == "retrieval"]
         if not calls and any(row.estimated for row in tools):
             continue  # The gaps between records are the model's time as much as the tools'.
-        steps = [row for row in trace if row.kind not in (None, LATE_SCORE)]
+        steps = [row for row in trace if row.is_work]
         model_ns, busy_ns = _covered(calls), _covered(calls + tools)
         split.model_ns += model_ns
         split.tools_ns += busy_ns - model_ns

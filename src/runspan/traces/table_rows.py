@@ -8,23 +8,22 @@ from typing import Any
 
 import msgspec
 
-from runspan.traces.figures import placed
-from runspan.traces.rows import SPENT_FIELDS, Row, Spent
+from runspan.events import Usage
+from runspan.events.usage import sum_of
+from runspan.traces.figures import as_figures, placed
+from runspan.traces.trace import Trace
 
 VERSION = 1
 
 _encode = msgspec.json.Encoder().encode
 
 
-def lines(trace: list[Row], since_ns: int) -> Iterator[bytes]:
+def lines(trace: Trace, since_ns: int) -> Iterator[bytes]:
     """Each token is on one line, so any column of tokens or cost can be summed."""
     for here in placed(trace):
         row = here.row
         if row.start_ns < since_ns or (row.repeats and row.record_id):
             continue
-        own = Spent(model="")
-        for spent in row.spent:
-            own.add(spent)
         fields: dict[str, Any] = {
             "version": VERSION,
             "trace_id": row.trace_id,
@@ -45,11 +44,12 @@ def lines(trace: list[Row], since_ns: int) -> Iterator[bytes]:
             "session": here.session,
             "tenant": here.tenant,
             "principal": here.principal,
-            **{name: getattr(own, name) for name in SPENT_FIELDS},
+            **as_figures(sum_of(spent.usage for spent in row.spent) or Usage()),
             **{f"label.{name}": value for name, value in (here.labels or {}).items()},
         }
-        for name in dict.fromkeys(score.name for score in row.scores):
-            given = [s.value for s in row.scores if s.name == name and s.value is not None]
-            label = next((s.label for s in row.scores if s.name == name), None)
+        scores = [each.score for each in row.scores]
+        for name in dict.fromkeys(score.name for score in scores):
+            given = [s.value for s in scores if s.name == name and s.value is not None]
+            label = next((s.label for s in scores if s.name == name), None)
             fields[f"score.{name}"] = sum(given) / len(given) if given else label
         yield _encode(fields) + b"\n"

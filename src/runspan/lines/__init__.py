@@ -10,9 +10,12 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from runspan.lines.errors import FormatError as FormatError
+from runspan.lines.unpacking import Unpacked
+
 MAX_LINE_BYTES = 16 * 2**20
 MAX_DOCUMENT_CHARS = 128 * 2**20
-_BANNER_LINES = 20
+_CHUNK_CHARS = 2**20
 
 Record = dict[str, Any]
 
@@ -24,10 +27,8 @@ _SURROGATE = re.compile(r"\\u[dD]")
 _ESCAPES = re.compile(r"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)
 _BINARY = re.compile(r"[\x00-\x08\x0e-\x1a\ufffd]")
 _NEXT_RECORD = re.compile(r"[\s\[\],]*")
-
-
-class FormatError(ValueError):
-    """Input that cannot be read at all. The text names the cause."""
+_INDENTED = re.compile(r"\s*(\[\s*\{|[\[{]\s*$|\{\s*\"[^\n]{0,200}[\[{]\s*$)")
+_UNFINISHED_WORD = re.compile(r"[\w.+\\-]{0,30}\s*")
 
 
 class Line(NamedTuple):
@@ -62,15 +63,19 @@ def why_unreadable(line: Line) -> str:
         return "it is over the 16 MiB limit"
     if not text.startswith(("{", "[")):
         is_binary = _BINARY.search(text[:200])
-        return "it is binary, as protobuf and gzip are" if is_binary else "it is not JSON"
+        return "it is binary, as protobuf is" if is_binary else "it is not JSON"
     try:
         json.loads(text)
     except json.JSONDecodeError as error:
-        is_at_end = error.pos > len(text) - len("false") or "Unterminated" in error.msg
-        return "the JSON is cut off" if is_at_end else f"the JSON is wrong ({error.msg})"
+        return "the JSON is cut off" if _is_cut(error) else f"the JSON is wrong ({error.msg})"
     except (ValueError, RecursionError):
         return "the JSON is nested too deeply, or has too long a number"
     return "it is not a JSON object"
+
+
+def _is_cut(error: json.JSONDecodeError) -> bool:
+    """Whether nothing is wrong but that the text ends."""
+    return "Unterminated" in error.msg or bool(_UNFINISHED_WORD.fullmatch(error.doc, error.pos))
 
 
 def line_of(number: int, text: str) -> Line:
@@ -81,7 +86,9 @@ def line_of(number: int, text: str) -> Line:
 
 
 def read(binary: io.BufferedReader, *, live: bool = False) -> Iterator[Line]:
-    """Each line as it arrives. Unless the input is `live`, it may also be indented JSON."""
+    """Each line as it arrives. Unless the input is `live`, it may also be indented JSON or gzip."""
+    if not live and binary.peek(2).startswith(b"\x1f\x8b"):
+        binary = io.BufferedReader(Unpacked(binary))
     encoding = json.detect_encoding(binary.peek(4)[:4])
     stream = io.TextIOWrapper(binary, encoding, errors="replace")
     number, may_be_indented = 0, not live
@@ -89,26 +96,44 @@ def read(binary: io.BufferedReader, *, live: bool = False) -> Iterator[Line]:
         number += 1
         if text.isspace():
             continue
-        if may_be_indented and (text.strip() in ("{", "[") or text.startswith('[{"')):
-            yield from _indented(text + stream.read(MAX_DOCUMENT_CHARS), number)
+        if may_be_indented and _INDENTED.match(text):
+            yield from _indented(stream, text, number)
             return
         line = line_of(number, text)
-        may_be_indented &= line.record is None and number < _BANNER_LINES
+        may_be_indented &= line.record is None
         while line.oversized and not text.endswith("\n") and (text := stream.readline(2**20)):
             line = line._replace(oversized=line.oversized + len(text.encode(errors="replace")))
         yield line
 
 
-def _indented(text: str, number: int) -> Iterator[Line]:
-    """Objects that span lines, one after another or in an array."""
-    if len(text) > MAX_DOCUMENT_CHARS:
-        raise FormatError("indented JSON is read up to 128 MiB; write one record per line")
-    text, end, counted = _mended(text), 0, 0
-    while (start := _NEXT_RECORD.match(text, end).end()) < len(text):  # type: ignore[union-attr]
-        number, counted = number + text.count("\n", counted, start), start
+def _indented(stream: io.TextIOWrapper, text: str, number: int) -> Iterator[Line]:
+    """Objects that span lines, one after another or in an array. It holds one at a time."""
+    end = 0
+    while True:
+        start = _NEXT_RECORD.match(text, end).end()  # type: ignore[union-attr]
+        number, wrong_at = number + text.count("\n", end, start), start
         try:
             record, end = _decode_prefix(text, start)
-        except (ValueError, RecursionError):
+        except (ValueError, RecursionError) as error:
+            is_syntax = isinstance(error, json.JSONDecodeError)
+            if is_syntax and _is_cut(error) and (more := _more(stream, len(text) - start)):  # type: ignore[arg-type]
+                text, end = text[start:] + more, 0
+                continue
+            if start == len(text):
+                return
+            wrong_at = getattr(error, "pos", start)
             following = text.find("\n{", start)  # The next record may be sound.
             record, end = None, len(text) if following < 0 else following
-        yield Line(number, record if isinstance(record, dict) else None, text[start:end])
+        said = text[start:end]
+        if record is not None and _SURROGATE.search(said):
+            record = json.loads(_mended(said))
+        line_number = number + text.count("\n", start, min(wrong_at, end))
+        yield Line(line_number, record if isinstance(record, dict) else None, said)
+        number += said.count("\n")
+
+
+def _more(stream: io.TextIOWrapper, held: int) -> str:
+    """What is held is parsed again, so each read multiplies it."""
+    if held > MAX_DOCUMENT_CHARS:
+        raise FormatError("one indented record is read up to 128 MiB; write one record per line")
+    return stream.read(max(_CHUNK_CHARS, min(3 * held, MAX_DOCUMENT_CHARS + 1 - held)))

@@ -1,0 +1,134 @@
+"""What it takes to read any back end whole: patience, pages and windows of time."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sized
+from datetime import datetime, timezone
+from itertools import count, islice
+from typing import Any, TypeVar
+
+import msgspec
+
+from runspan.export.addresses import public
+from runspan.export.http import Client
+from runspan.faults import logger
+from runspan.lines import Record
+from runspan.outbox.items import Refused, TimedOut, Unavailable
+
+T = TypeVar("T")
+Found = TypeVar("Found", bound=Sized)
+
+# A back end gives records, and says in words what it could not give.
+Fetched = Iterator[Record | str]
+
+EARLIEST_S = 1_577_836_800  # 2020, which is before any of these back ends took OpenTelemetry
+
+_TRIES = 4
+_TRIES_IF_ASKED_TO_WAIT = 20
+_FIRST_WAIT_S = 0.25
+_WAIT_WORTH_SAYING_S = 5
+_FIRST_WINDOW_S = 3600
+_TRACES_PER_WINDOW = (500, 5_000, 50_000)  # Only a window that cannot be halved asks for more.
+
+
+class SourceError(OSError):
+    """A back end could not be read. The message has its address."""
+
+
+class Api:
+    """A server's JSON API. A reply of 404 is an empty record, unless what is asked `must_exist`."""
+
+    def __init__(self, client: Client, url: str) -> None:
+        self.address = public(url)
+        self._client, self._url = client, url
+
+    def get(self, path: str, query: Record | None = None, *, must_exist: str = "") -> Record:
+        return self._ask("GET", path, must_exist, params=query)
+
+    def post(self, path: str, body: Record, *, must_exist: str = "") -> Record:
+        return self._ask("POST", path, must_exist, json=body)
+
+    def _ask(self, method: str, path: str, must_exist: str, **options: Any) -> Record:
+        try:
+            return msgspec.json.decode(self._patiently(method, path, options), type=dict)
+        except Refused as refusal:
+            if refusal.status != 404:
+                raise SourceError(f"{self.address} cannot be read: {refusal}") from None
+            if must_exist:
+                raise SourceError(f"{self.address} has no {must_exist}") from None
+            return {}
+        except Unavailable as error:
+            raise SourceError(f"{self.address} cannot be reached: {error}") from None
+        except msgspec.DecodeError:
+            raise SourceError(f"{self.address} did not answer {path} with a JSON object") from None
+
+    def _patiently(self, method: str, path: str, options: Record) -> bytes:
+        for tries in count(1):
+            try:
+                response = self._client.request(method, self._url + path, **options)
+                self._client.check(response)
+                break
+            except Unavailable as error:
+                asked_s = error.retry_after_s
+                most = _TRIES if asked_s is None else _TRIES_IF_ASKED_TO_WAIT
+                if tries >= (2 if isinstance(error, TimedOut) else most):
+                    raise
+                wait_s = max(_FIRST_WAIT_S, asked_s or _FIRST_WAIT_S * 2 ** min(tries - 1, _TRIES))
+                if wait_s >= _WAIT_WORTH_SAYING_S:
+                    logger.warning("%s asks for a wait of %.0f s", self.address, wait_s)
+                time.sleep(wait_s)
+        return response.content
+
+
+def pages(ask: Callable[[str | None], Record], *cursor_path: str) -> Iterator[Record]:
+    """`ask` takes the cursor, which each page has at `cursor_path` unless it is the last."""
+    seen = set[str]()
+    cursor: Any = None
+    while True:
+        cursor = page = ask(cursor)
+        yield page
+        for key in cursor_path:
+            cursor = (cursor or {}).get(key)
+        if not cursor:
+            return
+        if cursor in seen:
+            raise ValueError("its pages go round in a circle")
+        seen.add(cursor)
+
+
+def in_windows(
+    search: Callable[[int, int, int], Found], since_s: int, *, widest_s: int = 2**40
+) -> Iterator[Found | str]:
+    """For a search with no cursor. It takes a start, an end and a limit, and gives the traces."""
+    end_s, width_s = int(time.time()) + _FIRST_WINDOW_S // 2, _FIRST_WINDOW_S
+    while end_s > since_s:
+        start_s = max(end_s - width_s, since_s)
+        yield from _halving(search, start_s, end_s)
+        end_s, width_s = start_s, min(width_s * 2, widest_s)
+
+
+def _halving(
+    search: Callable[[int, int, int], Found], start_s: int, end_s: int
+) -> Iterator[Found | str]:
+    for limit in _TRACES_PER_WINDOW:
+        found = search(start_s, end_s, limit)
+        if len(found) < limit:
+            yield found
+            return
+        if end_s - start_s > 1:
+            middle_s = (start_s + end_s) // 2
+            yield from _halving(search, start_s, middle_s)
+            yield from _halving(search, middle_s, end_s)
+            return
+    yield found
+    yield f"the second at {moment(start_s)} has over {limit:,} traces, and some are missing"
+
+
+def batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    each = iter(items)
+    return iter(lambda: list(islice(each, size)), [])
+
+
+def moment(time_s: float) -> str:
+    return datetime.fromtimestamp(time_s, timezone.utc).isoformat()

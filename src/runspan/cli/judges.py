@@ -1,0 +1,50 @@
+"""Loads the judges that `--with` names."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import sys
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+
+import click
+
+from runspan.cli import messages
+from runspan.evaluators import AgentCore
+from runspan.evaluators.judging import Judge
+
+
+def load(named: str) -> Judge:
+    """One that cannot be loaded ends the command, with the cause."""
+    place, _, name = (
+        named.partition(":") if named.startswith("agentcore:") else named.rpartition(":")
+    )
+    if not (place and name):
+        raise click.UsageError(f"--with {named}: give FILE.py:FUNCTION, or agentcore:ID")
+    try:
+        if place == "agentcore":
+            return AgentCore(name)
+        judge: Judge = getattr(_module(place), name)
+    except (Exception, SystemExit) as error:
+        messages.fail(f"--with {named} cannot be loaded: {type(error).__name__}: {error}")
+    if isinstance(judge, type) or not callable(judge):
+        messages.fail(f"--with {named} is not a function of a run")
+    return judge
+
+
+@cache
+def _module(place: str) -> ModuleType:
+    """As with a script, a file can import those beside it."""
+    sys.path.insert(0, str(Path.cwd()))
+    if not place.endswith(".py"):
+        return importlib.import_module(place)
+    path = Path(place).expanduser().resolve()
+    sys.path.insert(0, str(path.parent))
+    name = f"{path.stem}_judges" if path.stem in sys.modules else path.stem
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec is not None and spec.loader is not None
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

@@ -1,0 +1,29 @@
+"""Applies a policy to a trace that has been read."""
+
+from __future__ import annotations
+
+from runspan.export.foreign import ForeignGate
+from runspan.faults import Reporter
+from runspan.privacy.policy import Privacy
+from runspan.privacy.sharing import SharedPolicy
+from runspan.traces.saved import SavedSpan, Witness, readable, saved
+from runspan.traces.trace import Trace
+
+
+class TraceGate:
+    """It is for the spans of one `witness`, which count as a tracer's once they have passed."""
+
+    def __init__(self, privacy: Privacy, witness: Witness) -> None:
+        self._gate = ForeignGate(SharedPolicy(privacy), Reporter(), from_a_file=True)
+        self._witness = witness
+
+    def admit(self, trace: Trace) -> Trace:
+        has_any = any(span.witness == self._witness for span in trace.spans.values())
+        return trace.through(self._span) if has_any else trace
+
+    def _span(self, span: SavedSpan) -> SavedSpan:
+        if span.witness != self._witness:
+            return span
+        if (admitted := self._gate.admit(readable(span))) is None:
+            raise ValueError(f"the privacy policy could not be applied to span {span.span_id}")
+        return saved(admitted)

@@ -1,0 +1,95 @@
+"""Takes an import as whole spans with their content, for readers on this machine."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from msgspec.structs import replace
+from opentelemetry.metrics import NoOpMeterProvider
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import ReadableSpan, SpanLimits, SpanProcessor, TracerProvider
+from opentelemetry.sdk.trace.sampling import ALWAYS_ON
+
+from runspan.export import id_generator
+from runspan.importers.recorders import ToTelemetry
+from runspan.otel import foreign
+from runspan.otel.logs import logs_module
+from runspan.privacy.policy import Privacy
+from runspan.privacy.sharing import SharedPolicy, share
+from runspan.telemetry import Telemetry
+from runspan.traces import store
+from runspan.traces.saved import SavedSpan, Witness, saved
+
+# Nothing leaves the machine, so this only takes out credentials.
+EVERYTHING = Privacy(
+    content=True,
+    tool_content=True,
+    failed_tool_content=True,
+    max_content_chars=2**20,
+    conversation_id="raw",
+)
+
+_SPANS_PER_PACK = 256
+_NO_LIMITS = ("attributes", "events", "links", "attribute_length", "span_attribute_length")
+
+
+class ToSpans(ToTelemetry):
+    """`privacy` is for coding agents' sessions. A trace holds only what its writer let out."""
+
+    def __init__(
+        self, keep: Callable[[list[store.Pack]], object], privacy: Privacy, *, prices: bool
+    ) -> None:
+        self._keep_packs, self._prices = keep, prices
+        self._ended: list[SavedSpan] = []
+        self._telemetries = (
+            self._telemetry("session", privacy),
+            self._telemetry("tracer", replace(EVERYTHING, pii=privacy.pii)),
+        )
+        super().__init__(self._telemetries[0], replays_on=self._telemetries[1], on_spans=self._keep)
+
+    def _telemetry(self, witness: Witness, privacy: Privacy) -> Telemetry:
+        """It takes nothing from the application's global providers, and gives nothing to them."""
+        provider = TracerProvider(
+            sampler=ALWAYS_ON,
+            resource=Resource({"service.name": "runspan"}),
+            shutdown_on_exit=False,
+            id_generator=id_generator(),
+            span_limits=SpanLimits(**{f"max_{name}": SpanLimits.UNSET for name in _NO_LIMITS}),
+        )
+        provider.add_span_processor(_OnEnd(lambda span: self._keep([saved(span, witness)])))
+        share(provider, SharedPolicy(None))
+        return Telemetry(
+            provider,
+            meter_provider=NoOpMeterProvider(),
+            logger_provider=logs_module("opentelemetry").NoOpLoggerProvider(),
+            privacy=privacy,
+            profile="default",
+            prices=self._prices,
+            threads=False,
+        )
+
+    def _keep(self, spans: Sequence[SavedSpan]) -> None:
+        self._ended += spans
+        if len(self._ended) >= _SPANS_PER_PACK:
+            self._pack()
+
+    def _pack(self) -> None:
+        self._keep_packs(store.packed(self._ended, lambda span: foreign.kind_of(span.attributes)))
+        self._ended.clear()
+
+    def finish(self) -> None:
+        super().finish()
+        for telemetry in self._telemetries:
+            telemetry.close()
+        self._pack()
+
+
+class _OnEnd(SpanProcessor):
+    def __init__(self, hear: Callable[[ReadableSpan], None]) -> None:
+        self._hear = hear
+
+    def on_end(self, span: ReadableSpan) -> None:
+        self._hear(span)
+
+    def force_flush(self, timeout_millis: int = 30_000) -> bool:
+        return True

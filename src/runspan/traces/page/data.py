@@ -1,0 +1,201 @@
+"""What the page's script is given. Each text is there once, and spans refer to it by number."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+import msgspec
+
+from runspan.otel.spans import SCORE_EVENT
+from runspan.texts import as_text
+from runspan.traces import accounts, conversation, rows, summary
+from runspan.traces.conversation import ANSWERED, ASKED, Line
+from runspan.traces.page import reasons
+from runspan.traces.rows import TROUBLE, Given, Row, Score
+from runspan.traces.run import Run
+from runspan.traces.saved import SavedSpan
+from runspan.traces.spans import thawed
+from runspan.traces.trace import Trace
+
+_QUESTION_CHARS = 300
+_WITH_CONTENT = ("chat", "dispatch", "workflow", "tool", "retrieval")
+_ALWAYS = ("name", "depth", "startMs", "durationMs", "outcome")
+
+
+@dataclass(frozen=True, kw_only=True)
+class View:
+    """The flags of `runspan show`. `filters` names those that leave something out."""
+
+    failed: bool = False
+    depth: int | None = None
+    content: bool = False
+    tool_content: bool = False
+    filters: Sequence[str] = ()
+
+
+def data_of(traces: Sequence[Trace], view: View) -> dict[str, Any]:
+    """The totals are of whole traces, whatever `view` leaves out of them."""
+    chosen = [(trace, rows.chosen(trace.rows, view.failed, view.depth)) for trace in traces]
+    if not any(shown for _, shown in chosen):
+        chosen = [(trace, rows.chosen(trace.rows, False, view.depth)) for trace in traces]
+    writer = _Writer(view, Scales(traces))
+    listed = [writer.trace(trace, shown) for trace, shown in chosen if shown]
+    return {
+        "traces": listed,
+        "texts": list(map(indented, writer.texts)),
+        "summary": msgspec.structs.replace(summary.of(traces), runs=[]),
+        "runs": sum(trace.top is not None for trace in traces),
+        "filters": view.filters,
+    }
+
+
+def indented(text: str) -> str:
+    """JSON is indented, with its numbers as they were written."""
+    try:
+        return msgspec.json.format(text, indent=2) if text.startswith(("{", "[")) else text
+    except (ValueError, RecursionError):
+        return text
+
+
+class Scales:
+    """Where a score lies, from 0 to 1, among those of its name."""
+
+    def __init__(self, traces: Iterable[Trace]) -> None:
+        self._ranges: dict[str, tuple[float, float]] = {}
+        for score in (g.score for trace in traces for row in trace.rows for g in row.scores):
+            if (number := score.number) is not None:
+                low, high = self._ranges.get(score.name, (number, number))
+                self._ranges[score.name] = min(low, number), max(high, number)
+
+    def level(self, score: Score) -> float | None:
+        """A threshold decides if there is one. Scores between 0 and 1 are their own level."""
+        if (number := score.number) is None:
+            return None
+        if score.threshold is not None:
+            return float(number >= score.threshold)
+        low, high = self._ranges[score.name]
+        if low >= 0 and high <= 1:
+            return number
+        return (number - low) / (high - low) if high > low else None
+
+
+class _Writer:
+    def __init__(self, view: View, scales: Scales) -> None:
+        self.texts: dict[str, int] = {"": 0}
+        self._view, self._scales = view, scales
+
+    def _text(self, text: str | None) -> int:
+        return self.texts.setdefault(text or "", len(self.texts))
+
+    def _pairs(self, pairs: Iterable[tuple[str, str] | Line]) -> list[int]:
+        flat = ((p.speaker, p.text) if isinstance(p, Line) else p for p in pairs)
+        return [self._text(text) for pair in flat for text in pair]
+
+    def _facts(self, attributes: Mapping[str, Any], hidden: Container[str] = ()) -> list[int]:
+        return self._pairs(
+            (k, as_text(thawed(v))) for k, v in attributes.items() if k not in hidden
+        )
+
+    def _labels(self, labels: Mapping[str, Any]) -> list[int]:
+        return [self._text(f"{name}={as_text(thawed(value))}") for name, value in labels.items()]
+
+    def trace(self, trace: Trace, shown: list[Row]) -> dict[str, Any]:
+        top, run = trace.top or trace.rows[0], Run(trace) if trace.top else None
+        said = {
+            row: [conversation.lines(trace.spans[row.span_id], side) for side in (ASKED, ANSWERED)]
+            for row in trace.rows
+        }
+        with_content = {row.tool is not None for row, sides in said.items() if any(sides)}
+        asking = (row for row in shown if any(line.speaker == "user" for line in said[row][0]))
+        opens_on = top if any(said[top]) and top in shown else next(asking, top)
+        heading = summary.heading(trace.rows)
+        return {
+            "id": trace.id,
+            "isRun": run is not None,
+            "name": self._text(top.name),
+            "question": self._text(((run is not None and run.question) or "")[:_QUESTION_CHARS]),
+            "outcome": self._text(top.outcome),
+            "failures": sum(
+                r.outcome in TROUBLE and not r.repeats for r in trace.rows if r is not top
+            ),
+            "scores": self._means(trace),
+            "cost": trace.usage.cost,
+            "partialCost": any(gap.cost for gap in trace.gaps),
+            "estimatedCost": accounts.has_estimates(trace.rows),
+            "startMs": top.start_ns / 1e6,
+            "durationMs": top.duration_ns / 1e6,
+            "estimated": top.estimated,
+            "labels": [] if run is None else self._labels(run.labels),
+            "about": [self._text(each) for each in (*heading.models, heading.session) if each],
+            "opensOn": shown.index(opens_on) if opens_on in shown else 0,
+            "spans": [
+                self._span(row, trace.spans[row.span_id], said[row], with_content) for row in shown
+            ],
+        }
+
+    def _means(self, trace: Trace) -> list[dict[str, Any]]:
+        """One for each name, from wherever in the trace its scores are."""
+        by_name: dict[str, list[Score]] = {}
+        for score in (given.score for row in trace.rows for given in row.scores):
+            by_name.setdefault(score.name, []).append(score)
+        means = []
+        for name, scores in sorted(by_name.items()):
+            values = [score.value for score in scores if score.value is not None]
+            labels = dict.fromkeys(score.label or "" for score in scores)
+            said = f"{fmean(values):.3g}" if values else "/".join(labels)
+            levels = [level for level in map(self._scales.level, scores) if level is not None]
+            text = f"{name} {said}" + f" ({len(scores)} scores)" * (len(scores) > 1)
+            means.append({"text": self._text(text), "level": fmean(levels) if levels else None})
+        return means
+
+    def _score(self, given: Given) -> dict[str, Any]:
+        score = given.score
+        origin = (score.by and f"by {score.by}", "given later" * given.is_late)
+        return {
+            "text": self._text(score.words),
+            "level": self._scales.level(score),
+            "origin": self._text(", ".join(filter(None, origin))),
+            "explanation": self._text(score.explanation),
+        }
+
+    def _span(
+        self, row: Row, span: SavedSpan, said: list[list[Line]], with_content: set[bool]
+    ) -> dict[str, Any]:
+        is_tool = row.tool is not None
+        absences = reasons.what_was_left_out(span)
+        if not (absences or any(said)) and row.kind in _WITH_CONTENT:
+            is_asked_for = self._view.tool_content if is_tool else self._view.content
+            known = {"is_asked_for": is_asked_for, "others_have_it": is_tool in with_content}
+            absences = [reasons.why_no_content(row, span, **known)]
+        fields = {
+            "name": self._text(row.name),
+            "kind": row.kind,
+            "id": row.span_id,
+            "depth": row.depth,
+            "startMs": row.start_ns / 1e6,
+            "durationMs": row.duration_ns / 1e6,
+            "estimated": row.estimated,
+            "outcome": self._text(row.outcome),
+            "reason": self._text(reasons.why_it_ended_so(row, span)),
+            "usage": row.usage,
+            "partialTokens": not row.usage_complete,
+            "partialCost": not row.cost_complete,
+            "estimatedCost": row.cost_estimated,
+            "labels": self._labels(row.labels or {}),
+            "scores": list(map(self._score, row.scores)),
+            "asked": self._pairs(said[0]),
+            "answered": self._pairs(said[1]),
+            "absences": list(map(self._text, absences)),
+            "events": [
+                [self._text(event.name), *self._facts(event.attributes)]
+                for event in span.events
+                if event.name != SCORE_EVENT
+            ],
+            "attributes": self._facts(
+                span.attributes, conversation.SHOWN_KEYS if any(said) else ()
+            ),
+        }
+        return {name: value for name, value in fields.items() if value or name in _ALWAYS}

@@ -1,0 +1,207 @@
+"""One trace's GenAI work, as judges and their users see it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta, timezone
+from functools import cached_property
+from operator import attrgetter
+from typing import Any, overload
+
+from opentelemetry.sdk.trace import ReadableSpan
+
+from runspan.engine.addresses import Address
+from runspan.events import Usage
+from runspan.otel import foreign
+from runspan.otel import names as n
+from runspan.privacy.gate import HASH
+from runspan.scopes.ref import Ref, ref_at
+from runspan.traces import conversation, rows
+from runspan.traces.conversation import ANSWERED, ASKED
+from runspan.traces.rows import LATE_SCORE, Row, Score
+from runspan.traces.spans import thawed
+from runspan.traces.trace import Trace
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
+_CONVERSING = ("workflow", "dispatch", "chat")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToolCall:
+    """`arguments` and `result` are None if they were not recorded."""
+
+    name: str
+    call_id: str | None
+    arguments: Any
+    result: Any
+    outcome: str
+    ref: Ref
+
+
+class Run(Sequence[ReadableSpan]):
+    """One trace's GenAI work, whichever library recorded it. `evaluators.runs` gives these.
+
+    Its *top* is the outermost span of that work. It is also a sequence of the trace's spans, in
+    the order of their ends and without those of scores.
+    """
+
+    def __init__(self, trace: Trace) -> None:
+        assert trace.top is not None
+        self._trace, self._top = trace, trace.top
+
+    @property
+    def trace_id(self) -> str:
+        """The trace's id, in hex."""
+        return self._trace.id
+
+    @property
+    def name(self) -> str:
+        """The top span's name."""
+        return self._top.name
+
+    @property
+    def started(self) -> datetime:
+        """When the top began, in UTC."""
+        return _EPOCH + timedelta(microseconds=self._top.start_ns // 1000)
+
+    @property
+    def duration_s(self) -> float:
+        """How long the top took."""
+        return self._top.duration_ns / 1e9
+
+    @property
+    def outcome(self) -> str:
+        """How the top ended, such as "done" or "failed"."""
+        return self._top.outcome
+
+    @cached_property
+    def ref(self) -> Ref:
+        """The top, as the `target` of a score."""
+        return ref_at(address_of(self._trace, self._top))
+
+    @property
+    def session(self) -> str | None:
+        """The session's id as it was recorded, which is a hash by default."""
+        return self._top.session or self._trace.only("session")
+
+    @property
+    def principal(self) -> str | None:
+        """Whom the run was for."""
+        return self._top.principal or self._trace.only("principal")
+
+    @property
+    def tenant(self) -> str | None:
+        """The customer whom the principal belongs to."""
+        return self._top.tenant or self._trace.only("tenant")
+
+    @cached_property
+    def labels(self) -> dict[str, Any]:
+        """The top's labels, or what the user gave another tracer as metadata."""
+        labels = self._top.labels or {}
+        if self._top.foreign:
+            attributes = self._trace.spans[self._top.span_id].attributes
+            bare = foreign.is_claude_code(attributes)
+            labels = foreign.metadata_in(attributes) | ({} if bare else rows.labels_in(attributes))
+        return {key: thawed(value) for key, value in labels.items()}
+
+    @cached_property
+    def question(self) -> str | None:
+        """What the top was asked, or else the first agent or model beneath it."""
+        speakers = sorted(self._speakers(self._top), key=attrgetter("start_ns", "depth"))
+        return self._said(speakers, ASKED)
+
+    @cached_property
+    def answer(self) -> str | None:
+        """What the top answered or, if it ended well, the last agent or model beneath it."""
+        last = self._trace.tops[-1]
+        own, *beneath = [last, *(row for row in self._speakers(last) if row is not last)]
+        beneath.sort(key=lambda row: (-row.end_ns, row.depth))
+        return self._said([own, *beneath] if last.outcome == "done" else [own], ANSWERED)
+
+    def _speakers(self, top: Row) -> Iterator[Row]:
+        """`top` and the rows beneath it that converse, apart from what a tool delegated."""
+        yield top
+        every, delegated_below = self._trace.rows, None
+        for row in every[every.index(top) + 1 :]:
+            if row.depth <= top.depth:
+                return
+            if delegated_below is None or row.depth <= delegated_below:
+                delegated_below = row.depth if row.tool is not None else None
+                if row.kind in _CONVERSING:
+                    yield row
+
+    def _said(self, speakers: list[Row], side: conversation.Side) -> str | None:
+        spans = (self._trace.spans[row.span_id] for row in speakers if row.tool is None)
+        texts = (conversation.last_text(span, side) for span in spans)
+        return next((text for text in texts if text is not None), None)
+
+    @cached_property
+    def tool_calls(self) -> list[ToolCall]:
+        """Every tool call, also of sub-agents, in order of start."""
+        calls = [row for row in self._trace.rows if row.is_tool_call]
+        return [
+            ToolCall(
+                name=row.tool or row.name,
+                call_id=row.call_id,
+                arguments=conversation.tool_value(self._trace.spans[row.span_id], ASKED),
+                result=conversation.tool_value(self._trace.spans[row.span_id], ANSWERED),
+                outcome=row.outcome,
+                ref=ref_at(address_of(self._trace, row)),
+            )
+            for row in sorted(calls, key=attrgetter("start_ns"))
+        ]
+
+    @property
+    def usage(self) -> Usage:
+        """The tokens, each counted once, and the cost."""
+        return self._trace.usage
+
+    @property
+    def usage_complete(self) -> bool:
+        """False if `usage` lacks the tokens of some call."""
+        return not any(gap.tokens for gap in self._trace.gaps)
+
+    @property
+    def cost_complete(self) -> bool:
+        """False if `usage` lacks the cost of some call."""
+        return not any(gap.cost for gap in self._trace.gaps)
+
+    @cached_property
+    def scores(self) -> list[Score]:
+        """The scores on all of its spans, without those that were replaced."""
+        return [given.score for row in self._trace.rows for given in row.scores]
+
+    @cached_property
+    def _spans(self) -> list[ReadableSpan]:
+        kept = self._trace.spans.values()
+        work = [span for span in kept if span.attributes.get(n.RUNSPAN_SCOPE) != LATE_SCORE]
+        return [
+            self._trace.readable(each.span_id) for each in sorted(work, key=attrgetter("end_ns"))
+        ]
+
+    def __len__(self) -> int:
+        return len(self._spans)
+
+    @overload
+    def __getitem__(self, index: int) -> ReadableSpan: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[ReadableSpan]: ...
+    def __getitem__(self, index: int | slice) -> ReadableSpan | Sequence[ReadableSpan]:
+        return self._spans[index]
+
+    def __repr__(self) -> str:
+        return f"<Run {self.trace_id} {self.name!r} {self.outcome}>"
+
+
+def address_of(trace: Trace, row: Row) -> Address:
+    top = trace.top or trace.rows[0]
+    session = row.session or top.session or ""
+    return Address(
+        trace_id=trace.id,
+        span_id=row.span_id,
+        run_id=top.run_id or trace.id,
+        scope=None if row.foreign else row.kind,
+        root_id=None if row is top else top.span_id,
+        session_hash=session if HASH.fullmatch(session) else None,
+    )

@@ -1,0 +1,120 @@
+"""The one table of what each writer calls the fields of a span, a score and their wrappers.
+
+It covers OTLP, the SDKs' console exporters, Jaeger, Zipkin, CloudWatch, Phoenix, MLflow and
+Langfuse. The names are separated by spaces, the best comes first, and a dot goes into an object.
+"""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import Any
+
+from runspan.lines import Record
+
+_NAMES = {
+    # Of a span, and some also of an event or a link
+    "trace_id": "traceId trace_id traceID context.trace_id spanContext.traceId subject.traceId",
+    "span_id": "spanId span_id spanID context.span_id spanContext.spanId id",
+    "parent_id": "parentSpanId parent_span_id parent_id parentId parentObservationId "
+    "parent_observation_id parent.span_id parentSpanContext.spanId",
+    "name": "name operationName assessment_name",
+    "start": "startTimeUnixNano start_time_unix_nano start_time_ns start_time startTime timestamp",
+    "end": "endTimeUnixNano end_time_unix_nano end_time_ns end_time endTime",
+    "time": "timeUnixNano time_unix_nano last_update_time updated_at updatedAt timestamp time",
+    "duration_ns": "durationNano",
+    "duration_us": "duration",
+    "kind": "kind",
+    "flags": "flags",
+    "status": "status.code status.status_code status_code level status",
+    "message": "status.message status.description status_message statusMessage",
+    "attributes": "attributes metadata.attributes tags fields",
+    "events": "events logs",
+    "links": "links references",
+    "dropped_attributes": "droppedAttributesCount dropped_attributes_count",
+    "dropped_events": "droppedEventsCount dropped_events_count",
+    "dropped_links": "droppedLinksCount dropped_links_count",
+    "openinference_kind": "span_kind",
+    # Of a span, or of a wrapper for all the spans in it
+    "resource": "resource.attributes metadata.resourceAttributes process.tags resource",
+    "service": "process.serviceName localEndpoint.serviceName",
+    "scope": "scope instrumentationScope instrumentation_scope instrumentationLibrary "
+    "metadata.scope",
+    "schema_url": "schemaUrl schema_url",
+    "session": "sessionId session_id trace.sessionId info.trace_metadata.mlflow.trace.session",
+    "user": "userId user_id trace.userId info.trace_metadata.mlflow.trace.user",
+    # Of one of Langfuse's observations, each under the name of the attribute that it stands for
+    "langfuse.observation.type": "type",
+    "langfuse.observation.model.name": "model providedModelName",
+    "langfuse.observation.input": "input",
+    "langfuse.observation.output": "output",
+    "langfuse.observation.usage_details": "usageDetails usage_details usage",
+    "langfuse.observation.cost_details.total": "costDetails.total totalCost calculatedTotalCost",
+    # Of a score
+    "judged": "span_id observationId subject.id",
+    "value": "feedback.value result.score value",
+    "label": "result.label metadata.label stringValue",
+    "explanation": "rationale result.explanation comment",
+    "by": "metadata.by source.source_id user_id authorUserId identifier",
+    "judge": "metadata.judge",
+}
+OF_AN_OBSERVATION = tuple(field for field in _NAMES if field.startswith("langfuse."))
+
+_SCORE_MARKS = frozenset(("assessment_name", "annotator_kind", "dataType"))
+_OBSERVATION_MARKS = frozenset(("parentObservationId", "parent_observation_id", "level"))
+
+
+@lru_cache(maxsize=1024)
+def _layout(keys: tuple[str, ...]) -> dict[str, list[str]]:
+    """For each field, those of its names that a record with these keys may have."""
+    possible = {
+        field: [name for name in names.split() if name in keys or name.partition(".")[0] in keys]
+        for field, names in _NAMES.items()
+    }
+    return {field: names for field, names in possible.items() if names}
+
+
+def _at(record: Any, path: str) -> Any:
+    while type(record) is dict and path:
+        if path in record:
+            return record[path]
+        key, _, path = path.partition(".")
+        record = record.get(key)
+    return None
+
+
+class Fields:
+    """A record, read by the table. `name` is what it calls the field that was asked for last."""
+
+    __slots__ = ("layout", "name", "record")
+
+    def __init__(self, record: Record) -> None:
+        self.record = record
+        self.layout = _layout(tuple(record.keys()))
+        self.name = ""
+
+    def get(self, field: str) -> Any:
+        record = self.record
+        for self.name in self.layout.get(field, ()):  # noqa: B020
+            value = record[self.name] if self.name in record else _at(record, self.name)
+            if value is not None:
+                return value
+        self.name = _NAMES[field].partition(" ")[0]
+        return None
+
+    @property
+    def is_score(self) -> bool:
+        return not _SCORE_MARKS.isdisjoint(self.record)
+
+    @property
+    def is_observation(self) -> bool:
+        return "type" in self.record and not _OBSERVATION_MARKS.isdisjoint(self.record)
+
+    def _has_ids(self) -> bool:
+        return "trace_id" in self.layout and bool(self.get("trace_id") and self.get("span_id"))
+
+    def is_span(self) -> bool:
+        is_named = "name" in self.layout or self.is_observation
+        return is_named and "start" in self.layout and self._has_ids()
+
+    def is_log(self) -> bool:
+        return "body" in self.record and self._has_ids()
