@@ -6,6 +6,7 @@ from benchmarks import (
     frameworks,
     instructions,
     integrations,
+    judging,
     processes,
     real_run,
     redaction,
@@ -24,6 +25,7 @@ MODULES = (
     content,
     redaction,
     processes,
+    judging,
 )
 ROWS = {row.__name__: row for module in MODULES for row in module.ROWS}
 

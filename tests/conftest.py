@@ -23,7 +23,7 @@ SETTINGS = (
     "TRACEPARENT",
 )
 
-pytest_plugins = ["support.programs", "support.replies", "support.services"]
+pytest_plugins = ["support.files", "support.programs", "support.replies", "support.services"]
 pytest.register_assert_rewrite("support.imports", "support.refund_run")
 
 settings.register_profile(

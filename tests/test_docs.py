@@ -19,7 +19,7 @@ from runspan.integrations.registry import BUILT_IN
 from runspan.testing import check_trace
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-BLOCK = re.compile(r"^```(python|console|yaml)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(r"^```(python|console|yaml|text)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 NEEDS = {
     "scores.md": ["boto3"],
     "xray.md": ["boto3"],
@@ -28,6 +28,7 @@ NEEDS = {
     "cost.md": ["genai_prices"],
 }
 LIBRARIES = ROOT / "docs" / "frameworks.md"
+RECIPES = ROOT / "docs" / "other-evaluators.md"  # Each is tested where its tool is.
 # What each library's example imports.
 MODULES = {
     "openai_agents": "agents",
@@ -93,7 +94,11 @@ def test_manual_names_every_public_name():
 
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if page != LIBRARIES and BLOCK.search(page.read_text("utf-8"))],
+    [
+        page
+        for page in PAGES
+        if page not in (LIBRARIES, RECIPES) and BLOCK.search(page.read_text("utf-8"))
+    ],
     ids=lambda page: page.relative_to(ROOT).as_posix(),
 )
 def test_examples_run_and_report_no_fault(page, loopback, tmp_path, monkeypatch, caplog):
@@ -101,17 +106,24 @@ def test_examples_run_and_report_no_fault(page, loopback, tmp_path, monkeypatch,
         pytest.importorskip(module)
     monkeypatch.chdir(tmp_path)
     shutil.copy(FIXTURES / "agents" / "claude-transcript.jsonl", "session.jsonl")
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
     names = {}
     if page.name == "integrations.md":
         install_package(page, names, tmp_path, monkeypatch)
     for language, text in BLOCK.findall(page.read_text(encoding="utf-8")):
-        if language == "python":
+        if text.startswith("# examples/"):
+            path, _, excerpt = text.removeprefix("# ").partition("\n")
+            assert excerpt in (ROOT / path).read_text(encoding="utf-8")
+        elif language == "python":
             exec(compile(text, page.name, "exec"), names)
         elif language == "yaml":
             (tmp_path / text.split()[1]).write_text(text)
         for line in text.splitlines() if language == "console" else ():
-            done = python("-m", *shlex.split(line)[1:])
-            assert done.returncode == 0, done.stdout + done.stderr
+            program, *arguments = shlex.split(line, comments=True)[1:]
+            done = python(*["-m", program] * (program != "python"), *arguments)
+            assert done.returncode == line.endswith("# exits with 1"), done.stdout + done.stderr
+        if language == "text" and text.startswith("Worse"):
+            assert done.stdout.startswith(text)
     if "tel" in names:
         names["tel"].close()
     assert [record.message for record in caplog.records if record.name == "runspan"] == []

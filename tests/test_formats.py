@@ -12,14 +12,28 @@ from support.traced import shape
 
 from runspan import config
 from runspan.sinks import AuditLog, verify
+from runspan.traces.spans import changed
 
 FORMATS = FIXTURES / "formats"
+
+
+def as_written_today(span):
+    """Since 0.3.0 tool values are in the conventions' attributes, and a late score has a user."""
+    attributes = dict(span.attributes)
+    for field, wrapper in (("arguments", "input"), ("result", "result")):
+        if (text := attributes.pop(f"runspan.tool.{field}.content", None)) is not None:
+            is_text = attributes[f"runspan.tool.{field}.type"] == "string"
+            wrapped = {wrapper: text if is_text else json.loads(text)}
+            attributes[f"gen_ai.tool.call.{field}"] = json.dumps(wrapped, separators=(",", ":"))
+    if span.name == "runspan.evaluation" and span.parent:
+        attributes |= {"runspan.principal.id": "ann", "runspan.tenant.id": "acme"}
+    return changed(span, attributes=attributes)
 
 
 @pytest.mark.parametrize("name", ["trace-1.jsonl", "recording-1.json"])
 def test_file_replays_as_the_spans_of_its_run(tmp_path, name):
     replayed = imported(tmp_path, FORMATS / name, "--content", "--tool-content")
-    assert shape(replayed) == shape(spans_of(FORMATS / "spans.otlp.json"))
+    assert shape(replayed) == shape(map(as_written_today, spans_of(FORMATS / "spans.otlp.json")))
 
 
 def test_audit_log_verifies_as_a_file_and_a_bundle_and_is_continued(tel, tmp_path):

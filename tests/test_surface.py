@@ -2,11 +2,13 @@
 
 import importlib
 import inspect
+from functools import cached_property
 
 from support.needs import ROOT
 
 import runspan
 from runspan.cli import main
+from runspan.evaluators import Run
 from runspan.integrations import Host, Instrumentation, ModelCall
 from runspan.otel import names
 from runspan.scopes import options, results
@@ -25,7 +27,7 @@ MODULES = [
     "testing",
     "wire",
 ]
-BUILT_BY_US = (runspan.Scope, Host, Instrumentation, ModelCall)
+BUILT_BY_US = (runspan.Scope, Host, Instrumentation, ModelCall, Run)
 
 
 def parameters(function):
@@ -52,7 +54,7 @@ def described(name, found):
     owners = [base for base in getattr(found, "__mro__", ()) if "runspan" in base.__module__]
     for member in sorted({m for base in owners for m in vars(base)} - {"after_fork"}):
         value = inspect.getattr_static(found, member)
-        if member[0] != "_" and isinstance(value, property):
+        if member[0] != "_" and isinstance(value, property | cached_property):
             yield f"{name}.{member}"
         elif member[0] != "_" and inspect.isroutine(value):
             yield f"{name}.{member}{parameters(getattr(found, member))}"

@@ -30,6 +30,7 @@ from runspan.engine.scores import Judged, Scores, Unparented, judged_scope
 from runspan.engine.threads import follow_threads, stop_following_threads
 from runspan.events import Envelope, Event, Score
 from runspan.events.payload import Tier
+from runspan.events.place import Place
 from runspan.events.stream import Note
 from runspan.faults import Reporter
 from runspan.otel.logs import Logs
@@ -178,7 +179,7 @@ class Telemetry(ScopeCalls):
             labels=MetricLabels(metric_labels, report),
             report=report,
         )
-        spans = Spans(is_open=self._is_open, send=self._providers.send_spans)
+        spans = Spans(is_open=self._is_open, root_of=self._root_of, send=self._providers.send_spans)
         self._hub = Hub(tier, report, metrics, spans)
         notes = Notes(
             report=report,
@@ -265,6 +266,10 @@ class Telemetry(ScopeCalls):
 
     def _is_open(self, span_id: str) -> bool:
         return span_id in self._engine.open_nodes
+
+    def _root_of(self, run_id: str) -> Place | None:
+        run = self._engine.runs.get(run_id)
+        return run.root if run else None
 
     def _judged(self, target: Scope | Ref | str) -> Judged | Unparented:
         if isinstance(target, Scope):

@@ -1,7 +1,6 @@
 """Scores in a real Phoenix and a real MLflow, read back through their own APIs."""
 
 import pytest
-from support.backend_servers import SERVERS, started
 from support.cli import runspan as command_line
 from support.needs import FIXTURES, python
 from support.receivers import eventually
@@ -16,12 +15,6 @@ import sys, runspan
 with runspan.connect(sys.argv[1], endpoint=sys.argv[2], service_name="shop") as tel:
     tel.score("helpful", label="yes", evaluator="human", target=sys.argv[3])
 """
-
-
-@pytest.fixture(scope="module", params=SERVERS)
-def backend(request, tmp_path_factory):
-    with started(request.param, tmp_path_factory.mktemp(request.param)) as server:
-        yield request.param, server
 
 
 def test_scores_from_during_after_and_elsewhere_arrive_once_each(backend):

@@ -7,6 +7,8 @@ import pytest
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+from support.cli import runspan
+from support.needs import FIXTURES
 
 from runspan import evaluators
 
@@ -105,3 +107,23 @@ def test_retries_of_the_users_own_aws_client_are_not_multiplied(aws, recorded):
     with pytest.raises(Exception, match="InternalServer"):
         evaluators.AgentCore("judge-0123456789", level="session", client=client)(spans)
     assert 2 <= len(service.requests) <= 3
+
+
+@pytest.mark.parametrize("flags", [[], ["--content"]])
+def test_as_a_judge_it_gets_a_sessions_words_only_on_request(aws, tmp_path, monkeypatch, flags):
+    def per_trace(spans, target):
+        return [{"value": 0.5, "context": {"spanContext": {"traceId": target["traceIds"][0]}}}]
+
+    service = aws(agentcore("TRACE", per_trace))
+    monkeypatch.setenv("AWS_DEFAULT_REGION", "us-east-1")
+    session, out = tmp_path / "session.jsonl", tmp_path / "scores.json"
+    recorded = (FIXTURES / "agents" / "claude-transcript.jsonl").read_text()
+    session.write_text(recorded.replace('"content":"', '"content":"canary ', 1))
+    judged = "--with", "agentcore:judge-0123456789", "--otlp-json", out
+    for _ in range(2):
+        done = runspan("evaluate", session, *judged, *flags)
+        assert done.exit_code == 0, done.stderr
+    (sent,) = [request.body for request in service.requests if request.body]
+    assert (b"canary" in sent) == bool(flags)
+    (run,) = evaluators.runs([session, out])
+    assert [(score.name, score.value) for score in run.scores] == [("judge", 0.5)]

@@ -6,10 +6,10 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from support.cli import imported, runspan
-from support.needs import program, shared
-from support.receivers import eventually, free_port
+from support.needs import shared
+from support.receivers import eventually
 from support.scripted import support_run
-from support.servers import OtelTui, running
+from support.servers import OtelTui, jaeger
 
 from runspan import Telemetry
 from runspan.traces import tree
@@ -42,26 +42,15 @@ def test_imported_run_arrives_whole_at_the_collectors_receiver(tui, tmp_path, mo
 
 def test_run_is_read_back_from_jaeger():
     zipkin = pytest.importorskip("opentelemetry.exporter.zipkin.json")
-    listeners = ["admin.http", "collector.grpc-server", "collector.http-server", "collector.zipkin"]
-    listeners += ["http-server", "query.grpc-server", "query.http-server"]
-    ports = {f"--{name}.host-port": free_port() for name in listeners}
-    for name in ("jaeger-binary", "jaeger-compact", "zipkin-compact"):
-        ports[f"--processor.{name}.server-host-port"] = free_port()
-    intake, query = (
-        ports[f"--{name}.host-port"] for name in ("collector.zipkin", "query.http-server")
-    )
-    command = [program("jaeger-all-in-one"), *(f"{k}=127.0.0.1:{v}" for k, v in ports.items())]
-    with running(command, query, env={"JAEGER_DISABLED": "true"}):
+    with jaeger() as (intake, query):
         provider = TracerProvider(resource=Resource({"service.name": "shop"}))
-        exporter = zipkin.ZipkinExporter(endpoint=f"http://127.0.0.1:{intake}/api/v2/spans")
+        exporter = zipkin.ZipkinExporter(endpoint=intake)
         provider.add_span_processor(SimpleSpanProcessor(exporter))
         with Telemetry(provider) as tel:
             support_run(tel)
 
         def whole():
-            with urllib.request.urlopen(
-                f"http://127.0.0.1:{query}/api/traces?service=shop"
-            ) as reply:
+            with urllib.request.urlopen(f"{query}/api/traces?service=shop") as reply:
                 traces = json.load(reply)["data"]
             return traces and len(traces[0]["spans"]) == 9 and traces[0]["spans"]
 

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from runspan import Privacy
@@ -95,18 +97,18 @@ def test_code_runners_arguments_never_leave(cap, tel):
 
 
 @pytest.mark.parametrize(
-    ("value", "text", "kind"),
+    ("value", "kind"),
     [
-        ("123", "123", "string"),
-        (123, "123", "number"),
-        ([1], "[1]", "array"),
-        (None, "null", "null"),
+        ("123", "string"),
+        (123, "number"),
+        ([1], "array"),
+        (None, "null"),
     ],
 )
-def test_what_is_not_an_object_keeps_its_type(cap, tel, value, text, kind):
+def test_what_is_not_an_object_keeps_its_type(cap, tel, value, kind):
     tel.tool("t").start().end(output=value)
     assert content_of(cap) == {
-        "runspan.tool.result.content": text,
+        "gen_ai.tool.call.result": json.dumps({"result": value}, separators=(",", ":")),
         "runspan.tool.result.type": kind,
     }
 
@@ -125,7 +127,7 @@ def test_value_over_the_limit_is_left_out_with_its_size(cap, tel, size):
 
 def test_value_at_the_limit_is_whole(cap, tel):
     tel.tool("t").start().end(output="x" * 65_536)
-    assert cap.attributes(SPAN)["runspan.tool.result.content"] == "x" * 65_536
+    assert cap.json(SPAN, "gen_ai.tool.call.result") == {"result": "x" * 65_536}
 
 
 def test_unserialisable_value_is_reported_once_per_tool_and_never_printed(cap, tel):

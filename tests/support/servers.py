@@ -21,6 +21,22 @@ def running(command, port=None, **options):
             process.terminate()
 
 
+@contextmanager
+def jaeger():
+    """Gives its addresses for Zipkin's spans and for queries. This build takes no OTLP."""
+    listeners = ["admin.http", "collector.grpc-server", "collector.http-server", "collector.zipkin"]
+    listeners += ["http-server", "query.grpc-server", "query.http-server"]
+    ports = {f"--{name}.host-port": free_port() for name in listeners}
+    for name in ("jaeger-binary", "jaeger-compact", "zipkin-compact"):
+        ports[f"--processor.{name}.server-host-port"] = free_port()
+    intake, query = (
+        ports[f"--{name}.host-port"] for name in ("collector.zipkin", "query.http-server")
+    )
+    command = [program("jaeger-all-in-one"), *(f"{k}=127.0.0.1:{v}" for k, v in ports.items())]
+    with running(command, query, env={"JAEGER_DISABLED": "true"}):
+        yield f"http://127.0.0.1:{intake}/api/v2/spans", f"http://127.0.0.1:{query}"
+
+
 class OtelTui:
     """The Go collector's OTLP receiver, inside a terminal program whose screen we read."""
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Iterable, Iterator, Sized
 from datetime import datetime, timezone
 from itertools import count, islice
+from time import sleep, time
 from typing import Any, TypeVar
 
 import msgspec
@@ -44,20 +44,24 @@ class Api:
         self._client, self._url = client, url
 
     def get(self, path: str, query: Record | None = None, *, must_exist: str = "") -> Record:
+        return next(iter(self.get_chunks(path, query, must_exist=must_exist)), {})
+
+    def get_chunks(self, path: str, query: Record | None, *, must_exist: str = "") -> list[Record]:
+        """For an answer that may be several objects, one after another."""
         return self._ask("GET", path, must_exist, params=query)
 
     def post(self, path: str, body: Record, *, must_exist: str = "") -> Record:
-        return self._ask("POST", path, must_exist, json=body)
+        return next(iter(self._ask("POST", path, must_exist, json=body)), {})
 
-    def _ask(self, method: str, path: str, must_exist: str, **options: Any) -> Record:
+    def _ask(self, method: str, path: str, must_exist: str, **options: Any) -> list[Record]:
         try:
-            return msgspec.json.decode(self._patiently(method, path, options), type=dict)
+            return msgspec.json.Decoder(dict).decode_lines(self._patiently(method, path, options))
         except Refused as refusal:
             if refusal.status != 404:
                 raise SourceError(f"{self.address} cannot be read: {refusal}") from None
             if must_exist:
                 raise SourceError(f"{self.address} has no {must_exist}") from None
-            return {}
+            return []
         except Unavailable as error:
             raise SourceError(f"{self.address} cannot be reached: {error}") from None
         except msgspec.DecodeError:
@@ -77,7 +81,7 @@ class Api:
                 wait_s = max(_FIRST_WAIT_S, asked_s or _FIRST_WAIT_S * 2 ** min(tries - 1, _TRIES))
                 if wait_s >= _WAIT_WORTH_SAYING_S:
                     logger.warning("%s asks for a wait of %.0f s", self.address, wait_s)
-                time.sleep(wait_s)
+                sleep(wait_s)
         return response.content
 
 
@@ -101,7 +105,7 @@ def in_windows(
     search: Callable[[int, int, int], Found], since_s: int, *, widest_s: int = 2**40
 ) -> Iterator[Found | str]:
     """For a search with no cursor. It takes a start, an end and a limit, and gives the traces."""
-    end_s, width_s = int(time.time()) + _FIRST_WINDOW_S // 2, _FIRST_WINDOW_S
+    end_s, width_s = int(time()) + _FIRST_WINDOW_S // 2, _FIRST_WINDOW_S
     while end_s > since_s:
         start_s = max(end_s - width_s, since_s)
         yield from _halving(search, start_s, end_s)

@@ -167,7 +167,9 @@ class Langfuse(Server):
 
     def _timestamps(self, verdicts: Sequence[Verdict]) -> dict[str, str]:
         """An old score is replaced only by one with its id and its timestamp."""
-        query = {"id": ",".join(verdict.id for verdict in verdicts), "limit": len(verdicts)}
+        if not (ids := [verdict.id for verdict in verdicts if verdict.may_be_old]):
+            return {}
+        query = {"id": ",".join(ids), "limit": len(ids)}
         response = self.request("GET", _SCORES_TO_READ, params=query)
         try:
             self.check(response)

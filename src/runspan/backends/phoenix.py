@@ -21,7 +21,7 @@ from runspan.lines import Record
 from runspan.otel import names as n
 from runspan.otel.attributes import Attributes
 from runspan.otel.profiles import Dialect, EndingSpan
-from runspan.outbox.items import Refused
+from runspan.outbox.items import Unavailable
 from runspan.texts import encode
 from runspan.traces.spans import attributes_of, changed
 
@@ -120,7 +120,7 @@ class Phoenix(Server):
 
     def _unlisted(self, verdicts: Sequence[Verdict]) -> list[Verdict]:
         """The scores of runs that are beneath another span. Only its GraphQL finds a span by id."""
-        tops = {f"span{each.span_id}": each.span_id for each in verdicts if each.may_be_top}
+        tops = {f"span{each.span_id}": each.span_id for each in verdicts if each.may_be_nested_top}
         if not tops:
             return []
         asked = (
@@ -129,20 +129,14 @@ class Phoenix(Server):
         declared = ", ".join(f"${alias}: String!" for alias in tops)
         body = {"query": f"query ({declared}) {{ {' '.join(asked)} }}", "variables": tops}
         try:
-            self.check(response := self.request("POST", "/graphql", json=body))
-            found = response.json()["data"] or {}
-        except (
-            Refused,
-            LookupError,
-            TypeError,
-            ValueError,
-        ):  # A proxy may let only the REST API through.
+            found = self.request("POST", "/graphql", json=body).json()["data"] or {}
+        except (Unavailable, LookupError, TypeError, ValueError):  # A proxy may not let it through.
             return []
         return [
             each
             for each in verdicts
             if (span := found.get(f"span{each.span_id}")) and span["parentId"]
-            if each.may_be_top and (each.scope or span["spanKind"] in ("agent", "chain"))
+            if each.may_be_nested_top and (each.scope or span["spanKind"] in ("agent", "chain"))
         ]
 
     def fetch(self, api: Api, service: str, since_s: int) -> Fetched:

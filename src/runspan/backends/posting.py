@@ -10,6 +10,7 @@ import msgspec
 from runspan.backends.server import NotStored, Server, Verdict
 from runspan.delivery.buffered import MAX_BUFFERED_BYTES, BufferedSink, Spans
 from runspan.events import Envelope, Scored
+from runspan.events.place import Place
 from runspan.export.addresses import public
 from runspan.outbox.items import Batching, Item, Receipt, Refused
 from runspan.outbox.ledger import Ledger
@@ -43,7 +44,9 @@ class ScoreSink(BufferedSink):
     def _encode(self, envelope: Envelope) -> bytes | None:
         if self._is_off or not isinstance(envelope.event, Scored):
             return None
-        return msgspec.json.encode(_verdict(envelope, envelope.event))
+        roots = (spans.root_of(envelope.run_id) for spans in list(self._spans.values()))
+        root = next(filter(None, roots), None)
+        return msgspec.json.encode(_verdict(envelope, envelope.event, root))
 
     def _send(self, batch: list[Item]) -> Receipt:
         verdicts = self._not_replaced({item: _decode(item.data) for item in batch})
@@ -105,7 +108,8 @@ def _joined(one: Receipt, other: Receipt) -> Receipt:
     )
 
 
-def _verdict(envelope: Envelope, scored: Scored) -> Verdict:
+def _verdict(envelope: Envelope, scored: Scored, root: Place | None) -> Verdict:
+    """`root` is the top of the judged run, if that ran here lately."""
     score, name = scored.payload, scored.payload.name
     about_the_span = scored.target_ref in (envelope.span_id, envelope.run_id, None)
     if not about_the_span and scored.target not in ("tool", "turn"):
@@ -124,5 +128,6 @@ def _verdict(envelope: Envelope, scored: Scored) -> Verdict:
         by=score.by,
         judge=score.judge,
         scope=envelope.scope,
-        may_be_top=envelope.root,
+        may_be_nested_top=envelope.root and (root is None or root.parent_span_id is not None),
+        may_be_old=root is None,
     )

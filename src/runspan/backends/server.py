@@ -39,7 +39,8 @@ class Verdict(msgspec.Struct, frozen=True, kw_only=True):
     by: str | None
     judge: str | None
     scope: str | None  # the judged span's, if its target said
-    may_be_top: bool
+    may_be_nested_top: bool  # the top of a run that is beneath another library's span
+    may_be_old: bool
 
     def metadata(self, *, with_label: bool) -> dict[str, str] | None:
         label = self.label if with_label and self.value is not None else None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 from urllib.parse import urlsplit
@@ -13,6 +13,7 @@ from runspan.export.destinations import Remote
 from runspan.lines import Record
 from runspan.otel import variables
 from runspan.texts import encode
+from runspan.traces.documents import spans_in
 
 
 @dataclass(eq=False)
@@ -44,27 +45,24 @@ class Jaeger(TraceStore):
                 "query.search_depth": limit,
                 "query.num_traces": limit,  # its name in older releases
             }
-            return _Traces(api.get("/api/v3/traces", query).get("result") or {})
+            chunks = api.get_chunks("/api/v3/traces", query)
+            return _Traces([chunk["result"] for chunk in chunks])
 
         is_empty = True
         for found in in_windows(search, since_s):
-            yield found if isinstance(found, str) else found.request
-            is_empty &= not found
+            records: Sequence[Record | str] = [found] if isinstance(found, str) else found.chunks
+            is_empty &= not records
+            yield from records
         if is_empty:  # A wrong address also answers 404.
             api.get("/api/v3/services", must_exist="query API; Jaeger's is on port 16686")
 
 
 @dataclass
 class _Traces:
-    request: Record
+    chunks: list[Record]
 
     def __len__(self) -> int:
-        return len({span["traceId"] for span in self._spans()})
-
-    def _spans(self) -> Iterator[Record]:
-        for resource in self.request.get("resourceSpans", ()):
-            for scope in resource.get("scopeSpans", ()):
-                yield from scope.get("spans", ())
+        return len({span.trace_id for chunk in self.chunks for span in spans_in(chunk)[0]})
 
 
 class Tempo(TraceStore):

@@ -8,6 +8,7 @@ from math import inf
 from typing import NamedTuple
 
 from runspan.events import Envelope
+from runspan.events.place import Place
 from runspan.faults import Reporter, raise_if_signalled
 from runspan.outbox.items import Batching, Item, Receipt
 from runspan.outbox.ledger import Ledger
@@ -20,6 +21,7 @@ class Spans(NamedTuple):
     """What a sink may ask about the spans of the `Telemetry` that it is attached to."""
 
     is_open: Callable[[str], bool]  # by span id
+    root_of: Callable[[str], Place | None]  # by run id, if that run was here lately
     send: Callable[[], object]  # waits until the ended ones have been exported
 
 

@@ -14,12 +14,13 @@ from runspan.engine.addresses import Address
 from runspan.engine.engine import Engine
 from runspan.engine.nodes import Node
 from runspan.engine.origins import Origin
-from runspan.engine.scores import Scores, judged_scope
+from runspan.engine.scores import Judged, Scores, judged_scope
 from runspan.events import Ended, Envelope, Event, Result, Score, Scored, Started
 from runspan.events.kinds import Start
 from runspan.events.stream import ID_PATTERNS
 from runspan.faults import guarded
 from runspan.otel.ids import stand_in
+from runspan.privacy.gate import Gate
 
 RECENT_SCOPES = 8192
 
@@ -169,13 +170,24 @@ class IdSpace:
         if event.unparented:
             scores.apart(event, source=source, trace_id=envelope.trace_id if envelope else None)
         elif (node := self._node(event.id)) is not None:
-            scores.on(judged_scope(node), event, source=source)
+            scores.on(
+                _as_recorded(judged_scope(node), envelope, self._engine.gate), event, source=source
+            )
         elif envelope is not None:
             scores.on(scores.addressed(_address_in(envelope)), event, source=source)
         else:
             message = "%s for %s, which never started, gets a trace of its own"
             self.report(message, *self._about(event))
             scores.apart(replace(event, unparented="run_unknown"), source=source)
+
+
+def _as_recorded(judged: Judged, envelope: Envelope | None, gate: Gate) -> Judged:
+    """A late score may have been given for someone else than its scope was."""
+    if envelope is None:
+        return judged
+    said = identity.admitted(_address_in(envelope).identity, gate)
+    who = replace(judged.place.identity, principal=said.principal, tenant=said.tenant)
+    return replace(judged, place=replace(judged.place, identity=who))
 
 
 def _address_in(envelope: Envelope) -> Address:

@@ -134,8 +134,10 @@ def kind_of(attributes: Attributes) -> Kind | None:
 
 def translated(attributes: Attributes) -> Attributes:
     """With what only Claude Code's bare names or a JSON object say, under names that are read."""
-    if _NEEDING_TRANSLATION.isdisjoint(attributes) or is_ours(attributes):
+    if _NEEDING_TRANSLATION.isdisjoint(attributes):
         return attributes
+    if is_ours(attributes) and (_USAGE["input"] in attributes or not is_model_call(attributes)):
+        return attributes  # Unless a back end has moved a call's counts, ours need nothing.
     added: dict[str, Any] = {}
     for key in OBJECTS:
         value = attributes.get(key)

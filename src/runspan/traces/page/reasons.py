@@ -58,6 +58,8 @@ def why_no_content(row: Row, span: SavedSpan, *, is_asked_for: bool, others_have
         return "The session's file has none here." if is_asked_for else f"Add {flag} to see it."
     if row.foreign:
         return "The library that traced this span recorded none, or it was removed on the way here."
+    if row.tool is not None and row.outcome == "failed":
+        return "A failed call's values are recorded only with Privacy(failed_tool_content=True)."
     if others_have_it:
         return "None was given for this span."
     return f"None was recorded. That needs Privacy({switch}=True) while the agent runs."

@@ -16,7 +16,7 @@ from runspan.lines import Record
 from runspan.otel import names as n
 from runspan.otel.spans import SCORE_EVENT
 from runspan.otel.tracers import KIND_WORDS, MLFLOW, OPENINFERENCE
-from runspan.texts import as_text
+from runspan.texts import as_text, parse_json
 from runspan.traces.saved import SavedEvent, SavedLink, SavedSpan, Writer
 from runspan.traces.shapes import values
 from runspan.traces.shapes.fields import OF_AN_OBSERVATION, Fields
@@ -167,6 +167,9 @@ def _of_an_observation(fields: Fields, given: Any) -> dict[str, Any]:
 def _event(fields: Fields) -> SavedEvent:
     attributes = values.attributes(fields.get("attributes"))
     name = values.text(fields, "name") or str(attributes.pop("event", "log"))  # as Jaeger has it
+    if type(whole := parse_json(name)) is dict and len(whole) == 1:  # It came by way of Zipkin.
+        ((name, given),) = whole.items()
+        attributes = values.attributes(given) if type(given) is dict else attributes
     return SavedEvent(name, values.time_ns(fields, "time"), attributes)
 
 
