@@ -20,12 +20,13 @@ nav:
   - frameworks.md
   - concepts.md
   - privacy.md
-  - cost.md
   - scores.md
+  - judging.md
+  - other-evaluators.md
+  - reading.md
+  - cost.md
   - dashboards.md
   - production.md
-  - reading.md
-  - coding-agents.md
   - Destinations:
       - destinations/index.md
       - destinations/phoenix.md
@@ -37,8 +38,9 @@ nav:
       - destinations/google.md
       - destinations/xray.md
       - destinations/file.md
-  - sinks.md
   - troubleshooting.md
+  - coding-agents.md
+  - sinks.md
   - Reference:
       - api.md
       - attributes.md

@@ -175,11 +175,14 @@ def names_of(key: str) -> tuple[str, ...]:
     return key, *OTHER_NAMES.get(key, ())
 
 
+_COUNT_NAMES = frozenset(name for key in _USAGE.values() for name in names_of(key))
+
+
 def text(attributes: Attributes, *keys: str) -> str | None:
     """The first text under one of `keys`, or under another name for it."""
     for key in keys:
         for name in names_of(key):
-            if type(value := attributes.get(name)) is str:
+            if name in attributes and type(value := attributes[name]) is str:
                 return value.strip('"') if name.startswith(MLFLOW.namespaces) else value
     return None
 
@@ -198,6 +201,8 @@ def number(attributes: Attributes, keys: Iterable[str]) -> Any:
 def usage_of(attributes: Attributes) -> Usage | None:
     """The tokens that a span states as its own, with its cost."""
     attributes = translated(attributes)
+    if _COUNT_NAMES.isdisjoint(attributes):
+        return None
     counts = {
         field: int(count)
         for field, key in _USAGE.items()

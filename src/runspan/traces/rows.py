@@ -257,7 +257,8 @@ def _is_label(key: str) -> bool:
 
 
 def _usage_in(attributes: Attributes, keys: dict[str, str]) -> Usage | None:
-    found = {field: foreign.number(attributes, [key]) for field, key in keys.items()}
+    stated = ((field, key) for field, key in keys.items() if key in attributes)
+    found = {field: foreign.number(attributes, [key]) for field, key in stated}
     known = {
         f: value if f == "cost" else int(value) for f, value in found.items() if value is not None
     }

@@ -3,7 +3,7 @@
 const ROW_HEIGHT = 26;
 const SPARE_ROWS = 10;
 const DEEPEST_INDENT = 14;
-const TICK_WIDTH = 56;
+const TICK_WIDTH = 44;
 const TICK_UNITS = [[3600e3, "h"], [60e3, "min"], [1e3, "s"], [1, "ms"], [1e-3, "µs"]];
 
 const waterfall = byId("waterfall");

@@ -57,6 +57,7 @@ _NAMES = {
     "by": "metadata.by source.source_id user_id authorUserId identifier",
     "judge": "metadata.judge",
 }
+_BEST_NAMES = {field: names.partition(" ")[0] for field, names in _NAMES.items()}
 OF_AN_OBSERVATION = tuple(field for field in _NAMES if field.startswith("langfuse."))
 
 _SCORE_MARKS = frozenset(("assessment_name", "annotator_kind", "dataType"))
@@ -98,7 +99,7 @@ class Fields:
             value = record[self.name] if self.name in record else _at(record, self.name)
             if value is not None:
                 return value
-        self.name = _NAMES[field].partition(" ")[0]
+        self.name = _BEST_NAMES[field]
         return None
 
     @property

@@ -47,10 +47,13 @@ def count(fields: Fields, field: str) -> int:
 
 
 def _whole(given: Any, name: str) -> int:
-    with suppress(TypeError, ValueError, OverflowError):
-        if 0 <= (number := int(given or 0)) < 2**64:
-            return number
-    raise FieldError(name, "a whole number")
+    try:
+        number = int(given or 0)
+    except (TypeError, ValueError, OverflowError):
+        number = -1
+    if not 0 <= number < 2**64:
+        raise FieldError(name, "a whole number")
+    return number
 
 
 def hex_id(given: Any, name: str, digits: int, *, any_text: bool = False) -> str:
@@ -104,7 +107,7 @@ def attributes(given: Any) -> dict[str, Any]:
             value = parse_json(str(value)) or value
         if value is not None:
             found[pair.get("key") or ""] = value
-    if not all(type(key) is str for key in found):
+    if set(map(type, found)) - {str}:
         raise FieldError("key", "text")
     return found
 
