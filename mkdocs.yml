@@ -3,18 +3,6 @@ theme: readthedocs
 strict: true
 exclude_docs: "*.py"
 validation: {anchors: warn, omitted_files: warn, unrecognized_links: warn}
-plugins:
-  - search
-  - mkdocstrings:
-      handlers:
-        python:
-          paths: [src]
-          options:
-            inherited_members: true
-            merge_init_into_class: true
-            show_bases: false
-            show_root_heading: true
-            show_source: false
 nav:
   - index.md
   - frameworks.md

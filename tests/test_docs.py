@@ -1,6 +1,7 @@
 """Runs each page's examples in order, with every destination replaced by a loopback server."""
 
 import re
+import runpy
 import shlex
 import shutil
 import sys
@@ -82,6 +83,12 @@ def install_package(page, names, folder, monkeypatch):
     monkeypatch.setitem(sys.modules, module, ModuleType(module))
     setattr(sys.modules[module], function, lambda host: names[function](host))
     monkeypatch.syspath_prepend(folder)
+
+
+def test_api_reference_is_current():
+    """`python docs/reference.py` writes it again."""
+    made = runpy.run_path(str(ROOT / "docs" / "reference.py"))["text"]()
+    assert (ROOT / "docs" / "api.md").read_text(encoding="utf-8") == made
 
 
 def test_manual_names_every_public_name():

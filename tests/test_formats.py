@@ -7,14 +7,15 @@ import shutil
 import pytest
 from support.cli import imported, spans_of
 from support.needs import FIXTURES
-from support.scripted import support_run
+from support.scripted import ANSWER, QUESTION, support_run
 from support.traced import shape
 
-from runspan import config
+from runspan import config, evaluators
 from runspan.sinks import AuditLog, verify
 from runspan.traces.spans import changed
 
-FORMATS = FIXTURES / "formats"
+FORMATS = FIXTURES / "formats"  # written by 0.1.0
+SECOND = FORMATS / "0.2.0"
 
 
 def as_written_today(span):
@@ -30,10 +31,35 @@ def as_written_today(span):
     return changed(span, attributes=attributes)
 
 
-@pytest.mark.parametrize("name", ["trace-1.jsonl", "recording-1.json"])
+@pytest.mark.parametrize(
+    "name", ["trace-1.jsonl", "recording-1.json", "0.2.0/trace.jsonl", "0.2.0/recording.json"]
+)
 def test_file_replays_as_the_spans_of_its_run(tmp_path, name):
     replayed = imported(tmp_path, FORMATS / name, "--content", "--tool-content")
-    assert shape(replayed) == shape(map(as_written_today, spans_of(FORMATS / "spans.otlp.json")))
+    written = spans_of((FORMATS / name).with_name("spans.otlp.json"))
+    assert shape(replayed) == shape(map(as_written_today, written))
+
+
+@pytest.mark.parametrize("name", ["trace.jsonl", "recording.json", "spans.otlp.json"])
+def test_what_the_second_release_wrote_is_a_whole_run(name):
+    (run,) = evaluators.runs(SECOND / name)
+    assert (run.question, run.answer, run.labels) == (QUESTION, ANSWER, {"prompt": "v1"})
+    assert [call.result for call in run.tool_calls] == [{"state": "sent"}, "Returns are free."]
+    assert (run.usage.input, run.usage.output, run.usage.cost) == (300, 30, 0.03)
+    assert [score.words for score in run.scores] == ["grounded 0.5 partly", "helpful 1"]
+
+
+def test_the_second_releases_audit_log_token_and_config_still_work(traced, tmp_path):
+    lines = (SECOND / "audit.jsonl").read_text(encoding="utf-8").splitlines()
+    assert verify(SECOND / "audit.jsonl").records_checked == len(lines) - 1
+    cap = traced(ref_key="fixture")
+    cap.telemetry.dispatch("resumed", parent=(SECOND / "token.txt").read_text()).start().end()
+    (earlier,), (resumed,) = evaluators.runs(SECOND / "trace.jsonl"), evaluators.runs(cap.spans)
+    assert (resumed.trace_id, resumed.principal) == (earlier.trace_id, "ann")
+    with config.load(shutil.copy(SECOND / "config.yaml", tmp_path)) as tel:
+        support_run(tel)
+    (run,) = evaluators.runs(tmp_path / "out")
+    assert (run.question, run.tool_calls[0].result) == (None, {"state": "sent"})
 
 
 def test_audit_log_verifies_as_a_file_and_a_bundle_and_is_continued(tel, tmp_path):

@@ -5,42 +5,15 @@ import inspect
 from functools import cached_property
 
 from support.needs import ROOT
+from support.surface import BUILT_BY_US, MODULES, parameters
 
 import runspan
 from runspan.cli import main
-from runspan.evaluators import Run
-from runspan.integrations import Host, Instrumentation, ModelCall
+from runspan.integrations import Instrumentation
 from runspan.otel import names
 from runspan.scopes import options, results
 from runspan.scopes.emitter import Emitter
 from runspan.telemetry import Attachment
-
-MODULES = [
-    "backends",
-    "config",
-    "evaluators",
-    "events",
-    "export",
-    "importers",
-    "integrations",
-    "sinks",
-    "testing",
-    "wire",
-]
-BUILT_BY_US = (runspan.Scope, Host, Instrumentation, ModelCall, Run)
-
-
-def parameters(function):
-    given, bare = inspect.signature(function).parameters, []
-    for parameter in (given[name] for name in given if name[0] != "_" and name != "self"):
-        default = parameter.default
-        if (
-            not isinstance(default, str | int | float | tuple | None)
-            and default is not parameter.empty
-        ):
-            default = ...
-        bare.append(parameter.replace(annotation=parameter.empty, default=default))
-    return str(inspect.Signature(bare)).replace("Ellipsis", "...")
 
 
 def described(name, found):

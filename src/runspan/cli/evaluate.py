@@ -124,12 +124,12 @@ def _judge(panel: Panel, runs: Iterable[Run], results: Results, **options: Any) 
     """False if it was interrupted."""
     with progress.counting("asked judges {:,} times") as advance:
 
-        def hear(task: Task, said: list[Judgement]) -> None:
+        def on_done(task: Task, said: list[Judgement]) -> None:
             results.add(task, said)
             advance(1)
 
         try:
-            panel.judge(runs, hear, **options)
+            panel.judge(runs, on_done, **options)
         except KeyboardInterrupt:
             messages.say("stopped; what was judged is kept, and the same command does the rest")
             return False

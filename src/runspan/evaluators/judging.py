@@ -59,11 +59,11 @@ def evaluate_runs(
     if not (isinstance(workers, int) and workers > 0):
         raise ValueError("workers must be a whole number above 0")
     panel = Panel(judges, telemetry._engine.gate.privacy, telemetry)
-    heard: dict[int, list[Judgement]] = {}
+    by_task: dict[int, list[Judgement]] = {}
     panel.judge(
-        runs, lambda task, said: heard.update({task.number: said}), workers=workers, again=again
+        runs, lambda task, said: by_task.update({task.number: said}), workers=workers, again=again
     )
-    return [judgement for number in sorted(heard) for judgement in heard[number]]
+    return [judgement for number in sorted(by_task) for judgement in by_task[number]]
 
 
 class Panel:
@@ -80,14 +80,14 @@ class Panel:
     def judge(
         self,
         runs: Iterable[Run],
-        hear: Callable[[Task, list[Judgement]], object],
+        on_done: Callable[[Task, list[Judgement]], object],
         *,
         workers: int,
         again: bool,
     ) -> None:
         def file_and_tell(task: Task, said: list[Judgement]) -> None:
             self._file(task, said)
-            hear(task, said)
+            on_done(task, said)
 
         with one_loop() as awaited:
             tasks = self._tasks(runs, again=again)

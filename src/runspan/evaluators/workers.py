@@ -18,9 +18,9 @@ _WAKES_S = 0.2  # On Windows, a wait with no end does not hear Ctrl-C.
 
 
 def work_through(
-    tasks: Iterable[T], do: Callable[[T], R], hear: Callable[[T, R], object], workers: int
+    tasks: Iterable[T], do: Callable[[T], R], on_done: Callable[[T, R], object], workers: int
 ) -> None:
-    """`do` must not raise. `hear` is called in this thread, and after Ctrl-C for what is done."""
+    """`do` must not raise. `on_done` runs in this thread, after Ctrl-C too for what is done."""
     waiting: SimpleQueue[T | None] = SimpleQueue()
     done: SimpleQueue[tuple[T, R]] = SimpleQueue()
     stopped = threading.Event()
@@ -29,13 +29,13 @@ def work_through(
         while (task := waiting.get()) is not None and not stopped.is_set():
             done.put((task, do(task)))
 
-    def hear_one() -> None:
+    def take_result() -> None:
         while True:
             try:
                 result = done.get(timeout=_WAKES_S)
             except Empty:
                 continue
-            hear(*result)
+            on_done(*result)
             return
 
     for _ in range(workers):
@@ -46,16 +46,16 @@ def work_through(
             waiting.put(task)
             under_way += 1
             while under_way > 4 * workers or not done.empty():
-                hear_one()
+                take_result()
                 under_way -= 1
         for _ in range(under_way):
-            hear_one()
+            take_result()
     finally:
         stopped.set()
         for _ in range(workers):
             waiting.put(None)
         while not done.empty():
-            hear_one()
+            take_result()
 
 
 def _start(function: Callable[[], object]) -> None:

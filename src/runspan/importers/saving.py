@@ -85,11 +85,11 @@ class ToSpans(ToTelemetry):
 
 
 class _OnEnd(SpanProcessor):
-    def __init__(self, hear: Callable[[ReadableSpan], None]) -> None:
-        self._hear = hear
+    def __init__(self, on_end: Callable[[ReadableSpan], None]) -> None:
+        self._on_end = on_end
 
     def on_end(self, span: ReadableSpan) -> None:
-        self._hear(span)
+        self._on_end(span)
 
     def force_flush(self, timeout_millis: int = 30_000) -> bool:
         return True

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import marshal
+from datetime import datetime
 from typing import Any, Generic, TypeVar
 
 from runspan.privacy.copying import MAX_DEPTH, Copier, TooLargeError
@@ -48,11 +49,13 @@ def fingerprint(value: Any) -> int | None:
 
 def _contents(value: Any, room: list[int], depth: int) -> Any:
     kind = type(value)
-    if kind is str or value is None:
+    if kind is str:
         return value
     room[0] -= 1
     if room[0] < 0 or depth > MAX_DEPTH:
         raise TooLargeError
+    if kind is datetime:  # To hash one that has a zone would run that zone's code.
+        return value.replace(tzinfo=None), id(value.tzinfo)
     fields: Any = fields_of(value)
     try:
         return kind, marshal.dumps(value if fields is None else fields)
@@ -60,4 +63,7 @@ def _contents(value: Any, room: list[int], depth: int) -> Any:
         parts = list_of(value) if fields is None else [*fields, *fields.values()]
     if parts is None:
         return kind, marshal.dumps(Copier(_LARGEST_LEAF).copy(value))
-    return kind, *[_contents(part, room, depth + 1) for part in parts]
+    return kind, *[
+        part if part is None or type(part) is str else _contents(part, room, depth + 1)
+        for part in parts
+    ]
