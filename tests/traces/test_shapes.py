@@ -319,6 +319,10 @@ ANY_AGENT = {"gen_ai.tool.args": '{"street": "Larch Row"}', "gen_ai.output": "be
     [
         pytest.param(vercel(), id="vercel"),
         pytest.param(request(span(3, None, "execute_tool", TOOL | ANY_AGENT)), id="any-agent"),
+        pytest.param(
+            request(span(3, None, "lookup", {}, events=[("data", {"input": "Larch Row"})])),
+            id="unknown",
+        ),
     ],
 )
 def test_import_withholds_a_tools_values_unless_asked(saved, tmp_path, record):
@@ -347,4 +351,44 @@ def test_a_broken_file_gets_its_name_the_line_and_the_cause(tmp_path):
 @pytest.mark.parametrize("writer", TALKS)
 def test_a_run_has_the_question_and_the_answer_that_another_library_recorded(saved, writer):
     (run,) = evaluators.runs(saved(TALKS[writer]))
+    assert (run.question, run.answer) == (QUESTION, ANSWER)
+
+
+def test_a_flat_list_with_ids_that_someone_made_up(saved):
+    spans = [
+        {
+            "trace_id": "trace-1",
+            "span_id": f"step-{number}",
+            "parent_span_id": parent and f"step-{parent}",
+            "name": name,
+            "start_time": ns(number),
+            "end_time": ns(number + 1),
+            "attributes": attributes,
+            "status": {"code": "ERROR" if failed else "OK"},
+        }
+        for number, parent, name, attributes, failed in STEPS
+    ]
+    assert total(saved(spans)) == ONE_RUN
+
+
+def dumped(side, role, text):
+    state = {f"{side}s": {"messages": [{"role": role, "content": text}]}, "kwargs": {}}
+    return {side: {"messages": [{"role": role, "content": json.dumps(state)}]}}
+
+
+@pytest.mark.parametrize(
+    "bodies",
+    [
+        {"a.library": dumped("input", "user", QUESTION) | dumped("output", "assistant", ANSWER)},
+        {
+            "gen_ai.user.message": {"content": [{"text": QUESTION}]},
+            "gen_ai.choice": {"message": {"role": "assistant", "content": [{"text": ANSWER}]}},
+        },
+    ],
+    ids=["a graph's state", "events"],
+)
+def test_cloudwatchs_log_documents_give_their_span_its_messages(saved, bodies):
+    ids = {"traceId": TRACE, "spanId": hex_id(2), "timeUnixNano": ns(2)}
+    logs = [ids | {"attributes": {"event.name": n}, "body": body} for n, body in bodies.items()]
+    (run,) = evaluators.runs(saved([*SPANS, *logs]))
     assert (run.question, run.answer) == (QUESTION, ANSWER)

@@ -93,7 +93,9 @@ def command(
         if outputs.destination() or outputs.is_written():
             session = stack.enter_context(opened(outputs))
         panel = Panel(loaded, outputs.privacy(), session.telemetry if session else None)
-        is_whole = _judge(panel, _runs(source, earlier), results, workers=workers, again=again)
+        is_whole = _judge(
+            panel, _runs(source, outputs.otlp_json, earlier), results, workers=workers, again=again
+        )
     if not panel.runs and is_whole:
         source.say_no_run()
     elif session is None:
@@ -113,8 +115,9 @@ def _earlier_scores(out: str | None) -> Path | None:
     return path
 
 
-def _runs(source: inputs.Inputs, earlier: Path | None) -> Iterator[Run]:
-    gatherer = source.gather_all(privacy=EVERYTHING)
+def _runs(source: inputs.Inputs, out: str | None, earlier: Path | None) -> Iterator[Run]:
+    just_made = Path(out) if out and earlier is None else None
+    gatherer = source.gather_all(privacy=EVERYTHING, but=just_made)
     if earlier is not None and earlier.resolve() not in gatherer.account.read:
         gatherer.take_scores(earlier)
     yield from runs_of(gatherer.traces(), source.since_ns)

@@ -17,7 +17,7 @@ ID_PATTERNS = {
     "trace_id": r"[0-9a-f]{32}",
     "span_id": r"[0-9a-f]{16}",
 }
-RunId = Annotated[str, msgspec.Meta(pattern=rf"^{ID_PATTERNS['run_id']}\Z")]
+
 TraceId = Annotated[str, msgspec.Meta(pattern=rf"^{ID_PATTERNS['trace_id']}\Z")]
 SpanId = Annotated[str, msgspec.Meta(pattern=rf"^{ID_PATTERNS['span_id']}\Z")]
 

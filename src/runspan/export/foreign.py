@@ -49,6 +49,7 @@ _NAMED_AS_CONTENT = re.compile(
     r"(?i)(input|output|arg(ument)?|param(eter)?|result|response|reply|prompt|completion|query"
     r"|question|answer|message|content|text|value|body|payload|data)s?$"
 )
+_BARE_CONTENT = re.compile(r"(input|output|response|completion|messages|prompt\w*)s?")
 _OF_THE_HOST = ("runspan.", "server.", "error.type", "exception.type", "thread.", "code.", "otel.")
 
 
@@ -74,6 +75,12 @@ def is_gen_ai(span: ReadableSpan) -> bool:
     own_keys = given.keys() - _listed(given, n.RUNSPAN_LIFTED)
     names = (*own_keys, *(event.name for event in span.events))
     return _is_gen_ai(names) or foreign.is_claude_code(given)
+
+
+def _may_hold_a_prompt(span: ReadableSpan) -> bool:
+    """A tracer that no table knows still tends to use these words."""
+    keys = (key for holder in (span, *span.events) for key in attributes_of(holder))
+    return any(map(_BARE_CONTENT.fullmatch, keys))
 
 
 def _is_gen_ai(names: Iterable[str]) -> bool:
@@ -164,10 +171,12 @@ class _Rules:
         given = attributes_of(span)
         kind, is_claude_code = foreign.kind_of(given), foreign.is_claude_code(given)
         unknown: Container[str] = ()
-        if from_a_file and kind is not None:  # Nobody who runs the import chose its names.
+        # Nobody who runs an import chose the file's names.
+        is_suspect = from_a_file and (kind is not None or _may_hold_a_prompt(span))
+        if is_suspect:
             unknown = _listed(given, n.RUNSPAN_ADDED) if foreign.is_ours(given) else _EveryKey()
         setting = _Setting(
-            gen_ai=is_gen_ai(span) or foreign.is_ours(given),
+            gen_ai=is_suspect or is_gen_ai(span) or foreign.is_ours(given),
             tool=kind is kinds.TOOL or (is_claude_code and kind is None),
             claude_code=is_claude_code,
             unknown=unknown,

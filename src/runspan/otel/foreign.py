@@ -159,7 +159,8 @@ def _langfuse_counts(given: Attributes) -> dict[str, Any]:
     def total(pattern: str) -> int | None:
         keys = (key for key in given if key.startswith(_LANGFUSE_COUNTS))
         found = [number(given, [key]) for key in keys if re.search(pattern, key)]
-        return sum(filter(None, found)) if found else None
+        known = [count for count in found if count is not None]
+        return sum(known) if known else None
 
     return {
         _USAGE["input"]: total("input|prompt"),

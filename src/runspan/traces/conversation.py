@@ -40,7 +40,16 @@ ASKED = Side(
     name="input",
     of_a_tool="arguments",
     of_a_search=n.GEN_AI_RETRIEVAL_QUERY_TEXT,
-    envelopes=(*_ANY_ENVELOPE, "new_message", "prompt", "question", "query", "input", "inputs"),
+    envelopes=(
+        *_ANY_ENVELOPE,
+        "new_message",
+        "prompt",
+        "question",
+        "query",
+        "task",
+        "input",
+        "inputs",
+    ),
 )
 ANSWERED = Side(
     place=1,
@@ -138,7 +147,9 @@ def messages(span: SavedSpan, side: Side) -> list[Message] | None:
             return _read([{"role": side.role, **_plain(each)} for each in flat], side)
     if events := list(_message_events(span, side)):
         listed = [{"role": role, "content": _parsed(_event_text(said))} for role, said in events]
-        return _read(listed, side)
+        whole = listed[0]["content"] if len(listed) == 1 else None
+        is_a_dump = type(whole) is dict and not whole.keys().isdisjoint(("inputs", "outputs"))
+        return (_read(whole, side) if is_a_dump else None) or _read(listed, side)
     return _read(_parsed(_first(span, side, "dumps")[1]), side)
 
 

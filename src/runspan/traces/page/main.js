@@ -162,7 +162,8 @@ byId("theme").addEventListener("click", switchTheme);
 
 showTotals();
 if (hasList) setUpList();
-show(spanAt(location.hash));
+const onlyRun = runs === 1 ? traces.find((trace) => trace.isRun) : null;
+show(spanAt(location.hash) ?? onlyRun?.spans[onlyRun.opensOn]);
 if (location.hash.length > 1 && !spanAt(location.hash)) {
   byId("filtered").append(" The span in the address is not on this page.");
 }

@@ -34,6 +34,7 @@ _NAMES = {
     "dropped_events": "droppedEventsCount dropped_events_count",
     "dropped_links": "droppedLinksCount dropped_links_count",
     "openinference_kind": "span_kind",
+    "event_name": "eventName attributes.event.name",
     # Of a span, or of a wrapper for all the spans in it
     "resource": "resource.attributes metadata.resourceAttributes process.tags resource",
     "service": "process.serviceName localEndpoint.serviceName",
@@ -109,6 +110,11 @@ class Fields:
     @property
     def is_observation(self) -> bool:
         return "type" in self.record and not _OBSERVATION_MARKS.isdisjoint(self.record)
+
+    @property
+    def has_free_ids(self) -> bool:
+        """Langfuse lets any text be an id, and so do flat lists that people write themselves."""
+        return "id" in self.record or ("span_id" in self.record and "start_time" in self.record)
 
     def _has_ids(self) -> bool:
         return "trace_id" in self.layout and bool(self.get("trace_id") and self.get("span_id"))

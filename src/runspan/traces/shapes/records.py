@@ -110,8 +110,7 @@ def span(fields: Fields, inherited: Inherited) -> SavedSpan:
 
 
 def _ids(fields: Fields) -> tuple[str, str]:
-    """Langfuse lets any text be an id."""
-    any_text = "id" in fields.record and "traceId" in fields.record
+    any_text = fields.has_free_ids
     return (
         values.hex_id(fields.get("trace_id"), fields.name, 32, any_text=any_text),
         values.hex_id(fields.get("span_id"), fields.name, 16, any_text=any_text),
@@ -121,7 +120,7 @@ def _ids(fields: Fields) -> tuple[str, str]:
 def _span_id(fields: Fields, field: str) -> str | None:
     if not (given := fields.get(field)):
         return None
-    found = values.hex_id(given, fields.name, 16, any_text="id" in fields.record)
+    found = values.hex_id(given, fields.name, 16, any_text=fields.has_free_ids)
     return None if found == _NO_SPAN else found
 
 
@@ -231,8 +230,12 @@ def log(fields: Fields) -> SavedSpan:
     (trace_id, span_id), time_ns = _ids(fields), values.time_ns(fields, "time")
     made = SavedSpan(trace_id=trace_id, span_id=span_id, witness="log")
     body = fields.record["body"] if type(fields.record["body"]) is dict else {}
+    event = str(fields.get("event_name"))
+    if event.startswith("gen_ai.") and (body.get("content") or body.get("message")):
+        said = _said(body["message"] if type(body.get("message")) is dict else body)
+        made.events.append(SavedEvent(event, time_ns, {"content": said}))
     for message in (body.get("input") or {}).get("messages") or ():
-        name = f"gen_ai.{message['role']}.message"
+        name = f"gen_ai.{message['role'].replace('unknown', 'user')}.message"
         made.events.append(SavedEvent(name, time_ns, {"content": _said(message)}))
     for message in ((body.get("output") or {}).get("messages") or [])[:1]:
         made.events.append(SavedEvent("gen_ai.choice", time_ns, {"message": _said(message)}))
