@@ -52,7 +52,7 @@ def entry(name, found):
     is_error = inspect.isclass(found) and issubclass(found, Exception)
     if not is_error and found not in BUILT_BY_US:
         call = textwrap.fill(name + parameters(found), 96, subsequent_indent="    ")
-        yield f"```py\n{call}\n```"
+        yield f"```\n{call}\n```"
     yield prose(found)
     listed = members(found) if inspect.isclass(found) and not is_error else ()
     items = (f"- `{call}`" + f": {said}" * bool(said) for call, said in listed)

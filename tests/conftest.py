@@ -32,6 +32,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not os.environ.get("RUNSPAN_TEST_SLOW"):
+        pytest.skip("it is slow, so it needs RUNSPAN_TEST_SLOW=1")
+
+
 @pytest.fixture(autouse=True)
 def offline(monkeypatch):
     """No test reads the machine's settings or credentials."""

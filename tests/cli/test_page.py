@@ -141,6 +141,7 @@ def test_markup_stays_text(opened, page_of, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_one_failure_in_10000_spans_is_a_key_away_and_few_rows_are_drawn(opened):
     def run(tel):
         with tel.dispatch("helper"):

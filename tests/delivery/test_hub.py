@@ -216,6 +216,7 @@ def test_sink_that_records_gets_its_own_event_afterwards(tel):
     assert got == [0, 1, 2, 3]
 
 
+@pytest.mark.slow
 def test_8_threads_of_1000_runs_lose_nothing_uncounted_and_keep_order(cap, tel):
     seen = {"inline": [], "queued": [], "small": [], "async": []}
 

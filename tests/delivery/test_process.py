@@ -29,6 +29,7 @@ def kinds_after(tmp_path, code):
     return Counter(json.loads(line)["kind"] for line in lines), done
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_finished_runs():
     def retained(runs):
         for _ in range(runs):
@@ -66,6 +67,7 @@ def test_exit_ends_what_is_open_and_flushes(tmp_path):
     assert kinds_after(tmp_path, "tel.task('t').start()")[0]["task.ended"] == 1
 
 
+@pytest.mark.slow
 def test_sink_that_blocks_for_ever_holds_neither_flush_nor_exit(tmp_path):
     code = """
 tel.attach(lambda envelope: threading.Event().wait(), detach="forget")

@@ -13,6 +13,8 @@ from support.traced import EVERYTHING, shape
 
 from runspan import Privacy, Telemetry, events, export
 
+RESULT, WRAPPING = "gen_ai.tool.call.result", len('{"result":""}')
+
 
 def send(destination, run=support_run, privacy=EVERYTHING, **options):
     """Traces `run` to the destination, and returns the faults that were reported."""
@@ -51,7 +53,7 @@ def test_every_span_arrives_with_its_parent(http, grpc, monkeypatch, destination
 def test_50_spans_of_200_kb_pass_a_4_mib_receiver(grpc):
     privacy = Privacy(tool_content=True, max_content_chars=200_000)
     assert send("otlp", results(*[200_000] * 50), privacy, endpoint=grpc.url, protocol="grpc") == []
-    found = [values(span).get("runspan.tool.result.content", "") for span in grpc.spans]
+    found = [json.loads(values(span).get(RESULT, "{}")).get("result", "") for span in grpc.spans]
     assert sum(map(len, found)) == 50 * 200_000
 
 
@@ -61,14 +63,15 @@ def test_huge_result_is_stated_and_costs_its_neighbours_nothing(grpc, size, limi
     run, privacy = results(size, *[10] * 49), Privacy(tool_content=True, max_content_chars=limit)
     assert send("otlp", run, privacy, endpoint=grpc.url, protocol="grpc") == []
     assert len(grpc.spans) == 51
-    assert [v for k, v in values(grpc.spans[0]).items() if k.endswith("omitted_chars")] == [size]
+    (stated,) = [v for k, v in values(grpc.spans[0]).items() if k.endswith("omitted_chars")]
+    assert stated == size + WRAPPING * (size < limit)
 
 
 def test_tempo_gets_no_value_that_it_would_cut(http):
-    send("tempo", results(2048, 2049), endpoint=http.url)
+    send("tempo", results(2048 - WRAPPING, 2049 - WRAPPING), endpoint=http.url)
     whole, left_out, _ = map(values, http.spans)
-    assert len(whole["runspan.tool.result.content"]) == 2048
-    assert left_out["runspan.tool.result.content.omitted_chars"] == 2049
+    assert len(whole[RESULT]) == 2048
+    assert left_out[f"{RESULT}.omitted_chars"] == 2049
 
 
 @pytest.mark.parametrize("protocol", ["http", "grpc"])

@@ -109,6 +109,7 @@ def test_close_in_a_sigterm_handler_returns_wherever_the_signal_lands(printed):
     assert printed(source) < 3
 
 
+@pytest.mark.slow
 def test_exit_with_a_silent_receiver_takes_about_ten_seconds(start, listener):
     source = """
     import sys

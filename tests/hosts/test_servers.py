@@ -11,7 +11,7 @@ from support.needs import ROOT, forks, python
 from support.receivers import free_port, values
 from support.servers import running
 
-pytestmark = forks
+pytestmark = [forks, pytest.mark.slow]
 
 APPLICATION = """
 import os

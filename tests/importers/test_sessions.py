@@ -78,6 +78,7 @@ def test_bad_lines_cost_nothing_else(traced, saved, name):
 
 
 @every_format
+@pytest.mark.slow
 def test_any_field_may_hold_anything(cap, tel, saved, name):
     draw = random.Random(0)
     for _ in range(150):

@@ -115,6 +115,7 @@ def every_scope_has_ended(cap):
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("client", [["openai"], []], ids=["with its client", "alone"])
 @pytest.mark.parametrize(("name", "mode", "ending"), MATRIX)
+@pytest.mark.slow
 def test_trace_has_the_billed_tokens_and_the_true_ending(cap, model, name, mode, ending, client):
     framework = (FRAMEWORKS | MORE_FRAMEWORKS)[name]
     story = Story(model, mode, ending, getattr(framework, "answer", "word " * 50))

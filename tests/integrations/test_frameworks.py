@@ -73,10 +73,8 @@ def test_same_run_gives_the_same_tree_ids_and_tokens(cap, agent, model, on):
     assert asyncio.run(agent.run()) == "All done"
     tool = ["  execute_tool weather", "    cache.read"]
     assert skeleton(cap) == ["invoke_agent helper", "  chat m", *tool, *tool, "  chat m"]
-    calls = {
-        span.attributes["gen_ai.tool.call.id"]: span.attributes["runspan.tool.result.content"]
-        for span in cap.named("execute_tool weather")
-    }
+    (run,) = evaluators.runs(cap.spans)
+    calls = {call.call_id: call.result for call in run.tool_calls}
     assert calls == {"c1": "sunny in Oslo", "c2": "sunny in Lima"}
     keys = ("input_tokens", "output_tokens", "cache_read.input_tokens", "reasoning.output_tokens")
     assert [cap.total(f"gen_ai.usage.{key}") for key in keys] == [200, 20, 120, 8]

@@ -63,8 +63,7 @@ def call_mcp_tool(**result):
 
 
 def result_of(tool):
-    keys = ("gen_ai.tool.call.result", "runspan.tool.result.content")
-    return " ".join(tool.attributes.get(key, "") for key in keys)
+    return tool.attributes.get("gen_ai.tool.call.result", "")
 
 
 def has_pixels(spans):

@@ -694,11 +694,13 @@ def test_instrument_reports_no_fault_with_every_library_imported(recorded):
     assert [str(fault) for fault in faults] == []
 
 
+@pytest.mark.slow
 def test_instrument_imports_no_library_and_traces_each_that_is_imported_later():
     heard = in_a_new_process(present())
     assert heard == {"imported": [], "untraced": [], "faults": []}
 
 
+@pytest.mark.slow
 def test_langchain_is_traced_where_langgraph_is_not_installed(tmp_path):
     """The new process sees the installed packages, less LangGraph and the other frameworks."""
     if not TestLangChain.can_run():

@@ -65,11 +65,12 @@ def test_value_with_nowhere_to_go_is_never_read(arguments):
     assert set(reads) <= {"__class__"}
 
 
-def test_sdk_length_limit_never_cuts_a_value(traced, monkeypatch):
+@pytest.mark.parametrize("size", [101, 95], ids=["as it is", "once it is wrapped"])
+def test_sdk_length_limit_never_cuts_a_value(traced, monkeypatch, size):
     monkeypatch.setenv("OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT", "100")
     cap = traced(privacy=Privacy(tool_content=True))
-    cap.telemetry.tool("t").start().end(output="x" * 101)
-    assert cap.attributes("execute_tool t")["runspan.tool.result.omitted_chars"] == 101
+    cap.telemetry.tool("t").start().end(output="x" * size)
+    assert cap.attributes("execute_tool t")["runspan.tool.result.omitted_chars"] == size
 
 
 @pytest.mark.parametrize(

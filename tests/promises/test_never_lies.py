@@ -53,11 +53,11 @@ def test_receiver_that_stops_and_restarts_in_mid_run(http, sending):
         assert tel.flush()
         http.stop()
         support_run(tel)
-        assert not tel.flush(120)
+        assert not tel.flush(0.5)
         http.start()
         support_run(tel)
-    assert tel.flush()
-    assert (len(http.spans), lost(faults)) == (19, 9)
+    assert tel.flush(60)
+    assert (len(http.spans), faults) == (28, [])
 
 
 def test_receiver_that_throttles(http, sending):
@@ -67,11 +67,14 @@ def test_receiver_that_throttles(http, sending):
     assert tel.flush(60)
     http.answer = lambda request: Reply(429)
     support_run(tel)
-    assert not tel.flush(120)
-    assert (len(http.spans), lost(faults)) == (9, 9)
+    assert not tel.flush(0.5)
+    http.answer = lambda request: Reply()
+    assert tel.flush(60)
+    assert (len(http.spans), faults) == (18, [])
 
 
-def test_receiver_that_stalls_until_the_queue_overflows(http, release):
+def test_receiver_that_stalls_until_the_queue_overflows(http, release, monkeypatch):
+    monkeypatch.setenv("OTEL_BSP_MAX_QUEUE_SIZE", "1000")
     faults, http.answer = [], lambda request: release.wait() and Reply()
     provider = export.provider(endpoint=http.url, timeout_s=60, on_error=faults.append)
     with Telemetry(provider) as tel:
@@ -80,7 +83,8 @@ def test_receiver_that_stalls_until_the_queue_overflows(http, release):
         assert not tel.flush(0.1)
         release.set()
     provider.shutdown()
-    assert 0 < lost(faults) == 3600 - len(http.spans)
+    assert 0 < tel.stats().dropped == 3600 - len(http.spans)
+    assert faults
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs a file size limit")

@@ -39,7 +39,7 @@ def test_overlapping_tools_keep_their_own_end_result_and_coverage(cap, tel):
     assert cap.span("execute_tool a").end_time < cap.span("execute_tool b").end_time
     for checked, name in enumerate("ab", 1):
         span = f"execute_tool {name}"
-        assert cap.attributes(span)["runspan.tool.result.content"] == f"from {name}"
+        assert cap.json(span, "gen_ai.tool.call.result") == {"result": f"from {name}"}
         assert [n["runspan.coverage.checked"] for n in cap.notes(span, "runspan.coverage")] == [
             checked
         ]

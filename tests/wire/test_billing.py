@@ -120,6 +120,11 @@ def test_openai_service_tier_is_on_the_span(call):
     assert tiers == ["flex", "flex"]
 
 
+def test_vertexs_traffic_type_is_the_service_tier(call):
+    found = call("google_genai", generated(FLASH, trafficType="ON_DEMAND_FLEX"), FLASH)
+    assert found["runspan.response.service_tier"].lower() == "flex"
+
+
 def test_bedrock_guardrail_is_on_the_span(serve, recorded):
     boto3 = pytest.importorskip("boto3")
     answer = {"role": "assistant", "content": [{"text": "Ok"}]}
@@ -174,11 +179,6 @@ GROUNDED = {"groundingMetadata": {"webSearchQueries": ["a", "b"]}}
                 cacheTokensDetails=parts(TEXT=300),
             ),
             {"input_audio": 600, "cache_read": 300, "cache_audio_read": 0},
-        ),
-        (
-            "google_genai",
-            generated("gemini-3-flash-preview", trafficType="ON_DEMAND_FLEX"),
-            {"context": {"service_tier": "flex"}},
         ),
         ("google_genai", generated(FLASH, GROUNDED), {"uses": {"web_searches": 1}}),
         (

@@ -6,15 +6,17 @@ from collections.abc import Callable, Iterable, Iterator, Sized
 from datetime import datetime, timezone
 from itertools import count, islice
 from time import sleep, time
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 
 from runspan.export.addresses import public
-from runspan.export.http import Client
 from runspan.faults import logger
 from runspan.lines import Record
 from runspan.outbox.items import Refused, TimedOut, Unavailable
+
+if TYPE_CHECKING:
+    from runspan.export.http import Client
 
 T = TypeVar("T")
 Found = TypeVar("Found", bound=Sized)

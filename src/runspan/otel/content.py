@@ -12,6 +12,7 @@ from runspan.events.kinds import Kind
 from runspan.otel import names as n
 from runspan.otel.attributes import Attributes
 from runspan.otel.profiles import Dialect
+from runspan.privacy.policy import sdk_length_limit
 from runspan.texts import encode
 
 # Earlier releases drop an attribute that has structure.
@@ -33,6 +34,7 @@ class ContentWriter:
         self._dialect = dialect
         self._structured = structured and TAKES_STRUCTURE
         self._older_names = older_names
+        self._longest = sdk_length_limit()
 
     def tool(self, arguments: Content | None, result: Content | None, into: Attributes) -> None:
         if arguments is not None:
@@ -59,7 +61,11 @@ class ContentWriter:
             into[key] = content.text
         else:  # The conventions' schema wants an object.
             value = encode(content.text) if content.type == "string" else content.text
-            into[key] = self._value(Content("object", f'{{"{WRAPPERS[field]}":{value}}}'))
+            wrapped = f'{{"{WRAPPERS[field]}":{value}}}'
+            if len(wrapped) > self._longest:
+                into[f"runspan.tool.{field}.omitted_chars"] = len(content.text)
+            else:
+                into[key] = self._value(Content("object", wrapped))
 
     def scope(self, kind: Kind, started: Started, result: Result, into: Attributes) -> None:
         keys = _KEYS[kind.content]

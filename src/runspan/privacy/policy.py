@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Callable, Sequence
 from typing import Literal
 
@@ -101,9 +102,11 @@ def captures_tools(privacy: Privacy) -> bool:
     return os.environ.get("RUNSPAN_CAPTURE_TOOL_CONTENT", "").strip().lower() in ("true", "1")
 
 
+def sdk_length_limit() -> int:
+    """The SDK cuts a longer attribute."""
+    lengths = (os.environ.get(variable, "").strip() for variable in LENGTH_VARIABLES)
+    return next((int(length) for length in lengths if length.isdecimal()), sys.maxsize)
+
+
 def content_limit(privacy: Privacy) -> int:
-    """The policy's limit, or the SDK's if that is lower, since the SDK would cut the value."""
-    for variable in LENGTH_VARIABLES:
-        if (length := os.environ.get(variable, "").strip()).isdecimal():
-            return min(privacy.max_content_chars, int(length))
-    return privacy.max_content_chars
+    return min(privacy.max_content_chars, sdk_length_limit())
