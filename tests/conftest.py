@@ -79,8 +79,11 @@ def recorded():
         exporter, provider = InMemorySpanExporter(), TracerProvider(shutdown_on_exit=False)
         provider.add_span_processor(SimpleSpanProcessor(exporter))
         made.append(Telemetry(provider, **{"privacy": EVERYTHING, **arguments}))
-        if integrations:
-            made[-1].instrument(*integrations)
+        try:
+            if integrations:
+                made[-1].instrument(*integrations)
+        except ImportError as missing:
+            pytest.skip(str(missing))
         return made[-1], exporter.get_finished_spans
 
     yield make

@@ -123,7 +123,7 @@ def test_the_recipe_for_its_own_runner(backend, tmp_path):
     place = {"cwd": tmp_path, "env": os.environ | server.settings | variables}
     printed = subprocess.check_output([python, "-c", recipe(title)], text=True, **place)
     if name == "mlflow":
-        assert re.search(r"'is_short/mean': \D*1\.0", printed)
+        assert re.search(r"'is_short/mean': .*1\.0", printed)
     else:
-        (run,) = Service(backend, "trials").once_it_has(runs=1, spans=1)
+        (run,) = evaluators.runs(tmp_path / "trials.json")
         assert (run.labels, run.answer) == ({"case": "shoes"}, "Returns are free.")

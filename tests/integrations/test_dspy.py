@@ -4,6 +4,7 @@ import re
 import threading
 
 import pytest
+from support.needs import python
 from support.refund_run import (
     ANSWER,
     ANSWERS,
@@ -84,3 +85,16 @@ class TestDSPy(Cases):
             if message["role"] == "tool":
                 message["content"] = re.sub(r"\n  .*", "", message["content"])
         return answer
+
+
+def test_it_has_its_tokens_where_dspy_loads_its_client_only_at_the_first_call(model):
+    pytest.importorskip("dspy")
+    code = """
+    import dspy
+    from runspan.testing import capture
+    with capture() as cap:
+        cap.telemetry.instrument("dspy")
+        dspy.LM("openai/m", model_type="chat", cache=False)("Hello")
+    print(sum(span.attributes.get("gen_ai.usage.input_tokens", 0) for span in cap.spans))
+    """
+    assert python(code=code).stdout.split()[-1] == "100"

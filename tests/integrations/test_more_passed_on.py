@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import threading
 from functools import partial
 
 import pytest
@@ -64,12 +65,15 @@ def test_llama_index_call_to_ollama_has_its_tokens(recorded, answering, method):
 
 
 @pytest.fixture(params=["query", "async query", "context", "condense_plus_context"])
-def streamed_run(request, recorded, answering):
+def streamed_run(request, recorded, answering, monkeypatch):
     """The spans of an engine that finds a document and streams its answer, which is read whole."""
     core = pytest.importorskip("llama_index.core")
     index = core.SummaryIndex.from_documents([core.Document(text="There are four pens.")])
     model = llama_model(answering(completions))
     _, spans = recorded("llama_index", "openai")
+    # The engine's own thread reads the stream, and here begins only after the engine has returned.
+    returned, run = threading.Event(), core.types.Thread.run
+    monkeypatch.setattr(core.types.Thread, "run", lambda thread: returned.wait() and run(thread))
 
     async def ask():
         reply = await index.as_query_engine(llm=model, streaming=True).aquery("Pens?")
@@ -82,6 +86,7 @@ def streamed_run(request, recorded, answering):
     else:
         engine = index.as_chat_engine(llm=model, chat_mode=request.param)
         pieces = engine.stream_chat("Pens?").response_gen
+    returned.set()
     assert "".join(pieces) == ANSWER
     return spans
 

@@ -207,7 +207,7 @@ print(sum(s.attributes.get("gen_ai.usage.input_tokens", 0) for s in exporter.get
 
 
 def test_anthropic_client_that_traces_itself_is_counted_once():
-    pytest.importorskip("anthropic")
+    pytest.importorskip("anthropic", minversion="1")
     command = [sys.executable, "-c", ON_THE_GLOBAL_PROVIDER, json.dumps(message())]
     assert int(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout) == 100
 

@@ -152,8 +152,8 @@ def test_agents_root_has_the_runs_question_and_answer(agents, recorded):
 
 
 def test_named_langgraph_metadata_labels_every_span_and_the_rest_stays_in(instrument):
-    spans = instrument("langgraph", metadata=["plan"])
     agent = pytest.importorskip("langchain.agents").create_agent(chat_openai(completion()))
+    spans = instrument("langgraph", metadata=["plan"])
     agent.invoke({"messages": HI}, {"metadata": {"plan": "pro", "note": "unlisted"}})
     assert {span.attributes.get("plan") for span in spans()} == {"pro"}
     assert "unlisted" not in str([dict(span.attributes) for span in spans()])

@@ -11,6 +11,7 @@ from opentelemetry.sdk.metrics.export import InMemoryMetricReader
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+from support import needs
 from support.services import chats_logged, log_records, one
 
 import runspan
@@ -109,6 +110,7 @@ def metered(recorded):
 
 
 def test_messages_on_the_details_event_are_structured(serve, monkeypatch):
+    needs.opentelemetry("1.45")
     service = serve()
     chats_logged(monkeypatch, export.logger_provider("otlp", endpoint=service.url), ["Hi"])
     (record,) = log_records(service)

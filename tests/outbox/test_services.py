@@ -14,6 +14,7 @@ from types import SimpleNamespace
 
 import pytest
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
+from support import needs
 from support.services import ACCEPTED, as_json, scored_run, scores_at, spans_at, taken
 
 import runspan
@@ -159,12 +160,14 @@ def test_spans_wait_for_a_throttle_that_outlasts_the_timeout(serve):
 
 
 def send_a_record(provider):
+    needs.opentelemetry("1.38")
     provider.get_logger("shop").emit(body="An order was placed.")
     provider.shutdown()
 
 
 def send_big_records(provider):
     """Four records, in one batch that is over 4 MiB."""
+    needs.opentelemetry("1.38")
     logger = provider.get_logger("shop")
     for number in range(4):
         logger.emit(body=str(number) * 1_500_000)

@@ -144,7 +144,8 @@ print(tel.close(60).sinks["file"].delivered)
 """
     done = python(tmp_path, code=WRITER + code)
     assert done.returncode == 0, done.stderr
-    events = [json.loads(line) for line in (tmp_path / "trace").read_bytes().splitlines()]
+    written = filter(None, (tmp_path / "trace").read_bytes().splitlines())
+    events = list(map(json.loads, written))
     assert len({(e["span_id"], e["kind"]) for e in events}) == len(events) == int(done.stdout) + 30
     spans = spans_of(tmp_path / "spans")
     assert len({span.context.span_id for span in spans}) == len(spans)

@@ -33,3 +33,7 @@ def python(*arguments, code=None, **options):
 
 
 forks = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+
+
+def opentelemetry(oldest):
+    pytest.importorskip("opentelemetry.version", minversion=oldest)

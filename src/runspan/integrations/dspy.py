@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from importlib.util import find_spec
+from types import ModuleType
 from typing import Any
 
 import dspy
@@ -15,6 +16,7 @@ from runspan.events import Chat, Dispatch, Embeddings, Retrieval, Task, Tool, Tu
 from runspan.integrations import Host, Scope, guarded
 from runspan.wire import provider_name, read
 
+_EXECUTION = "dspy.clients.execution"
 _SETTINGS = ("max_tokens", "temperature", "top_p", "seed", "frequency_penalty", "presence_penalty")
 _RETRIEVERS = (dspy.Retrieve, dspy.retrievers.Embeddings, dspy.ColBERTv2)
 # These fields of a prediction hold tools' calls and results, and are no part of the answer.
@@ -40,8 +42,11 @@ def install(host: Host) -> None:
         found = wrapped(*args, **kwargs)
         return [*(found or ()), tracer] if args[:1] == ("callbacks",) else found
 
-    if (execution := sys.modules.get("dspy.clients.execution")) is not None:
+    def patch_execution(execution: ModuleType) -> None:
         host.patch(execution, "finalize", hearing(_record_reply, 2), optional=True)
+
+    if find_spec(_EXECUTION):
+        host.on_import(_EXECUTION, patch_execution)  # DSPy loads it at the first call.
     else:
         host.patch(dspy.BaseLM, "_process_lm_response", hearing(_record_raw, 0), optional=True)
     if hasattr(callback, "register_callback"):

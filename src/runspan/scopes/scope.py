@@ -88,7 +88,7 @@ class Scope:
         activation, self._activation = self._activation, None
         if activation is not None:
             activation.leave()
-            if type(activation.span) is wrapt.ObjectProxy:
+            if activation.stale and type(activation.span) is wrapt.ObjectProxy:
                 activation.span.__wrapped__ = get_current_span(activation.base)
 
     @contextmanager

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import os
+import time
 from contextlib import suppress
 from pathlib import Path
 
 StrPath = str | os.PathLike[str]
+
+_PAUSE_IN_A_WRITE_S = 0.05
 
 
 def private(path: str, flags: int) -> int:
@@ -43,8 +46,15 @@ class AppendFile:
         moved.close()
         return True
 
-    def _ends_torn(self, size: int) -> bool:
-        """Another writer may have been killed in the middle of a line at any time."""
+    def _ends_torn(self) -> bool:
+        """Another writer may have been killed in the middle of a line, or may still be at it."""
+        while self._is_mid_line(size := self.size()):
+            time.sleep(_PAUSE_IN_A_WRITE_S)
+            if self.size() == size:
+                return True
+        return False
+
+    def _is_mid_line(self, size: int) -> bool:
         if not (size and self._file.readable()):
             return False
         self._file.seek(size - 1)
@@ -59,8 +69,8 @@ class AppendFile:
     def append(self, lines: bytes) -> None:
         """Writes all of `lines`, or raises and takes back the part that was written."""
         self.follow_path()
+        data = memoryview(b"\n" + lines if self._ends_torn() else lines)
         before, written = self.size(), 0
-        data = memoryview(b"\n" + lines if self._ends_torn(before) else lines)
         try:
             while written < len(data):
                 written += self._file.write(data[written:])
