@@ -1,7 +1,6 @@
 """AgentCore's evaluators, on a stand-in that keeps their documented limits."""
 
 import json
-import os
 
 import pytest
 from opentelemetry.sdk.trace import TracerProvider
@@ -11,14 +10,6 @@ from support.cli import runspan
 from support.needs import FIXTURES
 
 from runspan import evaluators
-
-
-@pytest.fixture(autouse=True)
-def bare_environment(monkeypatch):
-    for name in list(os.environ):
-        if name.startswith(("OTEL_", "AWS_", "GOOGLE_", "RUNSPAN_", "TRACEPARENT", "TRACESTATE")):
-            monkeypatch.delenv(name)
-    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
 
 
 def agentcore(level, results):

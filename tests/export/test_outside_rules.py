@@ -17,14 +17,6 @@ from runspan import export
 STREAM = FIXTURES / "agents" / "codex-exec.jsonl"
 
 
-@pytest.fixture(autouse=True)
-def bare_environment(monkeypatch):
-    for name in list(os.environ):
-        if name.startswith(("OTEL_", "AWS_", "GOOGLE_", "RUNSPAN_", "TRACEPARENT", "TRACESTATE")):
-            monkeypatch.delenv(name)
-    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-
-
 def one_run(provider):
     with runspan.Telemetry(provider) as tel, tel.dispatch("helper"):
         pass

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import time
 
 import pytest
@@ -37,14 +36,6 @@ MESSAGE = {
     "content": [{"type": "text", "text": "Done"}],
     "usage": {"input_tokens": 100, "output_tokens": 10},
 }
-
-
-@pytest.fixture(autouse=True)
-def bare_environment(monkeypatch):
-    for name in list(os.environ):
-        if name.startswith(("OTEL_", "AWS_", "GOOGLE_", "RUNSPAN_", "TRACEPARENT", "TRACESTATE")):
-            monkeypatch.delenv(name)
-    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
 
 
 def model_client(library, reply):

@@ -68,7 +68,7 @@ def command(
     as_json: bool,
     **given: Any,
 ) -> None:
-    """Give saved runs to your judges, and file the scores on the spans that they judge."""
+    """Give saved runs to your judges, and file their scores."""
     if not (to or otlp_json) and given["backend"] in BACKENDS:
         to = given["backend"]
     outputs = Outputs(

@@ -25,7 +25,7 @@ from runspan.lines import FormatError
 @FORMAT
 @outputs.options
 def command(paths: tuple[Path, ...], format: str | None, **given: Any) -> None:
-    """Turn a coding agent's file or a runspan trace into spans, or send saved spans on.
+    """Turn a coding agent's file into spans, or send a trace on.
 
     FILE may be a folder, or - for standard input.
     """

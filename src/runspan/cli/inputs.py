@@ -31,7 +31,9 @@ def _moment_ns(context: click.Context, parameter: click.Parameter, given: str | 
 
 
 PRICES = click.option("--prices", is_flag=True, help="Estimate costs that were not reported.")
-FORMAT = click.option("--format", type=click.Choice(list(FORMATS)), help="Do not guess the format.")
+FORMAT = click.option(
+    "--format", type=click.Choice(list(FORMATS)), metavar="NAME", help="Do not guess the format."
+)
 _OPTIONS = (
     click.argument("paths", metavar="PATH...", nargs=-1, type=click.Path(path_type=Path)),
     click.option(

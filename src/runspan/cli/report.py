@@ -47,7 +47,7 @@ def _keys(context: click.Context, parameter: click.Parameter, given: Sequence[st
 def command(
     *, by: list[str], as_json: bool, rows_path: Path | None, prices: bool, **given: Any
 ) -> None:
-    """Sum up many runs: calls, failures, tokens, cost, times and scores."""
+    """Sum up many runs' failures, tokens, cost, times and scores."""
     source = inputs.Inputs(**given)
     if rows_path is not None:
         output_files.refuse_to_destroy(rows_path, source.paths)
