@@ -191,7 +191,7 @@ def test_the_address_follows_the_choice_so_that_reloading_and_back_work(opened):
     page.reload()
     assert "A-3" in details(page)
     page.go_back()
-    assert "helper" in chosen(page)
+    assert "helper" in chosen(page) and "grounded 0.9" in details(page)
     page.go_back()
     assert page.locator("#list").is_visible()
     page.goto(f"{start}#span={refs[9].span_id}")

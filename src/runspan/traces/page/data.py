@@ -130,6 +130,7 @@ class _Writer:
             "estimated": top.estimated,
             "labels": [] if run is None else self._labels(run.labels),
             "about": [self._text(each) for each in (*heading.models, heading.session) if each],
+            "top": shown.index(top) if top in shown else 0,
             "opensOn": shown.index(opens_on) if opens_on in shown else 0,
             "spans": [
                 self._span(row, trace.spans[row.span_id], said[row], with_content) for row in shown

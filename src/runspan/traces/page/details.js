@@ -57,6 +57,7 @@ function scoreDetails(score) {
 function showDetails(span) {
   const isTool = span.kind === "tool";
   const isFirst = span === span.trace.spans[0];
+  const hasScoresBeneath = isTop(span) && span.trace.spans.some((s) => s !== span && s.scores);
   const reason = span.reason && line(texts[span.outcome], texts[span.reason], { mark: marked });
   if (isTrouble(span) && reason) reason.classList.add("error");
   const events = (span.events ?? []).map(([name, ...fields]) =>
@@ -70,6 +71,7 @@ function showDetails(span) {
     element("p", "", ...(span.labels ?? []).map((number) => chip(number))),
     ...section("Reason", reason ? [reason] : []),
     ...section("Scores", (span.scores ?? []).flatMap(scoreDetails)),
+    ...section("Scores in the whole run", hasScoresBeneath ? span.trace.scores.map(scoreChip) : []),
     ...section(isTool ? "Arguments" : "Input", conversation(span.asked, isTool)),
     ...section(isTool ? "Result" : "Output", conversation(span.answered, isTool)),
     ...section("Missing content", (span.absences ?? []).map((number) => remark(texts[number]))),

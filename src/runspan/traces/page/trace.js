@@ -20,6 +20,7 @@ for (const trace of traces) {
 }
 spans.forEach((span, place) => (span.place = place));
 
+const isTop = (span) => span === span.trace.spans[span.trace.top];
 const isTrouble = (step) => ["failed", "abandoned"].includes(texts[step.outcome]);
 const isLow = (score) => score.level !== null && score.level < 0.5;
 

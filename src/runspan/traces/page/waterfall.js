@@ -35,6 +35,14 @@ function bar(span) {
   return element("div", "track", made);
 }
 
+// A row has room for one sign, so a low score goes before the others.
+function scoreMark(scores) {
+  if (!scores.length) return null;
+  const made = scores.some(isLow) ? element("span", "chip low") : element("span", "star", "★");
+  made.title = scores.map((score) => texts[score.text]).join("\n");
+  return made;
+}
+
 function label(span) {
   const made = element(
     "div",
@@ -42,7 +50,7 @@ function label(span) {
     element("span", "toggle", span.hasChildren && (folded.has(span) ? "▸" : "▾")),
     element("span", "name", marked(texts[span.name])),
     mood(span) && outcome(span),
-    ...(span.scores ?? []).slice(0, 3).map(scoreChip),
+    scoreMark(isTop(span) ? span.trace.scores : (span.scores ?? [])),
   );
   made.style.paddingLeft = `${6 + 14 * Math.min(span.depth, DEEPEST_INDENT)}px`;
   return made;
