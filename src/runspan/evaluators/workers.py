@@ -6,7 +6,7 @@ import asyncio
 import inspect
 import threading
 from collections.abc import Awaitable, Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
@@ -20,23 +20,28 @@ _WAKES_S = 0.2  # On Windows, a wait with no end does not hear Ctrl-C.
 def work_through(
     tasks: Iterable[T], do: Callable[[T], R], on_done: Callable[[T, R], object], workers: int
 ) -> None:
-    """`do` must not raise. `on_done` runs in this thread, after Ctrl-C too for what is done."""
+    """`do` must not raise. The workers call `on_done` in turn, so Ctrl-C never cuts it short."""
     waiting: SimpleQueue[T | None] = SimpleQueue()
-    done: SimpleQueue[tuple[T, R]] = SimpleQueue()
-    stopped = threading.Event()
+    finished: SimpleQueue[Exception | None] = SimpleQueue()
+    turn, stopped = threading.Lock(), threading.Event()
 
     def work() -> None:
         while (task := waiting.get()) is not None and not stopped.is_set():
-            done.put((task, do(task)))
-
-    def take_result() -> None:
-        while True:
+            result = do(task)
             try:
-                result = done.get(timeout=_WAKES_S)
-            except Empty:
-                continue
-            on_done(*result)
-            return
+                with turn:
+                    if not stopped.is_set():
+                        on_done(task, result)
+                finished.put(None)
+            except Exception as error:
+                finished.put(error)
+
+    def wait_for_one() -> None:
+        while True:
+            with suppress(Empty):
+                if (error := finished.get(timeout=_WAKES_S)) is not None:
+                    raise error
+                return
 
     for _ in range(workers):
         _start(work)
@@ -44,18 +49,17 @@ def work_through(
     try:
         for task in tasks:
             waiting.put(task)
-            under_way += 1
-            while under_way > 4 * workers or not done.empty():
-                take_result()
-                under_way -= 1
+            if under_way < 4 * workers:
+                under_way += 1
+            else:
+                wait_for_one()
         for _ in range(under_way):
-            take_result()
+            wait_for_one()
     finally:
-        stopped.set()
+        with turn:
+            stopped.set()
         for _ in range(workers):
             waiting.put(None)
-        while not done.empty():
-            take_result()
 
 
 def _start(function: Callable[[], object]) -> None:
