@@ -102,6 +102,30 @@ def python(folder, program):
 
 @POSIX
 class TestStopping:
+    def test_sigterm_in_the_middle_of_a_normal_exit_lets_the_sending_finish(self, tmp_path):
+        """A pool tells its workers to stop, and signals them while they do."""
+        python(
+            tmp_path,
+            """
+            import multiprocessing, os, signal, time, runspan
+            from runspan.export.routes import Route
+            close = Route.close
+            def signalled(route):
+                os.kill(os.getpid(), signal.SIGTERM)
+                time.sleep(0.1)
+                close(route)
+            def work():
+                Route.close = signalled
+                tel.dispatch("job").start().end()
+            os.environ["OTEL_BSP_SCHEDULE_DELAY"] = "60000"
+            tel = runspan.connect("file", path="spans.json")
+            worker = multiprocessing.get_context("fork").Process(target=work)
+            worker.start()
+            worker.join()
+            """,
+        )
+        assert (tmp_path / "spans.json").read_text().count('"invoke_agent job"') == 1
+
     def test_with_pool_delivers_the_spans_of_finished_work(self, tmp_path):
         done = python(
             tmp_path,

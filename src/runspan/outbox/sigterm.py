@@ -9,6 +9,7 @@ import signal
 import threading
 import time
 from contextlib import suppress
+from functools import partial
 from types import FrameType
 from typing import Any
 
@@ -50,12 +51,21 @@ def _is_ours() -> bool:
 def _send_and_die(number: int, frame: FrameType | None) -> None:
     if not _is_ours():  # The application has set a handler since, which calls the one before it.
         return
+    if exits.is_exiting():  # The sending has begun beneath this handler, and must go on.
+        signal.signal(number, signal.SIG_DFL)
+        if Worker(idle_s=0).try_submit(partial(_die_soon, number)):
+            return
     signal.signal(number, signal.SIG_IGN)
     try:
         exits.run_now(_SENDING_S)
     finally:
         signal.signal(number, signal.SIG_DFL)
         os.kill(os.getpid(), number)
+
+
+def _die_soon(number: int) -> None:
+    time.sleep(_SENDING_S)
+    os.kill(os.getpid(), number)
 
 
 def _watch_main_thread() -> None:
