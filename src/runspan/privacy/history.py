@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 from runspan.events import Content
@@ -25,7 +26,7 @@ class History:
     def new(self, messages: Sequence[Any]) -> Sequence[Any]:
         """What is new in `messages`, and always the last one."""
         self._hashes.next_chat()
-        hashes = [self._hash(message) for message in messages]
+        hashes = _hashes_of_texts(messages) or [self._hash(message) for message in messages]
         previous, self._previous = self._previous, hashes
         if hashes[: len(previous)] == previous:
             return [*messages[len(previous) : -1], *messages[-1:]]
@@ -44,6 +45,15 @@ class History:
         if found is None:
             self._hashes.put(key, found := hash_of_copy(message))
         return found
+
+
+def _hashes_of_texts(messages: Sequence[Any]) -> list[int] | None:
+    """The same hashes all at once, for the commonest conversation, which has only text."""
+    if set(map(type, messages)) != {dict}:
+        return None
+    values = list(map(tuple, map(dict.values, messages)))
+    is_text = _TEXTS.issuperset(map(type, chain.from_iterable(values)))
+    return list(map(hash, values)) if is_text else None
 
 
 def hash_of_copy(value: Any) -> int:
