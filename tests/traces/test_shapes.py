@@ -390,5 +390,6 @@ def dumped(side, role, text):
 def test_cloudwatchs_log_documents_give_their_span_its_messages(saved, bodies):
     ids = {"traceId": TRACE, "spanId": hex_id(2), "timeUnixNano": ns(2)}
     logs = [ids | {"attributes": {"event.name": n}, "body": body} for n, body in bodies.items()]
-    (run,) = evaluators.runs(saved([*SPANS, *logs]))
+    (run,) = evaluators.runs(path := saved([*SPANS, *logs]))
     assert (run.question, run.answer) == (QUESTION, ANSWER)
+    assert f"log documents left out: {len(logs)}" in runspan("import", path).stderr

@@ -47,7 +47,7 @@ class Session:
         self.draws = not (outputs.destination() or outputs.is_written())
         self._outputs = outputs
         self._files = files
-        self._faults = 0
+        self._faults = self._log_documents = 0
         self._routes: list[Route] = []
         self._resource = providers.resource_of(outputs.service_name, None, default="runspan")
         destination = self._open_outputs()
@@ -107,6 +107,7 @@ class Session:
             raise FormatError("it holds finished spans, which a trace file or a sink cannot take")
         for span in spans:
             if span.witness == "log":  # Its messages are of a span that has been sent on already.
+                self._log_documents += 1
                 continue
             if (gated := self._gate.admit(readable(span))) is None:
                 self.failed = True
@@ -132,6 +133,8 @@ class Session:
         for route in self._routes:
             route.deadline = None if self._outputs.live else deadline
         self.provider.shutdown()
+        if self._log_documents:
+            messages.say(f"only spans are sent on; log documents left out: {self._log_documents}")
         if self._faults > _FAULTS_SAID:
             messages.say(f"and {self._faults - _FAULTS_SAID} more faults")
         for ledger in (route.ledger for route in self._routes):
