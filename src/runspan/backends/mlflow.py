@@ -122,9 +122,8 @@ class Mlflow(Server):
         query = {
             "locations": [place],
             "filter": f"timestamp_ms >= {since_s * 1000}",
-            "order_by": [
-                "timestamp_ms ASC"
-            ],  # Its pages are offsets, which new traces must not move.
+            # Its pages are offsets, which new traces must not move.
+            "order_by": ["timestamp_ms ASC"],
             "max_results": 500,
         }
 

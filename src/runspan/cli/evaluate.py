@@ -155,8 +155,11 @@ class Results:
     """Each score's figures. A judge's first error is said at once."""
 
     def __init__(self) -> None:
-        self.has_errors = False
         self._scores: defaultdict[str, _Tally] = defaultdict(_Tally)
+
+    @property
+    def has_errors(self) -> bool:
+        return any(tally.errors for tally in self._scores.values())
 
     def add(self, task: Task, said: list[Judgement]) -> None:
         for judgement in said:
@@ -169,7 +172,6 @@ class Results:
             if not tally.errors:
                 messages.say(f"{task.name} failed on {task.run.trace_id}: {judgement.error:.500}")
             tally.errors += 1
-            self.has_errors = True
 
     def as_json(self, panel: Panel) -> str:
         scores = {

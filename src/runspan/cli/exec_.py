@@ -22,7 +22,7 @@ from opentelemetry.trace import (
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from runspan import lines
-from runspan.cli import inputs, messages, outputs
+from runspan.cli import flags, messages, outputs
 from runspan.cli.child import Child
 from runspan.cli.session import opened
 from runspan.coding_agents.agent import lone_agent
@@ -37,7 +37,7 @@ _PROPAGATOR = TraceContextTextMapPropagator()
 
 @click.command("exec", context_settings={"allow_interspersed_args": False})
 @click.argument("argv", metavar="-- CMD...", nargs=-1, required=True, type=click.UNPROCESSED)
-@inputs.FORMAT
+@flags.FORMAT
 @outputs.options
 def command(argv: tuple[str, ...], format: str | None, **given: Any) -> None:
     """Run a coding agent and trace its JSON output as it arrives.

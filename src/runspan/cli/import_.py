@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from runspan.cli import messages, outputs, progress
-from runspan.cli.inputs import FORMAT
+from runspan.cli.flags import FORMAT
 from runspan.cli.output_files import is_same
 from runspan.cli.session import Session, opened
 from runspan.importers import files

@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from runspan import backends
 from runspan.cli import messages, progress
+from runspan.cli.flags import FORMAT, together
 from runspan.importers import files
-from runspan.importers.formats import FORMATS
 from runspan.importers.gathering import Account, Gatherer, Wanted, size_of
 from runspan.otel.profiles import SOURCES
 from runspan.traces import choosing
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 _NAMED_FILES = 5
 
@@ -30,11 +28,7 @@ def _moment_ns(context: click.Context, parameter: click.Parameter, given: str | 
         raise click.BadParameter(str(error)) from None
 
 
-PRICES = click.option("--prices", is_flag=True, help="Estimate costs that were not reported.")
-FORMAT = click.option(
-    "--format", type=click.Choice(list(FORMATS)), metavar="NAME", help="Do not guess the format."
-)
-_OPTIONS = (
+options = together(
     click.argument("paths", metavar="PATH...", nargs=-1, type=click.Path(path_type=Path)),
     click.option(
         "--from", "backend", type=click.Choice(SOURCES), help="Read this back end, and no files."
@@ -50,12 +44,6 @@ _OPTIONS = (
     ),
     FORMAT,
 )
-
-
-def options(command: F) -> F:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
 
 
 @dataclass(kw_only=True)

@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
 
 import click
 
 from runspan.backends.connecting import NAMES
 from runspan.cli import output_files
-from runspan.cli.inputs import PRICES
+from runspan.cli.flags import PRICES, together
 from runspan.otel import variables
 from runspan.otel.profiles import PROFILES
 from runspan.privacy.policy import Privacy
 
-F = TypeVar("F", bound=Callable[..., Any])
-
 _OUT = click.Path(dir_okay=False, allow_dash=True)
-_OPTIONS = (
+options = together(
     click.option(
         "--otlp-json", type=_OUT, metavar="OUT", help="Write OTLP/JSON, one request per line."
     ),
@@ -40,12 +37,6 @@ _OPTIONS = (
     PRICES,
 )
 _ENDPOINT_VARIABLES = ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT")
-
-
-def options(command: F) -> F:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
 
 
 @dataclass

@@ -11,7 +11,7 @@ from typing import Any
 import click
 import msgspec
 
-from runspan.cli import inputs, messages, output_files, table
+from runspan.cli import flags, inputs, messages, output_files, table
 from runspan.importers.gathering import Account
 from runspan.sinks.console import printable
 from runspan.traces import figures, table_rows
@@ -42,7 +42,7 @@ def _keys(context: click.Context, parameter: click.Parameter, given: Sequence[st
     metavar="OUT",
     help="Also write one JSON line for each span.",
 )
-@inputs.PRICES
+@flags.PRICES
 @inputs.options
 def command(
     *, by: list[str], as_json: bool, rows_path: Path | None, prices: bool, **given: Any

@@ -10,7 +10,7 @@ import click
 import msgspec
 from msgspec.structs import replace
 
-from runspan.cli import inputs, messages, output_files, pages, transcript, waterfall
+from runspan.cli import flags, inputs, messages, output_files, pages, transcript, waterfall
 from runspan.importers.leaving import TraceGate
 from runspan.importers.saving import EVERYTHING
 from runspan.privacy.policy import Privacy
@@ -31,7 +31,7 @@ from runspan.traces.trace import Trace
 @click.option("--conversation", is_flag=True, help="Print what was said, not the waterfall.")
 @click.option("--json", "as_json", is_flag=True, help="Print the spans and the summary as data.")
 @pages.HTML
-@inputs.PRICES
+@flags.PRICES
 @inputs.options
 def command(
     *,

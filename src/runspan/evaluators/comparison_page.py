@@ -39,13 +39,9 @@ def render(
 
     def look(score: Score) -> str:
         level = scales.level(score)
-        return (
-            ""
-            if level is None or score.name in found.lower_is_better
-            else "low"
-            if level < 0.5
-            else "high"
-        )
+        if level is None or score.name in found.lower_is_better:
+            return ""
+        return "low" if level < 0.5 else "high"
 
     counts = Counter(standings.values())
     return page.render(

@@ -38,7 +38,7 @@ class Judgement(msgspec.Struct, frozen=True):
 
 def judged_row(trace: Trace, judgement: Judgement) -> Row | None:
     if not judgement.span_id:
-        return trace.top or trace.rows[0]
+        return trace.head
     return next((row for row in trace.rows if row.span_id == judgement.span_id), None)
 
 

@@ -69,7 +69,7 @@ def evaluate(
         raise ValueError("there are no spans to evaluate; check the session's id, and flush first")
     found = evaluator(as_given_to(evaluator, spans, telemetry._engine.gate.privacy))
     judgements = [found] if isinstance(found, Judgement) else list(found or ())
-    traces = sorted(in_memory(spans), key=lambda trace: (trace.top or trace.rows[0]).end_ns)
+    traces = sorted(in_memory(spans), key=lambda trace: trace.head.end_ns)
     by_id = {each: trace for trace in traces for each in (None, trace.id, *trace.spans)}
     for judgement in judgements:
         if not isinstance(judgement, Judgement):

@@ -77,9 +77,8 @@ class Gatherer:
         self, paths: Sequence[Path], progress: Progress | None = None, *, but: Path | None = None
     ) -> None:
         """Reads files and folders. For figures alone it uses every core, if there is enough."""
-        listed = [
-            path for path in files.listed(paths) if not but or path.resolve() != but.resolve()
-        ]
+        own = but and but.resolve()
+        listed = [path for path in files.listed(paths) if not own or path.resolve() != own]
         named = frozenset(paths)
         if not listed:
             self.account.skipped += [(path, FormatError("it has no files")) for path in paths]

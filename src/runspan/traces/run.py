@@ -195,7 +195,7 @@ class Run(Sequence[ReadableSpan]):
 
 
 def address_of(trace: Trace, row: Row) -> Address:
-    top = trace.top or trace.rows[0]
+    top = trace.head
     session = row.session or top.session or ""
     return Address(
         trace_id=trace.id,

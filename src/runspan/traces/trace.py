@@ -56,8 +56,13 @@ class Trace:
         return values.pop() if len(values) == 1 else None
 
     @property
+    def head(self) -> Row:
+        """The row that stands for the trace: its top, or its first if it is no run."""
+        return self.top or self.rows[0]
+
+    @property
     def start_ns(self) -> int:
-        return (self.top or self.rows[0]).start_ns
+        return self.head.start_ns
 
     def is_called(self, start: str) -> bool:
         """Whether its id, or that of a run in it, starts so."""

@@ -103,7 +103,7 @@ class _Writer:
         return [self._text(f"{name}={as_text(thawed(value))}") for name, value in labels.items()]
 
     def trace(self, trace: Trace, shown: list[Row]) -> dict[str, Any]:
-        top, run = trace.top or trace.rows[0], Run(trace) if trace.top else None
+        top, run = trace.head, Run(trace) if trace.top else None
         said = {
             row: [conversation.lines(trace.spans[row.span_id], side) for side in (ASKED, ANSWERED)]
             for row in trace.rows
