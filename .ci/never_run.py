@@ -3,9 +3,12 @@
 import sys
 from xml.etree import ElementTree
 
-cases = [case for path in sys.argv[1:] for case in ElementTree.parse(path).iter("testcase")]
-ran = {(c.get("classname"), c.get("name")) for c in cases if c.find("skipped") is None}
-# A module that is skipped whole has no class name, and its own name in place of a test's.
-ran |= {("", module) for module, _ in ran}
-never = {(case.get("classname"), case.get("name")) for case in cases} - ran
-sys.exit("\n".join(f"never run: {module} {name}" for module, name in sorted(never)) or None)
+skipped, ran = set(), set()
+for path in sys.argv[1:]:
+    for case in ElementTree.parse(path).iter("testcase"):
+        # A module that is skipped whole has no class name, and its own name in place of a test's.
+        name = ".".join(filter(None, (case.get("classname"), case.get("name"))))
+        (ran if case.find("skipped") is None else skipped).add(name)
+
+never = [name for name in skipped - ran if not any(test.startswith(f"{name}.") for test in ran)]
+sys.exit("\n".join(f"never run: {name}" for name in sorted(never)) or None)
