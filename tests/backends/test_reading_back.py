@@ -1,5 +1,6 @@
 """Runs and scores go to a real Phoenix and a real MLflow, and come back."""
 
+from runspan.backends import mlflow
 import os
 import re
 import subprocess
@@ -107,6 +108,20 @@ def test_under_a_web_frameworks_span_the_list_shows_the_score_and_the_failure(ba
         (listed,) = reply.json()["data"]["project"]["spans"]["edges"]
         scores = {"traceAnnotations": [{"name": "helpful", "score": 0}]}
         assert listed["node"] == {"statusCode": "ERROR", "trace": scores}
+
+
+@pytest.mark.parametrize("backend", ["mlflow"], indirect=True)
+def test_a_replacement_that_mlflow_refuses_leaves_the_earlier_score(backend, monkeypatch):
+    votes, faults = Service(backend, "votes"), []
+    with votes.connect(on_error=faults.append) as tel:
+        ref = ask(tel, QUESTION)
+        tel.score("helpful", 1, target=ref)
+        assert tel.flush(60).ok
+        whole = mlflow._assessment
+        monkeypatch.setattr(mlflow, "_assessment", lambda score: whole(score) | {"feedback": None})
+        tel.score("helpful", 0, target=ref)
+    assert "helpful" in str(faults)
+    assert votes.server.scores("votes", ref) == [("helpful", 1)]
 
 
 def test_an_unknown_project_is_named(backend):

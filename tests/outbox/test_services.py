@@ -14,6 +14,7 @@ from types import SimpleNamespace
 
 import pytest
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
+from opentelemetry.sdk.trace import TracerProvider
 from support import needs
 from support.services import ACCEPTED, as_json, scored_run, scores_at, spans_at, taken
 
@@ -100,6 +101,31 @@ def test_mlflow_experiment_that_was_deleted_is_reported(serve):
     with runspan.connect("mlflow", endpoint=service.url, on_error=faults.append) as tel:
         scored_run(tel, 0)
     assert any("deleted" in str(fault) for fault in faults)
+
+
+def phoenix_with_no_graphql(request):
+    if request.path == "/graphql":
+        return 403, "text/html", b"<h1>Forbidden</h1>"
+    return ACCEPTED if request.path == "/v1/traces" else as_json({})
+
+
+def test_phoenix_needs_no_graphql_to_list_the_score_of_a_run_that_just_ended(serve):
+    service, provider = serve(phoenix_with_no_graphql), TracerProvider()
+    with runspan.connect("phoenix", endpoint=service.url, tracer_provider=provider) as tel:
+        with provider.get_tracer("web").start_as_current_span("POST /ask"):
+            scored_run(tel)
+        assert tel.flush().ok
+    assert len(taken(service, "/v1/trace_annotations")) == 1
+
+
+def test_late_scores_land_and_say_once_that_phoenix_has_no_graphql(serve, caplog):
+    service = serve(phoenix_with_no_graphql)
+    with runspan.connect("phoenix", endpoint=service.url) as tel:
+        for name in ("helpful", "polite"):
+            tel.score(name, 1, target=runspan.Ref("a" * 32, "b" * 16))
+            assert tel.flush().ok
+    assert len(taken(service, "/v1/span_annotations")) == 2
+    assert caplog.text.count("/graphql gave no answer") == 1
 
 
 @pytest.fixture

@@ -106,11 +106,14 @@ class Mlflow(Server):
         """It refuses an id that it has, and a PATCH would keep the old label."""
         (verdict,) = verdicts
         path = f"{_TRACES}/tr-{verdict.trace_id}/assessments"
-        body = {"assessment": _assessment(verdict)}
+        own_path, body = f"{path}/a-{verdict.id}", {"assessment": _assessment(verdict)}
         response = self.request("POST", path, json=body)
         is_refused = response.status_code in _MAY_BE_A_REPEAT
-        if is_refused and self.request("DELETE", f"{path}/a-{verdict.id}").ok:
+        if is_refused and (earlier := self.request("GET", own_path)).ok:
+            self.check(self.request("DELETE", own_path))
             response = self.request("POST", path, json=body)
+            if not response.ok:  # The new score was at fault, so the earlier one goes back.
+                self.request("POST", path, json=earlier.json())
         self.check(response)
 
     def fetch(self, api: Api, service: str, since_s: int) -> Fetched:

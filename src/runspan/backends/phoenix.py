@@ -17,6 +17,7 @@ from runspan.backends.server import Server, Verdict, first_variable, without_non
 from runspan.events import kinds
 from runspan.export.addresses import check_url, public
 from runspan.export.signals import Signal
+from runspan.faults import logger
 from runspan.lines import Record
 from runspan.otel import names as n
 from runspan.otel.attributes import Attributes
@@ -27,6 +28,10 @@ from runspan.traces.spans import attributes_of, changed
 
 _IDS_PER_REQUEST = 100  # They are in the URL, which proxies limit to about 8 kB.
 _COPY_OF = "copy_of_span"
+_NO_GRAPHQL = (
+    "%s/graphql gave no answer, so a late score is on its span but may be missing from "
+    "Phoenix's list of traces"
+)
 
 
 def dialect() -> Dialect:
@@ -84,6 +89,7 @@ class Phoenix(Server):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self._has_missed_graphql = False
         if not self.endpoint and (api_url := first_variable("PHOENIX_ENDPOINT")):
             check_url(api_url)
             self.api_url = api_url.rstrip("/")
@@ -119,25 +125,35 @@ class Phoenix(Server):
             )
 
     def _unlisted(self, verdicts: Sequence[Verdict]) -> list[Verdict]:
-        """The scores of runs that are beneath another span. Only its GraphQL finds a span by id."""
-        tops = {f"span{each.span_id}": each.span_id for each in verdicts if each.may_be_nested_top}
-        if not tops:
-            return []
-        asked = (
-            f"{alias}: getSpanByOtelId(spanId: ${alias}) {{ parentId spanKind }}" for alias in tops
-        )
-        declared = ", ".join(f"${alias}: String!" for alias in tops)
-        body = {"query": f"query ({declared}) {{ {' '.join(asked)} }}", "variables": tops}
+        """The scores of runs that are beneath another span. Of an old run, only Phoenix knows."""
+        candidates = [each for each in verdicts if each.may_be_nested_top]
+        kinds_of_nested = self._nested({each.span_id for each in candidates if each.may_be_old})
+
+        def is_nested_top(verdict: Verdict) -> bool:
+            kind = kinds_of_nested.get(verdict.span_id)
+            return kind is not None and (verdict.scope is not None or kind in ("agent", "chain"))
+
+        return [each for each in candidates if not each.may_be_old or is_nested_top(each)]
+
+    def _nested(self, span_ids: set[str]) -> dict[str, str]:
+        """The kind of each of these spans that has a parent. Only GraphQL finds a span by its id.
+
+        A proxy may never let that through, so a failure is not tried again and holds up no score.
+        """
+        if not span_ids:
+            return {}
+        aliases = {f"span{span_id}": span_id for span_id in span_ids}
+        asked = (f"{a}: getSpanByOtelId(spanId: ${a}) {{ parentId spanKind }}" for a in aliases)
+        declared = ", ".join(f"${alias}: String!" for alias in aliases)
+        body = {"query": f"query ({declared}) {{ {' '.join(asked)} }}", "variables": aliases}
         try:
-            found = self.request("POST", "/graphql", json=body).json()["data"] or {}
-        except (Unavailable, LookupError, TypeError, ValueError):  # A proxy may not let it through.
-            return []
-        return [
-            each
-            for each in verdicts
-            if (span := found.get(f"span{each.span_id}")) and span["parentId"]
-            if each.may_be_nested_top and (each.scope or span["spanKind"] in ("agent", "chain"))
-        ]
+            found = self.request("POST", "/graphql", json=body).json()["data"].items()
+        except (Unavailable, AttributeError, LookupError, TypeError, ValueError):
+            if not self._has_missed_graphql:
+                self._has_missed_graphql = True
+                logger.warning(_NO_GRAPHQL, public(self.api_url))
+            return {}
+        return {aliases[a]: span["spanKind"] for a, span in found if span and span["parentId"]}
 
     def fetch(self, api: Api, service: str, since_s: int) -> Fetched:
         """Its filter on spans' times would cut traces, so they are listed first."""
