@@ -1,6 +1,5 @@
 """Runs and scores go to a real Phoenix and a real MLflow, and come back."""
 
-from runspan.backends import mlflow
 import os
 import re
 import subprocess
@@ -16,6 +15,7 @@ from support.traced import EVERYTHING
 
 import runspan
 from runspan import Usage, backends, evaluators
+from runspan.backends import mlflow
 
 pytestmark = pytest.mark.timeout(400)
 

@@ -1,6 +1,8 @@
 """A message that is sent again is not gated again, unless it or its tool's rule has changed."""
 
 import dataclasses
+import datetime
+import json
 
 import pydantic
 import pytest
@@ -104,3 +106,43 @@ def test_resent_message_is_read_once(tel, monkeypatch):
             messages.append({"role": "user", "name": "ann", "content": f"message {turn}"})
             tel.chat("m", input=messages).start().end()
     assert len(read) <= 4 * 50
+
+
+@dataclasses.dataclass
+class Shelf:
+    left: list
+    right: list
+    tags: set
+    count: object = 1
+    opened: object = datetime.timedelta(seconds=1)
+
+
+def rename_a_key(shelf):
+    shelf.left[0].content["b"] = shelf.left[0].content.pop("a")
+
+
+DEEP_EDITS = {
+    "an item moves to the next list": lambda shelf: shelf.right.insert(0, shelf.left.pop()),
+    "two items change places": lambda shelf: shelf.left.reverse(),
+    "a set grows": lambda shelf: shelf.tags.add("new"),
+    "a key is renamed": rename_a_key,
+    "one becomes true": lambda shelf: setattr(shelf, "count", True),
+    "a time is replaced": lambda shelf: setattr(shelf, "opened", datetime.timedelta(seconds=2)),
+    "a slot is set": lambda shelf: setattr(shelf.left[1], "role", "other"),
+    "plain data gains an object": lambda shelf: shelf.left[0].content.update(a=Record("x", [])),
+    "a list comes to hold itself": lambda shelf: shelf.right.append(shelf.right),
+}
+
+
+@pytest.mark.parametrize("edit", DEEP_EDITS)
+def test_resent_message_leaves_as_it_would_if_it_were_new(cap, tel, edit):
+    shelf = Shelf([Record("a", {"a": 1}), Slotted("b", [])], [Record("c", [])], {"old"})
+    messages = [{"role": "tool", "tool_call_id": "c1", "content": shelf}]
+    with tel.dispatch("helper"):
+        for model in ("first", "second"):
+            tel.chat(model, input=messages).start().end()
+        DEEP_EDITS[edit](shelf)
+        tel.chat("resent", input=messages).start().end()
+    tel.chat("new", input=messages).start().end()
+    second, resent, new = (cap.json(f"chat {name}", INPUT) for name in ("second", "resent", "new"))
+    assert json.dumps(resent) == json.dumps(new) != json.dumps(second)

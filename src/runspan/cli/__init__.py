@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import io
 import logging
 import os
 import sys
+from functools import partial
 
 import click
 
@@ -25,6 +27,7 @@ _MODULES = {
     "exec": "exec_",
     "verify": "verify",
 }
+_OBJECTS_PER_COLLECTION = 50_000
 
 
 class _Commands(click.Group):
@@ -60,5 +63,9 @@ def _prepare_output() -> None:
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="runspan")
-def main() -> None:
+@click.pass_context
+def main(context: click.Context) -> None:
     """OpenTelemetry tracing for AI agents."""
+    # A line of a file becomes thousands of objects with no cycles, which are freed all the same.
+    context.call_on_close(partial(gc.set_threshold, *gc.get_threshold()))
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)

@@ -35,8 +35,10 @@ def has(node: Node, field: str) -> bool:
         return (node.draft.arguments if field == "input" else node.draft.returned) is not UNSET
     if field == "outcome":
         return node.draft.outcome is not None
-    holders = (node.draft.result, node.started, node.started.payload)
-    return any(getattr(holder, field, None) is not None for holder in holders)
+    for holder in (node.draft.result, node.started, node.started.payload):
+        if getattr(holder, field, None) is not None:
+            return True
+    return False
 
 
 def conclude(node: Node, outcome: Outcome) -> None:

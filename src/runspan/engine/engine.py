@@ -121,7 +121,7 @@ class Engine:
         if given is None or not (given.span_id or given.trace_id):
             self._begin_span(node, parent, payload, attributes, context)
         else:
-            with ids.asking_for(trace_id=given.trace_id, span_id=given.span_id):
+            with ids.Wanted(trace_id=given.trace_id, span_id=given.span_id):
                 self._begin_span(node, parent, payload, attributes, context)
         place = node.place
         listeners = None

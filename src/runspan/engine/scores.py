@@ -219,7 +219,7 @@ class Scores:
     def _as_span(
         self, parent: Span | None, who: Identity, scored: Scored, *, trace_id: str | None
     ) -> SpanContext | None:
-        with ids.asking_for(trace_id=trace_id, span_id=scored.span_id or _derived_id(scored)):
+        with ids.Wanted(trace_id=trace_id, span_id=scored.span_id or _derived_id(scored)):
             span = self._engine.mapper.score_under(parent, who, scored)
         made = span.get_span_context()
         return made if made.is_valid and span is not parent else None

@@ -6,8 +6,9 @@ work beneath it still has the tokens spent so far.
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from runspan.engine.nodes import Beneath, Node
@@ -83,7 +84,7 @@ def priced(node: Node, result: Result, prices: Prices) -> Result:
     )
 
 
-class Share(NamedTuple):
+class Share(msgspec.Struct, frozen=True, gc=False):
     """Where the tokens go that no span beneath has: on the scope's own span, or on an extra one."""
 
     states_tokens: bool = False
@@ -128,8 +129,9 @@ def add_up(node: Node, result: Result, *, replayed: bool, pricing: bool) -> tupl
     above = node.open_parent()
     while above is not None:
         sums = above.beneath = above.beneath or Beneath()
+        is_all_on_spans = stated is own and sums.on_spans is sums.usage
         sums.usage = summed(sums.usage, own)
-        sums.on_spans = summed(sums.on_spans, stated)
+        sums.on_spans = sums.usage if is_all_on_spans else summed(sums.on_spans, stated)
         sums.spenders -= kind.model_call or kind.agent
         if unknown or result.usage_complete is False:
             sums.lacks_usage = True

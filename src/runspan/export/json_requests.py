@@ -34,6 +34,15 @@ _NAMES = {
 _encode = msgspec.json.Encoder().encode
 
 
+class _Text(msgspec.Struct, rename="camel", gc=False):
+    string_value: str
+
+
+class _Pair(msgspec.Struct, gc=False):
+    key: str
+    value: _Text | Json
+
+
 class Encoding:
     """A request is one line."""
 
@@ -199,11 +208,11 @@ def _double(value: float) -> float | str:
     return float(value) if math.isfinite(value) else json.dumps(value)
 
 
-def _pairs(attributes: Mapping[str, Any] | None) -> list[Json]:
+def _pairs(attributes: Mapping[str, Any] | None) -> list[_Pair]:
     return [
-        {"key": key, "value": {"stringValue": value}}
+        _Pair(key, _Text(value))
         if type(value) is str and value.isascii() and key.isascii()
-        else {"key": well_formed(key), "value": _value(value)}
+        else _Pair(well_formed(key), _value(value))
         for key, value in as_dict(attributes).items()
     ]
 

@@ -172,26 +172,24 @@ def _langfuse_counts(given: Attributes) -> dict[str, Any]:
 
 
 @lru_cache(maxsize=256)
-def names_of(key: str) -> tuple[str, ...]:
-    return key, *OTHER_NAMES.get(key, ())
+def names_of(*keys: str) -> tuple[str, ...]:
+    return tuple(name for key in keys for name in (key, *OTHER_NAMES.get(key, ())))
 
 
-_COUNT_NAMES = frozenset(name for key in _USAGE.values() for name in names_of(key))
+_COUNT_NAMES = frozenset(names_of(*_USAGE.values()))
 
 
 def text(attributes: Attributes, *keys: str) -> str | None:
     """The first text under one of `keys`, or under another name for it."""
-    for key in keys:
-        for name in names_of(key):
-            if name in attributes and type(value := attributes[name]) is str:
-                return value.strip('"') if name.startswith(MLFLOW.namespaces) else value
+    for name in filter(attributes.__contains__, names_of(*keys)):
+        if type(value := attributes[name]) is str:
+            return value.strip('"') if name.startswith(MLFLOW.namespaces) else value
     return None
 
 
 def number(attributes: Attributes, keys: Iterable[str]) -> Any:
-    for key in keys:
-        if (value := attributes.get(key)) is None:
-            continue
+    for key in filter(attributes.__contains__, keys):
+        value = attributes[key]
         if type(value) is str and value.isascii() and value.isdecimal() and len(value) < 16:
             return int(value)
         if type(value) in (int, float) and math.isfinite(value) and 0 <= value <= 2**53:

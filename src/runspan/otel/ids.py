@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
@@ -27,13 +25,19 @@ wanted: ContextVar[tuple[int, int]] = ContextVar("runspan_wanted_ids", default=(
 _SPAN_TYPES: set[type] = set()
 
 
-@contextmanager
-def asking_for(trace_id: str | None, span_id: str | None) -> Iterator[None]:
-    token = wanted.set((int(trace_id or "0", 16), int(span_id or "0", 16)))
-    try:
-        yield
-    finally:
-        wanted.reset(token)
+class Wanted:
+    """A `with` block in which new spans get these ids, where they are not None."""
+
+    __slots__ = ("_ids", "_token")
+
+    def __init__(self, trace_id: str | None, span_id: str | None) -> None:
+        self._ids = int(trace_id or "0", 16), int(span_id or "0", 16)
+
+    def __enter__(self) -> None:
+        self._token = wanted.set(self._ids)
+
+    def __exit__(self, *exception: object) -> None:
+        wanted.reset(self._token)
 
 
 def stand_in(

@@ -90,7 +90,7 @@ class Mapper:
                 name, context=context, kind=span_kind, attributes=attributes, start_time=time_ns
             )
         linked = above.get_span_context()
-        with ids.asking_for(trace_id=ids.trace_hex(linked.trace_id), span_id=None):
+        with ids.Wanted(trace_id=ids.trace_hex(linked.trace_id), span_id=None):
             return self._tracer.start_span(
                 name,
                 context=set_span_in_context(INVALID_SPAN, context),
@@ -183,7 +183,7 @@ class Mapper:
                 usage=usage,
             )
             attributes |= {k: v for k, v in self.dialect.adapt(ending).items() if v is not None}
-        with ids.asking_for(trace_id=None, span_id=_derived_id(place, _FOR_REMAINDER)):
+        with ids.Wanted(trace_id=None, span_id=_derived_id(place, _FOR_REMAINDER)):
             span = self._instant(kinds.REMAINDER.name, ids.handle_of(above), attributes, time_ns)
         span.end(time_ns)
 
@@ -321,7 +321,7 @@ class Mapper:
         }
         if len(rows) > IMPORTANT_EVENTS:
             sums[n.RUNSPAN_EVENTS_OMITTED] = len(rows) - IMPORTANT_EVENTS
-        with ids.asking_for(trace_id=None, span_id=_derived_id(place, _FOR_CHECKS)):
+        with ids.Wanted(trace_id=None, span_id=_derived_id(place, _FOR_CHECKS)):
             span = self._instant("checks", agent, sums | self._session(place.identity), time_ns)
         try:
             for row in rows[:IMPORTANT_EVENTS]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from runspan.events import Content
 from runspan.privacy.copying import Copier, TooLargeError
-from runspan.privacy.memo import Memo, fingerprint
+from runspan.privacy.memo import Memo
 from runspan.privacy.tool_parts import Ruling
 from runspan.texts import encode
 
@@ -41,7 +41,7 @@ class History:
         """A fingerprint is quick, but equal messages may have different ones."""
         if type(message) is dict and _TEXTS.issuperset(map(type, values := (*message.values(),))):
             return hash(values)
-        found = self._hashes.get(key := fingerprint(message))
+        found = self._hashes.get(key := self._hashes.fingerprint(message))
         if found is None:
             self._hashes.put(key, found := hash_of_copy(message))
         return found

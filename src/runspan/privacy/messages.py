@@ -12,7 +12,7 @@ from runspan.events import Content
 from runspan.privacy import media
 from runspan.privacy.copying import TooLargeError, raw_size
 from runspan.privacy.history import History
-from runspan.privacy.memo import Memo, fingerprint
+from runspan.privacy.memo import Memo
 from runspan.privacy.plain import Plain
 from runspan.privacy.policy import Privacy
 from runspan.privacy.tool_parts import Calls, Ruling, ToolParts
@@ -112,7 +112,7 @@ class MessageGate:
             return self._values.seal(data, schema=True)
         memo = history.definitions
         memo.next_chat()
-        if (content := memo.get(key := fingerprint(data))) is None:
+        if (content := memo.get(key := memo.fingerprint(data))) is None:
             memo.put(key, content := self._values.seal(data, schema=True))
         return content
 
@@ -160,7 +160,7 @@ class MessageGate:
         )
 
     def _message(self, raw: Any, role: str, tool_parts: ToolParts, memo: _Messages | None) -> str:
-        if memo is not None and (known := memo.get(key := fingerprint(raw))) is not None:
+        if memo is not None and (known := memo.get(key := memo.fingerprint(raw))) is not None:
             text, rulings = known
             if not rulings or tool_parts.still_hold(rulings):
                 return text

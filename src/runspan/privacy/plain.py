@@ -52,6 +52,14 @@ def _sorts(struct: type[msgspec.Struct]) -> dict[str, str | None]:
     return {field: "id" if field in _IDENTIFIERS else sorts.get(wanted) for field, wanted in types}
 
 
+@cache
+def _choices(struct: type[msgspec.Struct], field: str) -> tuple[Any, ...]:
+    """The words that a field may be, if it is one of a few."""
+    wanted = field_types(struct)[field]
+    literals = (each for each in (wanted, *get_args(wanted)) if get_origin(each) is Literal)
+    return tuple(word for literal in literals for word in get_args(literal))
+
+
 class Plain:
     def __init__(self, values: Values) -> None:
         self.report = values.report
@@ -120,6 +128,8 @@ class Plain:
             return value
         if type(value) is Usage or type(value) is Billing:
             return self.payload(value)
+        if type(value) is str and value in _choices(struct, field):
+            return value
         if sort == "names" and type(value) is tuple and len(value) == 1 and type(value[0]) is str:
             return (self.name(value[0]),)
         if type(value) is not str or sort not in ("name", "names", "id"):

@@ -248,7 +248,7 @@ def _add_event(row: Row, event: SavedEvent, *, is_held: bool) -> None:
 
 def labels_in(attributes: Attributes) -> dict[str, Any]:
     """The attributes that the user gave."""
-    return {key: value for key, value in attributes.items() if _is_label(key)}
+    return {key: attributes[key] for key in filter(_is_label, attributes)}
 
 
 @lru_cache(maxsize=4096)

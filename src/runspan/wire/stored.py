@@ -128,17 +128,15 @@ def _model_reader(kind: type, names: frozenset[str]) -> Callable[[Any], Fields]:
 
 def _record_reader(kind: type, places: list[tuple[str, Any]]) -> Callable[[Any], Fields | None]:
     attributes, names = _attributes_reader(kind), {name for name, _ in places}
+    slots = [(name, place) for name, place in places if type(place) is MemberDescriptorType]
 
     def read(value: Any) -> Fields | None:
-        held, fields = attributes(value), {}
-        if held.keys() == names:
-            return held
-        for name, place in places:
-            if name in held:
-                fields[name] = held[name]
-            elif type(place) is MemberDescriptorType:
+        fields = attributes(value)
+        if slots or not names.issuperset(fields):
+            fields = {name: item for name, item in fields.items() if name in names}
+            for name, slot in slots:
                 with suppress(AttributeError):
-                    fields[name] = place.__get__(value)
+                    fields[name] = slot.__get__(value)
         return fields or None
 
     return read

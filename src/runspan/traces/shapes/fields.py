@@ -66,13 +66,18 @@ _OBSERVATION_MARKS = frozenset(("parentObservationId", "parent_observation_id", 
 
 
 @lru_cache(maxsize=1024)
-def _layout(keys: tuple[str, ...]) -> dict[str, list[str]]:
-    """For each field, those of its names that a record with these keys may have."""
-    possible = {
-        field: [name for name in names.split() if name in keys or name.partition(".")[0] in keys]
-        for field, names in _NAMES.items()
-    }
-    return {field: names for field, names in possible.items() if names}
+def _layout(keys: tuple[str, ...]) -> dict[str, list[tuple[str, str, str]]]:
+    """For each field, the names that a record with these keys may have.
+
+    With each name come the record's key for it, and the path that is left beneath that key.
+    """
+    layout: dict[str, list[tuple[str, str, str]]] = {}
+    for field, names in _NAMES.items():
+        for name in names.split():
+            key, _, path = (name, "", "") if name in keys else name.partition(".")
+            if key in keys:
+                layout.setdefault(field, []).append((name, key, path))
+    return layout
 
 
 def _at(record: Any, path: str) -> Any:
@@ -95,10 +100,12 @@ class Fields:
         self.name = ""
 
     def get(self, field: str) -> Any:
-        record = self.record
-        for self.name in self.layout.get(field, ()):  # noqa: B020
-            value = record[self.name] if self.name in record else _at(record, self.name)
+        for name, key, path in self.layout.get(field, ()):
+            value = self.record[key]
+            if path:
+                value = _at(value, path) if value else None
             if value is not None:
+                self.name = name
                 return value
         self.name = _BEST_NAMES[field]
         return None
