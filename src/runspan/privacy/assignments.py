@@ -12,8 +12,7 @@ from typing import Any
 
 from runspan.privacy import names
 from runspan.privacy.names import Verdict
-
-Span = tuple[int, int]
+from runspan.privacy.scanning import Span
 
 _NAME_BYTES = 96
 _NAME_START = re.compile(rb"(?:\\[nrt]|%[0-9A-F]{2})?((?:(?!\\[nrt])[\w.-])*)\Z")
@@ -37,10 +36,11 @@ _LINKS = re.compile(
     rb"|(?P<assigned>(?: \([\w -]{1,20}\))?" + _MARKUP + rb"?[ \t]{0,40}"
     rb"(?::[ \t]*" + _TYPE + rb" = |:=|=>|=(?!=)|:(?![:/])|%3[Dd])"
     rb"(?:" + _MARKUP + rb"(?=\s))?[ \t]*(?:\*\*(?=\w)|<(?:code|b|strong)>)?)"
-    # getenv("DB_PASSWORD", "...") and ['--password', '...']
-    rb"|(?P<argument>(?<=[\"']),\s*(?=b?" + _QUOTE + rb"))"
+    # getenv("DB_PASSWORD", "..."), ['--password', '...'] and Redis's numbered lines
+    rb"|(?P<argument>(?<=[\"'])(?:,\s*|\r?\n *\d+\) )(?=b?" + _QUOTE + rb"))"
     rb"|(?P<element>(?: [^<>\n]{0,200})?>(?=[^<]{1,4096}</|<!\[CDATA\[)(?:<!\[CDATA\[)?)"
     rb"|(?P<sibling></(?:name|key|dt)>\s*<(?:value|string|dd)>)"
+    rb"|(?P<part>(?<=\")(?=\r?\n\r?\n))"  # of a multipart form
     # A flag's value on the next line of a command, or in the next item of a YAML list
     rb"|(?P<continued> *\\\r?\n\s*|\r?\n[+ \t]*- +)"
     rb"|(?P<spaced>[ \t]+(?:is:? )?))"
@@ -66,6 +66,7 @@ _OPENING = re.compile(
 )
 _NEXT_ITEM = re.compile(rb" *, *")
 _BLOCK = re.compile(rb"[|>][-+]?\d?[ \t]*\r?\n([ \t]+)(\S.*(?:\n(?:\1.*|(?=\n\1)))*)")
+_ALONE_BELOW = re.compile(rb"(?m)(?:\r?\n){1,2}[ \t]*([^\s:=]+=*)\r?$")
 _TO_LINE_END = re.compile(rb"""(?:(?! #|\\[nr"])[^\r\n])*""")
 _TO_COMMAND = re.compile(
     rb"""(?:(?! +(?:[#\\&|;-]|[A-Z_\d]+=|\.?/|[a-z][\w.-]* +[^\r\n]*[-./:]|"""
@@ -153,6 +154,8 @@ def _after(link: re.Match[bytes], name: str, before: bytes, verdict: Verdict) ->
             return []
     elif block := _BLOCK.match(data, link.end()):
         return [block.span(2)] if verdict == "sure" else []
+    elif below := _ALONE_BELOW.match(data, link.end()):
+        spans, verdict = [below.span(1)], "maybe"
     else:
         spans = _bare(data, link, name, before)
         verdict = "maybe" if _is_in_a_sentence(link, before) else verdict

@@ -1,10 +1,10 @@
-"""Kubernetes Secrets as kubectl prints them. Every value is secret there, whatever its name."""
+"""Kubernetes Secrets as kubectl takes or prints them. Every value is secret, whatever its name."""
 
 from __future__ import annotations
 
 import re
 
-TRIGGER = r"""kind\\*"?: *\\*["']?Secret\b"""
+TRIGGER = r"""kind\\*"?: *\\*["']?Secret\b|create secret """
 DATA_KEYS = ("data", "stringData")
 
 _KIND = re.compile(rb"""(?m)^([-+ ]*)kind: *["']?Secret["']?\r?$""")
@@ -12,9 +12,12 @@ _ENTRY = re.compile(rb"([-+ ]*[^\s:]+: +)(?![|>][-+]?\r?$)\S.*?(\r?)")
 _ON_ONE_LINE = re.compile(rb'(?m)^(?=.*kind\\*": *\\*"Secret\b).*')
 _JSON_DATA = re.compile(rb'(?:data|stringData)\\*": *\{[^{}]*\}')
 _JSON_VALUE = re.compile(rb'(": *\\*")[^"\\]+')
+_CREATION = re.compile(rb"create secret (?:\\\r?\n|[^\n|;&])*")
+_LITERAL = re.compile(rb"""(--from-literal[= ]["']?[\w.-]+=["']?)[^\s"'$\\][^\s"']*""")
 
 
 def scrub(data: bytes) -> bytes:
+    data = _CREATION.sub(lambda command: _LITERAL.sub(rb"\1REDACTED", command[0]), data)
     data = _ON_ONE_LINE.sub(lambda line: _JSON_DATA.sub(_without_values, line[0]), data)
     lines = data.split(b"\n")
     done = 0

@@ -33,7 +33,7 @@ _NOT_BEFORE_KEY = _set(
 )
 _BEFORE_PASS = _set(
     "admin api app auth database db ftp imap ldap mail mongo mysql pg postgres proxy rabbitmq "
-    "redis root sftp smtp sql ssh store user"
+    "redis require root sftp smtp sql ssh store user"
 )
 _BEFORE_TOKENS = _set("access api auth bearer oauth refresh session")
 _NOT_BEFORE_TOKEN = _set(
@@ -137,8 +137,8 @@ _STATES = (
 _CAUSES = (
     "must|cannot|can't|could not|unable|no such|too (?:short|long|weak|many|common)|timed out|"
     "not (?:set|found|provided|valid|allowed|permitted|configured|exist|match|authorized)|"
-    "exceeded|malformed|mismatch|already|unexpected|error|is a directory|reset by peer|unavailable|"
-    "known after apply"
+    "exceeded|malformed|mismatch|already|(?:un)?expected|error|is a directory|reset by peer|"
+    "unavailable|known after apply"
 )
 _PLAIN_WORD = r"(?:[a-z][a-z'/-]*|\d{1,4})[,.:;!]?"
 _REMARK = re.compile(

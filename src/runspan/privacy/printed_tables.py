@@ -7,15 +7,15 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from runspan.privacy import tables
+from runspan.privacy.scanning import Span, without
 from runspan.privacy.tables import Judge
 
-Span = tuple[int, int]
-
+_BARS = "|│┃║┆┇┊┋╎╏"
 _LINE = re.compile(r"[^\r\n]*(?:\r?\n|\r|\Z)")
 _RULE = re.compile(r"(?=.*[-=─━═]{2})[-=+|:\s\u2500-\u257f]+|-\[ RECORD \d+ \][-+]*")
 _MARKUP = " \t*`\"'"
 _QUOTED = r"""(?:"(?:[^"\\]|\\.|"")*"|'(?:[^'\\]|\\.|'')*')"""
-_BAR = re.compile(r"(?<!\\)[|│┃║]")
+_BAR = re.compile(rf"(?<!\\)[{_BARS}]")
 _GAP = re.compile(r"\S+(?: \S+)*")
 _HTML_ROW = re.compile(r"(?is)<tr\b(?:(?!<tr\b).)*?</tr>")
 _HTML_CELL = re.compile(r"(?is)<t[hd]\b[^<>]*>\s*(?:<\w[^<>]*>\s*)*([^<]*)")
@@ -37,7 +37,8 @@ def trigger(stems: str) -> str:
     cell = r"""["']?[\w.-]*(?: [\w.-]+)?(?: [\w.-]+)?["']?"""
     before = r"""["'`*]*(?:[\w.-]+ )?(?:[\w.-]+ )?[\w.-]*"""
     return (
-        rf"(?im){name} *(?:[|\t│┃║]|</|  \S|\r?\n *[-─]{{3}})|(?:[|\t│┃║] *|\S  +){before}{name}"
+        rf"(?im){name} *(?:[\t{_BARS}]|</|  \S|\r?\n *[-─]{{3}})"
+        rf"|(?:[\t{_BARS}] *|\S  +){before}{name}"
         rf"|^(?:{cell}[,;] ?)*{before}{name}(?:[,;]\S|(?:[,;] {cell})+\r?$)"
         rf"|^(?:{cell}[,;] ?)+{before}{name}\r?$"
         rf"|[(\[](?:{cell}, *)*{before}{name}(?:, *{cell})*[)\]]"
@@ -51,12 +52,7 @@ def scrub(data: bytes, judge: Judge) -> bytes:
         cells = [[text[start:end] for start, end in row] for row in table.rows]
         secrets = tables.secret_cells(cells, judge, has_header=table.has_header)
         found.update(table.rows[row][column] for row, column in secrets)
-    pieces, done = list[str](), 0
-    for start, end in sorted(found):
-        if start >= done:
-            pieces += text[done:start], "REDACTED"
-            done = end
-    return "".join((*pieces, text[done:])).encode() if pieces else data
+    return without(text, found).encode() if found else data
 
 
 def _trimmed(text: str, start: int, end: int) -> Span:
@@ -69,7 +65,7 @@ def _between_bars(text: str, start: int, end: int) -> list[Span]:
     bars = [bar.start() for bar in _BAR.finditer(text, start, end)]
     edges = zip([start - 1, *bars], [*bars, end], strict=True)
     cells = [_trimmed(text, left + 1, right) for left, right in edges]
-    if bars and text[end - 1] in "|│┃║" and text[slice(*cells[0])] in ("", "+", "-", ">"):
+    if bars and text[end - 1] in _BARS and text[slice(*cells[0])] in ("", "+", "-", ">"):
         return cells[1:-1]
     return cells if bars else []
 
@@ -93,7 +89,7 @@ def _aligned(text: str, start: int, end: int) -> list[Span]:
 
 _TABBED, _COMMAS, _SEMICOLONS = map(_separated_by, "\t,;")
 _SPLITTERS = {
-    _between_bars: "[|│┃║]",
+    _between_bars: f"[{_BARS}]",
     _TABBED: "\t",
     _COMMAS: ",",
     _SEMICOLONS: ";",

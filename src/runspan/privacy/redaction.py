@@ -13,6 +13,7 @@ from runspan.privacy import (
     manifests,
     names,
     personal,
+    printed_records,
     printed_tables,
     secrets,
     structures,
@@ -60,6 +61,7 @@ def _scanner(keys: frozenset[str], patterns: tuple[str, ...], pii: bool) -> Scan
         (manifests.TRIGGER, manifests.scrub),
         (printed_tables.trigger(stems), partial(printed_tables.scrub, judge=judge)),
         (assignments.trigger(stems), by_name.scrub),
+        (printed_records.trigger(stems), partial(printed_records.scrub, judge=judge)),
         *map(keeping_nothing, patterns),
     ]
     if pii:

@@ -10,6 +10,8 @@ from typing import Any
 # A pattern, and what to do with a text that matches it.
 Rule = tuple[str, Callable[[bytes], bytes]]
 
+Span = tuple[int, int]
+
 _COLOUR = r"(?:\x1b|\\u001[bB]|\\x1[bB]|\\033|\\e)\[[0-9;]{0,20}m"
 _COLOURS = re.compile(_COLOUR.encode())
 
@@ -24,6 +26,15 @@ def compile_pattern(pattern: str) -> Any:
     except re2.error as error:
         cause = error.args[0].decode(errors="replace")
         raise ValueError(f"redact_patterns: {pattern!r} is not valid RE2: {cause}") from None
+
+
+def without(text: str, secrets: Iterable[Span]) -> str:
+    pieces, done = list[str](), 0
+    for start, end in sorted(secrets):
+        if start >= done:
+            pieces += text[done:start], "REDACTED"
+            done = end
+    return "".join((*pieces, text[done:]))
 
 
 def keeping_groups(pattern: str) -> Rule:

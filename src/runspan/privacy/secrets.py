@@ -92,6 +92,12 @@ CONTEXT_PATTERNS = (
     rf"(\b(?:login|sshpass|mongosh|mongo|mongodump){_OPTIONS}-p{_GAP}?{_QUOTE}){_ARGUMENT}",
     rf"(\b(?:redis-cli{_OPTIONS}-a|sqlcmd{_OPTIONS}-P|ldap\w+{_OPTIONS}-w){_GAP}{_QUOTE})"
     + _ARGUMENT,
+    rf"(\bsecret set{_OPTIONS}(?:-b|--body){_GAP}{_QUOTE}){_ARGUMENT}",
+    rf"(\b(?:htpasswd -\w*b\w*(?: \S+){{2}}|ConvertTo-SecureString(?: -String)?) {_QUOTE})"
+    + _ARGUMENT,
+    # What is piped to a command that reads a password
+    rf"(\b(?:echo|printf)(?: -n)? {_QUOTE}){_ARGUMENT}"
+    rf"({_QUOTE} *\|[^\n|;&]*(?:--password-stdin|--with-token|chpasswd|sudo -S|passwd --stdin))",
     r"(?m)(^[\w.*-]+:(?:\d432|\*):[\w*-]+:[\w*-]+:)\S+$",  # .pgpass
 )
 

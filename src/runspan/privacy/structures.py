@@ -9,15 +9,15 @@ from runspan.privacy.tables import Judge
 
 REDACTED = "REDACTED"
 
-_VALUE_KEYS = frozenset({"value", "Value", "ParameterValue", "OptionValue"})
+VALUE_KEYS = frozenset({"value", "Value", "ParameterValue", "OptionValue"})
 _LABEL_KEYS = ("name", "Name", "key", "Key", "ParameterKey", "OptionName", "Variable_name")
-_MARKS = ("sensitive", "secret", "is_secret", "isSecret", "masked", "secured", "concealed")
+MARKS = ("sensitive", "secret", "is_secret", "isSecret", "masked", "secured", "concealed")
 _SECRET_TYPES = ("SecureString", "secureString", "secret", "secret_text", "CONCEALED", "password")
 _HEADER_KEYS = frozenset(
     "columns cols column_names columnNames fields header headers keys schema description".split()
 )
 # A mapping with none of these keys has no such structure.
-TELLING_KEYS = _VALUE_KEYS | _HEADER_KEYS | {"kind"}
+TELLING_KEYS = VALUE_KEYS | _HEADER_KEYS | {"kind"}
 
 
 def in_mapping(data: dict[str, Any], judge: Judge) -> dict[str, Any]:
@@ -27,8 +27,8 @@ def in_mapping(data: dict[str, Any], judge: Judge) -> dict[str, Any]:
         for key in manifests.DATA_KEYS:
             if type(data.get(key)) is dict:
                 hidden[key] = dict.fromkeys(data[key], REDACTED)
-    if _is_marked(data):
-        hidden |= {key: REDACTED for key in _VALUE_KEYS if data.get(key) is not None}
+    if is_marked(data):
+        hidden |= {key: REDACTED for key in VALUE_KEYS if data.get(key) is not None}
     for key in _HEADER_KEYS.intersection(data):
         if (header := _headings(data[key])) and any(map(judge, header)):
             for name, rows in data.items():
@@ -39,7 +39,7 @@ def in_mapping(data: dict[str, Any], judge: Judge) -> dict[str, Any]:
 
 def label_of(data: dict[str, Any], key: str) -> str:
     """What a value is called. In `{"name": "DB_PASSWORD", "value": ...}`, that is not its key."""
-    if key not in _VALUE_KEYS:
+    if key not in VALUE_KEYS:
         return key
     return next((data[name] for name in _LABEL_KEYS if type(data.get(name)) is str), key)
 
@@ -72,9 +72,9 @@ def only_refers(value: Any) -> bool:
     )
 
 
-def _is_marked(data: dict[str, Any]) -> bool:
+def is_marked(data: dict[str, Any]) -> bool:
     is_typed = data.get("type", data.get("Type")) in _SECRET_TYPES
-    return is_typed or any(data.get(mark) is True for mark in _MARKS)
+    return is_typed or any(data.get(mark) is True for mark in MARKS)
 
 
 def _is_table(value: Any) -> bool:

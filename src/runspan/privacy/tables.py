@@ -40,13 +40,13 @@ def secret_cells(
         if number == 0 and has_header:
             continue
         for place, verdict in columns.items():
-            if place < len(row) and _is_secret(row[place], verdict):
+            if place < len(row) and is_secret(row[place], verdict):
                 yield number, place
         for place in _beside_a_name(row, header, judge):
             yield number, place
 
 
-def _is_secret(text: str, verdict: Verdict) -> bool:
+def is_secret(text: str, verdict: Verdict) -> bool:
     return names.is_secret(text, verdict) and not _NO_VALUE.fullmatch(text)
 
 
@@ -71,11 +71,11 @@ def _beside_a_name(row: Row, header: Row, judge: Judge) -> Iterator[int]:
             continue
         later = range(place + 1, min(len(row), len(header)))
         if valued := [each for each in later if _last_word(header[each]) in _VALUE_HEADINGS]:
-            yield from (each for each in valued if _is_secret(row[each], verdict))
+            yield from (each for each in valued if is_secret(row[each], verdict))
             continue
         value, heading = row[place + 1], header[place + 1] if later else ""
         is_pair = len(row) == 2 and value.count(" ") < 2
-        if _last_word(heading) not in _ABOUT_HEADINGS and _is_secret(
+        if _last_word(heading) not in _ABOUT_HEADINGS and is_secret(
             value, verdict if is_pair else "maybe"
         ):
             yield place + 1

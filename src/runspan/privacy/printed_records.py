@@ -1,0 +1,78 @@
+"""Reads the records in a text: a tag's attributes, a block of YAML or Terraform, or a dict.
+
+One field of a record may show that another is secret, in either order and with others between.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from runspan.privacy import structures, tables
+from runspan.privacy.scanning import Span, without
+from runspan.privacy.tables import Judge
+
+Record = dict[str, Span]  # where each field's value is
+
+_QUOTED = r"""(?:"(?P<double>(?:[^"\\\n]|\\.)*)"|'(?P<single>(?:[^'\\\n]|\\.)*)')"""
+_FIELD = re.compile(rf"""(?<!\w)(?P<key>\w+)["']? ?[:=] ?(?:{_QUOTED}|(?P<bare>[Tt]rue))""")
+_ENCLOSED = re.compile(r"<\w[^<>]*>(?P<text>[^<]*(?=</))?|\{[^{}]*\}")
+_LINE = re.compile(
+    rf"""(?m)^(?P<margin>[-+~ \t]*)"?(?P<key>\w+)"? *[:=] +"""
+    rf"(?:{_QUOTED}|(?P<bare>[^\s|>{{\[(][^\r\n]*))"
+)
+
+
+def trigger(stems: str) -> str:
+    """The RE2 pattern for a field that holds a secret's name, or that marks its record."""
+    link = r"""["']? *[:=] *["']?"""
+    marks = "|".join(structures.MARKS)
+    return rf"(?i)(?:name|key|type){link}[\w./:-]*(?:{stems}|securestring)|(?:{marks}){link}true"
+
+
+def scrub(data: bytes, judge: Judge) -> bytes:
+    text, found = data.decode(errors="replace"), set[Span]()
+    for record in (*_enclosed(text), *_blocks(text)):
+        fields = {key: text[start:end] for key, (start, end) in record.items()}
+        flags = {key: True for key, value in fields.items() if value.lower() == "true"}
+        is_marked = structures.is_marked(fields | flags)
+        for key in structures.VALUE_KEYS.intersection(record):
+            verdict = "sure" if is_marked else judge(structures.label_of(fields, key))
+            if tables.is_secret(fields[key], verdict) and not _is_expression(text, record[key]):
+                found.add(record[key])
+    return without(text, found).encode() if found else data
+
+
+def _is_expression(text: str, value: Span) -> bool:
+    """Terraform quotes every text, so what follows its `=` with no quotes only names one."""
+    return text.endswith("= ", 0, value[0])
+
+
+def _value_of(field: re.Match[str]) -> Span:
+    return field.span(field.lastgroup or 0)
+
+
+def _enclosed(text: str) -> Iterator[Record]:
+    """The text of an element counts as its value, unless it reads like a caption."""
+    for whole in _ENCLOSED.finditer(text):
+        end = whole.start("text") if whole["text"] else whole.end()
+        record = {f["key"]: _value_of(f) for f in _FIELD.finditer(text, whole.start(), end)}
+        if whole[0].startswith("<") and (value := record.get("content")):
+            record.setdefault("value", value)
+        if whole["text"] and not whole["text"].istitle() and " " not in whole["text"].strip():
+            record.setdefault("value", whole.span("text"))
+        yield record
+
+
+def _blocks(text: str) -> Iterator[Record]:
+    """Lines in a row whose keys start in one column. A dash or a repeated key starts anew."""
+    record: Record = {}
+    column = end = 0
+    for line in _LINE.finditer(text):
+        is_adjacent = text.count("\n", end, line.start()) <= 1 and len(line["margin"]) == column
+        if not is_adjacent or line["margin"].endswith("- ") or line["key"] in record:
+            yield record
+            record = {}
+        record[line["key"]] = _value_of(line)
+        column, end = len(line["margin"]), line.end()
+    yield record
