@@ -1,6 +1,7 @@
 import os
 import shutil
 import stat
+from itertools import permutations
 
 import pytest
 from support.cli import runspan, spans_of
@@ -64,10 +65,11 @@ def test_input_is_not_replaced_under_another_name(folder, arguments, link):
 
 @writers
 def test_earlier_output_is_replaced_by_a_private_file(folder, arguments):
-    runspan("demo", "--trace", "out")
+    runspan(*arguments(FIXTURES / "agents" / "codex-rollout.jsonl", "out"))
+    before = (folder / "out").read_bytes()
     os.chmod("out", 0o644)
     assert runspan(*arguments(SESSION, "out")).exit_code == 0
-    assert b"find_order" not in (folder / "out").read_bytes()
+    assert before not in (folder / "out").read_bytes()
     assert stat.S_IMODE(os.stat("out").st_mode) == 0o600
     assert os.listdir() == ["out"]
 
@@ -80,6 +82,14 @@ def test_earlier_output_outlasts_a_command_that_fails(folder, arguments):
     assert runspan(*arguments("notes", "out")).exit_code == 1
     assert (folder / "out").read_bytes() == before
     assert sorted(os.listdir()) == ["notes", "out"]
+
+
+@pytest.mark.parametrize(("earlier", "later"), list(permutations(WRITERS, 2)))
+def test_output_of_another_kind_is_not_replaced(folder, earlier, later):
+    runspan(*WRITERS[earlier](SESSION, "out"))
+    before = (folder / "out").read_bytes()
+    assert runspan(*WRITERS[later](SESSION, "out")).exit_code == 2
+    assert (folder / "out").read_bytes() == before
 
 
 def test_exec_of_a_missing_program_keeps_the_earlier_output(folder):

@@ -77,6 +77,25 @@ def test_argument_is_in_no_error(traced, rule, quote, way):
     assert not leaks(cap)
 
 
+class Opaque:
+    def __str__(self):
+        return VALUE
+
+
+@pytest.mark.parametrize(
+    "value", [VALUE.encode(), Opaque(), [Opaque()]], ids=["bytes", "object", "list"]
+)
+@pytest.mark.parametrize("rule", RULES)
+def test_hidden_argument_that_cannot_be_read_is_in_no_error(traced, rule, value):
+    privacy, key, options = RULES[rule]
+    cap = traced(privacy=privacy, on_error=lambda error: None)
+    tel = cap.telemetry
+    with suppress(ValueError), tel.dispatch("a"), tel.tool("t", input={key: value}, **options):
+        fail_with(f"bad {VALUE}")
+    assert len(cap.spans) == 2
+    assert not leaks(cap)
+
+
 def test_what_a_tool_found_and_raised_is_withheld_and_says_why(traced):
     cap = traced(privacy=Privacy(content=True))
     with suppress(ValueError), cap.telemetry.dispatch("a"), cap.telemetry.tool("t"):

@@ -93,7 +93,7 @@ def command(
             "give two paths, OLD and NEW, or different labels as --old and --new"
         )
     if html is not None:
-        output_files.refuse_to_destroy(html, source.paths)
+        output_files.refuse_to_destroy(html, "page", source.paths)
     shown = replace(
         EVERYTHING, content=content, tool_content=tool_content, failed_tool_content=tool_content
     )

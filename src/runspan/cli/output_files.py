@@ -1,16 +1,18 @@
 """The files that commands write. One replaces only an earlier output, and only once it is whole.
 
 A command ends its output with a tab before the last line break. JSON and HTML ignore that,
-and it tells a later command that the file is its to replace.
+and it tells a later command that it may replace the file with one of the same kind.
 """
 
 from __future__ import annotations
 
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Literal
 
 import click
 
@@ -18,7 +20,15 @@ from runspan.cli import messages
 from runspan.randomness import random_hex
 from runspan.sinks.appending import AppendFile, StrPath
 
+Kind = Literal["spans", "trace", "rows", "page"]
+
 _ENDING = b"\t\n"
+_OPENINGS: dict[Kind, bytes] = {
+    "spans": rb'\{"resourceSpans"',
+    "trace": rb'\{"version":\d+,"seq"',
+    "rows": rb'\{"version":\d+,"trace_id"',
+    "page": rb"<!doctype html>",
+}
 
 
 def is_same(one: StrPath, other: StrPath) -> bool:
@@ -46,17 +56,18 @@ def refuse_inputs(output: StrPath, inputs: Iterable[StrPath]) -> None:
         raise click.UsageError(f"{Path(output).name} is both an input and an output")
 
 
-def refuse_to_destroy(output: StrPath, inputs: Iterable[StrPath]) -> None:
+def refuse_to_destroy(output: StrPath, kind: Kind, inputs: Iterable[StrPath]) -> None:
     """Ends the command if writing `output` would cost the user a file."""
     refuse_inputs(output, inputs)
     if _is_stream(output) or not _real(output).exists():
         return
     with messages.reading(output), _real(output).open("rb") as file:
+        opening = file.read(64)
         file.seek(max(file.seek(0, os.SEEK_END) - len(_ENDING), 0))
-        if file.read() in (b"", _ENDING):
+        if not opening or (file.read() == _ENDING and re.match(_OPENINGS[kind], opening)):
             return
     raise click.UsageError(
-        f"{click.format_filename(output)!r} exists, and is not what a runspan command left; "
+        f"{click.format_filename(output)!r} exists, and is not an earlier output of this kind; "
         "name another file, or remove that one"
     )
 

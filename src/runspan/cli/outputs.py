@@ -92,4 +92,5 @@ class Outputs:
             if self.appends and name == self.otlp_json:
                 output_files.refuse_inputs(name, inputs)
             else:
-                output_files.refuse_to_destroy(name, inputs)
+                kind: output_files.Kind = "trace" if name == self.trace else "spans"
+                output_files.refuse_to_destroy(name, kind, inputs)

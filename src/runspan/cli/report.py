@@ -50,7 +50,7 @@ def command(
     """Sum up many runs' failures, tokens, cost, times and scores."""
     source = inputs.Inputs(**given)
     if rows_path is not None:
-        output_files.refuse_to_destroy(rows_path, source.paths)
+        output_files.refuse_to_destroy(rows_path, "rows", source.paths)
     gatherer = source.gather(
         but=rows_path,
         prices=prices,

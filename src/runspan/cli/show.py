@@ -51,7 +51,7 @@ def command(
     """Draw saved runs as a waterfall, as a conversation or as a page."""
     source = inputs.Inputs(**given)
     if html is not None:
-        output_files.refuse_to_destroy(html, source.paths)
+        output_files.refuse_to_destroy(html, "page", source.paths)
     # The waterfall has only what a failed tool printed, which is an error's message.
     shows_tools = tool_content or (content and html is None and not conversation)
     of_sessions = Privacy(

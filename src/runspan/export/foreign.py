@@ -1,6 +1,7 @@
 """Applies a privacy policy to other libraries' spans and log records, by the names that they use.
 
-Anything about models or agents obeys the switches. All else keeps its text, and loses its secrets.
+Anything about models or agents obeys the switches. All else loses its secrets and keeps its text,
+but for that of an agent's error, which a web framework's span records again.
 """
 
 from __future__ import annotations
@@ -16,6 +17,7 @@ from opentelemetry.trace import Link, Status
 
 from runspan._version import __version__
 from runspan.events import Content, kinds
+from runspan.export.escaped_errors import EscapedErrors, hides_an_error
 from runspan.faults import Reporter, guarded
 from runspan.otel import foreign
 from runspan.otel import names as n
@@ -60,6 +62,7 @@ class _Setting(NamedTuple):
     tool: bool = False
     claude_code: bool = False
     unknown: Container[str] = ()  # the keys that count as content if they hold free text
+    repeats_error: bool = False  # whether its error may be one that was withheld beneath it
 
 
 _OWN_SPAN, _OWN_TOOL = _Setting(gen_ai=True), _Setting(gen_ai=True, tool=True)
@@ -109,6 +112,7 @@ class ForeignGate:
         self._policy = policy
         self._from_a_file = from_a_file
         self._rules = _Rules(Gate(policy.privacy, report))
+        self._errors = EscapedErrors()
 
     def _current_rules(self) -> _Rules:
         rules, privacy = self._rules, self._policy.privacy
@@ -120,15 +124,19 @@ class ForeignGate:
     def admit(self, span: ReadableSpan) -> ReadableSpan:
         rules, given = self._current_rules(), attributes_of(span)
         resource = rules.resource(span.resource)
-        if self._from_a_file:
-            changes = rules.span(span, passed=(), from_a_file=True)
-        elif foreign.is_ours(given):
+        is_ours, repeats_error = foreign.is_ours(given), self._errors.reached(span)
+        if is_ours and not self._from_a_file:
             changes = rules.additions(span, given)
         else:
-            changes = rules.span(span, passed=_listed(given, n.RUNSPAN_LIFTED))
+            changes = rules.span(
+                span, from_a_file=self._from_a_file, repeats_error=repeats_error and not is_ours
+            )
+        admitted = span
         if changes or resource is not span.resource:
-            return spans.changed(span, resource=resource, **changes)
-        return span
+            admitted = spans.changed(span, resource=resource, **changes)
+        if hides_an_error(admitted, rules.gate) if is_ours or is_gen_ai(span) else repeats_error:
+            self._errors.pass_up(span)
+        return admitted
 
     @guarded("applying the privacy policy to a log record")
     def admit_record(self, item: Any) -> Any:
@@ -148,7 +156,7 @@ class _Rules:
 
     def __init__(self, gate: Gate) -> None:
         self.privacy = gate.privacy
-        self._gate = gate
+        self.gate = gate
         self._redactor = gate.values.redactor
         self._last_resource: tuple[Resource | None, Resource] = None, Resource.get_empty()
 
@@ -164,11 +172,10 @@ class _Rules:
             self._last_resource = given, clean
         return clean
 
-    def span(
-        self, span: ReadableSpan, passed: Collection[str], *, from_a_file: bool = False
-    ) -> dict[str, Any]:
-        """The fields of the span as they may leave. The keys in `passed` stay as they are."""
+    def span(self, span: ReadableSpan, *, from_a_file: bool, repeats_error: bool) -> dict[str, Any]:
+        """The fields of the span as they may leave."""
         given = attributes_of(span)
+        passed = () if from_a_file else _listed(given, n.RUNSPAN_LIFTED)
         kind, is_claude_code = foreign.kind_of(given), foreign.is_claude_code(given)
         unknown: Container[str] = ()
         # Nobody who runs an import chose the file's names.
@@ -180,6 +187,7 @@ class _Rules:
             tool=kind is kinds.TOOL or (is_claude_code and kind is None),
             claude_code=is_claude_code,
             unknown=unknown,
+            repeats_error=repeats_error,
         )
         return {
             "name": self._redactor.by_rules(span.name),
@@ -224,6 +232,8 @@ class _Rules:
     def _status(self, status: Status, setting: _Setting) -> Status:
         if not (said := status.description):
             return status
+        if setting.repeats_error:
+            return Status(status.status_code)
         if not setting.gen_ai:
             return Status(status.status_code, self._redactor.text(said))
         content = self._content("error", said, "tool_error" if setting.tool else "content")
@@ -243,10 +253,12 @@ class _Rules:
             kind = _kind_in(given, key, setting, event) if setting.gen_ai else "plain"
             if key in passed or (kind == "session" and is_hashed):
                 kept[key] = value
+            elif setting.repeats_error and foreign.what_it_holds(key) == "error":
+                kept[f"{key}.withheld"] = "tool_content" if self.gate.content else "content"
             elif kind == "session" and self.privacy.conversation_id == "hashed":
                 kept[key] = hash_session(str(value))
             elif key in _IDENTITIES and isinstance(value, str):
-                kept[key] = self._gate.identity(value)
+                kept[key] = self.gate.identity(value)
             elif key == n.ERROR_TYPE:
                 kept[key] = error_code(self._scrubbed(key, value, functions=False))
             elif kind in ("plain", "session"):
@@ -263,11 +275,11 @@ class _Rules:
         try:
             return self._redactor.data(value, functions=functions)
         except Exception as error:
-            self._gate.values.withheld(error)
+            self.gate.values.withheld(error)
             return REDACTED
 
     def _content(self, key: str, value: Any, kind: Holds) -> Content | None:
-        gate = self._gate
+        gate = self.gate
         if kind == "tool":
             return gate.admit_tool_text(value, None)
         if kind == "tool_error":

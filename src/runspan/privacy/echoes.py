@@ -12,14 +12,15 @@ from urllib.parse import quote, quote_plus
 
 from runspan.events import Content
 from runspan.faults import raise_if_signalled
-from runspan.privacy.copying import Copier, TooLargeError
+from runspan.privacy.copying import NOT_CLONEABLE, Copier, TooLargeError
 from runspan.privacy.redaction import REDACTED, Redactor
 from runspan.privacy.tools import NO_RULE, Rule
-from runspan.texts import parse_json
+from runspan.texts import encode, parse_json
 
 REMEMBERED_CALLS = 256  # of a run's calls that failed, and again of its other calls
 _READ_CHARS = 2**22
 _SHORTEST = 4  # A shorter value is a quote only where it stands as a word of its own.
+_BYTES = re.compile(r'(?<=")\[\d+ bytes\](?=")')
 _WORD = re.compile(r"\\[nrt]|%[0-9A-F]{2}|([^\W_]+)")
 
 
@@ -49,14 +50,16 @@ class ToolCall:
         if not shown or self.rule.withheld:
             yield from _leaves([arguments, result, self.errors])
             return
-        if self.rule.code_runner:
-            yield from _leaves(arguments)
+        hidden = list(_leaves(arguments)) if self.rule.code_runner else []
         for value in (arguments, result):
             try:
-                yield from _removed(value, (self.rule.redactor or redactor).data(value))
+                hidden += _removed(value, (self.rule.redactor or redactor).data(value))
             except Exception as error:  # The value was withheld, and that has been reported.
                 raise_if_signalled(error)
-                yield from _leaves(value)
+                hidden += _leaves(value)
+        yield from hidden
+        if NOT_CLONEABLE in hidden:  # Any part of the error could be a quote of it.
+            yield from self.errors
 
 
 class ToolCalls:
@@ -132,10 +135,11 @@ def _spellings(text: str) -> Iterator[str]:
 
 
 def _as_data(value: Any) -> Any:
+    """A copy has only the size of bytes, so they count as a value that could not be read."""
     value = value.value if type(value) is Content else value
     if type(value) is not str:
         with suppress(TooLargeError):
-            return Copier(_READ_CHARS).copy(value)
+            return json.loads(_BYTES.sub(NOT_CLONEABLE, encode(Copier(_READ_CHARS).copy(value))))
         return (
             [item for item in dict.values(value) if type(item) is str]
             if type(value) is dict
