@@ -96,6 +96,11 @@ def test_lower_is_better_turns_a_score_round(compare):
     assert compared()[0] == 1
 
 
+def test_misspelled_lower_is_better_does_not_let_a_worse_case_pass(compare):
+    compared = compare({"a": 0.1}, {"a": 0.9}, name="toxicity")
+    assert compared("--lower-is-better", "toxcity")[0] == 1
+
+
 def test_both_sides_come_from_one_file_and_pair_by_their_question(tmp_path):
     with to_file(path := tmp_path / "spans.json") as tel:
         record(tel, {"tax": 1, "vat": 1}, prompt="v1")

@@ -146,3 +146,19 @@ def test_an_explanation_leaves_only_with_content(saved, tmp_path, flags):
     out = tmp_path / "scores.json"
     command("evaluate", saved[0], "--with", f"{path}:why", "--otlp-json", out, *flags)
     assert ("canary" in out.read_text()) == bool(flags)
+
+
+NAMELESS = """
+from functools import partial
+def says(run, word): return word in run.answer
+says_yes, says_no = partial(says, word="yes"), partial(says, word="no")
+is_long = lambda run: len(run.answer) > 5
+"""
+
+
+def test_a_judge_with_no_name_of_its_own_has_the_one_that_it_was_loaded_by(saved, tmp_path):
+    folder, _ = saved
+    (judges := tmp_path / "nameless.py").write_text(NAMELESS)
+    for name in ("says_yes", "says_no", "is_long"):
+        command("evaluate", folder, "--with", f"{judges}:{name}", "--otlp-json", folder / "scores")
+    assert scores(runs(folder)[0]) == [("is_long", 0), ("says_no", 0), ("says_yes", 1)]

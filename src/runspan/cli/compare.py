@@ -123,19 +123,15 @@ def _fill(
     sides: list[tuple[Side, Labels]], source: inputs.Inputs, html: Path | None, shown: Privacy
 ) -> None:
     """`shown` is what a page may have of a coding agent's session."""
-    traces = (
-        run._trace
-        for run in runs_of(
-            source.gather_all(privacy=EVERYTHING, but=html).traces(), source.since_ns
-        )
-        if any(choosing.has_labels(run, labels) for _, labels in sides)
-    )
     traced, sessions = TraceGate(EVERYTHING, "tracer"), TraceGate(shown, "session")
-    for trace in pages.within_limit(traces, "--since") if html else traces:
-        run = Run(trace)
-        for side, labels in sides:
-            if choosing.has_labels(run, labels):
-                side.add(run, Run(sessions.admit(traced.admit(trace))) if html else None)
+    limit = pages.Limit("--since")
+    for run in runs_of(source.gather_all(privacy=EVERYTHING, but=html).traces(), source.since_ns):
+        chosen = [side for side, labels in sides if choosing.has_labels(run, labels)]
+        on_page = None
+        if chosen and html:
+            on_page = Run(sessions.admit(traced.admit(limit.admit(run._trace))))
+        for side in chosen:
+            side.add(run, on_page)
 
 
 def _notes(found: Comparison, key: str | None) -> Iterator[str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 import importlib.util
 import sys
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
 
@@ -31,6 +31,9 @@ def load(named: str) -> Judge:
         messages.fail(f"--with {named} cannot be loaded: {type(error).__name__}: {error}")
     if isinstance(judge, type) or not callable(judge):
         messages.fail(f"--with {named} is not a function of a run")
+    if getattr(judge, "__name__", "<lambda>") == "<lambda>":  # Scores go by their judge's name.
+        judge = partial(judge)
+        vars(judge)["__name__"] = name
     return judge
 
 

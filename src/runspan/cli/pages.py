@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import click
@@ -20,14 +19,20 @@ HTML = click.option(
 )
 
 
-def within_limit(traces: Iterable[Trace], advice: str = "--since or --run") -> Iterator[Trace]:
-    spans = 0
-    for runs, trace in enumerate(traces, 1):
-        spans += len(trace.rows)
-        if runs > MOST_RUNS or spans > MOST_SPANS:
+class Limit:
+    """Ends the command once a page would hold too much. `advice` names the options that help."""
+
+    def __init__(self, advice: str) -> None:
+        self._advice = advice
+        self._runs = self._spans = 0
+
+    def admit(self, trace: Trace) -> Trace:
+        self._runs += 1
+        self._spans += len(trace.rows)
+        if self._runs > MOST_RUNS or self._spans > MOST_SPANS:
             limit = f"{MOST_RUNS:,} runs and {MOST_SPANS:,} spans"
-            messages.fail(f"a page holds at most {limit}; choose fewer with {advice}")
-        yield trace
+            messages.fail(f"a page holds at most {limit}; choose fewer with {self._advice}")
+        return trace
 
 
 def write(out: Path, page: str) -> None:

@@ -63,7 +63,7 @@ def command(
     )
     found = _chosen(source, run_id, privacy=of_sessions, prices=prices, but=html)
     if html is not None:
-        found = pages.within_limit(found)
+        found = map(pages.Limit("--since or --run").admit, found)
     # A trace holds only what its writer let out, but that may have let out a credential.
     traces = list(map(TraceGate(replace(EVERYTHING, pii=pii), "tracer").admit, found))
     if html is not None:

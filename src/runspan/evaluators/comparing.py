@@ -127,11 +127,11 @@ class Comparison:
         return bool(score.worse)
 
     def passes(self, *, by_mean: bool) -> bool:
-        """One that has compared no score does not."""
+        """One that has compared no score does not, nor one that was to turn an unknown score."""
+        if not self.scores or not self.scores.keys() >= set(self.lower_is_better):
+            return False
         fell = any(self.has_fallen(name, by_mean=by_mean) for name in self.scores)
-        return bool(self.scores) and not (
-            fell or self.only_old or self.missing or self.newly_failed
-        )
+        return not (fell or self.only_old or self.missing or self.newly_failed)
 
     def findings(self) -> dict[str, list[str]]:
         """In words, what is worse about each case."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gzip
+import re
 import time
 import zlib
 from collections.abc import Callable, Mapping, Sequence
@@ -14,16 +15,19 @@ from typing import Any
 
 import requests
 from google.protobuf.message import DecodeError
+from urllib3.exceptions import ProtocolError
 
 from runspan import forks
 from runspan._version import __version__
 from runspan.export import addresses, protobuf, refusals
 from runspan.export.signals import Answer, Encoding, Signal
 from runspan.otel import variables
-from runspan.outbox.items import Refused, TimedOut, TooLarge, Unavailable
+from runspan.outbox.items import Refused, TimedOut, TooLarge, Unanswered, Unavailable
+from runspan.texts import parse_json
 
 _TRIED_AGAIN = (408, 429, 502, 503, 504)
 _LONGEST_WAIT_S = 3600.0
+_TOO_LARGE = re.compile(r"(?i)too (large|big)|larger than|exceed\w* (the )?max")
 _COMPRESSIONS: dict[str, Callable[[bytes], bytes]] = {
     "gzip": partial(gzip.compress, compresslevel=6),
     "deflate": zlib.compress,
@@ -75,22 +79,33 @@ class Client:
         except requests.ReadTimeout:
             raise TimedOut("it did not answer in time") from None
         except (requests.ConnectionError, requests.exceptions.ChunkedEncodingError) as error:
-            raise Unavailable(type(error).__name__) from None
+            # A proxy may hang up on a request that is over its limit, before it has all arrived.
+            has_hung_up = any(isinstance(cause, ProtocolError) for cause in error.args)
+            raise (Unanswered if has_hung_up else Unavailable)(type(error).__name__) from None
 
     def check(self, response: requests.Response) -> None:
         status = response.status_code
         if status < 300:
+            if response.request.method != "GET" and _is_a_web_page(response):
+                raise Refused("it answered with a web page, so the address or the login is wrong")
             return
         cause = refusals.of_response(response, self.secrets)
         if status in _TRIED_AGAIN:
             raise Unavailable(cause, retry_after_s=_retry_after_s(response))
-        raise (TooLarge if status == 413 else Refused)(cause, status=status)
+        is_too_large = status == 413 or (status == 400 and _TOO_LARGE.search(cause))
+        raise (TooLarge if is_too_large else Refused)(cause, status=status)
+
+
+def _is_a_web_page(response: requests.Response) -> bool:
+    """A login page, or an application's own page, also comes with status 200."""
+    is_html = "html" in response.headers.get("content-type", "")
+    return is_html and response.content.lstrip().startswith(b"<")
 
 
 def _retry_after_s(response: requests.Response) -> float | None:
     """The header is a number of seconds or a date."""
     said = response.headers.get("retry-after", "")
-    with suppress(ValueError):
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", said):
         return min(_LONGEST_WAIT_S, float(said))
     with suppress(ValueError):
         return min(_LONGEST_WAIT_S, parsedate_to_datetime(said).timestamp() - time.time())
@@ -120,12 +135,26 @@ class HttpTransport:
         headers = self._headers | self._more_headers()
         response = self._client.request("POST", self._url, headers, data=self._compress(request))
         self._client.check(response)
-        if "protobuf" not in response.headers.get("content-type", "protobuf"):
-            return Answer()
-        try:
-            return protobuf.answer_in(response.content)
-        except DecodeError:
-            return Answer(message="its answer is not OTLP")
+        return _answer_in(response)
 
     def close(self) -> None:
         self._client.session.close()
+
+
+def _answer_in(response: requests.Response) -> Answer:
+    kind = response.headers.get("content-type", "protobuf")
+    if "json" in kind:
+        return _answer_in_json(response.text)
+    try:
+        return protobuf.answer_in(response.content) if "protobuf" in kind else Answer()
+    except DecodeError:
+        return Answer(message="its answer is not OTLP")
+
+
+def _answer_in_json(text: str) -> Answer:
+    """Servers that answer so also send documents of their own, which state no rejection."""
+    with suppress(AttributeError, LookupError, TypeError, ValueError):
+        said = parse_json(text)["partialSuccess"]
+        counts = (int(count) for name, count in said.items() if name.startswith("rejected"))
+        return Answer(sum(counts), str(said.get("errorMessage", "")))
+    return Answer()

@@ -70,8 +70,12 @@ class Unavailable(SinkError):
         self.retry_after_s = retry_after_s
 
 
-class TimedOut(Unavailable):
-    """It took the request and gave no answer in time, so a smaller one may do better."""
+class Unanswered(Unavailable):
+    """It took the request and gave no answer, so a smaller one may do better."""
+
+
+class TimedOut(Unanswered):
+    """The wait for an answer ran out."""
 
 
 # Sends one batch. None says that all was accepted, and any other exception counts as `Refused`.

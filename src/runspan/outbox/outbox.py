@@ -21,8 +21,8 @@ from runspan.outbox.items import (
     Item,
     Receipt,
     Send,
-    TimedOut,
     TooLarge,
+    Unanswered,
     Unavailable,
 )
 from runspan.outbox.ledger import Ledger, describe
@@ -279,7 +279,7 @@ class Outbox:
         self._retry_at = now + self._pause_s
         if failure.retry_after_s:
             self._throttled_until = now + failure.retry_after_s
-        if isinstance(failure, TimedOut):
+        if isinstance(failure, Unanswered):
             self._batch_bytes = max(sum(item.size for item in batch) // 2, _SMALL_BATCH_BYTES)
 
     def _file(self, batch: list[Item], receipt: Receipt) -> None:
