@@ -140,3 +140,16 @@ def test_personal_data_goes_on_request(traced, personal, pii):
     assert cap.json("execute_tool t", "gen_ai.tool.call.result") == {
         "text": f"Order 1234567890123 is for {kept}."
     }
+
+
+def test_own_function_sees_descriptions_and_one_that_raises_withholds_them(traced):
+    def redactor(text):
+        if "Bo" in text:
+            raise ValueError(text)
+        return text.replace("Ann", "someone")
+
+    cap = traced(privacy=Privacy(redactor=redactor), on_error=lambda error: None)
+    with cap.telemetry.dispatch("helper", description="Helps Ann"):
+        cap.telemetry.tool("orders", description="Lists the orders of Bo").start().end()
+    assert cap.attributes("invoke_agent helper")["gen_ai.agent.description"] == "Helps someone"
+    assert "gen_ai.tool.description" not in cap.attributes("execute_tool orders")

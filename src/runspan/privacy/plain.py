@@ -27,7 +27,10 @@ MAX_ATTRIBUTES = 48
 
 S = TypeVar("S", bound=msgspec.Struct)
 
-_IDENTIFIERS = frozenset({"call_id", "response_id", "previous_response_id"})
+_SORTS_BY_FIELD = {
+    **dict.fromkeys(("call_id", "response_id", "previous_response_id"), "id"),
+    "description": "prose",
+}
 _TEXT = str | None
 _REMEMBERED = 1024
 # Attributes that integrations write, which hold none of the user's text.
@@ -49,7 +52,7 @@ def _sorts(struct: type[msgspec.Struct]) -> dict[str, str | None]:
     sorts = {Any: "content", _TEXT: "name", str | tuple[str, ...] | None: "names"}
     sorts[Count | None] = "count"
     types = field_types(struct).items()
-    return {field: "id" if field in _IDENTIFIERS else sorts.get(wanted) for field, wanted in types}
+    return {field: _SORTS_BY_FIELD.get(field) or sorts.get(wanted) for field, wanted in types}
 
 
 @cache
@@ -87,6 +90,13 @@ class Plain:
         if not self._values.redactor.has_functions:
             return self.name(text)
         return self._values.redactor.text(well_formed(text[: 4 * MAX_CHARS]))[:MAX_CHARS]
+
+    def _prose(self, text: str) -> str | None:
+        try:
+            return self.key(text)
+        except Exception as error:
+            self._values.withheld(error)
+            return None
 
     def payload(self, payload: S, cut: dict[str, int] | None = None) -> S:
         """The payload with each plain field checked. `cut` gets the size of what was too long."""
@@ -132,7 +142,7 @@ class Plain:
             return value
         if sort == "names" and type(value) is tuple and len(value) == 1 and type(value[0]) is str:
             return (self.name(value[0]),)
-        if type(value) is not str or sort not in ("name", "names", "id"):
+        if type(value) is not str or sort not in ("name", "names", "id", "prose"):
             wanted = field_types(struct)[field]
             try:
                 value = _converted(value, wanted)
@@ -147,7 +157,9 @@ class Plain:
         if cut is not None and len(value) > most:
             cut[field] = len(value) - most
         if isinstance(value, str):
-            return self.identifier(value) if field in _IDENTIFIERS else self.name(value)
+            if sort == "prose":
+                return self._prose(value)
+            return self.identifier(value) if sort == "id" else self.name(value)
         return tuple(self.name(v) if isinstance(v, str) else self.payload(v) for v in value[:most])
 
     @guarded("reading attributes")
