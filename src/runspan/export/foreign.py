@@ -31,6 +31,7 @@ from runspan.texts import parse_json
 from runspan.traces import spans
 from runspan.traces.spans import Attributes, attributes_of, thawed
 from runspan.wire.replies import error_code
+from runspan.wire.shapes import TOOL_ROLES
 
 _PLAIN_IN_EVENTS = frozenset({"role", "id", "index", "finish_reason", "name"})
 _NAMED = (*foreign.NAMESPACES, "runspan.", "event.", "server.", "error.type")
@@ -182,6 +183,8 @@ class _Rules:
         is_suspect = from_a_file and (kind is not None or _may_hold_a_prompt(span))
         if is_suspect:
             unknown = _listed(given, n.RUNSPAN_ADDED) if foreign.is_ours(given) else _EveryKey()
+        elif not foreign.is_ours(given):
+            unknown = set(filter(_BARE_CONTENT.fullmatch, given))
         setting = _Setting(
             gen_ai=is_suspect or is_gen_ai(span) or foreign.is_ours(given),
             tool=kind is kinds.TOOL or (is_claude_code and kind is None),
@@ -331,5 +334,5 @@ def _kind_in(attributes: Attributes, key: str, setting: _Setting, event: str) ->
     if kind in ("opaque", "messages") and (tool or event == "gen_ai.tool.message"):
         return "tool" if key != "metadata" else kind
     if kind == "content" and (message := _OF_A_MESSAGE.match(key)):
-        return "tool" if attributes.get(f"{message[1]}role") in ("tool", "function") else "opaque"
+        return "tool" if attributes.get(f"{message[1]}role") in TOOL_ROLES else "opaque"
     return kind

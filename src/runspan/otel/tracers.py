@@ -206,9 +206,18 @@ LANGFUSE = Tracer(
     labels="langfuse.trace.metadata.",
     holds={"content": r"langfuse\.observation\.status_message"},
 )
+# What its instrumentation of the Agents SDK writes. A span's kind is in its message's template.
+LOGFIRE = Tracer(
+    kind="logfire.msg_template",
+    names={n.GEN_AI_TOOL_NAME: "name", n.GEN_AI_AGENT_NAME: "name"},
+    dumps=("input raw_input", "output response"),
+)
+LANGSMITH = Tracer(
+    namespaces="langsmith.", kind="langsmith.span.kind", labels="langsmith.metadata."
+)
 TRACERS = (
     *(CONVENTIONS, RUNSPAN, ADK, ANTHROPIC, ANY_AGENT, VERCEL, OPENINFERENCE, OPENLLMETRY),
-    *(PYDANTIC_AI, LANGFUSE, MLFLOW),
+    *(PYDANTIC_AI, LANGFUSE, MLFLOW, LANGSMITH, LOGFIRE),
 )
 
 # Its names have no prefix, so they count only on a span that has its `kind` attribute.
@@ -254,4 +263,7 @@ _WORDS = {
 KIND_WORDS: dict[str, Kind] = {
     **{kind.operation: kind for kind in KINDS.values() if kind.operation},
     **{word: kind for kind, words in _WORDS.items() for word in words.split()},
+    "openai agents trace: {name}": kinds.WORKFLOW,
+    "agent run: {name!r}": kinds.DISPATCH,
+    "function: {name}": kinds.TOOL,
 }

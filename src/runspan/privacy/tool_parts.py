@@ -112,7 +112,7 @@ class ToolParts:
         if str(data.get("type")).startswith(_PIECES):
             yield {"type": data["type"]}
             return
-        answers = data.get("role") in ("tool", "function") or "tool_call_id" in data
+        answers = data.get("role") in shapes.TOOL_ROLES or "tool_call_id" in data
         if answers and (message := shapes.read_message(data)):
             yield {**message, "parts": list(self._all(message["parts"]))}
             return

@@ -15,6 +15,7 @@ from runspan.otel import names as n
 from runspan.otel.content import WRAPPERS, is_message
 from runspan.otel.tracers import CLAUDE_CODE, TRACERS, Tracer
 from runspan.texts import as_text, parse_json
+from runspan.traces import wrappers
 from runspan.traces.saved import SavedSpan
 from runspan.traces.spans import Attributes, thawed
 from runspan.wire import shapes
@@ -62,6 +63,7 @@ ANSWERED = Side(
 
 _MESSAGE_EVENT = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message")
 _NOTHING = (None, "{}")  # ADK writes an empty object where it has nothing.
+_ALWAYS_JSON = (tracers.VERCEL.namespaces, tracers.OPENLLMETRY.namespaces)
 _DEEPEST = 4
 
 
@@ -124,11 +126,23 @@ def tool_value(span: SavedSpan, side: Side) -> Any:
     parsed, wrapper = _parsed(value), WRAPPERS[side.of_a_tool]
     if stated != "object" and type(parsed) is dict and list(parsed) == [wrapper]:
         return _parsed(parsed[wrapper])
-    is_json = stated not in ("object", "string") or key.startswith(tracers.VERCEL.namespaces)
-    if is_json and type(parsed) is str:
-        with suppress(ValueError):
-            return _parsed(msgspec.json.decode(parsed))
-    return parsed
+    is_json = stated not in ("object", "string") or key.startswith(_ALWAYS_JSON)
+    return _unwrapped(span, _decoded(parsed) if is_json else parsed)
+
+
+def _decoded(value: Any) -> Any:
+    with suppress(TypeError, ValueError):
+        return _parsed(msgspec.json.decode(value))
+    return value
+
+
+def _dump(span: SavedSpan, side: Side) -> Any:
+    key, value = _first(span, side, "dumps")
+    return _unwrapped(span, _decoded(value) if key.startswith(_ALWAYS_JSON) else _parsed(value))
+
+
+def _unwrapped(span: SavedSpan, value: Any) -> Any:
+    return value if foreign.is_ours(span.attributes) else wrappers.inside(value)
 
 
 def _only_text(blocks: Any) -> Any:
@@ -150,7 +164,7 @@ def messages(span: SavedSpan, side: Side) -> list[Message] | None:
         whole = listed[0]["content"] if len(listed) == 1 else None
         is_a_dump = type(whole) is dict and not whole.keys().isdisjoint(("inputs", "outputs"))
         return (_read(whole, side) if is_a_dump else None) or _read(listed, side)
-    return _read(_parsed(_first(span, side, "dumps")[1]), side)
+    return _read(_dump(span, side), side)
 
 
 def _message_events(span: SavedSpan, side: Side) -> Iterator[tuple[str, Attributes]]:
@@ -200,7 +214,7 @@ def _read(value: Any, side: Side, depth: int = 0) -> list[Message] | None:
     if type(value) is list:
         if all(map(_has_our_shape, value)):
             return value
-        value = [_unpickled(each) for item in value for each in _as_list(item)]
+        value = [wrappers.unpickled(each) for item in value for each in _as_list(item)]
     if (listed := shapes.message_list(value, side.role)) is not None:
         return [message for raw in listed if (message := shapes.read_message(raw))]
     for key in side.envelopes if type(value) is dict else ():
@@ -220,17 +234,11 @@ def _as_list(item: Any) -> list[Any]:
     return item if is_batch else [tuple(item) if type(item) is list else item]
 
 
-def _unpickled(item: Any) -> Any:
-    """LangChain serialises a message's fields one level down."""
-    inner = (item.get("kwargs") or item.get("data")) if type(item) is dict else None
-    return inner if type(inner) is dict and "content" in inner else item
-
-
 def last_text(span: SavedSpan, side: Side) -> str | None:
     """The user's or the assistant's last words, or else the whole of a value with no messages."""
     if (found := messages(span, side)) is None:
         whole = _first(span, side, "dumps")[1]
-        return None if whole is None else as_text(thawed(whole))
+        return None if whole is None or _dump(span, side) is None else as_text(thawed(whole))
     for message in reversed(found):
         texts = [as_text(p.get("content") or "") for p in message["parts"] if p["type"] == "text"]
         if texts and message["role"] == side.role:

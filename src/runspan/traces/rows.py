@@ -37,7 +37,7 @@ _NO_LABELS = (
     *("runspan.", "server.", "error.", "process.", "rpc.", "session.", "user.id", "metadata."),
     *("input.", "output.", "tag.", "openai.", "aws.bedrock.", "retrieval.documents."),
     *("tool.name", "tool.id", "tool.description", "tool.json_schema", "embedding.model_name"),
-    *("exception.", "otel."),
+    *("exception.", "otel.", "logfire.", "code."),
 )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 from functools import cached_property
+from itertools import chain
 from operator import attrgetter
 from typing import Any, overload
 
@@ -132,8 +133,11 @@ class Run(Sequence[ReadableSpan]):
                     yield row
 
     def _said(self, speakers: list[Row], side: conversation.Side) -> str | None:
-        spans = (self._trace.spans[row.span_id] for row in speakers if row.tool is None)
-        texts = (conversation.last_text(span, side) for span in spans)
+        """After the first speaker, one with messages counts before one with any other value."""
+        spans = [self._trace.spans[row.span_id] for row in speakers if row.tool is None]
+        conversing = (span for span in spans[1:] if conversation.messages(span, side) is not None)
+        in_order = chain(spans[:1], conversing, spans[1:])
+        texts = (conversation.last_text(span, side) for span in in_order)
         return next((text for text in texts if text is not None), None)
 
     @cached_property

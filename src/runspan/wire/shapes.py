@@ -13,6 +13,8 @@ from runspan.wire import frameworks, parts
 from runspan.wire.parts import Part, first, first_text, inner
 from runspan.wire.stored import Fields, fields_of, list_of, text_of
 
+TOOL_ROLES = ("tool", "function", "ipython", "observation", "tool-call", "tool-response")
+
 _ROLES = {
     **{role: role for role in ("system", "developer", "user", "assistant", "tool")},
     "ai": "assistant",
@@ -21,7 +23,7 @@ _ROLES = {
     "response": "assistant",
     "human": "user",
     "request": "user",
-    "function": "tool",
+    **dict.fromkeys(TOOL_ROLES, "tool"),
 }
 _BODIES = frozenset({"content", "parts", "blocks", "tool_calls", "function_call", "refusal"})
 _MESSAGE_KEYS = _BODIES.union(
@@ -55,11 +57,19 @@ def read_message(raw: Any, *, strict: bool = False) -> dict[str, Any] | None:
         more = inner(fields, "additional_kwargs") if "blocks" in fields else {}
         return {"role": role, "parts": [parts.response({**fields, **more})]}
     found = _parts_of(fields)
+    if role == "tool":  # What a tool says is its result, also where it comes as plain text.
+        found = [_as_result(part, fields) for part in found]
     if found and all(part["type"] == "tool_call_response" for part in found):
         role = "tool"
     if name := first_text(fields, "name"):
         return {"role": role, "parts": found, "name": name}
     return {"role": role, "parts": found}
+
+
+def _as_result(part: Part, message: Fields) -> Part:
+    if part["type"] != "text":
+        return part
+    return parts.response({**message, "response": part["content"]})
 
 
 def _is_surely_a_message(raw: Any, fields: Fields, role: str) -> bool:
