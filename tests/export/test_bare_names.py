@@ -19,7 +19,7 @@ def guarded(attributes, privacy=None):
     return exporter.get_finished_spans()[0].to_json()
 
 
-@pytest.mark.parametrize("name", ["input", "output", "raw_input", "response", "prompt", "messages"])
+@pytest.mark.parametrize("name", ["input", "output", "raw_input", "response", "instructions"])
 def test_bare_name_is_content_only_on_a_span_about_models(name):
     assert SAID not in guarded({"gen_ai.system": "openai", name: SAID})
     assert SAID in guarded({"http.route": "/ask", name: SAID})
@@ -55,3 +55,16 @@ def test_text_in_a_tool_s_message_is_tool_content_on_our_own_chat(traced, role):
     cap.telemetry.chat("m", input=json.loads(messages(role))).start().end()
     assert cap.json("chat m", "gen_ai.input.messages")[0]["role"] == "tool"
     assert SAID not in cap.everywhere()
+
+
+@pytest.mark.parametrize(
+    "name", ["error", "gen_ai.framework.error.message", "langfuse.observation.status_message"]
+)
+def test_tool_s_error_is_tool_content_under_any_name(name):
+    attributes = {"gen_ai.operation.name": "execute_tool", name: SAID}
+    assert SAID not in guarded(attributes, Privacy(content=True))
+    assert SAID in guarded(attributes, Privacy(failed_tool_content=True))
+
+
+def test_error_that_is_only_a_flag_stays():
+    assert '"error": true' in guarded({"gen_ai.operation.name": "chat", "error": True})

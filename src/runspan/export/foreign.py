@@ -52,7 +52,7 @@ _NAMED_AS_CONTENT = re.compile(
     r"(?i)(input|output|arg(ument)?|param(eter)?|result|response|reply|prompt|completion|query"
     r"|question|answer|message|content|text|value|body|payload|data)s?$"
 )
-_BARE_CONTENT = re.compile(r"(input|output|response|completion|messages|prompt\w*)s?")
+_BARE_CONTENT = re.compile(r"(input|output|response|completion|messages|instruction|prompt\w*)s?")
 _OF_THE_HOST = ("runspan.", "server.", "error.type", "exception.type", "thread.", "code.", "otel.")
 
 
@@ -256,7 +256,7 @@ class _Rules:
             kind = _kind_in(given, key, setting, event) if setting.gen_ai else "plain"
             if key in passed or (kind == "session" and is_hashed):
                 kept[key] = value
-            elif setting.repeats_error and foreign.what_it_holds(key) == "error":
+            elif setting.repeats_error and _is_error_text(key, value):
                 kept[f"{key}.withheld"] = "tool_content" if self.gate.content else "content"
             elif kind == "session" and self.privacy.conversation_id == "hashed":
                 kept[key] = hash_session(str(value))
@@ -323,12 +323,19 @@ def _is_free_text(key: str, value: Any) -> bool:
     return not is_word or bool(_NAMED_AS_CONTENT.search(key))
 
 
+def _is_error_text(key: str, value: Any) -> bool:
+    """Some tracers have `error` as a flag."""
+    return foreign.what_it_holds(key) == "error" and not isinstance(value, int)
+
+
 def _kind_in(attributes: Attributes, key: str, setting: _Setting, event: str) -> Holds:
     kind, tool = foreign.what_it_holds(key, setting.claude_code), setting.tool
     if kind == "plain" and key in setting.unknown and _is_free_text(key, attributes[key]):
         kind = "opaque"
-    if kind == "error":
+    if _is_error_text(key, attributes[key]):
         return "tool_error" if tool else "content"
+    if kind == "error":
+        return "plain"
     if kind == "plain" and event.startswith("gen_ai.") and not key.startswith(_NAMED):
         kind = "plain" if key.rpartition(".")[2] in _PLAIN_IN_EVENTS else "opaque"
     if kind in ("opaque", "messages") and (tool or event == "gen_ai.tool.message"):

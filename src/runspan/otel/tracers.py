@@ -67,7 +67,7 @@ CONVENTIONS = Tracer(
         "content": r"gen_ai\.(tool\.definitions|tool\.json_schema|evaluation\.explanation) "
         r"gen_ai\.(retrieval\.(query\.text|documents)|prompt\.variables?(\..*)?) "
         r"gen_ai\.memory\.(query\.text|records) gen_ai\.request\.structured_output_schema",
-        "error": r"exception\.(message|stacktrace) error\.message",
+        "error": r"(.*\.)?(exception|error)\.(message|stack_?trace|stack|description) error",
     },
 )
 RUNSPAN = Tracer(
@@ -204,7 +204,7 @@ LANGFUSE = Tracer(
         "langfuse.observation.output langfuse.trace.output",
     ),
     labels="langfuse.trace.metadata.",
-    holds={"content": r"langfuse\.observation\.status_message"},
+    holds={"error": r"langfuse\.observation\.status_message"},
 )
 # What its instrumentation of the Agents SDK writes. A span's kind is in its message's template.
 LOGFIRE = Tracer(
@@ -237,7 +237,6 @@ CLAUDE_CODE = Tracer(
     holds={
         "tool": r"bash_command tool_parameters",
         "content": r"(user_)?system_prompt(_preview)? response\.thinking_output",
-        "error": r"error",
     },
 )
 CLAUDE_CODE_SPANS = ("interaction", "llm_request", "tool", "tool.execution", "tool.blocked_on_user")
