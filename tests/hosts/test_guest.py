@@ -8,6 +8,9 @@ import pickle
 import sys
 
 import pytest
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from support.needs import python
 from support.traced import outcome
 
@@ -95,3 +98,24 @@ def test_lazy_annotation_may_name_what_is_undefined():
 
 def test_aflush_works_under_trio(tel):
     assert pytest.importorskip("trio").run(tel.aflush).ok
+
+
+@dataclasses.dataclass
+class ProxyProvider:
+    """Like Logfire's, it is a dataclass and so cannot be hashed."""
+
+    inner: TracerProvider
+
+    def __getattr__(self, name):
+        return getattr(self.inner, name)
+
+
+@pytest.mark.parametrize("profile", ["default", "phoenix"])
+def test_provider_that_cannot_be_hashed_still_has_its_other_spans_counted(profile):
+    provider, exporter, faults = ProxyProvider(TracerProvider()), InMemorySpanExporter(), []
+    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    call = {"gen_ai.operation.name": "chat", "gen_ai.usage.input_tokens": 7}
+    with Telemetry(provider, profile=profile, on_error=faults.append) as tel, tel.dispatch("a"):
+        provider.get_tracer("other").start_span("chat", attributes=call).end()
+    assert faults == []
+    assert exporter.get_finished_spans()[-1].attributes["runspan.usage.input_tokens"] == 7

@@ -5,6 +5,7 @@ import json
 from unittest import mock
 
 import pytest
+import wrapt
 from support.replies import billed, call, calling, completion, one, root, texts
 
 HOST = "models.test"
@@ -169,6 +170,23 @@ def test_turning_off_the_agents_sdk_s_uploads_does_not_turn_off_runspan(recorded
     finally:
         agents.set_tracing_disabled(False)
     assert one(spans, "dispatch").name == "invoke_agent clerk"
+    assert billed(spans) == [200, 20]
+
+
+def test_agents_sdk_run_works_where_another_tracer_wraps_the_current_trace(recorded, monkeypatch):
+    tracing = pytest.importorskip("agents.tracing")
+
+    class Wrapped(wrapt.ObjectProxy):
+        __hash__ = None  # Logfire's wrapper is a dataclass.
+
+    _, spans = recorded("openai_agents")
+    current = tracing.get_current_trace
+    monkeypatch.setattr(tracing, "get_current_trace", lambda: current() and Wrapped(current()))
+
+    def stock() -> str:
+        return "four left"
+
+    run_sdk_agent(stock)
     assert billed(spans) == [200, 20]
 
 

@@ -7,7 +7,6 @@ tree of its own.
 
 from __future__ import annotations
 
-import weakref
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +16,7 @@ from opentelemetry import trace
 from opentelemetry.context import Context
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
 
+from runspan.beside import Beside
 from runspan.events import Content
 from runspan.events.place import Place
 from runspan.otel import foreign
@@ -48,7 +48,7 @@ class _TopSpans(SpanProcessor):
         return True
 
 
-_by_provider: weakref.WeakKeyDictionary[Any, _TopSpans] = weakref.WeakKeyDictionary()
+_by_provider: Beside[_TopSpans] = Beside()
 
 
 @dataclass(slots=True)
@@ -78,10 +78,10 @@ class HeadlineDialect(Dialect):
         self._of_runs: dict[str, _Headline] = {}
 
     def watch(self, provider: Any) -> None:
-        if provider not in _by_provider:  # A provider cannot give a processor back.
-            _by_provider[provider] = _TopSpans()
-            provider.add_span_processor(_by_provider[provider])
-        self._tops = _by_provider[provider]
+        if (tops := _by_provider.get(provider)) is None:  # A provider cannot give a processor back.
+            _by_provider.put(provider, tops := _TopSpans())
+            provider.add_span_processor(tops)
+        self._tops = tops
 
     def detaches(self, root: Place, above: trace.Span) -> bool:
         """A back end would wait in vain for a parent that another provider sends elsewhere."""

@@ -14,6 +14,7 @@ from opentelemetry import trace
 from opentelemetry.context import Context
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
 
+from runspan.beside import Beside
 from runspan.engine import context, model_calls, totals
 from runspan.engine.nodes import Node
 from runspan.engine.prices import Call
@@ -102,14 +103,13 @@ def _ended(found: _Neighbour, attributes: foreign.Attributes, start_ns: int) -> 
         model_calls.settle_foreign_span(engine.drafts, node, usage)
 
 
-_by_provider: weakref.WeakKeyDictionary[Any, Neighbours] = weakref.WeakKeyDictionary()
+_by_provider: Beside[Neighbours] = Beside()
 
 
 def on(provider: Any, engine: Engine, scope_name: str) -> Neighbours:
-    if provider not in _by_provider:
-        _by_provider[provider] = Neighbours()
-        provider.add_span_processor(_by_provider[provider])
-    shared = _by_provider[provider]
+    if (shared := _by_provider.get(provider)) is None:
+        _by_provider.put(provider, shared := Neighbours())
+        provider.add_span_processor(shared)
     shared.own_scopes.add(scope_name)
     shared.engines.add(engine)
     return shared

@@ -6,15 +6,16 @@ import weakref
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
+from runspan.beside import Beside
 from runspan.faults import Reporter
 from runspan.outbox.ledger import Ledger
 
-_of_providers: weakref.WeakKeyDictionary[object, Ledger] = weakref.WeakKeyDictionary()
+_of_providers: Beside[Ledger] = Beside()
 _accounts: weakref.WeakSet[Account] = weakref.WeakSet()
 
 
 def keep(provider: object, ledger: Ledger) -> None:
-    _of_providers[provider] = ledger
+    _of_providers.put(provider, ledger)
 
 
 class Account:
@@ -33,9 +34,7 @@ class Account:
         _accounts.add(self)
 
     def ledgers(self) -> list[Ledger]:
-        """Anyone else's provider may be unhashable, so none is looked up by its hash."""
-        used = list(map(id, self._providers()))
-        ours = [ledger for made, ledger in list(_of_providers.items()) if id(made) in used]
+        ours = filter(None, map(_of_providers.get, self._providers()))
         return [*ours, *self._guarded.values()]
 
     def _may_have_made(self, span: Any) -> bool:

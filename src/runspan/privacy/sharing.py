@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import weakref
 from collections.abc import Callable, Sequence
 from functools import reduce
 
+from runspan.beside import Beside
 from runspan.privacy.policy import Privacy, check_privacy
 
 
@@ -35,17 +35,16 @@ class SharedPolicy:
         self.privacy = self.own or (reduce(_stricter, lent) if lent else Privacy())
 
 
-_by_provider: weakref.WeakKeyDictionary[object, SharedPolicy] = weakref.WeakKeyDictionary()
+_by_provider: Beside[SharedPolicy] = Beside()
 
 
 def share(provider: object, policy: SharedPolicy) -> None:
-    _by_provider[provider] = policy
+    _by_provider.put(provider, policy)
 
 
 def policies_of(providers: Sequence[object]) -> list[SharedPolicy]:
-    """The policies of those providers that runspan has made. Anyone else's may be unhashable."""
-    known = list(_by_provider.items())
-    return [policy for provider in providers for made, policy in known if made is provider]
+    """The policies of those providers that runspan has made."""
+    return list(filter(None, map(_by_provider.get, providers)))
 
 
 def _stricter(one: Privacy, other: Privacy) -> Privacy:

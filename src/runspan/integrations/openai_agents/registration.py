@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 from typing import Any
-from weakref import WeakSet
+from weakref import WeakValueDictionary
 
 from agents import tracing
 from agents.tracing.provider import DefaultTraceProvider
@@ -36,7 +36,7 @@ def _trace_while_disabled(host: Host, processor: Processor) -> None:
 
     That one in turn declines what a single run has disabled.
     """
-    private, private_traces = DefaultTraceProvider(), WeakSet[Any]()
+    private, private_traces = DefaultTraceProvider(), WeakValueDictionary[str, Any]()
     private.set_disabled(False)
     private.register_processor(processor)
 
@@ -44,13 +44,14 @@ def _trace_while_disabled(host: Host, processor: Processor) -> None:
         if provider is private:
             return wrapped(*args, **kwargs)
         current = tracing.get_current_trace()
-        if current not in private_traces:  # Nothing of those may be uploaded later.
+        # Nothing of a private trace may be uploaded later. Another tracer may have wrapped it.
+        if current is None or current.trace_id not in private_traces:
             made = wrapped(*args, **kwargs)
             if type(made) is not NoOpTrace and (type(made) is not NoOpSpan or current is None):
                 return made
         made = getattr(private, name)(*args, **kwargs)
         if name == "create_trace":
-            private_traces.add(made)
+            private_traces[made.trace_id] = made
         return made
 
     for name in ("create_trace", "create_span"):
