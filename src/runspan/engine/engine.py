@@ -29,6 +29,7 @@ from runspan.engine.runs import Run, Runs
 from runspan.events import Attempt, Ended, Result, Started, Tool, Turn
 from runspan.events.kinds import KINDS, Kind, Start
 from runspan.events.place import ANONYMOUS, NOTHING_COUNTED, Counts, Place, is_drawn
+from runspan.events.twins import Sighting, counts_of
 from runspan.faults import GuardedBlock, guarded
 from runspan.otel import ids
 from runspan.otel import names as n
@@ -360,6 +361,8 @@ class Engine:
         spends = kind.model_call or kind.agent or result.usage or result.total
         if spends or node.beneath or node.tallied:
             result, counts = self._added_up(node, result, replayed=replayed)
+        if kind.model_call:
+            node.run.call_ended(Sighting(counts_of(result.usage), node.start_ns, time_ns))
         if node.place.root:
             result = self._end_run(node.run, result)
         return result, counts

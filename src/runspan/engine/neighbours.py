@@ -7,6 +7,8 @@ it traces the very call that runspan traces, only its span states the tokens.
 from __future__ import annotations
 
 import weakref
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -18,6 +20,8 @@ from runspan.beside import Beside
 from runspan.engine import context, model_calls, totals
 from runspan.engine.nodes import Node
 from runspan.engine.prices import Call
+from runspan.events import Usage
+from runspan.events.twins import Sighting, counts_of
 from runspan.faults import GuardedBlock, Reporter, guarded
 from runspan.otel import foreign
 
@@ -76,7 +80,7 @@ class Neighbours(SpanProcessor):
     def on_end(self, span: ReadableSpan) -> None:
         if self._open and span.context and (found := self._open.pop(span.context.span_id, None)):
             with GuardedBlock(found.engine.report, "watching another library's span"):
-                _ended(found, span.attributes or {}, span.start_time or 0)
+                _ended(found, span)
 
     def force_flush(self, timeout_millis: int = 30_000) -> bool:
         """Older releases of the SDK take the inherited None for a failure, and flush no further."""
@@ -88,19 +92,58 @@ class Neighbours(SpanProcessor):
             found.mark_counted()
 
 
-def _ended(found: _Neighbour, attributes: foreign.Attributes, start_ns: int) -> None:
-    node, engine, usage = found.node, found.engine, foreign.usage_of(attributes)
+def _ended(found: _Neighbour, span: ReadableSpan) -> None:
+    node, attributes = found.node, span.attributes or {}
+    usage = foreign.usage_of(attributes)
     if found.counted or not (usage or foreign.is_model_call(attributes)):
         return
     found.mark_counted()
-    if not node.kind.model_call:
-        estimate = None
-        if engine.prices and usage and usage.cost is None and foreign.is_model_call(attributes):
-            estimate = engine.prices.estimate(Call.on_span(attributes, usage, start_ns))
-        with engine.lock:
-            totals.add_foreign(node, usage, estimate)
-    elif not node.ended:
-        model_calls.settle_foreign_span(engine.drafts, node, usage)
+    if node.kind.model_call and not node.ended:
+        model_calls.settle_foreign_span(found.engine.drafts, node, usage)
+    elif not node.kind.model_call:
+        theirs = Sighting(counts_of(usage), span.start_time or 0, span.end_time or 0)
+        _add_unless_twin(found, theirs, partial(_add, found, attributes, usage, theirs.start_ns))
+
+
+def _add_unless_twin(found: _Neighbour, theirs: Sighting, add: Callable[[], None]) -> None:
+    """If our span of the same call may still be open, its counts are awaited."""
+    run, drafts = found.node.run, found.engine.drafts
+    if any(map(theirs.is_twin_of, run.recent_calls)):
+        return
+    ours = _open_call_nearest_to(theirs.start_ns, found) if theirs.what else None
+    if ours is None:
+        add()
+        return
+
+    def settle() -> None:
+        usage = ours.draft.result.usage
+        if theirs.is_twin_of(Sighting(counts_of(usage), ours.start_ns, run.now())):
+            model_calls.settle_foreign_span(drafts, ours, usage)
+        else:
+            add()
+
+    waiting = ours.tally.on_end
+    waiting.append(settle)
+    if ours.ended and settle in waiting:  # Another thread was ending it.
+        _add_unless_twin(found, theirs, add)
+
+
+def _open_call_nearest_to(start_ns: int, found: _Neighbour) -> Node | None:
+    if found.node.beneath is None or not found.node.beneath.spenders:
+        return None
+    calls = (node for node in list(found.engine.open_nodes.values()) if node.kind.model_call)
+    beneath = (call for call in calls if not call.ended and found.node in call.upwards())
+    return min(beneath, key=lambda call: abs(call.start_ns - start_ns), default=None)
+
+
+def _add(
+    found: _Neighbour, attributes: foreign.Attributes, usage: Usage | None, start_ns: int
+) -> None:
+    engine, estimate = found.engine, None
+    if engine.prices and usage and usage.cost is None and foreign.is_model_call(attributes):
+        estimate = engine.prices.estimate(Call.on_span(attributes, usage, start_ns))
+    with engine.lock:
+        totals.add_foreign(found.node, usage, estimate)
 
 
 _by_provider: Beside[Neighbours] = Beside()

@@ -9,11 +9,13 @@ from typing import Any
 import msgspec
 
 from runspan.events.place import RECENT_RUNS, Place
+from runspan.events.twins import Sighting
 from runspan.privacy.echoes import ToolCalls
 from runspan.privacy.tools import Rule
 
 CALLS_PER_RUN = 4096
 CALLS_OF_RECENT_RUNS = 65_536
+_RECENT_CALLS = 32
 
 
 def _clock_offset() -> int:
@@ -38,11 +40,15 @@ class Run(msgspec.Struct, eq=False, kw_only=True):
     warnings: dict[int, bool] | None = None
     warning_repeats: int = 0
     offered_tools: Any = None
+    recent_calls: tuple[Sighting, ...] = ()  # the last model calls to end, which may have twins
 
     def now(self) -> int:
         """The wall clock, except that it goes on forwards when that is stepped back."""
         steady, wall = monotonic_ns() + self.clock_offset, time_ns()
         return wall if wall > steady else steady
+
+    def call_ended(self, sighting: Sighting) -> None:
+        self.recent_calls = (sighting, *self.recent_calls[:_RECENT_CALLS])
 
     def remember(self, key: Any, span_id: str) -> None:
         if len(self.span_ids) >= CALLS_PER_RUN:
@@ -74,6 +80,7 @@ class Runs:
             del self._open[run.id]
         run.over = True
         run.warnings = run.tool_calls = run.offered_tools = None
+        run.recent_calls = ()
         self._ended[run.id] = run
         if len(self._ended) > RECENT_RUNS:
             self._ended.popitem(last=False)

@@ -13,7 +13,7 @@ from runspan.engine.prices import Call, Prices
 from runspan.events import ModelUsage, Usage
 from runspan.events.kinds import OPERATION, REMAINDER
 from runspan.events.usage import beyond, excess, has_tokens, larger, sum_of, summed
-from runspan.traces import tree
+from runspan.traces import tree, twins
 from runspan.traces.rows import LATE_SCORE, MODEL_CALLS, Given, Row
 
 UNKNOWN_MODEL = "unknown"
@@ -61,7 +61,10 @@ def arranged(trace: list[Row], prices: Prices | None = None) -> list[Row]:
     for row in ordered:
         if row.scores:
             row.scores = _latest(row)
-    _share_out(ordered, prices)
+    is_mixed = len({row.foreign for row in ordered if row.is_work}) > 1
+    if is_mixed:
+        twins.mark(ordered)
+    _share_out(ordered, prices, is_mixed=is_mixed)
     return ordered
 
 
@@ -94,8 +97,13 @@ def _latest(row: Row) -> tuple[Given, ...]:
 
 def _without_remainders(trace: list[Row]) -> list[Row]:
     """A remainder's tokens are in the total of its parent, if that is here."""
-    known = {row.span_id for row in trace}
-    return [row for row in trace if row.kind != REMAINDER.name or row.parent_span_id not in known]
+    if not (remainders := [row for row in trace if row.kind == REMAINDER.name]):
+        return trace
+    by_id = {row.span_id: row for row in trace}
+    for remainder in remainders:
+        if parent := by_id.get(remainder.parent_span_id or ""):
+            parent.only_sums = False
+    return [row for row in trace if row.kind != REMAINDER.name or row.parent_span_id not in by_id]
 
 
 def _is_the_same_call(tool: Row, above: list[Row]) -> bool:
@@ -118,20 +126,23 @@ def _is_part_of(row: Row, tool: Row) -> bool:
     return tool.foreign and tool.tool is not None and row.name.startswith(f"{tool.name}.")
 
 
-def _share_out(rows: list[Row], prices: Prices | None) -> None:
+def _share_out(rows: list[Row], prices: Prices | None, *, is_mixed: bool) -> None:
+    """In a trace that `is_mixed`, another tracer's spans may have taken our scopes' children."""
     by_depth: dict[int, _Beneath] = {}
     for place in reversed(range(len(rows))):
         row = rows[place]
         beneath, is_call = by_depth.pop(row.depth + 1, None), row.kind in MODEL_CALLS
         if is_call and beneath is not None and beneath.has_call:
             row.repeats = True
-        elif is_call and prices is not None:
+        elif is_call and prices is not None and not row.repeats:
             _price(row, prices)
         if beneath is None or beneath.usage is None:
             total = own = row.usage
         else:
             total, own = _total_and_own(row, beneath.usage, estimated=beneath.estimated)
-        if own is not None:
+        if is_mixed and row.only_sums and not is_call and has_tokens(own):
+            total, own = beneath.usage if beneath else None, None
+        if own is not None and own is not twins.COUNTED_BY_ITS_TWIN:
             row.spent = _by_model(row, own, rows[place + 1 : beneath.end] if beneath else [])
         if (sums := by_depth.get(row.depth)) is None:
             sums = by_depth[row.depth] = _Beneath(end=beneath.end if beneath else place + 1)

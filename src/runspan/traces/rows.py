@@ -111,6 +111,7 @@ class Row(msgspec.Struct, omit_defaults=True, eq=False, kw_only=True, gc=False):
     record_id: str | None = None  # what other files that repeat this step know it by
     usage: Usage | None = None
     reports: tuple[UsageReport | Fallback, ...] = ()
+    only_sums: bool = False  # whether all the tokens in `usage` are stated by other spans
     usage_complete: bool = True
     cost_complete: bool = True
     cost_estimated: bool = False
@@ -181,6 +182,7 @@ def of_span(span: SavedSpan, labels: Container[str] = ()) -> Row:
         usage=usage
         if _TOTALS.isdisjoint(attributes)
         else larger(usage, _usage_in(attributes, TOTALS)),
+        only_sums=scope is not None and usage is None,
         usage_complete=attributes.get(n.RUNSPAN_USAGE_COMPLETE) is not False,
         cost_complete=attributes.get(n.RUNSPAN_USAGE_COST_COMPLETE) is not False,
         cost_estimated=attributes.get(n.RUNSPAN_USAGE_COST_SOURCE) == "estimated",
