@@ -8,6 +8,7 @@ import pickle
 import sys
 
 import pytest
+from opentelemetry import context
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
@@ -119,3 +120,33 @@ def test_provider_that_cannot_be_hashed_still_has_its_other_spans_counted(profil
         provider.get_tracer("other").start_span("chat", attributes=call).end()
     assert faults == []
     assert exporter.get_finished_spans()[-1].attributes["runspan.usage.input_tokens"] == 7
+
+
+class OwnStore:
+    """A store of the context whose tokens are its own, as Datadog's are."""
+
+    def __init__(self):
+        self.stack = [context.Context()]
+
+    def attach(self, entered):
+        self.stack.append(entered)
+        return len(self.stack) - 1
+
+    def get_current(self):
+        return self.stack[-1]
+
+    def detach(self, token):
+        del self.stack[token:]
+
+
+def test_scopes_work_on_another_store_of_the_context(cap, tel, monkeypatch):
+    monkeypatch.setattr(context, "_RUNTIME_CONTEXT", store := OwnStore())
+
+    @tel.task
+    def count():
+        yield from range(3)
+
+    with tel.dispatch("helper"):
+        assert list(count()) == [0, 1, 2]
+    assert cap.spans[0].parent.span_id == cap.spans[1].context.span_id
+    assert len(store.stack) == 1

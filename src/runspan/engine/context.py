@@ -13,6 +13,7 @@ from opentelemetry.context import (
     Context,
     attach,
     create_key,
+    detach,
     get_current,
 )
 from opentelemetry.trace import INVALID_SPAN, Span, get_current_span, set_span_in_context
@@ -82,6 +83,9 @@ class Activation:
 
 def restore(token: Token[Context]) -> bool:
     """`detach`, but quiet when the token is from another task."""
+    if type(token) is not Token:  # `OTEL_PYTHON_CONTEXT` names another store, such as Datadog's.
+        detach(token)
+        return True
     try:
         token.var.reset(token)
     except (ValueError, RuntimeError):
