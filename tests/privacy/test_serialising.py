@@ -1,3 +1,4 @@
+import base64
 import copy
 import dataclasses
 import datetime
@@ -132,3 +133,24 @@ def test_structured_profile_has_the_same_content_as_values(traced, cap, tel):
     assert isinstance(value, str) is not TAKES_STRUCTURE
     text = value if isinstance(value, str) else json.dumps(value, default=dict)
     assert json.loads(text) == cap.json("invoke_agent helper", MESSAGES)
+
+
+JPEG = base64.b64encode(b"\xff\xd8\xff\xdb" + bytes(range(256)) * 600).decode()
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"screenshot": JPEG, "title": "Checkout"},
+        f"Image(data='{JPEG}', title='Checkout')",
+        f"Checkout looks like this: {JPEG}",
+        json.dumps({"url": f"data:image/jpeg;base64,{JPEG}", "t": "Checkout"}).replace("/", "\\/"),
+    ],
+    ids=["a field", "a printed object", "a sentence", "JSON with escaped slashes"],
+)
+def test_picture_in_a_text_leaves_its_size_and_the_text_stays(cap, tel, value):
+    tel.tool("t").start().end(output=value)
+    tel.chat("m", input=[{"role": "user", "content": str(value)}]).start().end()
+    for span in cap.spans[: 1 + isinstance(value, str)]:
+        assert "Checkout" in span.to_json()
+        assert "characters]" in span.to_json()

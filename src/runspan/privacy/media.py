@@ -12,10 +12,20 @@ DATA_KEYS = frozenset("data base64 b64_json blob bytes file_data image_base64 re
 
 _TYPE_KEYS = ("mimeType", "mime_type", "media_type", "mediaType", "b64_json")
 _TYPES = ("base64", "image", "audio", "video", "file", "input_file", "image_generation_call")
-_DATA_URI = re.compile(r"(data:[\w/+.=;-]{0,120};base64,)[A-Za-z0-9+/=_-]{32,}")
+_DATA = r"[A-Za-z0-9+/=_-]*"
+# JSON may have a backslash before each slash.
+_DATA_URI = re.compile(
+    rf"(data:[\w\\/+.=;-]{{0,120}};base64,)(?=[\w\\+/=-]{{32}}){_DATA}(?:\\/{_DATA})*", re.ASCII
+)
 _BASE64 = re.compile(r"[A-Za-z0-9+/=_\r\n-]+")
-# How PNG, JPEG, GIF, PDF, WAV or WebP, MP3 and Ogg begin, in base64.
-_SIGNATURES = ("iVBORw0KGgo", "/9j/4", "R0lGOD", "JVBERi0", "UklGR", "SUQz", "T2dnUw")
+# How PNG, JPEG, PDF, GIF, WAV or WebP, MP3 and Ogg begin, in base64.
+_SIGNATURES = ("iVBORw0KGgo", "/9j/", "JVBERi0", "R0lGOD", "UklGR", "SUQz", "T2dnUw")
+# In the middle of a text, such as a printed object, only a picture or a PDF is looked for.
+IN_TEXT = _SIGNATURES[:3]
+_LEAST_IN_TEXT = 512
+_FILE_IN_TEXT = re.compile(
+    rf"(?<![\w+/])(?:{'|'.join(IN_TEXT)})[A-Za-z0-9+/=]{{{_LEAST_IN_TEXT},}}"
+)
 _IN_JSON = tuple(f'"{mark}' for mark in (*_TYPE_KEYS, *_SIGNATURES[:2]))
 
 
@@ -28,11 +38,13 @@ def _is_base64(text: str) -> bool:
 
 
 def out_of_text(text: str) -> str:
-    """The text less its data URIs. One that is itself a file in base64 gives only its size."""
+    """The text less its files. One that is itself a file in base64 gives only its size."""
     if text.startswith(_SIGNATURES) and _is_base64(text):
         return _size(len(text))
     if ";" in text and ";base64," in text:
-        return _DATA_URI.sub(lambda found: found[1] + _size(found.end() - found.end(1)), text)
+        text = _DATA_URI.sub(lambda found: found[1] + _size(found.end() - found.end(1)), text)
+    if len(text) > _LEAST_IN_TEXT and any(map(text.__contains__, IN_TEXT)):
+        text = _FILE_IN_TEXT.sub(lambda found: _size(len(found[0])), text)
     return text
 
 

@@ -11,6 +11,7 @@ from typing import Any
 from runspan.privacy import (
     assignments,
     manifests,
+    media,
     names,
     personal,
     printed_records,
@@ -27,7 +28,7 @@ from runspan.texts import encode, parse_json
 # Agents resend their history on every turn, so texts found clean are remembered. Only their
 # hashes are kept, which is safe where a hash has 64 bits.
 _REMEMBERED = 2048 if sys.hash_info.width >= 64 else 0
-_NOT_PLAIN = (r"\x00\s*[{\[]", ";base64,")
+_NOT_PLAIN = (r"\x00\s*[{\[]", ";base64,", *media.IN_TEXT)
 _SCHEMA_TYPES = ("string", "integer", "number", "boolean", "array", "object")
 _SCHEMA_VALUES = ("default", "const", "enum", "example", "examples")
 _SCHEMA_WORDS = frozenset(
