@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from typing import Any
 
 from runspan.events import Billing
 from runspan.wire.chat_completions import request, units_of, usage_of
 from runspan.wire.replies import Api, Json, Pieces, Reply, billing, failure, first, read
+from runspan.wire.stored import fields_of
 
 # The types of its items and their parts, under the sort of part that each is.
 PART_TYPES = {
@@ -59,18 +59,18 @@ def finish_reason(body: Any) -> str | None:
 
 
 def _billing_of(body: Any) -> Billing | None:
-    uses = Counter(
-        _BILLED_ITEMS[kind]
-        for item in read(body, "output") or ()
-        if (kind := read(item, "type")) in _BILLED_ITEMS
-        and read(item, "action", "type") not in _FREE_ACTIONS
-    )
+    uses: dict[str, int] = {}
+    for item in read(body, "output") or ():
+        unit = _BILLED_ITEMS.get(read(item, "type"))
+        if unit and read(item, "action", "type") not in _FREE_ACTIONS:
+            uses[unit] = uses.get(unit, 0) + 1
     if searches := read(body, "tool_usage", "web_search", "num_requests"):
         uses["web_searches"] = searches
     return billing(units_of(read(body, "usage")) | uses, service_tier=read(body, "service_tier"))
 
 
 def reply(body: Any) -> Reply:
+    body = fields_of(body) or body  # A pydantic model is slow to say that it lacks a field.
     reason = finish_reason(body)
     return Reply(
         output=read(body, "output") or None,
