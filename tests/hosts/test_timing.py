@@ -113,7 +113,10 @@ def test_half_read_stream_may_be_collected_while_metrics_are_read(ran, stream):
 
 
 def test_time_limit_that_a_signal_handler_raises_reaches_the_application(ran):
-    """As `signal.alarm` is used for time limits. It lands at every fifth call in turn."""
+    """As `signal.alarm` is used for time limits. It lands at every call in turn.
+
+    Python itself discards what is raised in a finaliser, and tells `sys.unraisablehook`.
+    """
     source = """
     import itertools, signal, sys
     import runspan
@@ -123,15 +126,17 @@ def test_time_limit_that_a_signal_handler_raises_reaches_the_application(ran):
         raise TimeoutError
 
     def count_down(frame, event, argument):
-        if event == "call" and frame.f_code.co_name != "__del__" and next(left) == 0:
+        if event == "call" and next(left) == 0:
             signal.raise_signal(signal.SIGALRM)
 
     signal.signal(signal.SIGALRM, time_is_up)
+    sys.unraisablehook = lambda unraisable: discarded.append(unraisable.exc_type)
     privacy, swallowed = runspan.Privacy(content=True, tool_content=True), 0
     tel = runspan.Telemetry(privacy=privacy, sinks=[id], on_error=lambda error: None)
     tel.tool("search").start().end()
-    for moment in itertools.count(0, 5):
-        left, rung = itertools.count(moment, -1), []
+    tel.chat("m").start().end()  # Its first use reads type hints, where 3.14 discards any error.
+    for moment in itertools.count():
+        left, rung, discarded = itertools.count(moment, -1), [], []
         try:
             sys.setprofile(count_down)
             tel.tool("search", input={"for": ["it"]}).start().end(output="Here")
@@ -141,8 +146,9 @@ def test_time_limit_that_a_signal_handler_raises_reaches_the_application(ran):
             continue
         if not rung:
             break
-        swallowed += 1
-    print(swallowed, "of", moment // 5)
+        swallowed += TimeoutError not in discarded
+    print(swallowed, moment)
     """
-    said = ran(source).stdout
-    assert said.startswith("0 of"), said
+    swallowed, moments = map(int, ran(source).stdout.split())
+    assert moments > 100
+    assert swallowed == 0
