@@ -70,7 +70,8 @@ class BufferedSink(ABC):
         if data is None:
             ledger.delivered()
         else:
-            self._outbox.put(self._item(data, envelope, ledger))
+            exact = bytes(memoryview(data))  # An encoder's own buffer may be half empty.
+            self._outbox.put(self._item(exact, envelope, ledger))
 
     def _item(self, data: bytes, envelope: Envelope, ledger: Ledger) -> Item:
         return Item(data, len(data), ledger, run_id=envelope.run_id, time_ns=envelope.time_ns)

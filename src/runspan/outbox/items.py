@@ -9,7 +9,7 @@ import msgspec
 
 from runspan.outbox.ledger import Ledger, SinkError
 
-OVERHEAD_BYTES = 192  # what Python spends on a waiting item, beside its data
+OVERHEAD_BYTES = 320  # what Python spends on a waiting item, beside its data
 
 
 class Item(msgspec.Struct, eq=False, gc=False):

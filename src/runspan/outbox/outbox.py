@@ -26,6 +26,7 @@ from runspan.outbox.items import (
     Unavailable,
 )
 from runspan.outbox.ledger import Ledger, describe
+from runspan.outbox.leftovers import without_leftovers
 from runspan.outbox.waiting import Wakeup
 from runspan.outbox.worker import Worker
 
@@ -256,7 +257,7 @@ class Outbox:
     def _send_batch(self, batch: list[Item]) -> None:
         self._failing_since = self._failing_since or monotonic()  # until it has answered
         try:
-            with untraced():
+            with untraced(), without_leftovers():
                 receipt = self._send(batch) or Receipt()
         except Unavailable as failure:
             self._pause(failure, batch)
