@@ -16,6 +16,12 @@ from runspan.outbox.outbox import Outbox
 
 MAX_BUFFERED_BYTES = 32 * 2**20
 
+# A file's writer shares the interpreter with the application, which can leave it behind. Each
+# system call costs it a turn, so its batches are large, and a full buffer lets it catch up.
+TO_A_FILE = Batching(
+    items=2**16, bytes=8 * 2**20, delay_s=0.5, queue_bytes=MAX_BUFFERED_BYTES, room_wait_s=0.5
+)
+
 
 class Spans(NamedTuple):
     """What a sink may ask about the spans of the `Telemetry` that it is attached to."""
@@ -30,7 +36,7 @@ class BufferedSink(ABC):
 
     name: str
     capabilities: tuple[str, ...] = ("events",)
-    _batching = Batching(items=100, bytes=2**20, delay_s=0.5, queue_bytes=MAX_BUFFERED_BYTES)
+    _batching: Batching
     _replaces_score_spans = False
 
     def __init__(self) -> None:

@@ -36,6 +36,7 @@ class Batching(msgspec.Struct, frozen=True, kw_only=True):
     delay_s: float = 0.25  # how long items gather before they are sent
     queue_bytes: int = 64 * 2**20
     queue_items: int | None = None
+    room_wait_s: float = 0.0  # how long a full queue waits for a batch to leave, before it drops
 
 
 class Receipt(msgspec.Struct, frozen=True, kw_only=True):

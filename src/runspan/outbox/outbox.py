@@ -1,7 +1,8 @@
 """The one queue. It keeps an item until that is accepted, refused for good, or out of time.
 
-To put an item takes no lock and never waits, so it is safe in a finaliser, in a signal handler and
-under gevent. One batch is in flight at a time, oldest first, from a thread of the outbox's own.
+To put an item takes no lock, and waits only where `room_wait_s` allows. So it is safe in a
+finaliser, in a signal handler and under gevent. One batch is in flight at a time, oldest first,
+from a thread of the outbox's own.
 """
 
 from __future__ import annotations
@@ -9,6 +10,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from math import inf
 from time import monotonic
@@ -84,6 +86,7 @@ class Outbox:
         self._gather_until = self._retry_at = self._throttled_until = self._pause_s = 0.0
         self._failing_since: float | None = None
         self._failure: str | None = None
+        self._stuck_at = 0.0  # the number of an item that a full queue has waited for in vain
 
     # For the code that records
 
@@ -94,7 +97,7 @@ class Outbox:
 
     def put(self, item: Item) -> None:
         """Its ledger must have counted it as emitted."""
-        if self.is_closed or not self.has_room(item.size):
+        if self.is_closed or not (self.has_room(item.size) or self._gets_room(item.size)):
             after = self._failure and not self.is_closed and f"the queue was full: {self._failure}"
             reason = "stopped" if self.is_closed else "queue_full"
             item.ledger.dropped(item.run_id, reason, after or None)
@@ -111,6 +114,20 @@ class Outbox:
         elif self._gather_until and self._has_a_full_batch():
             self._gather_until = 0.0
             self._wakeup.wake()
+
+    def _gets_room(self, size: int) -> bool:
+        """Waits as long as batches keep leaving. One that is stuck is waited for only once."""
+        while (wait_s := self._batching.room_wait_s) and self._stuck_at < self._oldest_number():
+            oldest = self._oldest_number()
+            if not self._wait(partial(self._has_left, oldest), monotonic() + wait_s):
+                self._stuck_at = oldest
+            if self.has_room(size):
+                return not self.is_closed
+        return False
+
+    def _has_left(self, number: float) -> bool:
+        """Whether all that was put up to this number has left the queue."""
+        return not self._queue or self._oldest_number() > number
 
     def _has_a_full_batch(self) -> bool:
         most = min(self.most_items, (self._batching.queue_items or inf) / 2)
@@ -141,7 +158,7 @@ class Outbox:
             return has_time or wait.is_queued or not wait.due
 
         def is_done() -> bool:
-            return self._oldest_number() > newest and not any(map(is_awaited, waits()))
+            return self._has_left(newest) and not any(map(is_awaited, waits()))
 
         in_time = self._wait(is_done, deadline, is_patient=is_patient)
         early = [wait for wait in waits() if wait.cause is not None]
@@ -155,7 +172,9 @@ class Outbox:
         except IndexError:
             return inf
 
-    def _wait(self, is_done: Callable[[], bool], deadline: float, *, is_patient: bool) -> bool:
+    def _wait(
+        self, is_done: Callable[[], bool], deadline: float, *, is_patient: bool = True
+    ) -> bool:
         if is_done():
             return True
         began, waiter = monotonic(), Wakeup()

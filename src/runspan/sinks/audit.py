@@ -8,10 +8,11 @@ from time import time_ns
 from typing import Any, Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from runspan import arguments, forks
 from runspan._version import __version__
-from runspan.delivery.buffered import BufferedSink
+from runspan.delivery.buffered import TO_A_FILE, BufferedSink
 from runspan.events import Envelope
 from runspan.events.stream import ENVELOPE_VERSION
 from runspan.lines import Record
@@ -34,6 +35,7 @@ class AuditLog(BufferedSink):
     name = "audit"
     sample_rate = 1.0
     never_sampled = True
+    _batching = replace(TO_A_FILE, items=100, bytes=2**20)  # Its records are large while chained.
 
     def __init__(
         self,

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from msgspec.structs import replace
+
 from runspan import arguments
-from runspan.delivery.buffered import BufferedSink
+from runspan.delivery.buffered import TO_A_FILE, BufferedSink
 from runspan.events import Envelope
 from runspan.outbox.items import Item
 from runspan.sinks.appending import AppendFile, StrPath, opened
 from runspan.sinks.envelopes import to_json
+
+_SMALLEST_BATCH_BYTES = 32 * 1024
 
 
 class FileSink(BufferedSink):
@@ -17,10 +21,13 @@ class FileSink(BufferedSink):
     """
 
     name = "file"
+    _batching = TO_A_FILE
 
     def __init__(self, path: StrPath | AppendFile, *, max_bytes: int | None = None) -> None:
         if max_bytes is not None:
             arguments.positive("max_bytes", max_bytes)
+            batch_bytes = max(max_bytes // 8, _SMALLEST_BATCH_BYTES)  # Files rotate between them.
+            self._batching = replace(TO_A_FILE, bytes=min(batch_bytes, TO_A_FILE.bytes))
         self._max_bytes = max_bytes
         self._file = opened(path)
         super().__init__()
@@ -29,7 +36,7 @@ class FileSink(BufferedSink):
         return to_json(envelope)
 
     def _send(self, batch: list[Item]) -> None:
-        lines = b"\n".join([item.data for item in batch]) + b"\n"
+        lines = b"\n".join([*(item.data for item in batch), b""])
         self._file.follow_path()
         if self._max_bytes and (size := self._file.size()) and size + len(lines) > self._max_bytes:
             self._file.rotate()
