@@ -1,4 +1,4 @@
-"""A sink that writes a file loses nothing to an application that is merely faster than it."""
+"""An output to a file loses nothing to an application that is merely faster than it."""
 
 import threading
 
@@ -38,6 +38,15 @@ def test_burst_of_many_buffers_is_written_whole(tmp_path, sink, threads):
         worker.join()
     assert tel.close(60).ok
     assert path.read_text().count('"tool.ended"') == CALLS
+
+
+def test_burst_of_many_queues_of_spans_is_written_whole(tmp_path, monkeypatch):
+    monkeypatch.setenv("OTEL_BSP_MAX_QUEUE_SIZE", "10")
+    monkeypatch.setattr("runspan.export.routes.ROOM_WAIT_FOR_A_FILE_S", 30)
+    tel = runspan.connect("file", path=(path := tmp_path / "spans"))
+    call_tools(tel, CALLS)
+    assert tel.close(60).ok
+    assert path.read_text().count('"execute_tool grade"') == CALLS
 
 
 def test_stuck_disk_is_waited_for_only_once(tmp_path):

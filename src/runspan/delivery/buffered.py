@@ -10,16 +10,19 @@ from typing import NamedTuple
 from runspan.events import Envelope
 from runspan.events.place import Place
 from runspan.faults import Reporter, raise_if_signalled
-from runspan.outbox.items import Batching, Item, Receipt
+from runspan.outbox.items import ROOM_WAIT_FOR_A_FILE_S, Batching, Item, Receipt
 from runspan.outbox.ledger import Ledger
 from runspan.outbox.outbox import Outbox
 
 MAX_BUFFERED_BYTES = 32 * 2**20
 
-# A file's writer shares the interpreter with the application, which can leave it behind. Each
-# system call costs it a turn, so its batches are large, and a full buffer lets it catch up.
+# Each system call costs the writer its turn in the interpreter, so only large batches keep up.
 TO_A_FILE = Batching(
-    items=2**16, bytes=8 * 2**20, delay_s=0.5, queue_bytes=MAX_BUFFERED_BYTES, room_wait_s=0.5
+    items=2**16,
+    bytes=8 * 2**20,
+    delay_s=0.5,
+    queue_bytes=MAX_BUFFERED_BYTES,
+    room_wait_s=ROOM_WAIT_FOR_A_FILE_S,
 )
 
 

@@ -10,6 +10,8 @@ import msgspec
 from runspan.outbox.ledger import Ledger, SinkError
 
 OVERHEAD_BYTES = 320  # what Python spends on a waiting item, beside its data
+# A file's writer shares the interpreter with the application, which can leave it behind.
+ROOM_WAIT_FOR_A_FILE_S = 0.5
 
 
 class Item(msgspec.Struct, eq=False, gc=False):

@@ -117,17 +117,19 @@ class Outbox:
 
     def _gets_room(self, size: int) -> bool:
         """Waits as long as batches keep leaving. One that is stuck is waited for only once."""
-        while (wait_s := self._batching.room_wait_s) and self._stuck_at < self._oldest_number():
-            oldest = self._oldest_number()
+        while not self.has_room(size):
+            oldest, wait_s = self._oldest_number(), self._batching.room_wait_s
+            if not wait_s or oldest == self._stuck_at:
+                return False
+            if oldest == inf:  # It has been emptied since.
+                break
             if not self._wait(partial(self._has_left, oldest), monotonic() + wait_s):
                 self._stuck_at = oldest
-            if self.has_room(size):
-                return not self.is_closed
-        return False
+        return not self.is_closed
 
     def _has_left(self, number: float) -> bool:
         """Whether all that was put up to this number has left the queue."""
-        return not self._queue or self._oldest_number() > number
+        return self._oldest_number() > number
 
     def _has_a_full_batch(self) -> bool:
         most = min(self.most_items, (self._batching.queue_items or inf) / 2)
