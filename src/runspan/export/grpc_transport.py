@@ -28,6 +28,8 @@ _OPTIONS = (
 
 
 class GrpcTransport:
+    room_wait_s = 0.0
+
     def __init__(
         self, url: str, signal: Signal, headers: Mapping[str, str] | None, timeout_s: float | None
     ) -> None:

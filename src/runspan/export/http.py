@@ -115,6 +115,8 @@ def _retry_after_s(response: requests.Response) -> float | None:
 class HttpTransport:
     """`more_headers` is called for each request, and may itself ask the server."""
 
+    room_wait_s = 0.0
+
     def __init__(
         self,
         url: str,

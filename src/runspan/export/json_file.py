@@ -11,6 +11,7 @@ from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 from runspan import forks
 from runspan.export import json_requests
 from runspan.export.signals import Answer, Encoding, Signal, grouped
+from runspan.outbox.items import ROOM_WAIT_FOR_A_FILE_S
 from runspan.sinks.appending import AppendFile, StrPath, opened
 
 LINE_BYTES = 4 * 2**20
@@ -20,6 +21,7 @@ class FileTransport:
     """The file is opened here, so that a bad path raises at set-up."""
 
     timeout_s = 10.0
+    room_wait_s = ROOM_WAIT_FOR_A_FILE_S
 
     def __init__(self, path: StrPath | AppendFile, signal: Signal) -> None:
         self._file = opened(path)

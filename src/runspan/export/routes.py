@@ -10,13 +10,12 @@ from msgspec.structs import replace
 from opentelemetry.sdk.resources import Resource
 
 from runspan.export.destinations import Destination
-from runspan.export.json_file import FileTransport
 from runspan.export.limits import Limits
 from runspan.export.signals import ITEMS, Signal, grouped
 from runspan.faults import Reporter
 from runspan.otel import variables
 from runspan.outbox import exits
-from runspan.outbox.items import ROOM_WAIT_FOR_A_FILE_S, Batching, Item, Receipt, Refused, TooLarge
+from runspan.outbox.items import Batching, Item, Receipt, Refused, TooLarge
 from runspan.outbox.ledger import Ledger
 from runspan.outbox.outbox import Outbox
 
@@ -66,9 +65,7 @@ class Route:
         self._waits, self._on_unsupported = waits, on_unsupported
         self._group: tuple[Any, Any] = None, None
         self._lost_at_flush = 0
-        batching = _batching(signal, self.limits)
-        if isinstance(transport, FileTransport):
-            batching = replace(batching, room_wait_s=ROOM_WAIT_FOR_A_FILE_S)
+        batching = replace(_batching(signal, self.limits), room_wait_s=transport.room_wait_s)
         self._outbox = Outbox(self._send, batching, patience_s=transport.timeout_s)
 
     @property

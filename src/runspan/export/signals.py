@@ -50,6 +50,7 @@ class Transport(Protocol):
     address: str
     encoding: Encoding
     timeout_s: float
+    room_wait_s: float  # as in `Batching`. Recording never waits on a network.
 
     def send(self, request: bytes) -> Answer:
         """Raises the outbox's `Refused` or `Unavailable`."""

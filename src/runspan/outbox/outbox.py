@@ -244,7 +244,7 @@ class Outbox:
             return due - now
         newest = next(self._numbers)
         self._send_batch(self._next_batch())
-        is_behind = self._oldest_number() < newest or self._has_a_full_batch()
+        is_behind = not self._has_left(newest) or self._has_a_full_batch()
         self._gather_until = 0 if is_behind else now + self._batching.delay_s
         for waiter in list(self._waiters):
             waiter.wake()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import Any
 
 from runspan.events import Billing
@@ -59,11 +60,12 @@ def finish_reason(body: Any) -> str | None:
 
 
 def _billing_of(body: Any) -> Billing | None:
-    uses: dict[str, int] = {}
-    for item in read(body, "output") or ():
-        unit = _BILLED_ITEMS.get(read(item, "type"))
-        if unit and read(item, "action", "type") not in _FREE_ACTIONS:
-            uses[unit] = uses.get(unit, 0) + 1
+    uses = Counter(
+        _BILLED_ITEMS[kind]
+        for item in read(body, "output") or ()
+        if (kind := read(item, "type")) in _BILLED_ITEMS
+        and read(item, "action", "type") not in _FREE_ACTIONS
+    )
     if searches := read(body, "tool_usage", "web_search", "num_requests"):
         uses["web_searches"] = searches
     return billing(units_of(read(body, "usage")) | uses, service_tier=read(body, "service_tier"))
