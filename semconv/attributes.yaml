@@ -155,6 +155,8 @@ groups:
           the Phoenix profile writes it.'}
       - {id: runspan.added, type: 'string[]', stability: development, brief: 'The attributes that other code has set on one of runspan''s spans.
           They pass the privacy policy on their way out.'}
+      - {id: runspan.derived, type: 'string[]', stability: development, brief: 'The attributes that a profile of your own made from content.
+          A guard treats them as content.'}
       - {id: runspan.warning.repeats, type: int, stability: development, brief: 'Warnings that the run did not emit again, on its root.'}
       - {id: runspan.events.omitted, type: int, stability: development, brief: Point events beyond what a span holds. Sinks still got
           them.}

@@ -25,3 +25,6 @@ class Beside(Generic[V]):
         except TypeError:  # It has slots, and is kept so that its id stays its own.
             holder = owner
         self._by_id[key] = holder, value
+
+    def remove(self, owner: object) -> None:
+        self._by_id.pop(id(owner), None)

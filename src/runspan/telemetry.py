@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import importlib
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from time import monotonic
-from typing import TYPE_CHECKING, Any, Literal, cast
+from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec.structs import replace
 from opentelemetry import trace
@@ -36,7 +35,7 @@ from runspan.faults import Reporter
 from runspan.otel.logs import Logs
 from runspan.otel.metric_labels import MetricLabels
 from runspan.otel.metrics import Metrics
-from runspan.otel.profiles import BACKENDS, SCHEMA_URL, Dialect, Profile, ProfileName, dialect_of
+from runspan.otel.profiles import SCHEMA_URL, Profile, ProfileName, dialect_of
 from runspan.otel.spans import Mapper
 from runspan.outbox import exits
 from runspan.outbox.accounts import Account
@@ -44,7 +43,7 @@ from runspan.outbox.exits import DEADLINE_S
 from runspan.outbox.ledger import Ledger, Stats, stats_of
 from runspan.outbox.worker import in_background
 from runspan.privacy.gate import Gate
-from runspan.privacy.policy import Privacy, check_privacy
+from runspan.privacy.policy import Privacy, check_privacy, without_content
 from runspan.privacy.sharing import SharedPolicy, policies_of
 from runspan.scopes.binding import Binding
 from runspan.scopes.calls import ScopeCalls
@@ -105,6 +104,8 @@ class Telemetry(ScopeCalls):
     """
 
     _own_providers: Sequence[Any] = ()  # those that closing shuts down
+    _has_destination = False  # whether content is for one destination, as with `connect`
+    _shares_provider = False  # whether that destination shares its provider with other exporters
 
     def __init__(
         self,
@@ -130,7 +131,7 @@ class Telemetry(ScopeCalls):
         on_error: Callable[[Exception], object] | None = None,
     ) -> None:
         chosen = profile or os.environ.get("RUNSPAN_PROFILE", "").strip() or "default"
-        dialect = _dialect(chosen, "profile" if profile else "RUNSPAN_PROFILE")
+        dialect = dialect_of(chosen, "profile" if profile else "RUNSPAN_PROFILE")
         arguments.one_of("tier", tier, LEVELS)
         arguments.one_of("check_accounting", check_accounting, ("actionable", "all"))
         arguments.one_of("older_names", older_names, (True, False))
@@ -162,15 +163,18 @@ class Telemetry(ScopeCalls):
         policies = policies_of([provider(), logger_provider])
         privacy = privacy or next((each.own for each in policies if each.own), Privacy())
         gate = Gate(privacy, report, dialect.content_by_default)
+        is_asked_for_logs = logger_provider is not None or "EVENT" in gate.mode
+        logs_get_content = is_asked_for_logs or not self._has_destination
+        policy_of_logs = gate.policy if logs_get_content else without_content(gate.policy)
         mapper = Mapper(
             tracer or trace.get_tracer(name, __version__, tracer_provider, SCHEMA_URL),
-            Logs(logger_provider, name),
+            Logs(logger_provider, name, policy_of_logs),
             dialect,
             older_names=older_names,
-            mode=gate.mode,
-            report=report,
+            gate=gate,
+            keeps_content_private=self._shares_provider,
         )
-        if (gate.content or gate.tools.keeps_values) and not self._batches_by_size(provider()):
+        if gate.allows_any and not (self._shares_provider or self._batches_by_size(provider())):
             mapper.end_by_size = self._providers.pacer.end
         metrics = Metrics(
             meter_provider,
@@ -218,10 +222,7 @@ class Telemetry(ScopeCalls):
         return bool(policies_of([provider]))  # Only runspan's own providers have one.
 
     def _follow_policy(self, shared: SharedPolicy) -> None:
-        gate = self._engine.gate
-        shared.lend(
-            self, replace(gate.privacy, content=gate.content, tool_content=gate.tools.enabled)
-        )
+        shared.lend(self, self._engine.gate.policy)
         self._policies.append(shared)
 
     @property
@@ -430,13 +431,6 @@ class Telemetry(ScopeCalls):
     def _close_own_parts(self, deadline: float) -> bool:
         """For a `Telemetry` that has routes of its own. False if they took too long to close."""
         return True
-
-
-def _dialect(profile: str | Profile, argument: str) -> Dialect:
-    """A back end's module is loaded only when it is named."""
-    if profile in BACKENDS:
-        return cast(Dialect, importlib.import_module(f"runspan.backends.{profile}").dialect())
-    return dialect_of(profile, argument)
 
 
 async def _in_a_thread(wait: Callable[[float], Stats], timeout: float) -> Stats:

@@ -1,5 +1,6 @@
 import json
 import textwrap
+import threading
 
 import pytest
 from support.cli import spans_of
@@ -7,7 +8,7 @@ from support.receivers import Reply, values
 from support.scripted import support_run
 from support.traced import EVERYTHING, shape
 
-from runspan import config
+from runspan import Privacy, config
 from runspan.sinks import verify
 
 YAML = """
@@ -148,3 +149,30 @@ def test_other_package_adds_an_observer_by_entry_point(write, tmp_path, monkeypa
     with config.load(write({"uses": "chime", "options": {"word": "dong"}})) as tel:
         support_run(tel)
     assert capsys.readouterr().out == "dong support\n"
+
+
+def test_setting_in_code_beats_the_file_also_at_its_default(tmp_path):
+    path = tmp_path / "runspan.yaml"
+    privacy = "{failed_tool_content: true, max_content_chars: 5, content: true}"
+    path.write_text(f"observability: {{privacy: {privacy}, observers: [{{uses: jsonl}}]}}")
+    in_code = Privacy(failed_tool_content=False, max_content_chars=65_536)
+    with config.load(path, privacy=in_code) as tel:
+        tel.tool("pay", input={"to": "Marlow"}).start().end(error=ValueError())
+        tel.chat("m", input="a question").start().end()
+    written = (tmp_path / "runspan-trace.jsonl").read_text()
+    assert ("Marlow" in written, "a question" in written) == (False, True)
+
+
+def test_back_end_s_profile_and_threads_off_reach_the_observer(tmp_path):
+    path, start = tmp_path / "runspan.yaml", vars(threading.Thread)["start"]
+    path.write_text("observability: {observers: [{uses: otlp}]}")
+    with config.load(path, profile="phoenix", threads=False) as tel, tel.dispatch("helper"):
+        assert vars(threading.Thread)["start"] is start
+    assert "openinference.span.kind" in (tmp_path / "runspan-trace.otlp.json").read_text()
+
+
+def test_privacy_outside_observability_gets_a_warning(tmp_path):
+    path = tmp_path / "runspan.yaml"
+    path.write_text("privacy: {pii: true}\nobservability: {observers: [{uses: console}]}")
+    (warning,) = config.preflight(path).warnings
+    assert "not under 'observability'" in warning

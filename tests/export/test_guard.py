@@ -58,14 +58,8 @@ def through(spans, **options):
 def test_other_libraries_spans_obey_the_policy(library, content, tool_content):
     spans = through(LIBRARIES[library], privacy=Privacy(content, tool_content))
     wire = encode_spans(spans).SerializeToString().decode(errors="replace")
-    assert ("SAID" in wire, "DID" in wire, KEY in wire) == (content, tool_content, False)
-
-
-def test_exception_text_of_a_genai_span_is_content_and_other_spans_are_left_alone():
-    raised = {"exception": {"exception.type": "KeyError", "exception.message": "SAID"}}
-    chat, web = through([(CHAT, raised), ({"url.path": "/"}, raised)], privacy=Privacy())
-    assert dict(chat.events[0].attributes) == {"exception.type": "KeyError"}
-    assert dict(web.events[0].attributes) == raised["exception"]
+    is_said = content and (tool_content or library != "adk")  # It writes its request as a dump.
+    assert ("SAID" in wire, "DID" in wire, KEY in wire) == (is_said, tool_content, False)
 
 
 def test_own_spans_pass_unchanged(cap, tel):

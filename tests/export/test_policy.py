@@ -78,7 +78,7 @@ def test_ordinary_span_and_its_resource_lose_only_their_secrets(path):
         raise OSError(f"403 for https://ann:{SECRET}@shop.example")
     written = path.read_text()
     assert SECRET not in written
-    assert all(text in written for text in ("/orders", "403 for", "--api-key", "shop"))
+    assert all(text in written for text in ("/orders", "OSError", "--api-key", "shop"))
 
 
 @pytest.mark.parametrize("content", [False, True])

@@ -1,3 +1,4 @@
+import base64
 import json
 
 import pytest
@@ -22,3 +23,11 @@ def test_secret_goes_and_what_is_beside_it_stays(cap, name, secret):
 @pytest.mark.parametrize("value", HARMLESS, ids=str)
 def test_harmless_value_stays(cap, value):
     assert through_a_tool(cap, value) == value
+
+
+@pytest.mark.parametrize("key_id", ["1", "12", "123"])
+def test_json_web_token_in_base64_goes_at_any_offset(cap, key_id):
+    parts = json.dumps({"alg": "RS256", "kid": key_id}), json.dumps({"sub": "ann"}), "signature"
+    token = b".".join(base64.urlsafe_b64encode(part.encode()).rstrip(b"=") for part in parts)
+    cap.telemetry.tool("read").start().end(output=f"got {base64.b64encode(token).decode()} back")
+    assert cap.json("execute_tool read", "gen_ai.tool.call.result")["result"] == "got REDACTED back"

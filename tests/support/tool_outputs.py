@@ -4,6 +4,15 @@ import json
 
 # SECRET stands for the value that must go. Each comes with a text beside it that must stay.
 WITH_A_SECRET = {
+    "Makefile, default": ("DB_HOST ?= db\nDB_PASSWORD ?= SECRET\n", "DB_HOST ?= db"),
+    "Makefile, expanded": ('API_TOKEN :::= "SECRET"\nV += 1', "V += 1"),
+    "PHP, appended": ('$apiToken .= "SECRET";', "apiToken"),
+    "JavaScript, fallback": ('const key = process.env.API_KEY ?? "SECRET";', "API_KEY"),
+    "numbered by cat": ("    12\t- name: DB_PASSWORD\n    13\t  value: SECRET\n", "13"),
+    "numbered, value first": ("7→- value: SECRET\n8→  name: DB_PASSWORD", "8"),
+    "numbered by grep": ("a.yml:4:password: |\na.yml-5-  SECRET\na.yml-6-port: 80", "port: 80"),
+    "numbered table": ("1 | user,password\n2 | ann,SECRET", "ann"),
+    "arguments with no command": ({"args": ["-s", "--user", "ann:SECRET"]}, "ann"),
     "CSV": ("name,username,password\nshop,ann,SECRET\nblog,bo,SECRET", "blog,bo"),
     "CSV, quoted": ('"id","API Key","note"\r\n"1","SECRET","a, b"\r\n', "a, b"),
     "CSV, secret first": ("token,user\nSECRET,ann", "ann"),
@@ -141,6 +150,12 @@ WITH_A_SECRET = {
     "htpasswd": ("htpasswd -b .htpasswd ann SECRET", "ann"),
 }
 HARMLESS = [
+    {"dependencies": {"cookie": "^0.7.1", "jsonwebtoken": "9.0.2", "csrf-token": ">=1.0 <2.0"}},
+    'jsonwebtoken = "9.3"',
+    "GOOGLE_APPLICATION_CREDENTIALS=/home/app/service-account",
+    {"credentials": "~/.config/gcloud/key.json"},
+    ["run", "--user", "1000:1000", "app"],
+    "token += 1",
     "TypeError: password: expected str, got int",
     "- name: DB_PASSWORD\n  valueFrom:\n    secretKeyRef:\n      name: db\n- name: A\n  value: b",
     'name = "API_TOKEN"\ntype = "PLAINTEXT"\nvalue = var.token',

@@ -22,7 +22,7 @@ from runspan.export.routes import Route
 from runspan.export.signals import Signal
 from runspan.faults import Reporter
 from runspan.otel import names as n
-from runspan.otel import variables
+from runspan.otel import private_content, variables
 from runspan.otel.logs import logs_module
 from runspan.otel.profiles import BACKENDS
 from runspan.outbox import exits
@@ -75,7 +75,8 @@ def connect(
             read, as those for its keys always are.
         service_name: names the service, and the Phoenix project or the MLflow experiment.
         tracer_provider: your own provider, which gains the route to the destination until `close`.
-            Its other exporters go on as before. Without one, `connect` makes one and closes it.
+            Its other exporters get the same spans without content. Without a provider, `connect`
+            makes one and closes it.
         sigterm: if SIGTERM would kill the process outright, first ends the open scopes and sends
             for up to two seconds. A handler of the application's is never replaced.
         **telemetry_arguments: those of `Telemetry`, such as `privacy=`, and the destination's own
@@ -106,6 +107,7 @@ class _SharedSpansToRoute(SpansToRoute):
     posts_scores = False
 
     def on_end(self, span: ReadableSpan) -> None:
+        private_content.keep_alive(span)
         is_score = span.parent and (span.attributes or {}).get(n.RUNSPAN_SCOPE) == "evaluation"
         if not (self._route.is_closed or (is_score and self.posts_scores)):
             super().on_end(span)
@@ -127,6 +129,7 @@ class _Connected(Telemetry):
         self._routes: list[Route] = []
         self._own_providers: list[Any] = []
         self._has_noticed = False
+        self._has_destination, self._shares_provider = True, users_provider is not None
         policy, resource = SharedPolicy(None), _resource_of(users_provider, service_name)
         route = self._add_route(destination, "traces", resource)
         settings = settings_for(destination, shares_spans=users_provider is not None)
@@ -140,6 +143,9 @@ class _Connected(Telemetry):
             raise
         self._route_report.forward_to(self._report)
         if users_provider is not None:
+            gate = self._engine.gate
+            if given.get("privacy") is not None or gate.allows_any:
+                policy = SharedPolicy(gate.policy)
             self._follow_policy(policy)
             if service_name:
                 route.rename_service(service_name)

@@ -19,9 +19,10 @@ from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
 from runspan.beside import Beside
 from runspan.events import Content
 from runspan.events.place import Place
-from runspan.otel import foreign
+from runspan.otel import foreign, private_content
 from runspan.otel import names as n
 from runspan.otel.attributes import Attributes
+from runspan.otel.private_content import PrivateContent
 from runspan.otel.profiles import Dialect, EndingSpan
 
 MAX_OPEN = 65_536
@@ -95,7 +96,7 @@ class HeadlineDialect(Dialect):
         return detaches
 
     def _with_headline(self, span: EndingSpan) -> EndingSpan:
-        headline = self._of_runs.get(span.place.run_id)
+        headline = self._of_runs.get(span.place.run_id) if span.with_content else None
         if headline is not None and span.place.root:
             question, answer = span.input or headline.question, span.output or headline.answer
             return replace(span, input=question, output=answer)
@@ -104,7 +105,9 @@ class HeadlineDialect(Dialect):
             headline.answer = span.output or headline.answer
         return span
 
-    def root_ended(self, root: Place, attributes: Mapping[str, Any]) -> None:
+    def root_ended(
+        self, root: Place, attributes: Mapping[str, Any], private: PrivateContent | None
+    ) -> None:
         headline = self._of_runs.pop(root.run_id, None)
         if headline is None or (top := headline.top) is None or not top.is_recording():
             return
@@ -113,6 +116,13 @@ class HeadlineDialect(Dialect):
             attributes = {**attributes, n.RUNSPAN_RUN_OUTCOME: "failed"}
         copied = held.get(n.RUNSPAN_LIFTED, ())
         theirs = held.keys() - copied
-        keys = [key for key in attributes if key.startswith(self._keys) and key not in theirs]
-        top.set_attributes({key: attributes[key] for key in keys})
-        top.set_attribute(n.RUNSPAN_LIFTED, sorted({*keys, *copied}))
+
+        def lifted(given: Mapping[str, Any]) -> Attributes:
+            keys = (key for key in given if key.startswith(self._keys) and key not in theirs)
+            return {key: given[key] for key in keys}
+
+        top.set_attributes(plain := lifted(attributes))
+        content = lifted(private.attributes) if private else {}
+        if private and content:
+            private_content.beside(top, private.policy).attributes |= content
+        top.set_attribute(n.RUNSPAN_LIFTED, sorted({*plain, *content, *copied}))

@@ -6,12 +6,12 @@ import dataclasses
 import re
 import textwrap
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 import msgspec
-from msgspec.structs import replace
 
 from runspan.cli import inputs, messages, numbers, output_files, pages, table
 from runspan.coding_agents.report import counted

@@ -80,8 +80,8 @@ class Outputs:
         return Privacy(
             content=self.content or None,
             tool_content=self.tool_content or None,
-            failed_tool_content=self.failed_tool_content,
-            pii=self.pii,
+            failed_tool_content=self.failed_tool_content or None,
+            pii=self.pii or None,
         )
 
     def files(self) -> list[str]:

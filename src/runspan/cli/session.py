@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from time import monotonic
 from typing import Any, TextIO
 
-from msgspec.structs import replace
-from opentelemetry.sdk.trace import SpanProcessor
+from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
@@ -20,7 +19,7 @@ from runspan.cli import messages, output_files
 from runspan.cli.outputs import Outputs
 from runspan.export import providers
 from runspan.export.destinations import Destination, File
-from runspan.export.foreign import ForeignGate
+from runspan.export.file_gate import FileGate
 from runspan.export.processors import SpansToRoute
 from runspan.export.routes import Route
 from runspan.faults import Reporter
@@ -59,7 +58,7 @@ class Session:
         share(self.provider, SharedPolicy(None))
         self.telemetry = self._telemetry(settings_for(destination))
         privacy = self.telemetry._engine.gate.privacy
-        self._gate = ForeignGate(SharedPolicy(privacy), self.telemetry._report, from_a_file=True)
+        self._gate = FileGate(privacy, self.telemetry._report, self._send)
         self.receiver = ToTelemetry(self.telemetry, on_spans=self._send_on)
 
     def _open_outputs(self) -> Destination | None:
@@ -108,12 +107,15 @@ class Session:
         for span in spans:
             if span.witness == "log":  # Its messages are of a span that has been sent on already.
                 self._log_documents += 1
-                continue
-            if (gated := self._gate.admit(readable(span))) is None:
-                self.failed = True
-                continue
-            for processor in self._processors:
-                processor.on_end(gated)
+            else:
+                self._gate.put(readable(span))
+
+    def _send(self, span: ReadableSpan | None) -> None:
+        if span is None:
+            self.failed = True
+            return
+        for processor in self._processors:
+            processor.on_end(span)
 
     def _fault(self, error: Exception) -> None:
         self._faults += 1
@@ -127,6 +129,7 @@ class Session:
 
     def close(self) -> None:
         """Each route and sink says its whole loss as it closes."""
+        self._gate.finish()
         deadline = monotonic() + (DEADLINE_S if self._outputs.live else _CLOSING_S)
         self.telemetry._own_providers = [self.provider]
         stats = self.telemetry.close(deadline - monotonic())
@@ -169,7 +172,7 @@ def _session(outputs: Outputs, files: list[AppendFile]) -> Session:
         if not (outputs.live and outputs.destination()) or outputs.to or outputs.endpoint:
             raise
         messages.say(f"the OTEL_* variables are ignored: {messages.cause_of(error)}")
-    return Session(dataclasses.replace(outputs, local=True), files)
+    return Session(replace(outputs, local=True), files)
 
 
 def _session_or_exit(outputs: Outputs, files: list[AppendFile]) -> Session:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -65,7 +66,7 @@ def command(
     if html is not None:
         found = map(pages.Limit("--since or --run").admit, found)
     # A trace holds only what its writer let out, but that may have let out a credential.
-    traces = list(map(TraceGate(replace(EVERYTHING, pii=pii), "tracer").admit, found))
+    traces = list(map(TraceGate(dataclasses.replace(EVERYTHING, pii=pii), "tracer").admit, found))
     if html is not None:
         from runspan.traces import page  # It loads jinja2.
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,6 +33,7 @@ class Section(NamedTuple):
 
     observers: list[Any]
     privacy: dict[str, Any]  # arguments for `Privacy`
+    has_misplaced_privacy: bool  # whether the file has `privacy` beside `observability`
 
 
 class _Loader(yaml.SafeLoader):
@@ -90,7 +92,7 @@ def _section(document: Any) -> Section:
         raise ValueError("it must be a mapping with the key 'observability'")
     section = (document or {}).get("observability")
     if section is None:
-        return Section(observers=[], privacy={})
+        section = {}
     if not isinstance(section, dict):
         raise ValueError("'observability' must be a mapping with the key 'observers'")
     version = section.get("version", VERSION)
@@ -102,11 +104,15 @@ def _section(document: Any) -> Section:
     observers = section.get("observers")
     if not isinstance(observers, list | None):
         raise ValueError("'observability.observers' must be a list")
-    return Section(observers=observers or [], privacy=_privacy(section.get("privacy") or {}))
+    return Section(
+        observers=observers or [],
+        privacy=_privacy(section.get("privacy") or {}),
+        has_misplaced_privacy="privacy" in (document or {}),
+    )
 
 
 def _privacy(given: Any) -> dict[str, Any]:
-    known = [name for name in Privacy.__struct_fields__ if name != "redactor"]
+    known = [field.name for field in fields(Privacy) if field.name != "redactor"]
     if not isinstance(given, dict):
         raise ValueError("'observability.privacy' must be a mapping")
     for key in given.keys() - known:

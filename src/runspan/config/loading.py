@@ -14,7 +14,7 @@ from runspan.config import observers, options
 from runspan.config.files import ConfigError, section_in
 from runspan.faults import logger
 from runspan.otel.profiles import PROFILES, dialect_of
-from runspan.privacy.policy import Privacy, capture_mode, captures_tools
+from runspan.privacy.policy import Privacy, capture_mode, captures_tools, with_defaults
 from runspan.sinks import per_run
 from runspan.sinks.appending import StrPath
 from runspan.telemetry import Telemetry
@@ -76,17 +76,6 @@ def _built(entry: _Entry, telemetry_arguments: dict[str, Any]) -> Any:
     return per_run(built) if hasattr(built, "begin") else built
 
 
-def _merged(in_code: Privacy, in_file: dict[str, Any]) -> Privacy:
-    """What the code sets wins, and keys and patterns to redact add up."""
-    defaults, fields = Privacy(), msgspec.structs.asdict(in_code)
-    for name, value in in_file.items():
-        if name in ("redact_keys", "redact_patterns"):
-            fields[name] = (*fields[name], *value)
-        elif fields[name] == getattr(defaults, name):
-            fields[name] = value
-    return Privacy(**fields)
-
-
 class _Checker:
     def __init__(self, path: Path, telemetry_arguments: dict[str, Any]) -> None:
         self.found = Preflight()
@@ -96,12 +85,15 @@ class _Checker:
         self._files = {os.path.realpath(path): "the config itself"}
         self.privacy: Privacy | None = telemetry_arguments.get("privacy")
         try:
-            entries, in_file = section_in(path)
+            entries, in_file, has_misplaced_privacy = section_in(path)
         except ConfigError as error:
             self.found.errors.append(str(error))
             return
+        if has_misplaced_privacy:
+            ignored = "its 'privacy' is ignored, because it is not under 'observability'"
+            self.found.warnings.append(f"{path}: {ignored}")
         if in_file:
-            self.privacy = _merged(self.privacy or Privacy(), in_file)
+            self.privacy = with_defaults(self.privacy or Privacy(), in_file)
         privacy = self.privacy or Privacy()
         profile = telemetry_arguments.get("profile") or os.environ.get("RUNSPAN_PROFILE")
         by_default = profile in PROFILES and dialect_of(profile, "profile").content_by_default

@@ -65,6 +65,7 @@ class OtlpObserver:
                 conversation_id="raw",
                 record_embeddings=True,
             ),
+            threads=False,
             **shared,
         )
 

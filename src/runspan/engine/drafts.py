@@ -154,6 +154,7 @@ class Drafts:
             error_type=node.gate.plain.name(class_name(error)),
             reason=draft.result.reason or ("deadline" if outcomes.is_deadline(error) else None),
         )
+        errors.note_exception(node, error)
         if node.gate.content and node.live:
             stacktrace = "".join(traceback.format_exception(error))
             draft.result = replace(draft.result, stacktrace=stacktrace)

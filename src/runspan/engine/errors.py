@@ -7,10 +7,20 @@ from typing import Any
 
 from runspan.engine.nodes import Node
 from runspan.events import Content
-from runspan.privacy.echoes import ToolCall, ToolCalls
+from runspan.privacy.echoes import (
+    RecentSet,
+    ToolCall,
+    ToolCalls,
+    chain_of,
+    traces_with_hidden_values,
+)
+from runspan.privacy.redaction import REDACTED
+from runspan.privacy.tools import NO_RULE
 from runspan.texts import as_text
 
-_LONGEST_CHAIN = 32
+_WITHHELD = Content(withheld="tool_content")
+# The marks of exceptions that may quote a tool's hidden values, alone and paired with their runs.
+_of_tools = RecentSet(8192)
 
 
 def may_leave(node: Node) -> bool:
@@ -21,11 +31,12 @@ def may_leave(node: Node) -> bool:
 def call_of(node: Node) -> ToolCall:
     """The record of a tool scope's values."""
     if node.draft.call is None:
-        node.draft.call = _calls(node).begin()
+        node.draft.call = calls_in(node).begin()
     return node.draft.call
 
 
-def _calls(node: Node) -> ToolCalls:
+def calls_in(node: Node) -> ToolCalls:
+    """The tool calls of the scope's run."""
     calls = node.run.tool_calls = node.run.tool_calls or ToolCalls()
     return calls
 
@@ -43,20 +54,54 @@ def _tool_at_fault(node: Node) -> Node | None:
 def remember(node: Node, error: Any) -> None:
     """What a tool's error says is tool content, wherever it is said again."""
     if node.kind.tool_call:
-        _calls(node).fail(call_of(node), _texts(error))
+        calls_in(node).fail(call_of(node), _texts(error))
+
+
+def note_exception(node: Node, error: BaseException) -> None:
+    """Notes a tool's exception, or finds that this one comes from a tool of another run."""
+    tools, run = node.gate.tools, (node.run.id, node.run.clock_offset)
+    marks = [_mark_of(each) for each in chain_of(error)]
+    if not node.kind.tool_call:
+        is_foreign = (mark in _of_tools and (mark, run) not in _of_tools for mark in marks)
+        if any(is_foreign):
+            calls_in(node).add_unknown()
+        return
+    rule = node.draft.rule or tools.rules.get(node.place.name, NO_RULE)
+    if not tools.enabled or rule is not NO_RULE:
+        for mark in marks:
+            _of_tools.add(mark)
+            _of_tools.add((mark, run))
+
+
+def _mark_of(error: BaseException) -> int:
+    """Tells one exception from others, without keeping it alive or running its code."""
+    return hash((id(error), id(type(error)), *(each for each in error.args if type(each) is str)))
+
+
+def note_foreign_tool(node: Node) -> None:
+    """Notes that another tracer's tool ran in the scope's run, whose errors may quote it."""
+    if node.gate.content and not node.gate.tools.enabled:
+        calls_in(node).add_unknown()
+
+
+def note_hidden_values(node: Node) -> None:
+    """Keeps other libraries' errors in this trace from leaving with values that runspan hides."""
+    traces_with_hidden_values.add(int(node.run.trace_id, 16))
 
 
 def admitted(node: Node, text: Any) -> Content:
+    """What may leave of an error's text, which may quote the values of the run's tool calls."""
     gate, tool = node.gate, _tool_at_fault(node)
     if tool is not None and not gate.tools.shows(failed=True):
-        return Content(withheld="tool_content")
-    if tool is None:
-        calls = node.run.tool_calls.quotable(inside=None) if node.run.tool_calls else []
-        return gate.admit_error(text, calls, inside=None)
-    call = call_of(tool)
-    if call.rule.withheld:
-        return Content(withheld=call.rule.withheld)
-    return gate.admit_error(text, list({call, *_calls(node).quotable(inside=call)}), inside=call)
+        return _WITHHELD
+    inside = None if tool is None else call_of(tool)
+    if inside is not None and inside.rule.withheld:
+        return Content(withheld=inside.rule.withheld)
+    calls = node.run.tool_calls.quotable(inside) if node.run.tool_calls else []
+    content = _WITHHELD if calls is None else gate.admit_error(text, calls, inside)
+    if calls != [] and (content.text is None or REDACTED in content.text):
+        note_hidden_values(node)
+    return content
 
 
 def _texts(error: Any) -> Iterator[str]:
@@ -66,9 +111,5 @@ def _texts(error: Any) -> Iterator[str]:
         if isinstance(value, str | dict | list):
             yield as_text(value)
         return
-    waiting, seen = [error], set[int]()
-    while waiting and len(seen) < _LONGEST_CHAIN:
-        if (each := waiting.pop()) is not None and id(each) not in seen:
-            seen.add(id(each))
-            yield from (str(each), *getattr(each, "__notes__", ()))
-            waiting += (each.__cause__, each.__context__, *getattr(each, "exceptions", ()))
+    for each in chain_of(error):
+        yield from (str(each), *getattr(each, "__notes__", ()))

@@ -17,10 +17,10 @@ from opentelemetry.context import Context
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
 
 from runspan.beside import Beside
-from runspan.engine import context, model_calls, totals
+from runspan.engine import context, errors, model_calls, totals
 from runspan.engine.nodes import Node
 from runspan.engine.prices import Call
-from runspan.events import Usage
+from runspan.events import Usage, kinds
 from runspan.events.twins import Sighting, counts_of
 from runspan.faults import GuardedBlock, Reporter, guarded
 from runspan.otel import foreign
@@ -76,6 +76,7 @@ class Neighbours(SpanProcessor):
         self._open[span.context.span_id] = _Neighbour(engine=engine, node=node, above=above)
         if node.kind.model_call:
             model_calls.meet_foreign_span(node, span.attributes)
+        _notice_tool(node, span.attributes or {})
 
     def on_end(self, span: ReadableSpan) -> None:
         if self._open and span.context and (found := self._open.pop(span.context.span_id, None)):
@@ -92,8 +93,14 @@ class Neighbours(SpanProcessor):
             found.mark_counted()
 
 
+def _notice_tool(node: Node, attributes: foreign.Attributes) -> None:
+    if node.gate.content and foreign.kind_of(attributes) is kinds.TOOL:
+        errors.note_foreign_tool(node)
+
+
 def _ended(found: _Neighbour, span: ReadableSpan) -> None:
     node, attributes = found.node, span.attributes or {}
+    _notice_tool(node, attributes)
     usage = foreign.usage_of(attributes)
     if found.counted or not (usage or foreign.is_model_call(attributes)):
         return

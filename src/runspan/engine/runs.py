@@ -79,7 +79,10 @@ class Runs:
         if self._open.get(run.id) is run:
             del self._open[run.id]
         run.over = True
-        run.warnings = run.tool_calls = run.offered_tools = None
+        run.warnings = run.offered_tools = None
+        if run.tool_calls is not None:  # A scope that outlives its run may still quote them.
+            run.tool_calls = ToolCalls()
+            run.tool_calls.add_unknown()
         run.recent_calls = ()
         self._ended[run.id] = run
         if len(self._ended) > RECENT_RUNS:

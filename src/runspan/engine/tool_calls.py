@@ -46,12 +46,14 @@ def hold(node: Node, field: str, value: Any) -> None:
     else:
         draft.executed_arguments = tools.hold(value, name)
     if gate.content or tools.failures:  # An error's text may leave, and may quote the value.
-        call = errors.call_of(node)
+        call, calls = errors.call_of(node), errors.calls_in(node)
         call.rule = draft.rule or tools.rules.get(name, NO_RULE)
-        if field == "input":  # A copy, where there is one, since the tool may edit its arguments.
-            call.arguments = value if type(draft.arguments) is Content else draft.arguments
-        elif field == "output":
-            call.result = value
+        if call.rule is not NO_RULE:
+            errors.note_hidden_values(node)
+        if field != "executed_arguments":
+            copy = draft.arguments if field == "input" else draft.returned
+            kept = value if type(copy) is Content else copy
+            calls.keep(call, "arguments" if field == "input" else "result", kept)
 
 
 def with_outlines(draft: Draft, result: Result) -> Result:

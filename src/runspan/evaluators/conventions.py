@@ -10,7 +10,7 @@ from opentelemetry.trace import StatusCode
 
 from runspan.evaluators import schemas
 from runspan.evaluators.problems import Fault
-from runspan.export.foreign import is_gen_ai
+from runspan.export.classifying import is_gen_ai
 from runspan.otel import foreign
 from runspan.otel import names as n
 from runspan.traces.spans import Attributes, attributes_of, is_ours

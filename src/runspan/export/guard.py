@@ -9,7 +9,7 @@ from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 
 from runspan import arguments
 from runspan.export.fitting import OUT_OF_TIME, Fitter
-from runspan.export.foreign import ForeignGate
+from runspan.export.gate import ExportGate
 from runspan.export.limits import Limits, limits_of
 from runspan.export.processors import NO_POLICY
 from runspan.faults import Reporter, raise_if_signalled
@@ -29,8 +29,8 @@ def guard(
 ) -> SpanExporter:
     """Wraps `exporter`. `limits` is a destination's name or a `Limits`, by default OTLP's 4 MiB.
 
-    Other libraries' spans obey `privacy`, and with none their content is off. What is lost goes
-    to `on_error`.
+    Every span obeys `privacy`, runspan's own included. With no policy, runspan's spans pass as
+    they are, and other libraries' content is off. What is lost goes to `on_error`.
     """
     arguments.has_method("exporter", exporter or "", "export", "a SpanExporter")
     return Guard(exporter, limits_of(limits), SharedPolicy(privacy), Reporter(on_error))
@@ -43,7 +43,7 @@ class Guard(SpanExporter):
         self._exporter = exporter
         self._ledger = Ledger(type(exporter).__name__, report, what="spans")
         self._fitter = Fitter(limits)
-        self._gate = ForeignGate(policy, report)
+        self._gate = ExportGate(policy, report)
 
     def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
         before, kept = self._ledger.lost, []

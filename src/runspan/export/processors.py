@@ -7,7 +7,7 @@ from typing import Any
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 
 from runspan.export.fitting import OUT_OF_TIME, Fitter
-from runspan.export.foreign import ForeignGate
+from runspan.export.gate import ExportGate
 from runspan.export.routes import Route
 from runspan.faults import raise_if_signalled
 from runspan.outbox.ledger import describe
@@ -22,7 +22,7 @@ class SpansToRoute(SpanProcessor):
 
     def __init__(self, route: Route, policy: SharedPolicy | None) -> None:
         self._route = route
-        self._gate = policy and ForeignGate(policy, route.ledger.report)
+        self._gate = policy and ExportGate(policy, route.ledger.report)
         self._fitter = Fitter(route.limits)
 
     def on_end(self, span: ReadableSpan) -> None:
@@ -69,7 +69,7 @@ class RecordsToRoute:
 
     def __init__(self, route: Route, policy: SharedPolicy) -> None:
         self._route = route
-        self._gate = ForeignGate(policy, route.ledger.report)
+        self._gate = ExportGate(policy, route.ledger.report)
 
     def enabled(self, *arguments: Any, **options: Any) -> bool:
         return not self._route.is_off

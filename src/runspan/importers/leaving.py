@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from runspan.export.foreign import ForeignGate
+from runspan.export.gate import ExportGate
 from runspan.faults import Reporter
 from runspan.privacy.policy import Privacy
 from runspan.privacy.sharing import SharedPolicy
@@ -14,7 +14,7 @@ class TraceGate:
     """It is for the spans of one `witness`, which count as a tracer's once they have passed."""
 
     def __init__(self, privacy: Privacy, witness: Witness) -> None:
-        self._gate = ForeignGate(SharedPolicy(privacy), Reporter(), from_a_file=True)
+        self._gate = ExportGate(SharedPolicy(privacy), Reporter(), from_a_file=True)
         self._witness = witness
 
     def admit(self, trace: Trace) -> Trace:
@@ -24,6 +24,6 @@ class TraceGate:
     def _span(self, span: SavedSpan) -> SavedSpan:
         if span.witness != self._witness:
             return span
-        if (admitted := self._gate.admit(readable(span))) is None:
+        if (admitted := self._gate.admit(readable(span), distrusts_names=True)) is None:
             raise ValueError(f"the privacy policy could not be applied to span {span.span_id}")
         return saved(admitted)

@@ -36,7 +36,10 @@ class ContentWriter:
         self._older_names = older_names
         self._longest = sdk_length_limit()
 
-    def tool(self, arguments: Content | None, result: Content | None, into: Attributes) -> None:
+    def tool_outline(
+        self, arguments: Content | None, result: Content | None, into: Attributes
+    ) -> None:
+        """Adds the types of a tool's values and its arguments' names, which are not content."""
         if arguments is not None:
             if arguments.keys is not None:
                 into["runspan.tool.arguments.keys"] = arguments.keys
@@ -44,13 +47,15 @@ class ContentWriter:
                 into["runspan.tool.arguments.omitted_keys"] = arguments.omitted_keys
             if arguments.type not in ("object", None):
                 into["runspan.tool.arguments.type"] = arguments.type
-            if arguments.text is not None or arguments.withheld or arguments.omitted_chars:
-                self._tool_value("arguments", n.GEN_AI_TOOL_CALL_ARGUMENTS, arguments, into)
+        if result is not None and result.type:
+            into["runspan.tool.result.type"] = result.type
+
+    def tool(self, arguments: Content | None, result: Content | None, into: Attributes) -> None:
+        """Adds a tool's values, or the reasons that they are missing."""
+        if arguments is not None:
+            self._tool_value("arguments", n.GEN_AI_TOOL_CALL_ARGUMENTS, arguments, into)
         if result is not None:
-            if result.type:
-                into["runspan.tool.result.type"] = result.type
-            if result.text is not None or result.withheld or result.omitted_chars:
-                self._tool_value("result", n.GEN_AI_TOOL_CALL_RESULT, result, into)
+            self._tool_value("result", n.GEN_AI_TOOL_CALL_RESULT, result, into)
 
     def _tool_value(self, field: str, key: str, content: Content, into: Attributes) -> None:
         if content.text is None:

@@ -71,7 +71,9 @@ UNITS = {unit: f"runspan.usage.{unit}" for unit in (*FEES, "input_audio_seconds"
 _UNIT_KEYS = frozenset(UNITS.values())
 
 _NOTES: dict[str, Holds] = {
-    f"runspan.{note.kind}.{field}": "tool" if switch == "tool_content" else "content"
+    f"runspan.{note.kind}.{field}": (
+        "tool" if switch == "tool_content" else "error" if field == "message" else "content"
+    )
     for note in get_args(Note)
     for field, switch in note.gated.items()
 }

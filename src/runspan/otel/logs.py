@@ -13,6 +13,8 @@ from opentelemetry.trace import Span, set_span_in_context
 from runspan._version import __version__
 from runspan.otel.attributes import Attributes
 from runspan.otel.profiles import SCHEMA_URL
+from runspan.privacy.policy import SWITCHES, Privacy
+from runspan.privacy.sharing import note_recording
 
 
 @cache
@@ -25,7 +27,11 @@ def logs_module(package: str, submodule: str = "") -> Any:
 
 
 class Logs:
-    def __init__(self, provider: Any, scope_name: str) -> None:
+    """Emits on `provider`, or on the global one. `policy` says what the records may hold."""
+
+    def __init__(self, provider: Any, scope_name: str, policy: Privacy) -> None:
+        self.takes_content = any(getattr(policy, switch) for switch in SWITCHES)
+        self._policy = policy
         self.provider = provider
         self._scope_name = scope_name
         self._api = logs_module("opentelemetry")
@@ -33,8 +39,9 @@ class Logs:
         self._logger: Any = None
 
     def emit(self, name: str, severity: str, span: Span, time: int, attributes: Attributes) -> None:
+        provider = self.provider or self._api.get_logger_provider()
+        note_recording(getattr(provider, "resource", None), self._policy)
         if self._logger is None:
-            provider = self.provider or self._api.get_logger_provider()
             self._logger = provider.get_logger(self._scope_name, __version__, SCHEMA_URL)
         fields = {"timestamp": time, "severity_number": self._api.SeverityNumber[severity]}
         if self._takes_fields:

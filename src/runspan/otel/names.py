@@ -124,6 +124,7 @@ RUNSPAN_TAGS = "runspan.tags"
 RUNSPAN_LIFTED = "runspan.lifted"
 RUNSPAN_RUN_OUTCOME = "runspan.run.outcome"
 RUNSPAN_ADDED = "runspan.added"
+RUNSPAN_DERIVED = "runspan.derived"
 RUNSPAN_WARNING_REPEATS = "runspan.warning.repeats"
 RUNSPAN_EVENTS_OMITTED = "runspan.events.omitted"
 RUNSPAN_FINDING_TOTAL = "runspan.finding.total"
@@ -269,6 +270,7 @@ TYPES = {
     "runspan.lifted": "string[]",
     "runspan.run.outcome": "string",
     "runspan.added": "string[]",
+    "runspan.derived": "string[]",
     "runspan.warning.repeats": "int",
     "runspan.events.omitted": "int",
     "runspan.finding.total": "template[int]",

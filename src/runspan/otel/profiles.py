@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Callable, Mapping
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import msgspec
 from opentelemetry.trace import Span
@@ -12,6 +13,7 @@ from runspan import arguments
 from runspan.events import Content, Usage
 from runspan.events.kinds import Kind
 from runspan.events.place import Place
+from runspan.otel.private_content import PrivateContent
 
 SCHEMA_URL = "https://opentelemetry.io/schemas/semconv-genai-dev/0.1.0-dev"
 
@@ -24,7 +26,8 @@ class Profile:
 
     As each span ends, `extra_attributes` gets its attributes and returns more. It sees only what
     passed the privacy policy, and cannot replace an attribute that is already there. If it
-    raises, the span goes without the extra attributes and the fault is reported.
+    raises, the span goes without the extra attributes and the fault is reported. For a span that
+    has content it is also called without that, to learn which of its attributes are content.
     """
 
     def __init__(self, *, extra_attributes: ExtraAttributes | None = None) -> None:
@@ -44,6 +47,7 @@ class EndingSpan(msgspec.Struct, frozen=True, kw_only=True):
     input: Content | None = None
     output: Content | None = None
     system: Content | None = None
+    with_content: bool = True  # False for the copy of a span that must have no content
 
 
 class Dialect:
@@ -61,6 +65,7 @@ class Dialect:
         bare_results: bool = False,
         counts_agents: bool = True,
         adapt: Callable[[EndingSpan], Mapping[str, Any]] | None = None,
+        is_users: bool = False,
     ) -> None:
         self.fixed_scope = fixed_scope
         self.content_by_default = content_by_default
@@ -71,6 +76,7 @@ class Dialect:
         self.bare_results = bare_results  # a tool's result is not wrapped in an object
         self.counts_agents = counts_agents  # tokens count on an agent's own span
         self.adapt = adapt
+        self.is_users = is_users  # whether `adapt` is the user's code, which may copy content
 
     def watch(self, provider: Any) -> None:
         """Hears which provider of the SDK's makes the spans."""
@@ -79,8 +85,10 @@ class Dialect:
         """Whether a run that begins under another library's span gets no parent, but a link."""
         return False
 
-    def root_ended(self, root: Place, attributes: Mapping[str, Any]) -> None:
-        """Hears what the top span of a run was given at its end."""
+    def root_ended(
+        self, root: Place, attributes: Mapping[str, Any], private: PrivateContent | None
+    ) -> None:
+        """Hears what the top span of a run was given at its end, and what was kept off it."""
 
 
 _DIALECTS = {
@@ -102,6 +110,8 @@ PROFILES = (*_DIALECTS, *BACKENDS)
 
 def dialect_of(profile: str | Profile, argument: str) -> Dialect:
     """`argument` says where the profile came from, for the message if it is wrong."""
+    if profile in BACKENDS:
+        return cast(Dialect, importlib.import_module(f"runspan.backends.{profile}").dialect())
     if not isinstance(profile, Profile):
         arguments.one_of(argument, profile, PROFILES)
         return _DIALECTS[profile]
@@ -112,4 +122,4 @@ def dialect_of(profile: str | Profile, argument: str) -> Dialect:
         more = extra(span.attributes) or {}
         return {key: value for key, value in more.items() if key not in span.attributes}
 
-    return Dialect(adapt=add)
+    return Dialect(adapt=add, is_users=True)

@@ -22,14 +22,17 @@ from opentelemetry.trace import (
 from runspan.events import Check, Ended, Noted, Result, Scored, Started, Usage, kinds
 from runspan.events.kinds import Kind, Start
 from runspan.events.place import ANONYMOUS, NOTHING_COUNTED, Counts, Identity, Place
-from runspan.faults import Reporter, guarded
+from runspan.faults import guarded
 from runspan.otel import attributes as mapping
-from runspan.otel import ids
+from runspan.otel import ids, private_content
 from runspan.otel import names as n
 from runspan.otel.attributes import SHAPES, Attributes
 from runspan.otel.content import ContentWriter
 from runspan.otel.logs import Logs
 from runspan.otel.profiles import Dialect, EndingSpan
+from runspan.privacy.gate import Gate
+from runspan.privacy.policy import without_content
+from runspan.privacy.sharing import note_recording
 from runspan.texts import encode
 
 # The SDK keeps 128 events per span, and drops the oldest in silence. The rest of that room is
@@ -55,7 +58,12 @@ _EXCEPTION_RECORDS = {
 
 
 class Mapper:
-    """It keeps no state. `mode` is the conventions' capture mode: content for spans or logs."""
+    """Writes the spans of one `Telemetry`.
+
+    Args:
+        gate: says which content the events may have, and whether it is for spans or log records.
+        keeps_content_private: puts content beside each span and not on it.
+    """
 
     def __init__(
         self,
@@ -64,10 +72,14 @@ class Mapper:
         dialect: Dialect,
         *,
         older_names: bool,
-        mode: str,
-        report: Reporter,
+        gate: Gate,
+        keeps_content_private: bool,
     ) -> None:
-        self.report = report
+        self.report = gate.plain.report
+        self._policy, self._may_have_content = gate.policy, gate.allows_any
+        self._is_private = keeps_content_private and gate.allows_any
+        self._policy_of_spans = without_content(gate.policy) if self._is_private else gate.policy
+        self._last_resource: object = None
         self.dialect = dialect
         self.end_by_size: Callable[[Span, int, int], object] | None = None  # in place of `span.end`
         self._tracer = tracer
@@ -77,8 +89,8 @@ class Mapper:
             dialect, older_names=older_names, structured=dialect.structured
         )
         self._for_logs = ContentWriter(dialect, older_names=older_names, structured=True)
-        self._content_on_spans = mode != "EVENT_ONLY"
-        self._content_in_logs = mode in ("EVENT_ONLY", "SPAN_AND_EVENT")
+        self._content_on_spans = gate.mode != "EVENT_ONLY"
+        self._content_in_logs = gate.mode in ("EVENT_ONLY", "SPAN_AND_EVENT")
 
     def begin(
         self, kind: Kind, place: Place, attributes: Attributes, context: Context, time_ns: int
@@ -132,23 +144,29 @@ class Mapper:
     def end(
         self, span: Span, kind: Kind, place: Place, started: Started, ended: Ended, counts: Counts
     ) -> None:
+        """Writes what is known at a scope's end, and ends its span whatever goes wrong."""
         result, time_ns = ended.payload, ended.time_ns or 0
         attributes: Attributes = {}
+        private = None
         try:
+            self._note_policy(span)
             attributes = self._closing(kind, place, started, ended, counts)
             if counts.remainder is not None:
                 self._remainder(span, place, started.payload, counts.remainder, time_ns)
             if counts.findings:
                 attributes |= _findings(span, counts.findings, time_ns)
             if kind.tool_call:
-                self._for_spans.tool(result.input, result.output, attributes)
-            else:
-                if self._content_in_logs and kind.generates:
-                    self._log_details(span, kind, place, started, ended, attributes)
-                if self._content_on_spans:
-                    self._for_spans.scope(kind, started, result, attributes)
+                self._for_spans.tool_outline(result.input, result.output, attributes)
+            elif self._content_in_logs and kind.generates:
+                self._log_details(span, kind, place, started, ended, attributes)
+            content = self._content(kind, started, result) if self._may_have_content else {}
             if self.dialect.adapt is not None:
-                attributes |= self._adapted(kind, place, started, result, counts, attributes) or {}
+                self._apply_profile(kind, place, started, result, counts, attributes, content)
+            if content and self._is_private:
+                private = private_content.beside(span, self._policy)
+                private.attributes = content
+            else:
+                attributes |= content
             if len(held := getattr(span, "attributes", None) or ()) > place.opened_with:
                 attributes |= self._additions(held, kind, place, started, attributes)
             _set_attributes(span, attributes)
@@ -158,11 +176,30 @@ class Mapper:
                 self._fail(span, kind, result, time_ns)
         finally:
             if self.end_by_size is None:
-                span.end(time_ns)
+                self._end(span, time_ns)
             else:
                 self.end_by_size(span, time_ns, _size_of(attributes))
         if place.root:
-            self.dialect.root_ended(place, attributes)
+            self.dialect.root_ended(place, attributes, private)
+
+    def _end(self, span: Span, time_ns: int) -> None:
+        span.end(time_ns)
+        if self._is_private:
+            private_content.release(span)
+
+    def _note_policy(self, span: Span) -> None:
+        """Tells guards which policy the spans of this provider have passed already."""
+        if (resource := getattr(span, "resource", None)) is not self._last_resource:
+            note_recording(resource, self._policy_of_spans)
+            self._last_resource = resource
+
+    def _content(self, kind: Kind, started: Started, result: Result) -> Attributes:
+        content: Attributes = {}
+        if kind.tool_call:
+            self._for_spans.tool(result.input, result.output, content)
+        elif self._content_on_spans:
+            self._for_spans.scope(kind, started, result, content)
+        return content
 
     @guarded("stating the tokens that no model call has")
     def _remainder(
@@ -245,7 +282,7 @@ class Mapper:
         self._logs.emit(DETAILS_EVENT, "DEBUG", ids.handle_of(span), ended.time_ns or 0, details)
 
     @guarded("applying the profile")
-    def _adapted(
+    def _apply_profile(
         self,
         kind: Kind,
         place: Place,
@@ -253,41 +290,70 @@ class Mapper:
         result: Result,
         counts: Counts,
         closing: Attributes,
-    ) -> Attributes:
-        assert self.dialect.adapt is not None
+        content: Attributes,
+    ) -> None:
+        """Adds the profile's attributes to `content` if they come from it, or else to `closing`."""
         given = started.attributes or started.labels
-        whole = self.opening(kind, place, started.payload, given) | closing
-        ending = EndingSpan(
-            attributes=MappingProxyType(whole),
+        plain = self.opening(kind, place, started.payload, given) | closing
+        whole = EndingSpan(
+            attributes=MappingProxyType(plain | content),
             kind=kind,
             place=place,
             usage=result.total if counts.states_tokens else None,
             start_ns=started.time_ns or 0,
         )
+        bare = replace(whole, attributes=MappingProxyType(plain), with_content=False)
         if self._content_on_spans or kind.tool_call:
-            ending = replace(
-                ending,
+            whole = replace(
+                whole,
                 input=result.input or started.input,
                 output=result.output,
                 system=result.system or started.system,
             )
-        more = [pair for pair in self.dialect.adapt(ending).items() if pair[1] is not None]
-        if (room := max(SPAN_ATTRIBUTES - len(whole), 0)) < len(more):
+        added = self._adapted(whole)
+        if not (self._is_private or (content and self.dialect.is_users)):
+            content |= added
+            return
+        harmless = self._adapted(bare)
+        derived = {key: value for key, value in added.items() if harmless.get(key) != value}
+        closing |= {key: value for key, value in added.items() if key not in derived}
+        content |= derived
+        if derived and self.dialect.is_users:
+            content[n.RUNSPAN_DERIVED] = tuple(derived)
+
+    def _adapted(self, span: EndingSpan) -> Attributes:
+        assert self.dialect.adapt is not None
+        more = [pair for pair in self.dialect.adapt(span).items() if pair[1] is not None]
+        if (room := max(SPAN_ATTRIBUTES - len(span.attributes), 0)) < len(more):
             self.report("a span has no room for %d of its profile's attributes", len(more) - room)
         return dict(more[:room])
 
     def _fail(self, span: Span, kind: Kind, result: Result, time_ns: int) -> None:
-        exception = mapping.of_exception(result)
+        exception, bare = mapping.of_exception(result), {n.EXCEPTION_TYPE: result.error_type}
         message = exception.get(n.EXCEPTION_MESSAGE) if self._content_on_spans else None
+        if message and self._is_private:
+            private_content.beside(span, self._policy).error_message, message = message, None
         span.set_status(Status(StatusCode.ERROR, message))
-        if len(exception) > 1 and self._content_on_spans:
-            _add_event(span, "exception", exception, time_ns)
+        if exception != bare and self._content_on_spans:
+            self._add_event(span, "exception", time_ns, bare, exception)
         if name := _EXCEPTION_RECORDS.get(kind):
-            self._logs.emit(name, "WARN", ids.handle_of(span), time_ns, exception)
+            record = exception if self._logs.takes_content else bare
+            self._logs.emit(name, "WARN", ids.handle_of(span), time_ns, record)
+
+    def _add_event(
+        self, span: Span, name: str, time_ns: int, bare: Attributes, whole: Attributes
+    ) -> None:
+        """Adds an event, whose attributes are `whole` with content and `bare` without."""
+        if self._is_private and self._content_on_spans:
+            private_content.beside(span, self._policy).events[name, time_ns].append(whole)
+        is_shown = self._content_on_spans and not self._is_private
+        _add_event(span, name, whole if is_shown else bare, time_ns)
 
     def note(self, span: Span, noted: Noted) -> None:
-        attributes = mapping.of_note(noted if self._content_on_spans else _without_content(noted))
-        _add_event(span, f"runspan.{noted.payload.kind}", attributes, noted.time_ns or 0)
+        whole = bare = mapping.of_note(noted)
+        if noted.payload.gated and (self._is_private or not self._content_on_spans):
+            bare = mapping.of_note(_without_content(noted))
+        self._add_event(span, f"runspan.{noted.payload.kind}", noted.time_ns or 0, bare, whole)
 
     def score_on(self, span: Span, scored: Scored) -> None:
         """Adds the score to the open span that it judges."""
@@ -301,18 +367,20 @@ class Mapper:
         attributes |= self._session(identity) | mapping.known(identity, _WHO)
         span = self._instant("evaluation", judged, attributes, time_ns)
         try:
+            self._note_policy(span)
             self._add_score(span, scored)
             self.log_score(judged or ids.handle_of(span), scored)
         finally:
-            span.end(time_ns)
+            self._end(span, time_ns)
         return ids.handle_of(span)
 
     def _add_score(self, span: Span, scored: Scored) -> None:
-        attributes = _explained(scored) if self._content_on_spans else mapping.of_score(scored)
-        _add_event(span, SCORE_EVENT, attributes, scored.time_ns or 0)
+        bare, whole = mapping.of_score(scored), _explained(scored)
+        self._add_event(span, SCORE_EVENT, scored.time_ns or 0, bare, whole)
 
     def log_score(self, judged: Span, scored: Scored) -> None:
-        self._logs.emit(SCORE_EVENT, "INFO", judged, scored.time_ns or 0, _explained(scored))
+        attributes = _explained(scored) if self._logs.takes_content else mapping.of_score(scored)
+        self._logs.emit(SCORE_EVENT, "INFO", judged, scored.time_ns or 0, attributes)
 
     def checks(self, agent: Span, place: Place, rows: Sequence[Check], time_ns: int) -> None:
         sums: Attributes = {

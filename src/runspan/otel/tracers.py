@@ -14,10 +14,17 @@ from runspan.events import kinds
 from runspan.events.kinds import KINDS, Kind
 from runspan.otel import names as n
 
-# What an attribute holds. "opaque" is a dump of anything, in which tool calls cannot be told
-# from messages.
+# What an attribute holds.
 Holds = Literal[
-    "plain", "session", "messages", "system", "tool", "opaque", "content", "error", "tool_error"
+    "plain",  # no content
+    "session",
+    "messages",  # a list of messages
+    "system",  # instructions
+    "tool",  # a tool's arguments or result
+    "value",  # data in which tool calls can be found by their structure
+    "opaque",  # a dump of anything, in which tool calls cannot be told from messages
+    "content",  # what a person or a model said
+    "error",  # an exception's text
 ]
 Sides = tuple[str, str]  # the names for what went in, and those for what came out
 
@@ -67,13 +74,18 @@ CONVENTIONS = Tracer(
         "content": r"gen_ai\.(tool\.definitions|tool\.json_schema|evaluation\.explanation) "
         r"gen_ai\.(retrieval\.(query\.text|documents)|prompt\.variables?(\..*)?) "
         r"gen_ai\.memory\.(query\.text|records) gen_ai\.request\.structured_output_schema",
-        "error": r"(.*\.)?(exception|error)\.(message|stack_?trace|stack|description) error",
+        # Any name that speaks of an error holds its text, unless its last word says otherwise.
+        "error": r"(?!.*[._](type|class|kind|code|id|count|rate|level|severity|category|status"
+        r"|escaped|withheld|omitted_chars)$)"
+        r"(.*[._])?(exception|exc|errors?|err|traceback|stack_?trace)([._A-Z].*)? "
+        r"otel\.status_description",
     },
 )
 RUNSPAN = Tracer(
     dumps=("runspan.input.content", "runspan.output.content"),
     # Files of release 0.2 have a value that is no object here.
     tool_values=("runspan.tool.arguments.content", "runspan.tool.result.content"),
+    holds={"value": r"runspan\.(input|output)\.content"},
 )
 ADK = Tracer(
     namespaces="gcp.vertex.agent.",
@@ -212,6 +224,9 @@ LOGFIRE = Tracer(
     names={n.GEN_AI_TOOL_NAME: "name", n.GEN_AI_AGENT_NAME: "name"},
     dumps=("input raw_input", "output response"),
 )
+# The names that tracers with no namespace use. They are content only on a span about models.
+BARE_NAMES = r"(input|output|response|completion|messages|instruction|prompt\w*)s?"
+
 LANGSMITH = Tracer(
     namespaces="langsmith.", kind="langsmith.span.kind", labels="langsmith.metadata."
 )

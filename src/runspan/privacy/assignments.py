@@ -19,6 +19,8 @@ _NAME_START = re.compile(rb"(?:\\[nrt]|%[0-9A-F]{2})?((?:(?!\\[nrt])[\w.-])*)\Z"
 _NAME_END = re.compile(rb"[\w.-]{0,64}")
 _QUOTE = rb"""\\{0,15}["'`]"""
 _TYPE = rb"[\w.\[\]|?<>&' ]{1,60}?"
+# Make's, PHP's, JavaScript's and R's ways to assign or to give a default
+_OPERATOR = r"(?::{1,3}|\?\??|\+|\.|\|\|)=|<-"
 _MARKUP = rb"(?:\*\*?|__|</(?:b|strong|code|em|span|label)>)"
 _LABELLED = (
     rb"(?::(?=\s))?(?:[\s,+~-]|\\+n){1,80}(?:"
@@ -34,13 +36,15 @@ _LINKS = re.compile(
     # Terraform's variable "db_password" { default = ... }
     rb"|(?P<declared>(?<=\") \{[^{}]{0,400}?\b(?:default|value) *= *)"
     rb"|(?P<assigned>(?: \([\w -]{1,20}\))?" + _MARKUP + rb"?[ \t]{0,40}"
-    rb"(?::[ \t]*" + _TYPE + rb" = |:=|=>|=(?!=)|:(?![:/])|%3[Dd])"
+    rb"(?::[ \t]*" + _TYPE + rb" = |" + _OPERATOR.encode() + rb"|=>|=(?!=)|:(?![:/])|%3[Dd])"
     rb"(?:" + _MARKUP + rb"(?=\s))?[ \t]*(?:\*\*(?=\w)|<(?:code|b|strong)>)?)"
     # getenv("DB_PASSWORD", "..."), ['--password', '...'] and Redis's numbered lines
     rb"|(?P<argument>(?<=[\"'])(?:,\s*|\r?\n *\d+\) )(?=b?" + _QUOTE + rb"))"
     rb"|(?P<element>(?: [^<>\n]{0,200})?>(?=[^<]{1,4096}</|<!\[CDATA\[)(?:<!\[CDATA\[)?)"
     rb"|(?P<sibling></(?:name|key|dt)>\s*<(?:value|string|dd)>)"
     rb"|(?P<part>(?<=\")(?=\r?\n\r?\n))"  # of a multipart form
+    # process.env.API_KEY || "..."
+    rb"|(?P<default>\)? (?:\|\||\?\?|or) (?=" + _QUOTE + rb"))"
     # A flag's value on the next line of a command, or in the next item of a YAML list
     rb"|(?P<continued> *\\\r?\n\s*|\r?\n[+ \t]*- +)"
     rb"|(?P<spaced>[ \t]+(?:is:? )?))"
@@ -88,6 +92,7 @@ def trigger(stems: str) -> str:
     """The RE2 pattern for a name followed by what may be a link. Prose seldom matches it."""
     link = (
         r"""\\*["'`]|(?: \([\w -]+\)| hash| string| \d)?[*_]*[ \t]*[:=]|%3D|>|</"""
+        rf"""|[ \t]*(?:{_OPERATOR})|\)? (?:\|\||\?\?|or) \\*["'`]"""
         r"""|(?:[\s+~-]|\\n)+value|[ \t]+(?:is:? )?(?:\\*["'`]|\S*\d|\w+=)"""
     )
     after_a_mark = rf"(?:--[\w-]*|(?-i:ENV )\w*|login \S+ |set \w*)(?:{stems})[\w-]*\s"
@@ -158,7 +163,8 @@ def _after(link: re.Match[bytes], name: str, before: bytes, verdict: Verdict) ->
         spans, verdict = [below.span(1)], "maybe"
     else:
         spans = _bare(data, link, name, before)
-        verdict = "maybe" if _is_in_a_sentence(link, before) else verdict
+        is_doubtful = _is_in_a_sentence(link, before) or (b"+=" in link[0] and name.islower())
+        verdict = "maybe" if is_doubtful else verdict
     texts = (data[begin:stop].decode(errors="replace") for begin, stop in spans)
     is_call = before.endswith((b'("', b"('", b"(b'"))
     is_list = form == "argument" and not (is_flag or is_call)

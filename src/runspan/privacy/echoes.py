@@ -3,36 +3,75 @@
 from __future__ import annotations
 
 import json
+import marshal
 import re
-from collections import deque
+import sys
+from collections import OrderedDict, deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import Any
+from itertools import takewhile
+from typing import Any, Literal
 from urllib.parse import quote, quote_plus
 
 from runspan.events import Content
 from runspan.faults import raise_if_signalled
 from runspan.privacy.copying import NOT_CLONEABLE, Copier, TooLargeError
 from runspan.privacy.redaction import REDACTED, Redactor
+from runspan.privacy.snapshots import plain_bytes
 from runspan.privacy.tools import NO_RULE, Rule
 from runspan.texts import encode, parse_json
 
-REMEMBERED_CALLS = 256  # of a run's calls that failed, and again of its other calls
+REMEMBERED_BYTES = 8 * 2**20  # of the values of one run's tool calls
+_CALL_BYTES = 1024  # what remembering a call costs, beside its values
+_LONGEST_CHAIN = 32
 _READ_CHARS = 2**22
 _SHORTEST = 4  # A shorter value is a quote only where it stands as a word of its own.
 _BYTES = re.compile(r'(?<=")\[\d+ bytes\](?=")')
 _WORD = re.compile(r"\\[nrt]|%[0-9A-F]{2}|([^\W_]+)")
 
 
+class RecentSet:
+    """The last `size` distinct items that were added. Threads may share it."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._items: OrderedDict[object, None] = OrderedDict()
+
+    def add(self, item: object) -> None:
+        self._items[item] = None
+        if len(self._items) > self._size:
+            self._items.popitem(last=False)
+
+    def __contains__(self, item: object) -> bool:
+        return item in self._items
+
+
+# The ids of traces in which a tool has values that stay in whatever the switches say. Another
+# library's error there may quote them.
+traces_with_hidden_values = RecentSet(16_384)
+
+
+def chain_of(error: BaseException | None) -> list[BaseException]:
+    """The exception, and those that led to it or that it groups."""
+    chain = [] if error is None else [error]
+    for each in chain:
+        for earlier in (each.__cause__, each.__context__, *getattr(each, "exceptions", ())):
+            is_new = earlier is not None and not any(earlier is known for known in chain)
+            if is_new and isinstance(earlier, BaseException) and len(chain) < _LONGEST_CHAIN:
+                chain.append(earlier)
+    return chain
+
+
 class ToolCall:
     """One call's values, which are read only if an error has to be cleared of them."""
 
-    __slots__ = ("_hidden", "arguments", "errors", "failed", "number", "result", "rule")
+    __slots__ = ("_hidden", "arguments", "errors", "failed", "number", "result", "rule", "size")
 
     def __init__(self, number: int) -> None:
         self.number = number
-        self.arguments: Any = None
-        self.result: Any = None
+        self.size = 0
+        self.arguments: str | bytes | None = None  # as `_packed` gives them
+        self.result: str | bytes | None = None
         self.errors: list[str] = []
         self.rule = NO_RULE
         self.failed = False
@@ -46,7 +85,7 @@ class ToolCall:
         return self._hidden[1]
 
     def _hidden_texts(self, redactor: Redactor, *, shown: bool) -> Iterator[str]:
-        arguments, result = _as_data(self.arguments), _as_data(self.result)
+        arguments, result = _unpacked(self.arguments), _unpacked(self.result)
         if not shown or self.rule.withheld:
             yield from _leaves([arguments, result, self.errors])
             return
@@ -63,28 +102,57 @@ class ToolCall:
 
 
 class ToolCalls:
-    """The recent tool calls of one run."""
+    """The recent tool calls of one run, within `REMEMBERED_BYTES`. The oldest are forgotten."""
 
     def __init__(self) -> None:
-        self._count = 0
-        self._recent: deque[ToolCall] = deque(maxlen=REMEMBERED_CALLS)
-        self._failed: deque[ToolCall] = deque(maxlen=REMEMBERED_CALLS)
+        self._recent: deque[ToolCall] = deque()
+        self._count = self._size = 0
+        self._unknown_up_to = -1  # the number of the last call whose values are not known
 
     def begin(self) -> ToolCall:
         self._count += 1
         self._recent.append(call := ToolCall(self._count))
+        self._grow(call, _CALL_BYTES)
         return call
 
-    def fail(self, call: ToolCall, errors: Iterable[str]) -> None:
-        call.errors += errors
-        if not call.failed:
-            call.failed = True
-            self._failed.append(call)
+    def keep(self, call: ToolCall, field: Literal["arguments", "result"], value: Any) -> None:
+        try:
+            packed = _packed(value)
+        except TooLargeError:
+            self._unknown_up_to = max(self._unknown_up_to, call.number)
+            return
+        setattr(call, field, packed)
+        self._grow(call, sys.getsizeof(packed))
 
-    def quotable(self, inside: ToolCall | None) -> list[ToolCall]:
-        """An error `inside` a call may quote that call or a later one. Any other may quote all."""
+    def fail(self, call: ToolCall, errors: Iterable[str]) -> None:
+        texts = list(errors)
+        call.errors += texts
+        call.failed = True
+        self._grow(call, sum(map(sys.getsizeof, texts)))
+
+    def add_unknown(self) -> None:
+        """Notes a call whose values runspan has not seen, such as one that another tracer made."""
+        self._unknown_up_to = max(self._unknown_up_to, 0)
+
+    def _grow(self, call: ToolCall, size: int) -> None:
+        if call.number > self._unknown_up_to:
+            call.size += size
+            self._size += size
+        with suppress(IndexError):  # Another thread has emptied it.
+            while self._size > REMEMBERED_BYTES:
+                oldest = self._recent.popleft()
+                self._size -= oldest.size
+                self._unknown_up_to = max(self._unknown_up_to, oldest.number)
+
+    def quotable(self, inside: ToolCall | None) -> list[ToolCall] | None:
+        """The calls that an error may quote, or None if the values of some are not known.
+
+        An error `inside` a call may quote that call or a later one. Any other may quote all.
+        """
         first = inside.number if inside else 0
-        return [call for call in {*self._failed, *self._recent} if call.number >= first]
+        if first <= self._unknown_up_to:
+            return None
+        return list(takewhile(lambda call: call.number >= first, reversed(self._recent.copy())))
 
 
 class Quotable:
@@ -134,18 +202,23 @@ def _spellings(text: str) -> Iterator[str]:
     yield from (quote(text, safe=""), quote(text), quote_plus(text))
 
 
-def _as_data(value: Any) -> Any:
-    """A copy has only the size of bytes, so they count as a value that could not be read."""
+def _packed(value: Any) -> str | bytes:
+    """The value in a form whose size is known, and that keeps none of the application's objects.
+
+    Raises `TooLargeError` for one that is too large to be searched for.
+    """
     value = value.value if type(value) is Content else value
-    if type(value) is not str:
-        with suppress(TooLargeError):
-            return json.loads(_BYTES.sub(NOT_CLONEABLE, encode(Copier(_READ_CHARS).copy(value))))
-        return (
-            [item for item in dict.values(value) if type(item) is str]
-            if type(value) is dict
-            else None
-        )
-    return parse_json(value) or value
+    if type(value) is str:
+        return value
+    return plain_bytes(value) or marshal.dumps(Copier(_READ_CHARS).copy(value))
+
+
+def _unpacked(packed: str | bytes | None) -> Any:
+    """Plain data. A copy has only the size of bytes, so they count as a value that is unread."""
+    if packed is None or isinstance(packed, str):
+        return packed and (parse_json(packed) or packed)
+    copy = Copier(sys.maxsize).copy(marshal.loads(packed))
+    return json.loads(_BYTES.sub(NOT_CLONEABLE, encode(copy)))
 
 
 def _leaves(data: Any) -> Iterator[str]:

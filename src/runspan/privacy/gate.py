@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import hashlib
 import re
 from collections.abc import Sequence
@@ -18,7 +19,7 @@ from runspan.privacy.echoes import ToolCall
 from runspan.privacy.history import History
 from runspan.privacy.messages import MessageGate
 from runspan.privacy.plain import MAX_CHARS, Plain
-from runspan.privacy.policy import Privacy, capture_mode, captures_tools
+from runspan.privacy.policy import Privacy, capture_mode, captures_tools, without_content
 from runspan.privacy.tool_parts import Calls
 from runspan.privacy.tools import NO_RULE, ToolGate
 from runspan.privacy.values import Values
@@ -49,14 +50,17 @@ class Gate:
         )
         self._messages = MessageGate(self.values, self.tools, self.plain, privacy)
         self._closed: Gate | None = None
+        # The policy with its switches as the environment and the profile have settled them.
+        self.policy = dataclasses.replace(
+            privacy, content=self.content, tool_content=self.tools.enabled
+        )
+        self.allows_any = self.content or self.tools.keeps_values
+        self.allows_both = self.content and self.tools.enabled
 
     def closed(self) -> Gate:
         """The gate for a scope that must record no content, whatever the switches say."""
         if self._closed is None:
-            nothing = replace(
-                self.privacy, content=False, tool_content=False, failed_tool_content=False
-            )
-            self._closed = Gate(nothing, self.values.report)
+            self._closed = Gate(without_content(self.privacy), self.values.report)
         return self._closed
 
     def identity(self, name: str) -> str:
@@ -147,5 +151,4 @@ class Gate:
         """What may leave of a value that needs the `tool_content` switch, outside a tool's end."""
         if not self.tools.enabled or value is None:
             return None
-        rule = self.tools.rules.get(tool, NO_RULE)
-        return self.tools.result(self.tools.hold(value, tool), rule)
+        return self.tools.admit(value, tool)

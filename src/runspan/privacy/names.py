@@ -78,6 +78,8 @@ def verdict(name: str) -> Verdict:
 
 def _of_word(word: str, before: str, *, is_variable: bool) -> Verdict:
     singular = word.removesuffix("s")
+    if (before, word) == ("application", "credentials"):  # Google's variable holds a path.
+        return "maybe"
     if singular.endswith(tuple(_SECRET)) or (before, word) == ("connection", "string"):
         return "sure"
     if word == "tokens":
@@ -122,12 +124,24 @@ def is_remark(value: str) -> bool:
 def is_secret(value: str, verdict: Verdict) -> bool:
     """Whether a text is a secret, given the verdict on its name."""
     if verdict == "sure":
-        return not (is_placeholder(value) or is_remark(value))
+        return not (is_placeholder(value) or is_remark(value) or _NO_SECRET.fullmatch(value))
     return verdict == "maybe" and looks_random(value) and not is_placeholder(value)
 
 
 _NAME_OR_VERSION = re.compile(
     r"[a-z]+\d|[\d.]+[a-z]*|[a-z]+\d{0,2}(?:[_.-](?:[a-z]+\d{0,2}|\d{1,4}|k8s|s3))+"
+)
+_VERSION = (
+    r"(?:(?:[~^]|~>|[<>=~!]=|[<>=]) ?\d{1,4}(?:\.[\dx*]{1,4}){0,2}"
+    r"|v?\d{1,2}(?:\.[\dx*]{1,3}){1,2})"
+    r"(?:-(?:alpha|beta|rc|next|canary)[.\d]{0,8})?"
+)
+# A dependency's version, or the path of a file that holds the secret
+_NO_SECRET = re.compile(
+    rf"(?:npm:[\w@/.-]{{1,80}}@|workspace:)?{_VERSION}(?:(?:,| \|\|| -)? ?{_VERSION}){{0,5}}"
+    r"|(?:~|\$\{?\w+\}?|[A-Z]:|[\w.-]*)(?:[/\\]{1,2}[\w .@-]{1,80}){1,12}"
+    r"\.(?:json|pem|key|p12|ya?ml|txt|crt)"
+    r"|[\w-]{1,80}\.(?:json|pem|p12)|/(?:run|var|etc|secrets)(?:/[\w.-]{1,80}){1,8}"
 )
 _STATES = (
     "required optional missing invalid expired revoked denied refused failed forbidden "

@@ -13,6 +13,7 @@ from runspan.privacy import (
     manifests,
     media,
     names,
+    numbered_lines,
     personal,
     printed_records,
     printed_tables,
@@ -59,12 +60,13 @@ def _scanner(keys: frozenset[str], patterns: tuple[str, ...], pii: bool) -> Scan
     rules: list[Rule] = [
         *map(keeping_groups, secrets.CREDENTIAL_PATTERNS + secrets.CONTEXT_PATTERNS),
         (secrets.OAUTH_PARAMETER, secrets.without_oauth_values),
+        (secrets.USER_OPTION, secrets.without_users_passwords),
         (manifests.TRIGGER, manifests.scrub),
         (printed_tables.trigger(stems), partial(printed_tables.scrub, judge=judge)),
         (assignments.trigger(stems), by_name.scrub),
         (printed_records.trigger(stems), partial(printed_records.scrub, judge=judge)),
-        *map(keeping_nothing, patterns),
     ]
+    rules += [numbered_lines.rule(stems, Scanner(rules).scrub), *map(keeping_nothing, patterns)]
     if pii:
         rules.append(
             (personal.TRIGGER, lambda d: personal.scrub(d.decode(errors="replace")).encode())

@@ -6,6 +6,7 @@ Patterns are RE2. Their first group is kept before `REDACTED`, and their second 
 import re
 
 from runspan.privacy.names import looks_random
+from runspan.privacy.scanning import compile_pattern
 
 # The start of a word, also after an escape such as \n or %20 in text that was encoded once more.
 _START = r"(^|[^A-Za-z0-9]|\\[nrt]|%[0-9A-F]{2}|\[[0-9;]*m)"
@@ -31,6 +32,8 @@ TOKENS = {
     "Groq": r"gsk_[A-Za-z0-9]{30,}",
     "Hugging Face": r"(?:hf|hf_oauth|api_org)_[A-Za-z0-9]{30,}",
     "JSON Web Tokens": r"eyJ[\w-]{8,}\.eyJ[\w-]{4,}\.[\w-]*",
+    # A header and then a payload, which starts with ".eyJ" at one of base64's three offsets
+    "JSON Web Tokens in base64": r"ZXlK[\w+/-]{8,}(?:LmV5S|5leU|uZXlK)[\w+/\\-]{8,}={0,2}",
     "LangSmith": r"lsv2_[a-z]{2}_\w{20,}",
     "Linear": r"lin_(?:api|oauth)_[A-Za-z0-9]{32,}",
     "Logfire": r"pylf_v\d_\w{30,}",
@@ -100,6 +103,22 @@ CONTEXT_PATTERNS = (
     rf"({_QUOTE} *\|[^\n|;&]*(?:--password-stdin|--with-token|chpasswd|sudo -S|passwd --stdin))",
     r"(?m)(^[\w.*-]+:(?:\d432|\*):[\w*-]+:[\w*-]+:)\S+$",  # .pgpass
 )
+
+# `--user name:password`, whatever the command is. A list of arguments may not name the command.
+USER_OPTION = (
+    rf"((?:^|[\s\"'])(?:--(?:proxy-)?user|--auth|-u){_GAP}{_QUOTE}([\w.@+-]+):)({_ARGUMENT})"
+)
+
+
+def without_users_passwords(data: bytes) -> bytes:
+    def masked(match: re.Match[bytes]) -> bytes:
+        name, value = match[2], match[3]
+        is_group = value.isdigit() or value in (name, b"root", b"nogroup", b"staff", b"users")
+        is_harmless = is_group or len(value) < 4 or value.startswith(b"/")
+        return match[0] if is_harmless else match[1] + b"REDACTED"
+
+    return compile_pattern(USER_OPTION).sub(masked, data)  # type: ignore[no-any-return]
+
 
 # These parameters also carry ordinary words, as in `?state=massachusetts`.
 OAUTH_PARAMETER = rf"(?i)({_PARAMETER}(?:state|code|key)(?:=|%3D))({_PARAMETER_VALUE}{{12,}})"

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 
 from runspan.beside import Beside
-from runspan.privacy.policy import Privacy, check_privacy
+from runspan.privacy.policy import SWITCHES, Privacy, check_privacy
 
 
 class SharedPolicy:
@@ -33,6 +33,33 @@ class SharedPolicy:
     def _update(self) -> None:
         lent = list(self._lent.values())
         self.privacy = self.own or (reduce(_stricter, lent) if lent else Privacy())
+
+
+_by_resource: Beside[tuple[Privacy, ...]] = Beside()
+
+
+def note_recording(resource: object, policy: Privacy) -> None:
+    """Notes that spans or log records with this resource are recorded under this policy."""
+    if resource is not None and policy not in (known := recorded_under(resource)):
+        _by_resource.put(resource, (*known, policy))
+
+
+def recorded_under(resource: object) -> tuple[Privacy, ...]:
+    """The policies under which one of runspan's spans with this resource may have been recorded."""
+    return _by_resource.get(resource) or ()
+
+
+def covers(policy: Privacy, recorded: Privacy) -> bool:
+    """Whether `policy` allows all that was let out under the policy `recorded`."""
+    allowances = (*SWITCHES, "record_embeddings", "max_content_chars")
+    return (
+        all(getattr(policy, name) >= getattr(recorded, name) for name in allowances)
+        and (policy.conversation_id == "raw" or recorded.conversation_id == "hashed")
+        and policy.pii <= recorded.pii
+        and policy.redactor in (None, recorded.redactor)
+        and set(policy.redact_keys) <= set(recorded.redact_keys)
+        and set(policy.redact_patterns) <= set(recorded.redact_patterns)
+    )
 
 
 _by_provider: Beside[SharedPolicy] = Beside()

@@ -141,6 +141,10 @@ class ToolGate:
             return Content(withheld=rule.withheld)
         return self._values.seal(held, rule.redactor)
 
+    def admit(self, value: Any, tool: str | None) -> Content:
+        """Copies and seals a value under its tool's rule. The caller has checked the switch."""
+        return self.result(self.hold(value, tool), self.rules.get(tool, NO_RULE))
+
     def rewritten(self, requested: Any, executed: Any, rule: Rule) -> tuple[Any, Rule]:
         """The arguments with what a rule changed masked, and a rule that hides its echoes."""
         if not self.keeps_values or requested == executed:

@@ -1,0 +1,55 @@
+"""Applies a privacy policy to the spans of a file, in which nobody here chose the names."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from opentelemetry.sdk.trace import ReadableSpan
+
+from runspan.export.classifying import may_be_gen_ai
+from runspan.export.gate import ExportGate
+from runspan.faults import Reporter
+from runspan.privacy.policy import Privacy
+from runspan.privacy.sharing import SharedPolicy
+from runspan.traces.spans import ids_of
+
+MOST_WAITING_SPANS = 20_000
+
+
+class FileGate:
+    """In a trace with GenAI work, it takes free text under an unknown name for content.
+
+    A span may come before the one that shows that its trace has such work, so it waits for that or
+    for `finish`. If too many wait, the oldest trace is treated as if it had some. `send` gets each
+    span as it may leave, or None if the policy could not be applied to it.
+    """
+
+    def __init__(
+        self, privacy: Privacy, report: Reporter, send: Callable[[ReadableSpan | None], object]
+    ) -> None:
+        self._gate = ExportGate(SharedPolicy(privacy), report, from_a_file=True)
+        self._send = send
+        self._distrusted: set[int] = set()
+        self._waiting: dict[int, list[ReadableSpan]] = {}
+        self._count = 0
+
+    def put(self, span: ReadableSpan) -> None:
+        trace_id = ids_of(span)[0]
+        self._waiting.setdefault(trace_id, []).append(span)
+        self._count += 1
+        if trace_id in self._distrusted or may_be_gen_ai(span):
+            self._release(trace_id, distrusts_names=True)
+        elif self._count > MOST_WAITING_SPANS:
+            self._release(next(iter(self._waiting)), distrusts_names=True)
+
+    def finish(self) -> None:
+        """Sends the traces that have shown no GenAI work."""
+        for trace_id in list(self._waiting):
+            self._release(trace_id, distrusts_names=False)
+
+    def _release(self, trace_id: int, *, distrusts_names: bool) -> None:
+        if distrusts_names:
+            self._distrusted.add(trace_id)
+        for span in self._waiting.pop(trace_id):
+            self._count -= 1
+            self._send(self._gate.admit(span, distrusts_names=distrusts_names))
