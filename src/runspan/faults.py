@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import logging
 import os
 import signal
@@ -10,6 +11,7 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial, wraps
+from types import FrameType
 from typing import Any, ParamSpec, TypeVar
 
 logger = logging.getLogger("runspan")
@@ -39,8 +41,19 @@ def raise_if_signalled(error: BaseException) -> None:
     wherever an exception of any class is caught on the application's thread.
     """
     handlers = {_code_of(signal.getsignal(number)) for number in signal.valid_signals()}
-    if any(frame.f_code in handlers for frame, _ in traceback.walk_tb(error.__traceback__)):
-        raise error
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        if frame.f_code in handlers and _was_called_for_a_signal(frame):
+            raise error
+
+
+def _was_called_for_a_signal(frame: FrameType) -> bool:
+    """Whether the call got the interrupted frame. Functions with one decorator share their code."""
+    names, rest, _, values = inspect.getargvalues(frame)
+    if any(name not in values for name in names):  # It has deleted its unused arguments.
+        return True
+    more = values.get(rest or "")
+    given = (*map(values.get, names), *(more if type(more) is tuple else ()))
+    return any(type(each) is FrameType for each in given)
 
 
 def _code_of(handler: Any) -> object:

@@ -69,10 +69,37 @@ def test_receiver_of_traces_alone_costs_one_notice(http):
             tel.score("helpful", 1.0, target=support_run(tel))
             assert tel.flush().ok
     assert (tel.close().ok, len(faults)) == (True, 1)
-    assert sorted(sent.path for sent in http.seen if sent.path != "/v1/traces") == [
-        "/v1/logs",
-        "/v1/metrics",
-    ]
+
+
+@pytest.mark.parametrize("refusals", [1, 3])
+def test_metrics_arrive_after_a_passing_404(http, refusals):
+    left = [Reply(404)] * refusals
+    http.answer = lambda sent: left.pop() if left and sent.path == "/v1/metrics" else Reply()
+    with runspan.connect("otlp", endpoint=http.url, on_error=id) as tel:
+        for _ in range(refusals):
+            support_run(tel)
+            tel.flush()
+    assert any(sent.path == "/v1/metrics" for sent in http.accepted)
+
+
+def test_receiver_that_is_slower_than_the_time_out_gets_each_span_once(http):
+    http.answer = lambda request: time.sleep(0.5) or Reply()
+    with runspan.connect("jaeger", endpoint=http.url, timeout_s=0.2) as tel:
+        tel.task("work").start().end()
+    assert (len(http.spans), tel.close().delivered, tel.close().dropped) == (1, 1, 0)
+
+
+def test_connecting_again_to_the_same_destination_writes_each_span_once(http):
+    provider = TracerProvider()
+    first, second = (
+        runspan.connect("jaeger", endpoint=http.url, tracer_provider=provider) for _ in range(2)
+    )
+    first.task("a").start().end()
+    second.task("b").start().end()
+    second.close()
+    first.task("c").start().end()
+    first.close()
+    assert sorted(span.name for span in http.spans) == ["task a", "task b", "task c"]
 
 
 def test_grpc_receiver_of_traces_alone_does_too(grpc):

@@ -15,7 +15,6 @@ from support.receivers import Reply, eventually
 from support.scripted import support_run
 
 from runspan import Telemetry, export
-from runspan.engine import runs
 from runspan.importers import import_file
 from runspan.sinks import verify
 
@@ -153,11 +152,12 @@ print(tel.close(60).sinks["file"].delivered)
     assert verify(tmp_path / "audit")
 
 
-def test_clock_that_steps_back_gives_no_negative_duration(cap, tel, monkeypatch):
-    backwards = itertools.count(time.time_ns(), -3600 * 10**9)
-    monkeypatch.setattr(runs, "time_ns", backwards.__next__)
+@pytest.mark.parametrize("step_s", [-3600, 3600])
+def test_step_of_the_clock_changes_no_duration(cap, tel, monkeypatch, step_s):
+    monkeypatch.setattr(time, "time_ns", itertools.count(time.time_ns(), step_s * 10**9).__next__)
     support_run(tel)
     root = cap.spans[-1]
+    assert root.end_time - root.start_time < 600 * 10**9
     for span in cap.spans:
         assert root.start_time <= span.start_time <= span.end_time <= root.end_time
     times = [envelope.time_ns for envelope in cap.envelopes]

@@ -15,6 +15,7 @@ from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 from runspan import arguments
 from runspan.backends.posting import ScoreSink
 from runspan.backends.server import Server, server_of
+from runspan.beside import Beside
 from runspan.export import providers
 from runspan.export.destinations import DESTINATIONS, Destination, destination_of
 from runspan.export.processors import SpansToRoute
@@ -78,7 +79,8 @@ def connect(
             Its other exporters get the same spans without content. Without a provider, `connect`
             makes one and closes it.
         sigterm: if SIGTERM would kill the process outright, first ends the open scopes and sends
-            for up to two seconds. A handler of the application's is never replaced.
+            for up to two seconds. The application's handlers are left as they are. False leaves
+            signals wholly alone.
         **telemetry_arguments: those of `Telemetry`, such as `privacy=`, and the destination's own
             options, such as `headers=` or `path=`.
 
@@ -101,15 +103,34 @@ def connect(
     return connected
 
 
+_shared_routes: Beside[dict[str, list[Route]]] = Beside()
+
+
 class _SharedSpansToRoute(SpansToRoute):
     """On the user's provider. A score's span is for its other exporters, if the score is posted."""
 
-    posts_scores = False
+    def __init__(
+        self, route: Route, policy: SharedPolicy, provider: object, destination: Destination
+    ) -> None:
+        super().__init__(route, policy)
+        self._posts_scores = isinstance(destination, Server)
+        if (by_destination := _shared_routes.get(provider)) is None:
+            _shared_routes.put(provider, by_destination := {})
+        same = by_destination.setdefault(destination.identity(route.ledger.where), [])
+        same[:] = [*(earlier for earlier in same if not earlier.is_closed), route]
+        self._same_destination = same
+
+    def _is_in_use(self) -> bool:
+        """Whether this is the newest open route to its destination. A notebook makes several."""
+        for route in reversed(self._same_destination):
+            if not route.is_closed:
+                return route is self._route
+        return False
 
     def on_end(self, span: ReadableSpan) -> None:
         private_content.keep_alive(span)
         is_score = span.parent and (span.attributes or {}).get(n.RUNSPAN_SCOPE) == "evaluation"
-        if not (self._route.is_closed or (is_score and self.posts_scores)):
+        if self._is_in_use() and not (is_score and self._posts_scores):
             super().on_end(span)
 
     def force_flush(self, timeout_millis: int = 30_000) -> bool:
@@ -148,9 +169,8 @@ class _Connected(Telemetry):
                 policy = SharedPolicy(gate.policy)
             self._follow_policy(policy)
             if service_name:
-                route.rename_service(service_name)
-            processor = _SharedSpansToRoute(route, policy)
-            processor.posts_scores = isinstance(destination, Server)
+                route.override_resource({"service.name": service_name})
+            processor = _SharedSpansToRoute(route, policy, users_provider, destination)
             users_provider.add_span_processor(processor)
 
     def _add_route(self, destination: Destination, signal: Signal, resource: Resource) -> Route:
@@ -182,7 +202,7 @@ class _Connected(Telemetry):
         made: dict[str, Any] = {}
         if is_wanted("metrics", "meter_provider", metrics.get_meter_provider()):
             route = self._add_route(destination, "metrics", resource)
-            made["meter_provider"] = providers.meters_on(route)
+            made["meter_provider"] = providers.private_meters_on(route)
         if is_wanted("logs", "logger_provider", logs_module("opentelemetry").get_logger_provider()):
             route = self._add_route(destination, "logs", resource)
             made["logger_provider"] = providers.loggers_on(route, SharedPolicy(None))
@@ -193,14 +213,14 @@ class _Connected(Telemetry):
         if not self._has_noticed:
             self._has_noticed = True
             self._report(
-                "%s takes no %s, so none are sent there; OTEL_METRICS_EXPORTER=none and "
+                "%s takes no %s, so they are not kept; OTEL_METRICS_EXPORTER=none and "
                 "OTEL_LOGS_EXPORTER=none stop runspan from trying",
                 route.ledger.where,
                 route.ledger.what,
             )
 
     def _ledgers(self) -> list[Ledger]:
-        unused = {route.ledger for route in self._routes if route.is_off}
+        unused = {route.ledger for route in self._routes if route.is_off or route.is_unsupported}
         ledgers = [self._routes[0].ledger, *super()._ledgers()]
         return [ledger for ledger in ledgers if ledger not in unused]
 

@@ -16,9 +16,10 @@ from opentelemetry.context import (
     detach,
     get_current,
 )
-from opentelemetry.trace import INVALID_SPAN, Span, get_current_span, set_span_in_context
+from opentelemetry.trace import INVALID_SPAN, Span, get_current_span
 
 from runspan.engine.endings import may_be_in_finaliser
+from runspan.engine.inheritance import INHERITANCE_KEY, SPAN_KEY
 from runspan.engine.nodes import Node
 
 if TYPE_CHECKING:
@@ -26,8 +27,6 @@ if TYPE_CHECKING:
     from runspan.scopes.scope import Scope
 
 SCOPE_KEY = create_key("runspan-scope")
-# The API's own key, learnt by using it. Going to it directly saves a copy of the context per scope.
-(SPAN_KEY,) = set_span_in_context(INVALID_SPAN, Context())
 
 
 class Activation:
@@ -94,7 +93,11 @@ def restore(token: Token[Context]) -> bool:
 
 
 def current() -> tuple[Context, Activation | None]:
-    context = get_current()
+    """The current context and its innermost scope, without what has stopped being current."""
+    context: Any = get_current()
+    if (inheritance := context.get(INHERITANCE_KEY)) is not None and inheritance.has_ended:
+        inheritance.end()  # Another process may have ended it.
+        context = inheritance.removed_from(context)
     top: Any = context.get(SCOPE_KEY)
     while top is not None and top.stale:
         ours = get_current_span(context) is top.span

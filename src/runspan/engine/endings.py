@@ -39,11 +39,12 @@ class Endings:
         self._turn = Lock()
         self._running_on: int | None = None
         self._hurry = Wakeup()
-        self._is_stuck = False
+        self._is_stuck = self._is_scheduled = False
 
     def note(self, ending: Callable[[], object]) -> None:
         self.pending.append(ending)
-        if len(self.pending) == 1:
+        if not self._is_scheduled:
+            self._is_scheduled = True
             self._worker.submit(self._run_soon)
 
     def hand_over(self, ending: Callable[[], object]) -> None:
@@ -65,6 +66,7 @@ class Endings:
 
     def _run_soon(self) -> None:
         self._hurry.wait(_GATHERING_S)
+        self._is_scheduled = False
         self._run_all()
 
     def _run_all(self, wait_s: float = -1) -> None:

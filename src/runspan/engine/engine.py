@@ -16,11 +16,11 @@ from opentelemetry.trace import Span, get_current_span
 
 from runspan import forks
 from runspan.delivery.hub import Hub
-from runspan.engine import drafts, identity, model_calls, tool_calls, totals
+from runspan.engine import bindings, drafts, identity, model_calls, tool_calls, totals
 from runspan.engine.addresses import Address
-from runspan.engine.context import SPAN_KEY
 from runspan.engine.drafts import Drafts
 from runspan.engine.endings import endings, may_be_in_finaliser
+from runspan.engine.inheritance import SPAN_KEY
 from runspan.engine.nodes import Agent, Draft, Node
 from runspan.engine.notes import Notes
 from runspan.engine.origins import Origin
@@ -35,6 +35,7 @@ from runspan.otel import ids
 from runspan.otel import names as n
 from runspan.otel.metrics import Metrics
 from runspan.otel.spans import Mapper
+from runspan.outbox.exits import process
 from runspan.outbox.worker import in_background
 from runspan.privacy.gate import Gate
 from runspan.randomness import random_hex
@@ -103,6 +104,8 @@ class Engine:
 
         The scope is abandoned if its `holder`, which alone can end it, is dropped first.
         """
+        if not process.has_recorded:
+            process.note_recording()
         if endings.pending:
             endings.run()
         parent, context, address = origin
@@ -161,7 +164,8 @@ class Engine:
         self.metrics.look_for_provider()
         if not self._has_provider:
             self._look_for_neighbours()
-        who, labels = identity.bound_in(context, self)
+        bound = bindings.bound_in(context, self)
+        who, labels = bound.identity, bound.labels
         if address is None:
             run_id = (given and given.run_id) or random_hex(12)
             run = Run(id=run_id, sampled=is_drawn(run_id, self._sample_rate))

@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from msgspec.structs import astuple
-from opentelemetry.context import Context, create_key, set_value
 
-from runspan.events.place import ANONYMOUS, Identity
+from runspan.events.place import Identity
 from runspan.privacy.gate import HASH, Gate, hash_session
 
 OPTIONS = frozenset({"session", "principal", "tenant", "conversation_id"})
-
-_BINDINGS = create_key("runspan-bindings")
 
 
 def text_of(name: str, value: Any, gate: Gate) -> str | None:
@@ -55,23 +52,7 @@ def over(weaker: Identity, stronger: Identity) -> Identity:
     return Identity(*(first or second for first, second in pairs))
 
 
-def bound_in(context: Context, owner: object) -> tuple[Identity, dict[str, Any] | None]:
-    """The identity and the labels that `bind` gives the runs that start in this context."""
-    bindings: Any = context.get(_BINDINGS)
-    return bindings[owner] if bindings and owner in bindings else (ANONYMOUS, None)
-
-
-def binders_in(context: Context) -> Iterable[object]:
-    """The engines whose `bind` holds in this context."""
-    bindings: Any = context.get(_BINDINGS, ())
-    return tuple(bindings)
-
-
-def with_binding(
-    context: Context, owner: object, options: Mapping[str, Any], gate: Gate
-) -> Context:
-    who, labels = bound_in(context, owner)
-    if options["labels"] is not None:
-        labels = gate.plain.attributes(options["labels"], labels) or labels
-    others: Any = context.get(_BINDINGS, {})
-    return set_value(_BINDINGS, {**others, owner: (identify(who, options, gate), labels)}, context)
+def conflicts(one: Identity, other: Identity) -> bool:
+    """Whether the two name different sessions, principals or tenants."""
+    pairs = zip(astuple(one), astuple(other), strict=True)
+    return any(first and second and first != second for first, second in pairs)

@@ -12,7 +12,8 @@ from opentelemetry.trace import INVALID_SPAN, TraceState, get_current_span, set_
 from runspan.engine import addresses
 from runspan.engine import context as contexts
 from runspan.engine.addresses import Address
-from runspan.engine.context import SPAN_KEY, Activation
+from runspan.engine.context import Activation
+from runspan.engine.inheritance import SPAN_KEY
 from runspan.engine.nodes import Node
 from runspan.otel import ids
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import time
 from collections import OrderedDict, deque
-from time import monotonic_ns, time_ns
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -18,8 +19,13 @@ CALLS_OF_RECENT_RUNS = 65_536
 _RECENT_CALLS = 32
 
 
+# A clock that is never set, and that goes on while the machine sleeps
+_STEADY = getattr(time, "CLOCK_BOOTTIME", getattr(time, "CLOCK_MONOTONIC", None))
+_steady_ns = time.perf_counter_ns if _STEADY is None else partial(time.clock_gettime_ns, _STEADY)
+
+
 def _clock_offset() -> int:
-    return time_ns() - monotonic_ns()
+    return time.time_ns() - _steady_ns()
 
 
 class Run(msgspec.Struct, eq=False, kw_only=True):
@@ -43,9 +49,8 @@ class Run(msgspec.Struct, eq=False, kw_only=True):
     recent_calls: tuple[Sighting, ...] = ()  # the last model calls to end, which may have twins
 
     def now(self) -> int:
-        """The wall clock, except that it goes on forwards when that is stepped back."""
-        steady, wall = monotonic_ns() + self.clock_offset, time_ns()
-        return wall if wall > steady else steady
+        """The time by the wall clock as it was set when the run began, so no step changes it."""
+        return _steady_ns() + self.clock_offset
 
     def call_ended(self, sighting: Sighting) -> None:
         self.recent_calls = (sighting, *self.recent_calls[:_RECENT_CALLS])

@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 from opentelemetry.trace import Span, SpanContext
 
-from runspan.engine import context, identity
+from runspan.engine import bindings, context, identity
 from runspan.engine.addresses import Address
 from runspan.engine.engine import Engine
 from runspan.engine.nodes import Node
@@ -21,6 +21,7 @@ from runspan.events.place import Identity, Place
 from runspan.faults import guarded
 from runspan.otel import ids
 from runspan.otel.spans import IMPORTANT_EVENTS
+from runspan.outbox.exits import process
 from runspan.privacy.gate import hash_session
 from runspan.randomness import random_hex
 
@@ -179,7 +180,8 @@ class Scores:
 
     def _as_bound(self, place: Place, scored: Scored) -> tuple[Place, Scored]:
         """A late score inside `bind` has that identity and those labels, where its run has none."""
-        who, labels = identity.bound_in(context.current()[0], self._engine)
+        bound = bindings.bound_in(context.current()[0], self._engine)
+        who, labels = bound.identity, bound.labels
         if scored.labels:  # It is being replayed.
             labels = self._engine.gate.plain.attributes(scored.labels, labels)
         place = replace(
@@ -190,6 +192,7 @@ class Scores:
         return place, replace(scored, labels=labels and FrozenDict(labels))
 
     def _measure(self, place: Place, scored: Scored) -> None:
+        process.note_recording()
         metrics = self._engine.metrics
         metrics.look_for_provider()
         if metrics.wanted:

@@ -1,4 +1,4 @@
-"""Keeps work in its run when it is handed to a thread or to a pool of threads.
+"""Keeps work in its run when it is handed to a thread, a pool of threads or a forked process.
 
 Python starts a thread with an empty context. Only OpenTelemetry's is carried over, so the
 application's own context variables behave as they would untraced.
@@ -6,17 +6,21 @@ application's own context variables behave as they would untraced.
 
 from __future__ import annotations
 
+import mmap
+import os
+import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from multiprocessing.pool import ThreadPool
-from threading import Thread
+from threading import Thread, local
 from typing import Any
 
 from opentelemetry.context import Context, attach
 
-from runspan.engine import context, identity
+from runspan.engine import bindings, context
+from runspan.engine.inheritance import INHERITANCE_KEY, Inheritance
 from runspan.patching import patch
 
 # The methods of each pool that take the work as their first argument.
@@ -51,32 +55,85 @@ def _run_in(carried: Context, work: Callable[..., Any], /, *args: Any, **kwargs:
         context.restore(token)
 
 
+class _WorkInContext(partial[Any]):
+    """A pool that pickles its work gets the work alone, since a context cannot be pickled."""
+
+    def __reduce__(self) -> Any:
+        return partial, (self.args[1],)
+
+
 def _submit(submit: Callable[..., Any], pool: object, args: Any, kwargs: Any) -> Any:
-    """A pool's thread outlives any one run, so it takes its scope from each piece of work."""
+    """Gives a piece of work the current context. The pool's threads get none, as they live on."""
     now, top = context.current()
-    owners = identity.binders_in(now) if top is None else [top.owner]
+    owners = bindings.in_context(now) if top is None else [top.owner]
     if not args or _engines.isdisjoint(owners):
         return submit(*args, **kwargs)
-    work = partial(_run_in, now, args[0])
-    return _run_in(Context(), submit, work, *args[1:], **kwargs)
+    interpreters = sys.modules.get("concurrent.futures.interpreter")
+    if not isinstance(pool, getattr(interpreters, "InterpreterPoolExecutor", ())):
+        carried = now if INHERITANCE_KEY in now else Inheritance(now).context()
+        args = (_WorkInContext(_run_in, carried, args[0]), *args[1:])
+    return _run_in(Context(), submit, *args, **kwargs)
 
 
 def _start(start: Callable[..., None], thread: Any, args: Any, kwargs: Any) -> None:
-    """The thread's context is emptied when the scope ends, since the thread may live on."""
+    """Lends the current context to a new thread, until the current scope ends."""
     now, top = context.current()
     if top is None or top.node.ended or top.owner not in _engines or thread.ident is not None:
         return start(*args, **kwargs)
-    carried, run, on_end = Context(now), thread.run, top.node.tally.on_end
-    unlink = partial(dict.clear, carried)
+    inheritance = Inheritance(now, ended=bytearray(1))
+    run, on_end = thread.run, top.node.tally.on_end
 
     def run_in_scope() -> None:
         try:
-            _run_in(carried, run)
+            _run_in(inheritance.context(), run)
         finally:
             vars(thread).pop("run", None)
             with suppress(ValueError):
-                on_end.remove(unlink)
+                on_end.remove(inheritance.end)
 
-    on_end.append(unlink)
+    on_end.append(inheritance.end)
     thread.run = run_in_scope
     return start(*args, **kwargs)
+
+
+_forking = local()
+
+
+def _before_fork() -> None:
+    """Shares one byte with the child, which says when the current scope or `bind` has ended."""
+    now, top = context.current()
+    bound = next(iter(bindings.in_context(now).values()), None)
+    on_end = top.node.tally.on_end if top is not None else bound.on_end if bound else None
+    _forking.inheritance = None
+    if on_end is None:
+        return
+    ended = next((each for each in on_end if type(each) is _SharedByte), None)
+    if ended is None:
+        on_end.append(ended := _SharedByte(-1, 1))
+    if top is not None and top.node.ended:
+        ended()
+    _forking.inheritance = Inheritance(now, ended)
+
+
+class _SharedByte(mmap.mmap):
+    """Calling it sets it, in every process that has it, if the process that made it calls."""
+
+    def __init__(self, *arguments: object) -> None:
+        self._owner = os.getpid()
+
+    def __call__(self) -> None:
+        if os.getpid() == self._owner:
+            self[0] = 1
+
+
+def _after_fork_in_child() -> None:
+    if (inheritance := vars(_forking).pop("inheritance", None)) is not None:
+        attach(inheritance.context())
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_before_fork,
+        after_in_parent=lambda: vars(_forking).clear(),
+        after_in_child=_after_fork_in_child,
+    )

@@ -65,6 +65,11 @@ class Destination:
     def transport(self, signal: Signal) -> Transport:
         raise NotImplementedError
 
+    def identity(self, address: str) -> str:
+        """A text that is the same for two destinations that store spans in the same place."""
+        names = ("headers", "project", "service_name")
+        return repr((address, *(getattr(self, name, None) for name in names)))
+
 
 @dataclass
 class File(Destination):
@@ -76,6 +81,9 @@ class File(Destination):
 
     def transport(self, signal: Signal) -> Transport:
         return FileTransport(self.path, signal)
+
+    def identity(self, address: str) -> str:
+        return os.path.realpath(address)
 
 
 @dataclass(eq=False)

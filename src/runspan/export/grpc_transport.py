@@ -16,7 +16,7 @@ from runspan._version import __version__
 from runspan.export import addresses, protobuf, refusals
 from runspan.export.signals import Answer, Encoding, Signal
 from runspan.otel import variables
-from runspan.outbox.items import Refused, TimedOut, TooLarge, Unavailable
+from runspan.outbox.items import ANSWER_TIMEOUTS, Refused, TimedOut, TooLarge, Unavailable
 
 _SERVICES = {"traces": "trace.v1.Trace", "metrics": "metrics.v1.Metrics", "logs": "logs.v1.Logs"}
 _TRIED_AGAIN = "CANCELLED,DEADLINE_EXCEEDED,ABORTED,OUT_OF_RANGE,UNAVAILABLE,DATA_LOSS"
@@ -57,8 +57,9 @@ class GrpcTransport:
 
     def send(self, request: bytes) -> Answer:
         export, metadata = self._channel().unary_unary(self._method), tuple(self._headers.items())
+        timeout_s = self.timeout_s * ANSWER_TIMEOUTS
         try:
-            return protobuf.answer_in(export(request, metadata=metadata, timeout=self.timeout_s))
+            return protobuf.answer_in(export(request, metadata=metadata, timeout=timeout_s))
         except grpc.RpcError as error:
             raise self._failure(error) from None
 

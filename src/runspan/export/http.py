@@ -22,7 +22,14 @@ from runspan._version import __version__
 from runspan.export import addresses, protobuf, refusals
 from runspan.export.signals import Answer, Encoding, Signal
 from runspan.otel import variables
-from runspan.outbox.items import Refused, TimedOut, TooLarge, Unanswered, Unavailable
+from runspan.outbox.items import (
+    ANSWER_TIMEOUTS,
+    Refused,
+    TimedOut,
+    TooLarge,
+    Unanswered,
+    Unavailable,
+)
 from runspan.texts import parse_json
 
 _TRIED_AGAIN = (408, 429, 502, 503, 504)
@@ -71,10 +78,8 @@ class Client:
                 method,
                 url,
                 headers={"user-agent": f"runspan/{__version__}", **self.headers, **headers},
-                timeout=self.timeout_s,
                 allow_redirects=False,
-                **self.tls,
-                **options,
+                **{"timeout": self.timeout_s, **self.tls, **options},
             )
         except requests.ReadTimeout:
             raise TimedOut("it did not answer in time") from None
@@ -135,7 +140,9 @@ class HttpTransport:
 
     def send(self, request: bytes) -> Answer:
         headers = self._headers | self._more_headers()
-        response = self._client.request("POST", self._url, headers, data=self._compress(request))
+        timeout = self.timeout_s, self.timeout_s * ANSWER_TIMEOUTS
+        data = self._compress(request)
+        response = self._client.request("POST", self._url, headers, data=data, timeout=timeout)
         self._client.check(response)
         return _answer_in(response)
 

@@ -2,18 +2,27 @@
 
 from __future__ import annotations
 
+import os
+import uuid
+import weakref
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from opentelemetry.sdk import metrics as sdk
 from opentelemetry.sdk.metrics.export import (
     AggregationTemporality,
+    InMemoryMetricReader,
+    Metric,
     MetricExporter,
     MetricExportResult,
     MetricsData,
     PeriodicExportingMetricReader,
+    ResourceMetrics,
+    ScopeMetrics,
 )
 from opentelemetry.sdk.metrics.view import ExponentialBucketHistogramAggregation
+from opentelemetry.sdk.resources import Resource
 
 from runspan.export.routes import Route
 from runspan.otel import variables
@@ -26,44 +35,89 @@ _DELTAS: dict[str, tuple[type, ...]] = {
 }
 
 
-def reader_for(route: Route) -> PeriodicExportingMetricReader:
-    return PeriodicExportingMetricReader(
-        _MetricsToRoute(route),
-        export_interval_millis=variables.integer("OTEL_METRIC_EXPORT_INTERVAL") or 60_000,
+def export_interval_ms() -> int:
+    return variables.integer("OTEL_METRIC_EXPORT_INTERVAL") or 60_000
+
+
+def instruments_sent_as_deltas() -> tuple[type, ...]:
+    preference = variables.read("OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE") or ""
+    return _DELTAS.get(preference.lower(), ())
+
+
+def _wants_exponential_histograms() -> bool:
+    histograms = variables.read("OTEL_EXPORTER_OTLP_METRICS_DEFAULT_HISTOGRAM_AGGREGATION")
+    return histograms == "base2_exponential_bucket_histogram"
+
+
+def needs_the_sdk() -> bool:
+    """Whether the variables ask for exponential histograms or for exemplars."""
+    exemplars = variables.read("OTEL_METRICS_EXEMPLAR_FILTER") or "always_off"
+    return _wants_exponential_histograms() or exemplars != "always_off"
+
+
+def name_new_instance(route: Route) -> None:
+    """Gives a forked child series of its own, so that they do not overwrite its parent's."""
+    route.override_resource({"service.instance.id": str(uuid.uuid4())})
+
+
+def put_metric(route: Route, resource: Resource, scope: Any, metric: Metric) -> None:
+    """Encodes one metric onto the route, in parts that a request can hold."""
+    points = list(metric.data.data_points)
+    for start in range(0, len(points), _POINTS_PER_ITEM):
+        some: Any = points[start : start + _POINTS_PER_ITEM]
+        part = replace(metric, data=replace(metric.data, data_points=some))
+        scoped = ScopeMetrics(scope, [part], scope.schema_url)
+        alone = MetricsData([ResourceMetrics(resource, [scoped], resource.schema_url)])
+        route.put(route.encoding.metric(alone), resource, scope, weight=len(some))
+
+
+def sdk_provider_on(route: Route) -> sdk.MeterProvider:
+    exporter = _MetricsToRoute(route)
+    reader = PeriodicExportingMetricReader(
+        exporter,
+        export_interval_millis=export_interval_ms(),
         export_timeout_millis=variables.integer("OTEL_METRIC_EXPORT_TIMEOUT") or 30_000,
     )
+    exporter.provider = sdk.MeterProvider([reader], route.resource, shutdown_on_exit=False)
+    if hasattr(os, "register_at_fork"):  # This must run after the SDK's own handlers.
+        after_fork = weakref.WeakMethod(exporter.after_fork)
+        os.register_at_fork(after_in_child=lambda: (after_fork() or bool)())
+    return exporter.provider
 
 
 class _MetricsToRoute(MetricExporter):
+    """In a forked child, the SDK's totals include the parent's. So a new reader supplies them."""
+
+    provider: sdk.MeterProvider
+
     def __init__(self, route: Route) -> None:
-        preference = variables.read("OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE") or ""
-        histograms = variables.read("OTEL_EXPORTER_OTLP_METRICS_DEFAULT_HISTOGRAM_AGGREGATION")
         aggregations: dict[type, Any] = {}
-        if histograms == "base2_exponential_bucket_histogram":
+        if _wants_exponential_histograms():
             aggregations[sdk.Histogram] = ExponentialBucketHistogramAggregation()
-        deltas = _DELTAS.get(preference.lower(), ())
-        super().__init__(dict.fromkeys(deltas, AggregationTemporality.DELTA), aggregations)
+        deltas = dict.fromkeys(instruments_sent_as_deltas(), AggregationTemporality.DELTA)
+        super().__init__(deltas, aggregations)
         self._route = route
+        self._new_reader = partial(InMemoryMetricReader, deltas, aggregations)
+        self._reader_of_child: InMemoryMetricReader | None = None
+
+    def after_fork(self) -> None:
+        name_new_instance(self._route)
+        if hasattr(self.provider, "add_metric_reader") and not self._route.is_closed:
+            self._reader_of_child = self._new_reader()
+            self.provider.add_metric_reader(self._reader_of_child)
 
     def export(
         self, metrics_data: MetricsData, timeout_millis: float = 10_000, **options: Any
     ) -> MetricExportResult:
         # The SDK starts even a closed reader again in a forked child.
-        is_wanted = not (self._route.is_off or self._route.is_closed)
-        for group in metrics_data.resource_metrics if is_wanted else ():
+        if self._route.is_off or self._route.is_closed:
+            return MetricExportResult.SUCCESS
+        data = self._reader_of_child.get_metrics_data() if self._reader_of_child else metrics_data
+        for group in data.resource_metrics if data else ():
             for scoped in group.scope_metrics:
                 for metric in scoped.metrics:
-                    self._put(group, scoped, metric)
+                    put_metric(self._route, group.resource, scoped.scope, metric)
         return MetricExportResult.SUCCESS
-
-    def _put(self, group: Any, scoped: Any, metric: Any) -> None:
-        points = list(metric.data.data_points)
-        for start in range(0, len(points), _POINTS_PER_ITEM):
-            some = points[start : start + _POINTS_PER_ITEM]
-            part = replace(metric, data=replace(metric.data, data_points=some))
-            alone = MetricsData([replace(group, scope_metrics=[replace(scoped, metrics=[part])])])
-            data = self._route.encoding.metric(alone)
-            self._route.put(data, group.resource, scoped.scope, weight=len(some))
 
     def force_flush(self, timeout_millis: float = 10_000) -> bool:
         return self._route.flush(timeout_millis / 1000)

@@ -141,11 +141,22 @@ def meter_provider(
 
 
 def meters_on(route: Route) -> MeterProvider:
-    from opentelemetry.sdk.metrics import MeterProvider
+    from runspan.export.metrics import sdk_provider_on
 
-    from runspan.export.metrics import reader_for
+    made = sdk_provider_on(route)
+    accounts.keep(made, route.ledger)
+    exits.shut_down_at_exit(made)
+    return made
 
-    made = MeterProvider([reader_for(route)], route.resource, shutdown_on_exit=False)
+
+def private_meters_on(route: Route) -> Any:
+    """A provider for runspan's metrics alone. It is the SDK's only if a variable asks for more."""
+    from runspan.export.metric_totals import MetricTotals
+    from runspan.export.metrics import needs_the_sdk
+
+    if needs_the_sdk():
+        return meters_on(route)
+    made = MetricTotals(route)
     accounts.keep(made, route.ledger)
     exits.shut_down_at_exit(made)
     return made

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from time import monotonic
 from typing import Any
 
@@ -15,7 +15,7 @@ from runspan.export.signals import ITEMS, Signal, grouped
 from runspan.faults import Reporter
 from runspan.otel import variables
 from runspan.outbox import exits
-from runspan.outbox.items import Batching, Item, Receipt, Refused, TooLarge
+from runspan.outbox.items import Batching, Item, Receipt, Refused, TooLarge, Unavailable
 from runspan.outbox.ledger import Ledger
 from runspan.outbox.outbox import Outbox
 
@@ -33,8 +33,8 @@ class Route:
             added, and so has every resource that passes.
         limits: those to keep in place of the destination's own.
         waits: whether to wait for room in the queue, as an import may, instead of losing an item.
-        on_unsupported: makes the signal optional. If the receiver has no service for it, this is
-            called, and nothing counts as lost.
+        on_unsupported: makes the signal optional. Until the receiver first accepts it, this is
+            called whenever the receiver has no service for it, and nothing counts as lost.
     """
 
     def __init__(
@@ -64,7 +64,8 @@ class Route:
         )
         self._waits, self._on_unsupported = waits, on_unsupported
         self._group: tuple[Any, Any] = None, None
-        self._lost_at_flush = 0
+        self._lost_at_flush = self._refusals = 0
+        self.is_unsupported = False
         batching = replace(_batching(signal, self.limits), room_wait_s=transport.room_wait_s)
         self._outbox = Outbox(self._send, batching, patience_s=transport.timeout_s)
 
@@ -72,8 +73,9 @@ class Route:
     def is_closed(self) -> bool:
         return self._outbox.is_closed
 
-    def rename_service(self, name: str) -> None:
-        self._needed = self._needed.merge(Resource({"service.name": name}))
+    def override_resource(self, attributes: Mapping[str, str]) -> None:
+        """Sets these attributes in the resource of everything that is sent from now on."""
+        self._needed = self._needed.merge(Resource(attributes))
 
     def put(
         self, data: bytes, resource: Resource, scope: Any, *, time_ns: int = 0, weight: int = 0
@@ -100,10 +102,13 @@ class Route:
         except Refused as refusal:
             if self._on_unsupported is None or refusal.status not in _NO_SUCH_SERVICE:
                 raise
-            self.is_off = True
+            self._refusals += 1
+            if self._refusals == 1:  # A proxy answers so for a moment while its receiver restarts.
+                raise Unavailable(str(refusal)) from None
+            self.is_unsupported = True
             self._on_unsupported(self)
             return None
-        self._on_unsupported = None
+        self._on_unsupported, self.is_unsupported = None, False
         said = ascii(answer.message[:200])
         if answer.rejected > 0:  # It does not say which.
             return Receipt(

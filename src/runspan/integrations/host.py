@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import wrapt
 
-from runspan.engine import context, identity, origins
+from runspan.engine import bindings, context, origins
 from runspan.engine.nodes import Node
 from runspan.engine.origins import Origin
 from runspan.events import Attempt, Pause, Resume, Started
@@ -211,7 +211,7 @@ class Host:
 
     def _has_session(self, origin: Origin) -> bool:
         above, now, _ = origin
-        who = above.place.identity if above else identity.bound_in(now, self._engine)[0]
+        who = above.place.identity if above else bindings.bound_in(now, self._engine).identity
         return who.conversation_id is not None
 
     def past_attempt(

@@ -9,6 +9,9 @@ import msgspec
 
 from runspan.outbox.ledger import Ledger, SinkError
 
+# A request that has been sent is awaited for this many time-outs, since a receiver that is only
+# slow would store it twice if it were sent again.
+ANSWER_TIMEOUTS = 6
 OVERHEAD_BYTES = 320  # what Python spends on a waiting item, beside its data
 # A file's writer shares the interpreter with the application, which can leave it behind.
 ROOM_WAIT_FOR_A_FILE_S = 0.5

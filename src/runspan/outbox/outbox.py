@@ -17,7 +17,9 @@ from time import monotonic
 
 from runspan import forks
 from runspan.otel.suppression import untraced
+from runspan.outbox.exits import is_exiting, process
 from runspan.outbox.items import (
+    ANSWER_TIMEOUTS,
     OVERHEAD_BYTES,
     Batching,
     Item,
@@ -108,6 +110,7 @@ class Outbox:
         self._queue.append(item)
         if not self._is_serving:
             self._is_serving = True
+            process.note_recording()
             self._gather_until = monotonic() + self._batching.delay_s
             if not self._worker.try_submit(self._serve):  # A flush will send it.
                 self._is_serving = False
@@ -198,7 +201,10 @@ class Outbox:
     def _patience_ends(self, began: float) -> float:
         if (since := self._failing_since) is None:
             return inf
-        ends = max(since, self._throttled_until) + self._patience_s
+        patience_s = self._patience_s if self._failure else self._patience_s * ANSWER_TIMEOUTS
+        if self._failure and is_exiting() and process.is_worker():  # Its pool is waiting for it.
+            patience_s = _LAST_CHANCE_S
+        ends = max(since, self._throttled_until) + patience_s
         return max(ends, began + _LAST_CHANCE_S) if self.is_closed else ends
 
     def close(self, deadline: float, *, is_patient: bool = True) -> None:
@@ -213,7 +219,11 @@ class Outbox:
         for item in [*self._put_off, *self._queue]:
             if ledger in (None, item.ledger):
                 own = getattr(self._put_off.get(item), "cause", None)
-                cause = self._failure or own or "it did not answer in time"
+                cause = (
+                    self._failure
+                    or own
+                    or "it did not answer in time, though they may have arrived"
+                )
                 by_cause.setdefault(cause, []).append(item)
         for cause, items in by_cause.items():
             self._settle(items, cause)

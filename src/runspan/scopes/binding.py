@@ -3,14 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from contextvars import Token
-from typing import Any
+from contextvars import ContextVar, Token
+from typing import Any, NamedTuple
 
 from opentelemetry.context import Context, attach
 
-from runspan.engine import context, identity
+from runspan.engine import bindings, context
 from runspan.engine.engine import Engine
 from runspan.faults import guarded
+
+
+class _Entry(NamedTuple):
+    binding: Binding
+    token: Token[Context]
+    bound: bindings.Bound
+
+
+# The blocks that this thread or task is inside. Several may be inside one `Binding`.
+_entries: ContextVar[tuple[_Entry, ...]] = ContextVar("runspan bindings", default=())
 
 
 class Binding:
@@ -20,19 +30,20 @@ class Binding:
         self.report = engine.report
         self._engine = engine
         self._options = options
-        self._tokens: list[Token[Context] | None] = []
 
     @guarded("binding an identity")
-    def _attach(self) -> Token[Context]:
-        now, engine = context.current()[0], self._engine
-        return attach(identity.with_binding(now, engine, self._options, engine.gate))
-
     def __enter__(self) -> None:
-        self._tokens.append(self._attach())
+        engine = self._engine
+        inner, bound = bindings.bind(*context.current(), engine, self._options, engine.gate)
+        _entries.set((*_entries.get(), _Entry(self, attach(inner), bound)))
 
     def __exit__(self, *exception: object) -> None:
-        if (token := self._tokens.pop()) is not None:
-            context.restore(token)
+        entries = _entries.get()
+        if own := next((entry for entry in reversed(entries) if entry.binding is self), None):
+            _entries.set(tuple(entry for entry in entries if entry is not own))
+            context.restore(own.token)
+            while own.bound.on_end:
+                own.bound.on_end.pop()()
 
     async def __aenter__(self) -> None:
         self.__enter__()

@@ -10,9 +10,10 @@ import wrapt
 from opentelemetry.context import Context
 from opentelemetry.trace import get_current_span
 
-from runspan.engine import context, drafts, model_calls, origins
+from runspan.engine import bindings, context, drafts, model_calls, origins
 from runspan.engine.context import Activation
 from runspan.engine.engine import Engine
+from runspan.engine.inheritance import INHERITANCE_KEY
 from runspan.engine.nodes import Node
 from runspan.engine.origins import Origin
 from runspan.events.kinds import Start
@@ -64,6 +65,8 @@ class Scope:
         engine, self._options = self.telemetry._engine, None
         parent = options.get("parent")
         origin = None if parent is None else origin_of(engine, parent, now)
+        if origin is None and INHERITANCE_KEY in now and _names_another_tenant(options, top):
+            now, top = bindings.outside_its_run(now, top), None
         origin = origin or origins.implied(engine, now, top)
         self._node = engine.open(self._payload, options, origin, "scope", holder=self)
 
@@ -236,6 +239,12 @@ class Scope:
     def __call__(self, function: F) -> F:
         """Traces each call of `function` in a scope like this one."""
         return cast(F, decorate(self, function))
+
+
+def _names_another_tenant(options: Mapping[str, Any], top: Activation | None) -> bool:
+    if top is None or not isinstance(tenant := options.get("tenant"), str):
+        return False
+    return top.node.place.identity.tenant not in (None, top.node.gate.identity(tenant))
 
 
 @guarded("reading parent=")
