@@ -15,6 +15,11 @@ import sys
 from runspan import evaluators
 assert all(run.answer for run in evaluators.runs(sys.argv[1]))
 """
+COUNTS = """
+import sys
+from runspan import evaluators
+assert sum(each.usage.input for each in getattr(evaluators, sys.argv[1])(sys.argv[2]))
+"""
 
 
 def write_runs(path, runs, *, turns=2, words=100):
@@ -92,6 +97,18 @@ def reading(size):
             )
 
 
+def sessions(size):
+    with tempfile.TemporaryDirectory() as folder:
+        with runspan.connect("file", path=(path := Path(folder, "runs"))) as tel:
+            for number in range(count := size(100_000)):
+                with tel.dispatch("helper", session=f"chat-{number % max(count // 4, 1)}"):
+                    tel.chat("m").start().end(usage=Usage(input=100, output=10))
+        of_sessions, of_runs = (used("-c", COUNTS, name, path) for name in ("sessions", "runs"))
+    times, peaks = ((of_sessions[field], of_runs[field]) for field in (0, 1))
+    yield Figure("`evaluators.sessions` of 100,000 runs / `evaluators.runs`", *times, "s")
+    yield Figure("Its peak memory / that of `evaluators.runs`", *peaks, "MB")
+
+
 def page(size):
     try:
         from playwright.sync_api import sync_playwright
@@ -118,4 +135,4 @@ def page(size):
         yield Figure("Peak memory of writing it / the page", *sizes, "MB")
 
 
-ROWS = [judging, waiting, reading, page]
+ROWS = [judging, waiting, reading, sessions, page]

@@ -133,13 +133,10 @@ def reporting(size):
         samplers = [
             lambda: used(*report, cores=1).seconds,
             lambda: used("-c", LOADS, *sessions).seconds,
-            lambda: used(*report, cores=2).elapsed,
-            lambda: used(*report, cores=1).elapsed,
         ]
-        one_core, loads, *elapsed = interleaved(samplers, size(5, 1))
+        one_core, loads = interleaved(samplers, size(5, 1))
         peak = used(*report, cores=1).megabytes
     yield Figure("`runspan report` of 200 MB / `json.loads` of its lines", one_core, loads, "s")
-    yield Figure("The same on two cores, by the clock / on one", *elapsed, "s")
     yield Figure("Its peak memory / its input", peak, 200, "MB")
 
 

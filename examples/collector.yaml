@@ -46,6 +46,8 @@ processors:
 
 # TLS is on unless BACKENDS_INSECURE is true, which a plain Jaeger or Tempo needs.
 # The sampler releases a trace whole, and a gRPC receiver refuses a request over 4 MiB for good.
+# Each trace is one request, so a queue holds an hour of outage even if every run fails. Retries
+# would end after five minutes by default.
 exporters:
   otlp_grpc/jaeger:
     endpoint: ${env:JAEGER_ENDPOINT}
@@ -53,22 +55,30 @@ exporters:
       insecure: ${env:BACKENDS_INSECURE:-false}
     sending_queue:
       storage: file_storage
+      queue_size: 360000
       batch: {sizer: bytes, max_size: 4000000}
+    retry_on_failure: {max_elapsed_time: 0}
   otlp_grpc/tempo:
     endpoint: ${env:TEMPO_ENDPOINT}
     tls:
       insecure: ${env:BACKENDS_INSECURE:-false}
     sending_queue:
       storage: file_storage
+      queue_size: 360000
       batch: {sizer: bytes, max_size: 4000000}
+    retry_on_failure: {max_elapsed_time: 0}
   otlp_http/metrics:
     endpoint: ${env:METRICS_URL} # such as http://prometheus:9090/api/v1/otlp
     sending_queue:
       storage: file_storage
+      queue_size: 360000
+    retry_on_failure: {max_elapsed_time: 0}
   otlp_http/logs:
     endpoint: ${env:LOGS_URL} # such as http://loki:3100/otlp
     sending_queue:
       storage: file_storage
+      queue_size: 360000
+    retry_on_failure: {max_elapsed_time: 0}
 
 service:
   extensions: [file_storage]

@@ -157,6 +157,8 @@ groups:
           They pass the privacy policy on their way out.'}
       - {id: runspan.derived, type: 'string[]', stability: development, brief: 'The attributes that a profile of your own made from content.
           A guard treats them as content.'}
+      - {id: runspan.keep.share, type: double, stability: development, brief: 'On the top of a run that `Keep` let out, the share of
+          ordinary runs that it lets out.'}
       - {id: runspan.warning.repeats, type: int, stability: development, brief: 'Warnings that the run did not emit again, on its root.'}
       - {id: runspan.events.omitted, type: int, stability: development, brief: Point events beyond what a span holds. Sinks still got
           them.}
@@ -167,6 +169,8 @@ groups:
       - {id: runspan.eval.target_ref, type: string, stability: development, brief: 'The call id, turn, run id or span id that was judged.'}
       - {id: runspan.eval.by, type: string, stability: development, brief: 'Who gave the score, treated as a principal is.'}
       - {id: runspan.eval.judge, type: string, stability: development, brief: The judge that `evaluate_runs` got the score from.}
+      - {id: runspan.eval.judge_version, type: string, stability: development, brief: 'A digest of the judge''s code and settings.'}
+      - {id: runspan.eval.session, type: string, stability: development, brief: 'The session that the score is of, if it judges a whole one.'}
       - {id: runspan.eval.passed, type: boolean, stability: development, brief: 'On a metric, whether the score reached its threshold.'}
       - {id: runspan.eval.threshold, type: double, stability: development, brief: The score's pass mark.}
       - id: runspan.eval.evaluator

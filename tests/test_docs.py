@@ -131,6 +131,8 @@ def test_examples_run_and_report_no_fault(page, loopback, tmp_path, monkeypatch,
             assert done.returncode == line.endswith("# exits with 1"), done.stdout + done.stderr
         if language == "text" and text.startswith("Worse"):
             assert done.stdout.startswith(text)
+    for name in [name for name in names if name.startswith("test_")]:
+        names[name]()
     if "tel" in names:
         names["tel"].close()
     assert [record.message for record in caplog.records if record.name == "runspan"] == []

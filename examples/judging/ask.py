@@ -1,6 +1,7 @@
 """Asks one version of an agent every question: `python ask.py v1 old.json`."""
 
 import sys
+from pathlib import Path
 
 import runspan
 from runspan import Privacy
@@ -20,6 +21,7 @@ POLICIES = {
 }
 
 version, path = sys.argv[1:]
+Path(path).unlink(missing_ok=True)  # `connect` appends, and an earlier try must not count.
 tel = runspan.connect("file", path=path, privacy=Privacy(content=True, tool_content=True))
 
 

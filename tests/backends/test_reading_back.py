@@ -16,6 +16,8 @@ from support.traced import EVERYTHING
 import runspan
 from runspan import Usage, backends, evaluators
 from runspan.backends import mlflow
+from runspan.traces.choosing import Choice
+from runspan.traces.documents import spans_in
 
 pytestmark = pytest.mark.timeout(400)
 
@@ -142,3 +144,25 @@ def test_the_recipe_for_its_own_runner(backend, tmp_path):
     else:
         (run,) = evaluators.runs(tmp_path / "trials.json")
         assert (run.labels, run.answer) == ({"case": "shoes"}, "Returns are free.")
+
+
+def test_a_session_is_fetched_alone_and_its_new_score_replaces_the_old(backend):
+    def turns(session):
+        return len(session)
+
+    service = Service(backend, "talks")
+    source = backends.source(service.kind, **service.where)
+    for total, owners in ((3, "aab"), (4, "a")):
+        with service.connect() as tel:
+            for who in owners:
+                ask(tel, QUESTION, session=f"chat-{who}", principal=who, labels={"plan": who})
+        service.once_it_has(total, 2 * total)
+        with service.connect() as tel:
+            evaluators.evaluate_runs(tel, evaluators.sessions(source, session="chat-a"), [turns])
+        assert tel.close().ok
+    found = [[score.value for score in each.scores] for each in evaluators.sessions(source)]
+    assert found == [[3], []]
+    narrow = [Choice(session="chat-b"), Choice(principal="b")]
+    for choice in narrow + [Choice(labels={"plan": "b"})] * (service.kind == "phoenix"):
+        fetched = [span for record in source._records(choice) for span in spans_in(record)[0]]
+        assert len({span.trace_id for span in fetched}) == 1, choice

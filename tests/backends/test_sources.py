@@ -18,8 +18,8 @@ from support.servers import jaeger
 from support.traced import EVERYTHING
 
 import runspan
-from runspan import backends
-from runspan.backends import fetching
+from runspan import backends, evaluators
+from runspan.backends import fetching, windows
 
 NOW, DAY = int(time.time()), 86_400
 
@@ -35,7 +35,7 @@ def parts(asked):
 
 @pytest.fixture
 def small_windows(monkeypatch):
-    monkeypatch.setattr(fetching, "_TRACES_PER_WINDOW", (10, 40))
+    monkeypatch.setattr(windows, "_LIMITS", (10, 40))
 
 
 def test_jaeger_gives_every_run_with_its_latest_score(small_windows):
@@ -82,11 +82,12 @@ def from_tempo(http, **filters):
 
 
 def test_tempo_gives_every_trace_of_full_windows_and_of_old_weeks(http, small_windows, caplog):
-    starts = [NOW - 40 * DAY, *[NOW - 3 * DAY] * 15, *range(NOW - 50, NOW)]
+    starts = [NOW - 40 * DAY, *[NOW - 3 * DAY] * 15, *range(NOW - 30, NOW)]
     http.answer = tempo(starts)
     found = from_tempo(http, since="60d")
     assert [int(run.started.timestamp()) for run in found] == starts
-    assert (len(from_tempo(http, since="1d")), caplog.text) == (50, "")
+    caplog.clear()
+    assert (len(from_tempo(http, since="1d")), caplog.text) == (30, "")
 
 
 def test_tempo_never_stops_short_in_silence(http, small_windows, caplog):
@@ -156,14 +157,17 @@ def langfuse(observations, held):
             held[:] = [
                 s for s in held if (s["id"], s["timestamp"]) != (score["id"], score["timestamp"])
             ]
-            subject = {"id": score.pop("observationId"), "traceId": score.pop("traceId")}
-            held.append(score | {"subject": {"kind": "observation", **subject}})
+            if "sessionId" in score:
+                assert "traceId" not in score
+                subject = {"kind": "session", "id": score.pop("sessionId")}
+            else:
+                ids = {"id": score.pop("observationId"), "traceId": score.pop("traceId")}
+                subject = {"kind": "observation", **ids}
+            held.append(score | {"subject": subject})
             return as_json({})
         if path == "/api/public/v3/scores":
-            wanted = query.get("id") or query["traceId"]
-            return page(
-                [s for s in held if s["id"] in wanted or s["subject"]["traceId"] in wanted], query
-            )
+            wanted = (query.get("id") or query.get("sessionId") or query["traceId"]).split(",")
+            return page([s for s in held if {s["id"], *s["subject"].values()} & set(wanted)], query)
         expanded = query["expandMetadata"].split(",")
         rows = [
             row
@@ -174,7 +178,7 @@ def langfuse(observations, held):
             }
             for row in observations
             if query["fromStartTime"] <= row["startTime"] < query["toStartTime"]
-            if query.get("traceId", row["traceId"]) == row["traceId"]
+            if all(query.get(key, row.get(key)) == row.get(key) for key in ("traceId", "sessionId"))
         ]
         return page(rows, query)
 
@@ -201,3 +205,22 @@ def test_langfuse_gives_whole_traces_of_one_service_and_replaces_an_old_score(ht
             tel.score("helpful", vote, by="ann", target=run.ref)
     (score,) = runs(source, since="1d")[0].scores
     assert (score.value, score.by, score.span_id, len(held)) == (0, "ann", run.ref.span_id, 1)
+
+
+def test_langfuse_gets_a_sessions_score_as_its_own_and_gives_the_session_whole(http, keys):
+    def turns(session):
+        return len(session)
+
+    observations = [
+        observation(trace, 1, NOW - age, sessionId=session)
+        for trace, age, session in ((1, 9 * DAY, "a"), (2, 60, "a"), (3, 8 * DAY, "b"))
+    ]
+    http.answer = langfuse(observations, held := [])
+    source = backends.source("langfuse", endpoint=http.url)
+    for _ in range(2):
+        with runspan.connect("langfuse", endpoint=http.url) as tel:
+            evaluators.evaluate_runs(tel, evaluators.sessions(source, since="1d"), [turns])
+    assert [(each["subject"], each["value"]) for each in held] == [
+        ({"kind": "session", "id": "a"}, 2)
+    ]
+    assert [scores(each) for each in evaluators.sessions(source)] == [[("turns", 2)], []]

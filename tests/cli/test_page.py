@@ -134,11 +134,9 @@ def test_markup_stays_text(opened, page_of, tmp_path):
     page.locator("#search").fill("<img")
     assert (MARKUP in details(page), page.locator("img").count()) == (True, 0)
     page = page_of("compare", tmp_path / "trace.json", tmp_path / "trace.json")
-    page.locator("summary").click()
-    assert (MARKUP in page.locator(".said").last.inner_text(), page.locator("img").count()) == (
-        True,
-        0,
-    )
+    page.locator(".case > summary").click()
+    assert MARKUP in page.locator(".answer").last.inner_text()
+    assert page.locator("img").count() == 0
 
 
 @pytest.mark.slow
@@ -307,9 +305,10 @@ def test_compare_has_the_worse_case_first_with_both_sides_beside_each_other(page
             many_runs(tel, bad=bad)
     page = page_of("compare", tmp_path / "old", tmp_path / "new")
     first = page.locator(".case").first
-    assert re.match(r"worse Where is order 7\? its run failed", first.inner_text())
-    old, new = first.locator("section").all()
-    for side, facts in ((old, ("grounded 0.9", "Dear", "A-7")), (new, ("grounded 0.1", "Sorry"))):
+    assert re.match(r"worse Where is order 7\? grounded 0.9 → 0.1.*run failed", first.inner_text())
+    first.locator("summary").first.click()
+    old, new = first.locator(".answers section").all()
+    for side, facts in ((old, ("grounded 0.9", "Dear")), (new, ("grounded 0.1", "Sorry"))):
         assert [fact for fact in facts if fact not in side.inner_text()] == []
     assert old.bounding_box()["y"] == new.bounding_box()["y"]
     assert (page.locator(".case").count(), page.evaluate(LEAST_CONTRAST) >= 4.5) == (12, True)
@@ -321,4 +320,4 @@ def test_past_its_limit_a_page_is_refused_with_the_way_out(tmp_path, monkeypatch
         many_runs(tel)
     done = runspan("show", tmp_path / "trace.json", "--html", tmp_path / "run.html")
     assert (done.exit_code, (tmp_path / "run.html").exists()) == (1, False)
-    assert "at most 11 runs" in done.stderr and "--since or --run" in done.stderr
+    assert "at most 11 runs" in done.stderr and "--since, --session or --run" in done.stderr

@@ -7,7 +7,6 @@ from support.needs import FIXTURES, ROOT
 from support.scripted import support_run
 
 from runspan import Telemetry, Usage, export
-from runspan.importers import gathering
 from runspan.sinks import FileSink
 
 
@@ -79,14 +78,6 @@ def test_since_leaves_out_what_is_older(runs):
 def test_times_that_a_file_does_not_tell_are_not_shown_as_zero():
     by_model = report(FIXTURES / "agents" / "claude-stream.jsonl")[1]
     assert by_model["claude-test"]["p50_s"] is None
-
-
-@pytest.mark.filterwarnings("ignore:.*fork")
-def test_several_processes_give_the_figures_of_one(monkeypatch):
-    alone = report(FIXTURES / "agents", "--by", "agent")
-    monkeypatch.setattr(gathering, "_BYTES_PER_WORKER", 1)
-    monkeypatch.setattr(gathering, "_cores", lambda: 2)
-    assert report(FIXTURES / "agents", "--by", "agent") == alone
 
 
 def test_manuals_duckdb_query_runs_on_the_rows(runs, monkeypatch):

@@ -1,5 +1,8 @@
 """Runs the command line in this process, and reads what it wrote."""
 
+import subprocess
+import sys
+
 from click.testing import CliRunner
 
 from runspan.cli import main
@@ -19,3 +22,11 @@ def imported(folder, *arguments, **options):
     done = runspan("import", *arguments, "--otlp-json", folder / "out.json", **options)
     assert done.exit_code == 0, done.output
     return spans_of(folder / "out.json")
+
+
+def in_a_process(*arguments):
+    """Runs the command as users do, for what depends on the process's own end or state."""
+    line = [sys.executable, "-m", "runspan", *map(str, arguments)]
+    return subprocess.run(
+        line, capture_output=True, encoding="utf-8", stdin=subprocess.DEVNULL, timeout=120
+    )

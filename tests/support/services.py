@@ -8,6 +8,7 @@ import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
+from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
@@ -42,6 +43,7 @@ def serve():
                 request = SimpleNamespace(
                     path=self.path, headers=self.headers, body=body, time=time.monotonic()
                 )
+                request.query = dict(parse_qsl(urlsplit(self.path).query))
                 request.status, headers, reply = answer(request)
                 headers = {"content-type": headers} if isinstance(headers, str) else headers
                 requests.append(request)

@@ -21,12 +21,13 @@ def scores(
     """A sink that files each score on its span in that back end, through the back end's own API.
 
     It is for a `Telemetry` on a provider of your own that sends there. The address and the keys
-    come from the back end's usual environment variables unless they are given.
+    come from the back end's usual environment variables unless they are given. The provider's
+    exporters still get each late score as a span.
     """
     from runspan.backends.posting import ScoreSink  # A profile alone needs none of this.
     from runspan.backends.server import server_of
 
-    return ScoreSink(server_of(name, {"endpoint": endpoint, "headers": headers}))
+    return ScoreSink(server_of(name, {"endpoint": endpoint, "headers": headers}), shares_spans=True)
 
 
 def source(

@@ -1,11 +1,11 @@
-"""What it takes to read any back end whole: patience, pages and windows of time."""
+"""What it takes to read any back end whole: retries and pages."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime, timezone
 from itertools import count, islice
-from time import sleep, time
+from time import sleep
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
@@ -19,23 +19,21 @@ if TYPE_CHECKING:
     from runspan.export.http import Client
 
 T = TypeVar("T")
-Found = TypeVar("Found", bound=Sized)
 
 # A back end gives records, and says in words what it could not give.
 Fetched = Iterator[Record | str]
 
-EARLIEST_S = 1_577_836_800  # 2020, which is before any of these back ends took OpenTelemetry
 
 _TRIES = 4
 _TRIES_IF_ASKED_TO_WAIT = 20
 _FIRST_WAIT_S = 0.25
 _WAIT_WORTH_SAYING_S = 5
-_FIRST_WINDOW_S = 3600
-_TRACES_PER_WINDOW = (500, 5_000, 50_000)  # Only a window that cannot be halved asks for more.
 
 
 class SourceError(OSError):
     """A back end could not be read. The message has its address."""
+
+    status: int | None = None  # of the reply, if the server refused
 
 
 class Api:
@@ -60,7 +58,9 @@ class Api:
             return msgspec.json.Decoder(dict).decode_lines(self._patiently(method, path, options))
         except Refused as refusal:
             if refusal.status != 404:
-                raise SourceError(f"{self.address} cannot be read: {refusal}") from None
+                failure = SourceError(f"{self.address} cannot be read: {refusal}")
+                failure.status = refusal.status
+                raise failure from None
             if must_exist:
                 raise SourceError(f"{self.address} has no {must_exist}") from None
             return []
@@ -101,34 +101,6 @@ def pages(ask: Callable[[str | None], Record], *cursor_path: str) -> Iterator[Re
         if cursor in seen:
             raise ValueError("its pages go round in a circle")
         seen.add(cursor)
-
-
-def in_windows(
-    search: Callable[[int, int, int], Found], since_s: int, *, widest_s: int = 2**40
-) -> Iterator[Found | str]:
-    """For a search with no cursor. It takes a start, an end and a limit, and gives the traces."""
-    end_s, width_s = int(time()) + _FIRST_WINDOW_S // 2, _FIRST_WINDOW_S
-    while end_s > since_s:
-        start_s = max(end_s - width_s, since_s)
-        yield from _halving(search, start_s, end_s)
-        end_s, width_s = start_s, min(width_s * 2, widest_s)
-
-
-def _halving(
-    search: Callable[[int, int, int], Found], start_s: int, end_s: int
-) -> Iterator[Found | str]:
-    for limit in _TRACES_PER_WINDOW:
-        found = search(start_s, end_s, limit)
-        if len(found) < limit:
-            yield found
-            return
-        if end_s - start_s > 1:
-            middle_s = (start_s + end_s) // 2
-            yield from _halving(search, start_s, middle_s)
-            yield from _halving(search, middle_s, end_s)
-            return
-    yield found
-    yield f"the second at {moment(start_s)} has over {limit:,} traces, and some are missing"
 
 
 def batches(items: Iterable[T], size: int) -> Iterator[list[T]]:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from time import time
 from typing import Any
 
 from runspan.backends import showing
-from runspan.backends.fetching import EARLIEST_S, Api, Fetched, batches, moment, pages
+from runspan.backends.fetching import Api, Fetched, batches, moment, pages
 from runspan.backends.headlines import HeadlineDialect
+from runspan.backends.queries import EARLIEST_S, LastTraces, Query
 from runspan.backends.server import Server, Verdict, basic, first_variable, without_none
 from runspan.events import Usage, kinds
 from runspan.export.signals import Signal
@@ -125,6 +126,7 @@ class Langfuse(Server):
     endpoint_variables = ("LANGFUSE_BASE_URL", "LANGFUSE_HOST")
     traces_path = "/api/public/otel/v1/traces"
     scores_per_request = 100
+    has_session_scores = True
     wants_prices = True  # Its own table is told of no tier and no modality.
 
     def __post_init__(self) -> None:
@@ -179,11 +181,11 @@ class Langfuse(Server):
 
     def _score(self, verdict: Verdict, timestamp: str | None) -> dict[str, Any]:
         is_number = verdict.value is not None
+        of_a_span = {"traceId": verdict.trace_id, "observationId": verdict.span_id}
         score = {
             "id": verdict.id,
             "timestamp": timestamp or moment(verdict.time_ns / 1e9),
-            "traceId": verdict.trace_id,
-            "observationId": verdict.span_id,
+            **({"sessionId": verdict.session} if verdict.session else of_a_span),
             "name": verdict.name,
             "value": verdict.value if is_number else verdict.label,
             "dataType": "NUMERIC" if is_number else "CATEGORICAL",
@@ -193,26 +195,49 @@ class Langfuse(Server):
         }
         return without_none(score)
 
-    def fetch(self, api: Api, service: str, since_s: int) -> Fetched:
-        """It filters span by span, so a trace that a filter has cut is asked for again."""
+    def fetch(self, api: Api, service: str, query: Query) -> Fetched:
+        """It filters span by span, so a trace that a filter may have cut is asked for again."""
         is_named = bool(self.service_name or first_variable("OTEL_SERVICE_NAME"))
         wanted, rooted, cut = dict[str, None](), set[str](), set[str]()
-        window = {"fromStartTime": moment(since_s), "toStartTime": moment(time() + 3600)}
-        for row in _observations(api, window):
-            if is_named and _service_of(row) not in (service, None):
-                cut.add(row["traceId"])
-                continue
-            wanted[row["traceId"]] = None
-            if since_s == EARLIEST_S or not row.get("parentObservationId"):
-                rooted.add(row["traceId"])
-            yield row
+        last_traces = LastTraces()
+        ever = {"fromStartTime": moment(EARLIEST_S), "toStartTime": moment(time() + 3600)}
+        period = ever | {"fromStartTime": moment(query.since_s)}
+        if query.until_s is not None:
+            period["toStartTime"] = moment(query.until_s)
+        for condition in _filters(query):
+            for row in _observations(api, period | condition):
+                trace_id = row["traceId"]
+                if is_named and _service_of(row) not in (service, None):
+                    cut.add(trace_id)
+                    continue
+                if condition or query.until_s is not None:
+                    cut.add(trace_id)
+                if query.since_s == EARLIEST_S or not row.get("parentObservationId"):
+                    rooted.add(trace_id)
+                wanted[trace_id] = None
+                last_traces.add(row.get("sessionId"), row["startTime"], trace_id)
+                yield row
         for trace_id in wanted:
             if trace_id in cut or trace_id not in rooted:
-                whole = {"traceId": trace_id, "fromStartTime": moment(EARLIEST_S)}
-                yield from _observations(api, window | whole)
-        for ids in batches(wanted, 50):
-            query = {"traceId": ",".join(ids), "fields": "details,subject", "limit": 100}
-            yield from _listed(api, _SCORES_TO_READ, query)
+                yield from _observations(api, ever | {"traceId": trace_id})
+        yield from _scores(api, "traceId", wanted)
+        for score in _scores(api, "sessionId", last_traces.sessions()):
+            if score["subject"]["kind"] == "session":
+                yield last_traces.placed(score, score["subject"]["id"])
+
+
+def _filters(query: Query) -> list[Record]:
+    """One filter for each id, since it takes only one at a time."""
+    filters: list[Record] = [{"sessionId": each} for each in query.values_of("session")]
+    filters += [{"userId": each} for each in query.values_of("principal")]
+    return filters or [{}]
+
+
+def _scores(api: Api, key: str, ids: Iterable[str]) -> Iterator[Record]:
+    """The scores of these traces or sessions. An id with a comma cannot be asked for."""
+    for some in batches((each for each in ids if "," not in each), 50):
+        query = {key: ",".join(some), "fields": "details,subject", "limit": 100}
+        yield from _listed(api, _SCORES_TO_READ, query)
 
 
 def _observations(api: Api, which: Record) -> Iterator[Record]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ import requests
 from runspan.backends import showing
 from runspan.backends.fetching import Api, Fetched, batches, pages
 from runspan.backends.headlines import HeadlineDialect
+from runspan.backends.queries import Query
 from runspan.backends.server import Server, Verdict, basic, first_variable, without_none
 from runspan.export.http import tls_from_environment
 from runspan.export.signals import Signal
@@ -24,6 +26,7 @@ _EXPERIMENTS = "/api/2.0/mlflow/experiments"
 _TRACES = "/api/3.0/mlflow/traces"
 _MAY_BE_A_REPEAT = (400, 409, 500)
 _TAG = "mlflow.traceTag."
+_METADATA = {"session": "mlflow.trace.session", "principal": "mlflow.trace.user"}
 
 
 def dialect() -> Dialect:
@@ -116,15 +119,19 @@ class Mlflow(Server):
                 self.request("POST", path, json=earlier.json())
         self.check(response)
 
-    def fetch(self, api: Api, service: str, since_s: int) -> Fetched:
+    def fetch(self, api: Api, service: str, query: Query) -> Fetched:
         if (experiment_id := self._experiment_id) is None:
             name, wanted = {"experiment_name": self._experiment}, f"experiment {self._experiment!r}"
             found = api.get(f"{_EXPERIMENTS}/get-by-name", name, must_exist=wanted)
             experiment_id = found["experiment"]["experiment_id"]
+        for condition in _filters(query):
+            yield from self._traces(api, experiment_id, condition)
+
+    def _traces(self, api: Api, experiment_id: str, condition: str) -> Fetched:
         place = {"type": "MLFLOW_EXPERIMENT", "mlflow_experiment": {"experiment_id": experiment_id}}
         query = {
             "locations": [place],
-            "filter": f"timestamp_ms >= {since_s * 1000}",
+            "filter": condition,
             # Its pages are offsets, which new traces must not move.
             "order_by": ["timestamp_ms ASC"],
             "max_results": 500,
@@ -140,6 +147,18 @@ class Mlflow(Server):
                 yield {"traces": whole}
                 if len(whole) < len(ids):
                     yield f"it lists {len(ids) - len(whole)} traces whose spans it does not give"
+
+
+def _filters(query: Query) -> list[str]:
+    """One filter for each id, since its language has no OR. It has no way to escape a quote."""
+    period = f"timestamp_ms >= {query.since_s * 1000}"
+    if query.until_s is not None:
+        period += f" AND timestamp_ms <= {query.until_s * 1000}"
+    for field, key in _METADATA.items():
+        ids = query.values_of(field)
+        if ids and all(re.fullmatch(r"[\w.:@/+-]+", each) for each in ids):
+            return [f"{period} AND metadata.`{key}` = '{each}'" for each in ids]
+    return [period]
 
 
 def _assessment(verdict: Verdict) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 from urllib.parse import quote, urlsplit
 
@@ -13,6 +13,7 @@ from opentelemetry.util.re import parse_env_headers
 from runspan.backends import showing
 from runspan.backends.fetching import Api, Fetched, batches, moment, pages
 from runspan.backends.headlines import HeadlineDialect
+from runspan.backends.queries import LastTraces, Query
 from runspan.backends.server import Server, Verdict, first_variable, without_none
 from runspan.events import kinds
 from runspan.export.addresses import check_url, public
@@ -27,6 +28,7 @@ from runspan.texts import encode
 from runspan.traces.spans import attributes_of, changed
 
 _IDS_PER_REQUEST = 100  # They are in the URL, which proxies limit to about 8 kB.
+_SESSIONS_PER_REQUEST = 40
 _COPY_OF = "copy_of_span"
 _NO_GRAPHQL = (
     "%s/graphql gave no answer, so a late score is on its span but may be missing from "
@@ -86,6 +88,7 @@ class Phoenix(Server):
     default_endpoint = "http://localhost:6006"
     endpoint_variables = ("PHOENIX_COLLECTOR_ENDPOINT", "PHOENIX_ENDPOINT")
     scores_per_request = 200
+    has_session_scores = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -116,13 +119,16 @@ class Phoenix(Server):
         return _with_its_runs_failure
 
     def post(self, verdicts: Sequence[Verdict]) -> None:
-        """Only with `sync` does it say that it lacks a span."""
-        on_spans = [_annotation(each) | {"span_id": each.span_id} for each in verdicts]
-        self.check(self.request("POST", "/v1/span_annotations?sync=true", json={"data": on_spans}))
-        if copies := [_copy_for_the_trace(each) for each in self._unlisted(verdicts)]:
-            self.check(
-                self.request("POST", "/v1/trace_annotations?sync=true", json={"data": copies})
-            )
+        of_spans = [each for each in verdicts if each.session is None]
+        of_sessions = [each for each in verdicts if each.session is not None]
+        self._annotate("span", [_annotation(each) | {"span_id": each.span_id} for each in of_spans])
+        self._annotate("trace", [_copy_for_the_trace(each) for each in self._unlisted(of_spans)])
+        self._annotate("session", [_annotation(v) | {"session_id": v.session} for v in of_sessions])
+
+    def _annotate(self, what: str, annotations: list[Record]) -> None:
+        if annotations:  # Only with `sync` does it say that it lacks a span.
+            path = f"/v1/{what}_annotations?sync=true"
+            self.check(self.request("POST", path, json={"data": annotations}))
 
     def _unlisted(self, verdicts: Sequence[Verdict]) -> list[Verdict]:
         """The scores of runs that are beneath another span. Of an old run, only Phoenix knows."""
@@ -155,31 +161,55 @@ class Phoenix(Server):
             return {}
         return {aliases[a]: span["spanKind"] for a, span in found if span and span["parentId"]}
 
-    def fetch(self, api: Api, service: str, since_s: int) -> Fetched:
-        """Its filter on spans' times would cut traces, so they are listed first."""
-        project = f"/v1/projects/{quote(self._project, safe='')}"
-
-        def listed(what: str, query: Record, must_exist: str = "") -> Iterator[Record]:
-            def ask(cursor: str | None) -> Record:
-                paged = query | {"limit": 1000, "cursor": cursor}
-                return api.get(f"{project}/{what}", paged, must_exist=must_exist)
-
-            return (row for page in pages(ask, "next_cursor") for row in page.get("data", ()))
-
-        traces = listed("traces", {"start_time": moment(since_s)}, f"project {self._project!r}")
-        for trace_ids in batches((trace["trace_id"] for trace in traces), _IDS_PER_REQUEST):
+    def fetch(self, api: Api, service: str, query: Query) -> Fetched:
+        """Its filters on spans would cut traces, so the traces are listed first."""
+        project, last_traces = _Project(api, self._project), LastTraces()
+        for trace_ids in batches(project.trace_ids(query), _IDS_PER_REQUEST):
             trace_of = {}
-            for span in listed(
-                "spans", {"trace_id": trace_ids}, "spans of the traces that it lists"
-            ):
-                trace_of[span["context"]["span_id"]] = span["context"]["trace_id"]
+            wanted = "spans of the traces that it lists"
+            for span in project.listed("spans", {"trace_id": trace_ids}, wanted):
+                trace_id = trace_of[span["context"]["span_id"]] = span["context"]["trace_id"]
+                session = (span.get("attributes") or {}).get(n.SESSION_ID)
+                last_traces.add(session, span["start_time"], trace_id)
                 yield span
             for span_ids in batches(trace_of, 2 * _IDS_PER_REQUEST):
-                for score in listed("span_annotations", {"span_ids": span_ids}):
+                for score in project.listed("span_annotations", {"span_ids": span_ids}):
                     yield score | {"trace_id": trace_of[score["span_id"]]}
-            for score in listed("trace_annotations", {"trace_ids": trace_ids}):
+            for score in project.listed("trace_annotations", {"trace_ids": trace_ids}):
                 if _COPY_OF not in (score.get("metadata") or {}):
                     yield score
+        for sessions in batches(last_traces.sessions(), _SESSIONS_PER_REQUEST):
+            for score in project.listed("session_annotations", {"session_ids": sessions}):
+                yield last_traces.placed(score, score["session_id"])
+
+
+class _Project:
+    """The lists that Phoenix's API has of one project."""
+
+    def __init__(self, api: Api, name: str) -> None:
+        self._api, self._name = api, name
+
+    def listed(self, what: str, query: Record, must_exist: str = "") -> Iterator[Record]:
+        path = f"/v1/projects/{quote(self._name, safe='')}/{what}"
+
+        def ask(cursor: str | None) -> Record:
+            paged = query | {"limit": 1000, "cursor": cursor}
+            return self._api.get(path, paged, must_exist=must_exist)
+
+        return (row for page in pages(ask, "next_cursor") for row in page.get("data", ()))
+
+    def trace_ids(self, query: Query) -> Iterable[str]:
+        period = {"start_time": moment(query.since_s)}
+        wanted = f"project {self._name!r}"
+        if query.attributes and query.field != "session":
+            filters = ({"attribute": f"{key}:{encode(value)}"} for key, value in query.attributes)
+            spans = (s for each in filters for s in self.listed("spans", period | each, wanted))
+            return dict.fromkeys(span["context"]["trace_id"] for span in spans)
+        if query.until_s is not None:
+            period["end_time"] = moment(query.until_s)
+        groups = list(batches(query.values_of("session"), _SESSIONS_PER_REQUEST)) or [[]]
+        queries = (period | {"session_identifier": group} for group in groups)
+        return (row["trace_id"] for each in queries for row in self.listed("traces", each, wanted))
 
 
 def _with_its_runs_failure(span: ReadableSpan) -> ReadableSpan:

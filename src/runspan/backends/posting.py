@@ -27,7 +27,7 @@ class ScoreSink(BufferedSink):
     kinds = ("score",)
     tier = "minimal"
 
-    def __init__(self, server: Server, *, shares_spans: bool = False) -> None:
+    def __init__(self, server: Server, *, shares_spans: bool) -> None:
         self.name = f"{server.name} scores"
         self._batching = Batching(bytes=750_000, queue_bytes=MAX_BUFFERED_BYTES)
         self._replaces_score_spans = not shares_spans
@@ -46,7 +46,7 @@ class ScoreSink(BufferedSink):
             return None
         roots = (spans.root_of(envelope.run_id) for spans in list(self._spans.values()))
         root = next(filter(None, roots), None)
-        return msgspec.json.encode(_verdict(envelope, envelope.event, root))
+        return msgspec.json.encode(_verdict(envelope, envelope.event, root, self._server))
 
     def _send(self, batch: list[Item]) -> Receipt:
         verdicts = self._not_replaced({item: _decode(item.data) for item in batch})
@@ -108,13 +108,16 @@ def _joined(one: Receipt, other: Receipt) -> Receipt:
     )
 
 
-def _verdict(envelope: Envelope, scored: Scored, root: Place | None) -> Verdict:
+def _verdict(envelope: Envelope, scored: Scored, root: Place | None, server: Server) -> Verdict:
     """`root` is the top of the judged run, if that ran here lately."""
     score, name = scored.payload, scored.payload.name
     about_the_span = scored.target_ref in (envelope.span_id, envelope.run_id, None)
     if not about_the_span and scored.target not in ("tool", "turn"):
         name = f"{name} ({scored.target_ref})"  # It judges a call whose span is no longer known.
-    identity = msgspec.json.encode([envelope.trace_id, envelope.span_id, name, score.by])
+    place = [envelope.trace_id, envelope.span_id]
+    if score.session is not None:
+        place = [score.session] if server.has_session_scores else [*place, score.session]
+    identity = msgspec.json.encode([*place, name, score.by])
     return Verdict(
         id=blake2b(identity, digest_size=16).hexdigest(),
         trace_id=envelope.trace_id,
@@ -127,6 +130,8 @@ def _verdict(envelope: Envelope, scored: Scored, root: Place | None) -> Verdict:
         kind=_KINDS.get(score.evaluator or "", "CODE"),
         by=score.by,
         judge=score.judge,
+        judge_version=score.judge_version,
+        session=score.session,
         scope=envelope.scope,
         may_be_nested_top=envelope.root and (root is None or root.parent_span_id is not None),
         may_be_old=root is None,

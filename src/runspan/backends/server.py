@@ -13,6 +13,7 @@ import msgspec
 
 from runspan import arguments
 from runspan.backends.fetching import Api, Fetched
+from runspan.backends.queries import Query
 from runspan.export.addresses import check_headers, check_url
 from runspan.export.destinations import Remote, built
 from runspan.export.signals import Signal, Transport
@@ -38,13 +39,16 @@ class Verdict(msgspec.Struct, frozen=True, kw_only=True):
     kind: str  # "LLM", "HUMAN" or "CODE"
     by: str | None
     judge: str | None
+    judge_version: str | None
+    session: str | None  # set if it is a score of that whole session
     scope: str | None  # the judged span's, if its target said
     may_be_nested_top: bool  # the top of a run that is beneath another library's span
     may_be_old: bool
 
     def metadata(self, *, with_label: bool) -> dict[str, str] | None:
         label = self.label if with_label and self.value is not None else None
-        return without_none({"label": label, "by": self.by, "judge": self.judge}) or None
+        origin = {name: getattr(self, name) for name in ("by", "judge", "judge_version", "session")}
+        return without_none({"label": label, **origin}) or None
 
 
 class NotStored(Refused):
@@ -65,6 +69,7 @@ class Server(Remote, ABC):
     traces_path: ClassVar[str] = "/v1/traces"
     scores_per_request = 1
     wants_prices: ClassVar[bool] = False
+    has_session_scores: ClassVar[bool] = False
 
     service_name: str | None = None
 
@@ -87,8 +92,8 @@ class Server(Remote, ABC):
         """Files the scores, or raises as `check` does. It may return how many were rejected."""
 
     @abstractmethod
-    def fetch(self, api: Api, service: str, since_s: int) -> Fetched:
-        """The whole traces that began since then, with their scores."""
+    def fetch(self, api: Api, service: str, query: Query) -> Fetched:
+        """The whole traces that the query asks for, with their scores."""
 
     def api(self) -> Api:
         return Api(self._api, self.api_url)

@@ -2,19 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import product
 from typing import Any
 
 from runspan import arguments
-from runspan.backends.fetching import EARLIEST_S, Fetched, SourceError
+from runspan.backends.fetching import Fetched, SourceError
+from runspan.backends.queries import EARLIEST_S, Query
 from runspan.backends.server import server_of
 from runspan.backends.trace_stores import STORES
 from runspan.export import providers
 from runspan.export.destinations import built
+from runspan.otel import foreign
+from runspan.otel import names as n
 from runspan.otel.profiles import BACKENDS, SOURCES
+from runspan.privacy.gate import as_hash
+from runspan.traces.choosing import Choice
+from runspan.traces.documents import spans_in
 
 # A trace may begin before its run does, with a web framework's span.
 _LOOK_BACK_S = 3600
+_ID_ATTRIBUTES = {
+    "session": n.GEN_AI_CONVERSATION_ID,
+    "principal": n.RUNSPAN_PRINCIPAL_ID,
+    "tenant": n.RUNSPAN_TENANT_ID,
+}
 
 
 class Source:
@@ -34,12 +48,56 @@ class Source:
     def __repr__(self) -> str:
         return f"{self.name} at {self._api.address}"
 
-    def _records(self, since_ns: int) -> Fetched:
-        since_s = max(since_ns // 10**9 - _LOOK_BACK_S, EARLIEST_S)
+    def _records(self, choice: Choice, *, whole_sessions: bool = False) -> Fetched:
+        """At least the traces that `choice` takes, or all the traces of their sessions."""
+        query = _query(choice)
         try:
-            yield from self._server.fetch(self._api, self._service, since_s)
+            if whole_sessions and query.field == "session":
+                query = Query(field="session", attributes=query.attributes)
+            elif whole_sessions and choice.given:
+                if not (sessions := tuple(dict.fromkeys(_sessions_in(self._fetch(query))))):
+                    return
+                query = Query(field="session", attributes=sessions)
+            yield from self._fetch(query)
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             cause = f"{type(error).__name__}: {error}"
             raise SourceError(
                 f"{self._api.address} does not answer as {self.name} ({cause})"
             ) from None
+
+    def _fetch(self, query: Query) -> Fetched:
+        """Asks again without the filter if that finds nothing, as for a hash of a raw id."""
+        is_empty = True
+        for record in self._server.fetch(self._api, self._service, query):
+            is_empty = False
+            yield record
+        if is_empty and query.attributes:
+            yield from self._fetch(Query(since_s=query.since_s, until_s=query.until_s))
+
+
+def _query(choice: Choice) -> Query:
+    """The choice's period, and the narrowest of its other conditions."""
+    since_s = EARLIEST_S if choice.since is None else choice.since // 10**9 - _LOOK_BACK_S
+    until_s = None if choice.until is None else max(choice.until // 10**9 + 1, EARLIEST_S + 1)
+    period = Query(since_s=max(since_s, EARLIEST_S), until_s=until_s)
+    for field, key in _ID_ATTRIBUTES.items():
+        if wanted := getattr(choice, field):
+            pairs = product(foreign.names_of(key), dict.fromkeys((wanted, as_hash(wanted))))
+            return replace(period, field=field, attributes=tuple(pairs))
+    for name, value in choice.labels.items():
+        # Text on a command line may stand for a number, which back ends tell apart from text.
+        is_only_text = isinstance(value, str) and re.fullmatch(r"(?!true$|false$)[^\W\d].*", value)
+        if is_only_text and re.fullmatch(r"[\w.-]+", name):
+            pairs = product((name, f"metadata.{name}"), [value])
+            return replace(period, field="labels", attributes=tuple(pairs))
+    return period
+
+
+def _sessions_in(records: Fetched) -> Iterator[tuple[str, str]]:
+    """Each attribute that names a session, with its value raw and hashed."""
+    names = foreign.names_of(n.GEN_AI_CONVERSATION_ID)
+    for record in records:
+        for span in [] if isinstance(record, str) else spans_in(record)[0]:
+            if name := next((name for name in names if span.attributes.get(name)), None):
+                session = str(span.attributes[name])
+                yield from ((name, session), (name, as_hash(session)))

@@ -9,11 +9,12 @@ import logging
 import os
 import sys
 from functools import partial
+from typing import Any
 
 import click
 
 from runspan._version import __version__
-from runspan.cli.messages import Relay
+from runspan.cli.messages import STUCK_THREADS, Relay
 from runspan.otel import variables
 
 _MODULES = {
@@ -32,6 +33,18 @@ _OBJECTS_PER_COLLECTION = 50_000
 
 class _Commands(click.Group):
     """Loads only the command that is run."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Runs as the program, which ends at once where Python would wait for a stuck thread."""
+        state: dict[str, Any] = {}
+        try:
+            return super().__call__(*args, obj=state, **kwargs)
+        except SystemExit as ending:
+            if state.get(STUCK_THREADS) and isinstance(ending.code, int):
+                sys.stdout.flush()
+                sys.stderr.flush()
+                os._exit(ending.code)
+            raise
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULES)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import re
 import textwrap
 from collections.abc import Iterator
@@ -13,11 +12,11 @@ from typing import Any
 import click
 import msgspec
 
-from runspan.cli import inputs, messages, numbers, output_files, pages, table
+from runspan.cli import inputs, messages, output_files, pages, table
 from runspan.coding_agents.report import counted
-from runspan.evaluators import Run
-from runspan.evaluators.comparing import Comparison, Side
-from runspan.evaluators.finding import runs_of
+from runspan.evaluators import Run, verdict
+from runspan.evaluators.cases import Side
+from runspan.evaluators.comparing import Comparison
 from runspan.importers.leaving import TraceGate
 from runspan.importers.saving import EVERYTHING
 from runspan.privacy.policy import Privacy
@@ -81,12 +80,13 @@ def command(
 
     Give OLD and NEW as two files or folders, or choose both sides with --old and --new.
     """
-    source = inputs.Inputs(**given)
-    before, after = Side(key), Side(key)
+    source = inputs.Inputs.of(given)
     if old and new and old != new:
+        before, after = Side(_named(old), key), Side(_named(new), key)
         plan = [(source, [(before, old), (after, new)])]
     elif len(source.paths) == 2 and not (old or new):
-        first, second = (dataclasses.replace(source, paths=[path]) for path in source.paths)
+        before, after = (Side(click.format_filename(path), key) for path in source.paths)
+        first, second = (replace(source, paths=[path]) for path in source.paths)
         plan = [(first, [(before, {})]), (second, [(after, {})])]
     else:
         raise click.UsageError(
@@ -100,23 +100,22 @@ def command(
     for place, sides in plan:
         _fill(sides, place, html, shown)
     found = Comparison(before, after, lower_is_better)
-    passes = found.passes(by_mean=fail_on == "mean")
-    notes = list(_notes(found, key))
-    for note in notes:
+    objections = found.objections(by_mean=fail_on == "mean")
+    for note in verdict.notes(found):
         messages.say(note)
     if as_json:
         click.echo(printable(msgspec.json.encode(found.as_data()).decode()))
     elif found.paired:
-        click.echo("\n".join(_lines(found, passes=passes)))
+        click.echo("\n".join(_lines(found, objections)))
     if html is not None:
         from runspan.evaluators import comparison_page  # It loads jinja2.
 
-        rows = list(_rows(found)) if found.paired else []
-        page = comparison_page.render(
-            found, title=source.title, rows=rows, notes=notes, passes=passes
-        )
-        pages.write(html, page)
-    raise click.exceptions.Exit(int(not passes))
+        pages.write(html, comparison_page.render(found, objections, title=source.title))
+    raise click.exceptions.Exit(int(bool(objections)))
+
+
+def _named(labels: Labels) -> str:
+    return " ".join(f"{name}={value}" for name, value in labels.items())
 
 
 def _fill(
@@ -125,34 +124,18 @@ def _fill(
     """`shown` is what a page may have of a coding agent's session."""
     traced, sessions = TraceGate(EVERYTHING, "tracer"), TraceGate(shown, "session")
     limit = pages.Limit("--since")
-    for run in runs_of(source.gather_all(privacy=EVERYTHING, but=html).traces(), source.since_ns):
+    for run in source.choice.runs(source.gather_all(privacy=EVERYTHING, but=html).traces()):
         chosen = [side for side, labels in sides if choosing.has_labels(run, labels)]
         on_page = None
         if chosen and html:
             on_page = Run(sessions.admit(traced.admit(limit.admit(run._trace))))
         for side in chosen:
             side.add(run, on_page)
+    if source.choice.given and not any(side.runs for side, _ in sides):
+        source.say_no_run()
 
 
-def _notes(found: Comparison, key: str | None) -> Iterator[str]:
-    named = "question" if key is None else f"label {key!r}"
-    advice = "; record content, or give --key label:NAME" * (key is None)
-    for word, side in (("old", found.old), ("new", found.new)):
-        if not side.runs:
-            yield f"there is no {word} run"
-        elif side.without_key:
-            yield f"{side.without_key} of the {side.runs} {word} runs have no {named}{advice}"
-    if not found.paired:
-        yield f"nothing is compared, since no {named} is on both sides"
-    elif not found.scores:
-        yield "no score is compared, since no case has one on both sides; run `runspan evaluate`"
-    for name in sorted(found.only_labels):
-        yield f"{name!r} is not compared where its labels stand for no number"
-    for name in set(found.lower_is_better) - found.scores.keys():
-        yield f"--lower-is-better names {name!r}, and no such score is compared"
-
-
-def _lines(found: Comparison, *, passes: bool) -> Iterator[str]:
+def _lines(found: Comparison, objections: list[str]) -> Iterator[str]:
     findings = found.findings()
     if findings:
         yield f"Worse: {counted(len(findings), 'case')}"
@@ -162,22 +145,8 @@ def _lines(found: Comparison, *, passes: bool) -> Iterator[str]:
         if more := max(len(findings) - _CASES_SAID, 0):
             yield f"  and {more:,} more, which --json and --html list"
         yield ""
-    yield from map("\n".join, table.aligned(list(_rows(found))))
-    yield ""
-    unpaired = f", and {len(found.only_new):,} only in the new runs" * bool(found.only_new)
-    verdict = "Passed" if passes else "Failed"
-    noise = " The worse cases are within the noise." * (passes and bool(findings))
-    summary = f"{verdict}: {counted(len(found.paired), 'case')} paired{unpaired}.{noise}"
-    yield from textwrap.wrap(summary, table.WIDTH)
-
-
-def _rows(found: Comparison) -> Iterator[tuple[str, list[str]]]:
-    yield "score", ["old", "new", "change", "95% interval", "better", "worse"]
-    for name, score in found.scores.items():
-        interval = "{:+.2g} to {:+.2g}".format(*score.interval) if score.interval else "-"
-        means = [f"{score.old:.3g}", f"{score.new:.3g}", f"{score.change:+.3g}"]
-        yield name, [*means, interval, str(len(score.better)), str(len(score.worse))]
-    data, blank = found.as_data(), [""] * 4
-    if None not in data["cost"].values():
-        yield "cost $", [*map(numbers.dollars, data["cost"].values()), *blank]
-    yield "p50", [*(numbers.duration(each * 1e9) for each in data["p50_s"].values()), *blank]
+    if found.scores or found.label_pairs:
+        yield from map("\n".join, table.aligned(list(verdict.rows(found))))
+        yield ""
+    for sentence in (*verdict.sentences(found), verdict.conclusion(found, objections)):
+        yield from textwrap.wrap(printable(sentence), table.WIDTH)

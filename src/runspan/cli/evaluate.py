@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import sys
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, redirect_stdout
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,17 +15,39 @@ import msgspec
 
 from runspan.backends.connecting import NAMES
 from runspan.cli import inputs, judges, messages, progress, table
+from runspan.cli.messages import STUCK_THREADS
 from runspan.cli.outputs import Outputs
 from runspan.cli.session import opened
 from runspan.coding_agents.report import counted
-from runspan.evaluators import Judgement, Run
-from runspan.evaluators.finding import runs_of
-from runspan.evaluators.judging import Panel, Task
+from runspan.evaluators import Judgement, Run, Session
+from runspan.evaluators.judging import TIMEOUT_S, Panel, Task
 from runspan.importers.saving import EVERYTHING
 from runspan.otel.profiles import BACKENDS
 from runspan.sinks.console import printable
+from runspan.traces.figures import ScoreTally
 
 _INTERRUPTED = 130
+_NOISE = 1e-9  # what adding floats may take off a mean
+
+
+def _floors(
+    context: click.Context, parameter: click.Parameter, given: Sequence[str]
+) -> dict[str, float]:
+    floors: dict[str, float] = {}
+    for each in given:
+        name, _, number = each.rpartition("=")
+        with suppress(ValueError):
+            if name and math.isfinite(floor := float(number)):
+                floors[name] = max(floor, floors.get(name, floor))
+                continue
+        raise click.BadParameter(f"{each!r} is no floor; give NAME=NUMBER, such as correct=0.9")
+    return floors
+
+
+def _seconds(context: click.Context, parameter: click.Parameter, given: float) -> float:
+    if not given > 0:
+        raise click.BadParameter(f"{given} is no time; give a number of seconds above 0")
+    return given
 
 
 @click.command("evaluate")
@@ -44,6 +66,31 @@ _INTERRUPTED = 130
     help="Append the scores to this file.",
 )
 @click.option("--to", type=click.Choice(NAMES), help="Send the scores to this kind of destination.")
+@click.option(
+    "--per",
+    type=click.Choice(["run", "session"]),
+    default="run",
+    show_default=True,
+    help="What a judge is given.",
+)
+@click.option(
+    "--min",
+    "floors",
+    metavar="NAME=NUMBER",
+    multiple=True,
+    callback=_floors,
+    help="Fail if this score's mean is lower. Repeat it for several.",
+)
+@click.option(
+    "--timeout",
+    "timeout_s",
+    type=float,
+    metavar="S",
+    default=TIMEOUT_S,
+    callback=_seconds,
+    show_default=True,
+    help="Give up on a judge after this many seconds.",
+)
 @click.option("--again", is_flag=True, help="Also ask a judge about runs that it has scored.")
 @click.option(
     "--workers",
@@ -61,6 +108,9 @@ def command(
     named: tuple[str, ...],
     otlp_json: str | None,
     to: str | None,
+    per: str,
+    floors: dict[str, float],
+    timeout_s: float,
     again: bool,
     workers: int,
     content: bool,
@@ -84,7 +134,7 @@ def command(
         outputs.endpoint = given["endpoint"]
     if to and given["backend"] is None:
         given |= {"endpoint": None, "service_name": None}
-    source, results = inputs.Inputs(**given), Results()
+    source, results = inputs.Inputs.of(given), Results(per)
     with ExitStack() as stack:
         stack.enter_context(redirect_stdout(sys.stderr))  # for what judges print
         loaded = [judges.load(name) for name in dict.fromkeys(named)]
@@ -92,17 +142,31 @@ def command(
         session = None
         if outputs.destination() or outputs.is_written():
             session = stack.enter_context(opened(outputs))
-        panel = Panel(loaded, outputs.privacy(), session.telemetry if session else None)
-        is_whole = _judge(
-            panel, _runs(source, outputs.otlp_json, earlier), results, workers=workers, again=again
-        )
-    if not panel.runs and is_whole:
-        source.say_no_run()
+        panel = Panel(loaded, outputs.privacy(), session.telemetry if session else None, timeout_s)
+        subjects = _subjects(source, outputs.otlp_json, earlier, by_session=per == "session")
+        is_whole = _judge(panel, subjects, results, workers=workers, again=again)
+    if not panel.subjects and is_whole:
+        source.say_no_run(per)
     elif session is None:
         messages.say("the scores are not kept; give --otlp-json OUT or --to NAME for that")
+    if panel.unfinished:
+        messages.say(f"unfinished {per}s are not judged until they end: {panel.unfinished:,}")
     click.echo(results.as_json(panel) if as_json else "\n".join(results.lines(panel)))
-    has_failed = not panel.runs or results.has_errors or (session is not None and session.failed)
-    raise click.exceptions.Exit(int(has_failed) if is_whole else _INTERRUPTED)
+    missed = list(_missed_floors(panel, floors)) if is_whole else []
+    for message in missed:
+        messages.say(message)
+    click.get_current_context().ensure_object(dict)[STUCK_THREADS] = panel.timeouts or not is_whole
+    has_lost = session is not None and session.failed
+    has_failed = not panel.subjects or results.errors.total() or missed or has_lost
+    raise click.exceptions.Exit(int(bool(has_failed)) if is_whole else _INTERRUPTED)
+
+
+def _missed_floors(panel: Panel, floors: dict[str, float]) -> Iterator[str]:
+    for name, floor in floors.items():
+        if (mean := panel.mean_of(name)) is None:
+            yield f"--min names {name!r}, and no chosen run has a number for such a score"
+        elif mean < floor - _NOISE:
+            yield f"the mean of {name} is {mean:.4g}, which is below --min {floor:g}"
 
 
 def _earlier_scores(out: str | None) -> Path | None:
@@ -115,15 +179,18 @@ def _earlier_scores(out: str | None) -> Path | None:
     return path
 
 
-def _runs(source: inputs.Inputs, out: str | None, earlier: Path | None) -> Iterator[Run]:
+def _subjects(
+    source: inputs.Inputs, out: str | None, earlier: Path | None, *, by_session: bool
+) -> Iterator[Run | Session]:
     just_made = Path(out) if out and earlier is None else None
-    gatherer = source.gather_all(privacy=EVERYTHING, but=just_made)
+    gatherer = source.gather_all(privacy=EVERYTHING, but=just_made, whole_sessions=by_session)
     if earlier is not None and earlier.resolve() not in gatherer.account.read:
         gatherer.take_scores(earlier)
-    yield from runs_of(gatherer.traces(), source.since_ns)
+    traces = gatherer.traces(by_session=by_session)
+    yield from source.choice.sessions(traces) if by_session else source.choice.runs(traces)
 
 
-def _judge(panel: Panel, runs: Iterable[Run], results: Results, **options: Any) -> bool:
+def _judge(panel: Panel, runs: Iterable[Run | Session], results: Results, **options: Any) -> bool:
     """False if it was interrupted."""
     with progress.counting("asked judges {:,} times") as advance:
 
@@ -139,57 +206,45 @@ def _judge(panel: Panel, runs: Iterable[Run], results: Results, **options: Any) 
     return True
 
 
-@dataclass
-class _Tally:
-    count: int = 0
-    errors: int = 0
-    numbers: int = 0
-    total: float = 0.0
-
-    @property
-    def mean(self) -> float | None:
-        return self.total / self.numbers if self.numbers else None
-
-
 class Results:
-    """Each score's figures. A judge's first error is said at once."""
+    """The figures of the scores that were just given. A judge's first error is said at once."""
 
-    def __init__(self) -> None:
-        self._scores: defaultdict[str, _Tally] = defaultdict(_Tally)
-
-    @property
-    def has_errors(self) -> bool:
-        return any(tally.errors for tally in self._scores.values())
+    def __init__(self, subject: str) -> None:
+        self.errors = Counter[str]()
+        self._subject = subject
+        self._scores: defaultdict[str, ScoreTally] = defaultdict(ScoreTally)
 
     def add(self, task: Task, said: list[Judgement]) -> None:
         for judgement in said:
-            tally = self._scores[str(judgement.name)]
+            name = str(judgement.name)
+            tally = self._scores[name]
             if judgement.error is None:
-                tally.count += 1
-                tally.numbers += judgement.value is not None
-                tally.total += judgement.value or 0
+                tally.add(judgement.value, judgement.label)
                 continue
-            if not tally.errors:
-                messages.say(f"{task.name} failed on {task.run.trace_id}: {judgement.error:.500}")
-            tally.errors += 1
+            if not self.errors[name]:
+                messages.say(f"{task.name} failed on {judgement.trace_id}: {judgement.error:.500}")
+            self.errors[name] += 1
+
+    def _as_data(self) -> dict[str, dict[str, Any]]:
+        return {
+            name: self._scores[name].as_data() | {"errors": self.errors[name]}
+            for name in sorted(self._scores)
+        }
 
     def as_json(self, panel: Panel) -> str:
-        scores = {
-            name: {"count": tally.count, "mean": tally.mean, "errors": tally.errors}
-            for name, tally in sorted(self._scores.items())
-        }
-        document = {"version": 1, "runs": panel.runs, "scores": scores}
+        document = {"version": 1, f"{self._subject}s": panel.subjects, "scores": self._as_data()}
+        if panel.unfinished:
+            document["unfinished"] = panel.unfinished
         return printable(msgspec.json.encode(document).decode())
 
     def lines(self, panel: Panel) -> Iterator[str]:
-        rows = [
-            (name, [f"{t.count:,}", "-" if t.mean is None else f"{t.mean:.3g}", f"{t.errors:,}"])
-            for name, t in sorted(self._scores.items())
-        ]
-        if rows:
-            yield from map(
-                "\n".join, table.aligned([("score", ["count", "mean", "errors"]), *rows])
-            )
-        yield f"{counted(panel.runs, 'run')} read."
+        scores, rows = self._as_data(), [("score", ["count", "mean", "errors"])]
+        for name, score in scores.items():
+            mean = "-" if score["mean"] is None else f"{score['mean']:.3g}"
+            rows.append((name, [f"{score['count']:,}", mean, f"{score['errors']:,}"]))
+        if scores:
+            for drawn, score in zip(table.aligned(rows), [{}, *scores.values()], strict=True):
+                yield from (*drawn, *table.label_lines(score))
+        yield f"{counted(panel.subjects, self._subject)} read."
         if panel.passed_over:
             yield f"Left out, as judged before: {panel.passed_over:,}. --again repeats those."

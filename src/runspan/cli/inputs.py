@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -14,18 +13,32 @@ from runspan import backends
 from runspan.cli import messages, progress
 from runspan.cli.flags import FORMAT, together
 from runspan.importers import files
-from runspan.importers.gathering import Account, Gatherer, Wanted, size_of
+from runspan.importers.gathering import Account, Gatherer, size_of
 from runspan.otel.profiles import SOURCES
 from runspan.traces import choosing
+from runspan.traces.choosing import Choice
 
 _NAMED_FILES = 5
 
 
-def _moment_ns(context: click.Context, parameter: click.Parameter, given: str | None) -> int:
+def _moment_ns(context: click.Context, parameter: click.Parameter, given: str | None) -> int | None:
     try:
-        return choosing.moment_ns(given)
+        return choosing.moment_ns(str(parameter.name), given)
     except ValueError as error:
         raise click.BadParameter(str(error)) from None
+
+
+def _labels(
+    context: click.Context, parameter: click.Parameter, given: Sequence[str]
+) -> dict[str, str]:
+    labels: dict[str, str] = {}
+    for each in given:
+        name, has_value, value = each.partition("=")
+        if not (name and has_value):
+            raise click.BadParameter(f"{each!r} is no label; give NAME=VALUE")
+        if labels.setdefault(name, value) != value:
+            raise click.BadParameter(f"{name!r} is given two values, and no run has both")
+    return labels
 
 
 options = together(
@@ -37,10 +50,23 @@ options = together(
     click.option("--service-name", metavar="NAME", help="The service, project or experiment."),
     click.option(
         "--since",
-        "since_ns",
         metavar="WHEN",
         callback=_moment_ns,
         help="Leave out what began before a date, or longer ago than 12h or 7d.",
+    ),
+    click.option(
+        "--until", metavar="WHEN", callback=_moment_ns, help="Leave out what began then or later."
+    ),
+    click.option("--session", metavar="ID", help="Only this session, raw or hashed."),
+    click.option("--principal", metavar="ID", help="Only this user's runs."),
+    click.option("--tenant", metavar="ID", help="Only this customer's runs."),
+    click.option(
+        "--label",
+        "labels",
+        metavar="NAME=VALUE",
+        multiple=True,
+        callback=_labels,
+        help="Only runs with this label. Repeat it for several.",
     ),
     FORMAT,
 )
@@ -52,28 +78,46 @@ class Inputs:
     backend: Any = None
     endpoint: str | None = None
     service_name: str | None = None
-    since_ns: int = 0
+    choice: Choice
     format: str | None = None
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Inputs:
+        """Takes the values of `options`."""
+        choosers = {each.name for each in fields(Choice)}
+        try:
+            choice = Choice(**{name: given[name] for name in choosers})
+        except ValueError:
+            raise click.UsageError("--until must be later than --since") from None
+        return cls(choice=choice, **{name: given[name] for name in given.keys() - choosers})
+
+    @property
+    def choosing_options(self) -> list[str]:
+        return [f"--{name.removesuffix('s')}" for name in self.choice.given]
 
     def __post_init__(self) -> None:
         if bool(self.paths) == bool(self.backend):
             raise click.UsageError("give either files and folders, or --from and a back end")
         if self.paths and (self.endpoint or self.service_name):
             raise click.UsageError("--endpoint and --service-name are for a back end")
-        os.environ.pop("OTEL_SDK_DISABLED", None)  # Sessions are read through the SDK.
 
     @property
     def title(self) -> str:
         names = [click.format_filename(path.absolute().name) for path in self.paths]
         return ", ".join(names) or " ".join(filter(None, (self.service_name, "on", self.backend)))
 
-    def gather(self, *, but: Path | None = None, **wanted: Any) -> Gatherer:
-        """`but` is the command's own output. It ends the command if a back end cannot be read."""
+    def gather(
+        self, *, but: Path | None = None, whole_sessions: bool = False, **reading: Any
+    ) -> Gatherer:
+        """Reads the inputs, and ends the command if a back end cannot be read.
+
+        `but` is the command's own output, and `reading` has the arguments of `Gatherer`.
+        """
         with messages.reading("--prices"):
-            gatherer = Gatherer(Wanted(format=self.format, **wanted))
+            gatherer = Gatherer(format=self.format, **reading)
         try:
             if self.backend:
-                self._fetch(gatherer)
+                self._fetch(gatherer, whole_sessions=whole_sessions)
             else:
                 with progress.reading(sum(map(size_of, files.listed(self.paths)))) as advance:
                     gatherer.read(self.paths, advance, but=but)
@@ -81,12 +125,13 @@ class Inputs:
             messages.fail(error)
         return gatherer
 
-    def _fetch(self, gatherer: Gatherer) -> None:
+    def _fetch(self, gatherer: Gatherer, *, whole_sessions: bool) -> None:
         source = backends.source(
             self.backend, endpoint=self.endpoint, service_name=self.service_name
         )
         with progress.counting("fetched {:,} spans") as advance:
-            gatherer.take(source._records(self.since_ns), repr(source), advance)
+            records = source._records(self.choice, whole_sessions=whole_sessions)
+            gatherer.take(records, repr(source), advance)
 
     def gather_all(self, **wanted: Any) -> Gatherer:
         """The same, but it also ends the command if a path that was named cannot be read."""
@@ -97,9 +142,14 @@ class Inputs:
             raise click.exceptions.Exit(1)
         return gatherer
 
-    def say_no_run(self) -> None:
+    def say_no_run(self, what: str = "run") -> None:
         where = ", ".join(map(str, self.paths)) or self.title
-        messages.say(f"{where}: it has no run{' since then' * bool(self.since_ns)}")
+        if self.choosing_options:
+            messages.say(
+                f"{where}: it has no {what} that matches {' and '.join(self.choosing_options)}"
+            )
+        else:
+            messages.say(f"{where}: it has no {what}")
 
 
 def say_what_was_missed(account: Account, *, skipped: bool = True) -> None:

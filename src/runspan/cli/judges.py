@@ -47,7 +47,8 @@ def _module(place: str) -> ModuleType:
     sys.path.insert(0, str(path.parent))
     name = f"{path.stem}_judges" if path.stem in sys.modules else path.stem
     spec = importlib.util.spec_from_file_location(name, path)
-    assert spec is not None and spec.loader is not None
+    assert spec is not None
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    # Cached bytecode would hide a correction of the same length, made within the same second.
+    exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
     return module

@@ -11,6 +11,9 @@ import click
 
 from runspan.sinks.console import printable
 
+# A command sets this in its context's `obj` if it leaves threads behind that may never end.
+STUCK_THREADS = "stuck_threads"
+
 
 def say(text: object) -> None:
     click.echo(f"runspan: {printable(str(text))}", err=True)

@@ -16,6 +16,7 @@ from runspan.importers.gathering import Account
 from runspan.sinks.console import printable
 from runspan.traces import figures, table_rows
 from runspan.traces.figures import Tally
+from runspan.traces.trace import SAMPLE_NOTE
 
 
 def _keys(context: click.Context, parameter: click.Parameter, given: Sequence[str]) -> list[str]:
@@ -48,32 +49,31 @@ def command(
     *, by: list[str], as_json: bool, rows_path: Path | None, prices: bool, **given: Any
 ) -> None:
     """Sum up many runs' failures, tokens, cost, times and scores."""
-    source = inputs.Inputs(**given)
+    source = inputs.Inputs.of(given)
     if rows_path is not None:
         output_files.refuse_to_destroy(rows_path, "rows", source.paths)
-    gatherer = source.gather(
-        but=rows_path,
-        prices=prices,
-        labels=frozenset(key.removeprefix("label:") for key in by if key.startswith("label:")),
-        every_span=rows_path is not None,
-    )
+    gatherer = source.gather(but=rows_path, prices=prices, with_turns=rows_path is not None)
     has_read = bool(source.backend or gatherer.account.read)
-    tallies = [Tally(key, source.since_ns) for key in by]
+    tallies = [Tally(key) for key in by]
     with ExitStack() as stack:
         out = None
         if rows_path is not None and has_read:
             out = stack.enter_context(output_files.replacing(rows_path))
-        for trace in gatherer.traces():
+        for trace in filter(source.choice.takes, gatherer.traces()):
             for tally in tallies:
                 tally.add(trace)
-            if out is not None and (lines := b"".join(table_rows.lines(trace, source.since_ns))):
-                out.append(lines)
+            if out is not None:
+                out.append(b"".join(table_rows.lines(trace)))
     inputs.say_what_was_missed(gatherer.account, skipped=not (as_json and has_read))
+    has_runs = bool(tallies[0].total.runs)
+    if has_read and not has_runs:
+        source.say_no_run()
+    is_unmatched = bool(source.choice.given) and not has_runs
     if as_json:
         click.echo(printable(_as_json(tallies, gatherer.account)))
-    elif has_read:
+    elif has_read and not is_unmatched:
         click.echo("\n\n".join("\n".join(table.lines(each, priced=prices)) for each in tallies))
-    raise click.exceptions.Exit(int(not has_read))
+    raise click.exceptions.Exit(int(is_unmatched or not has_read))
 
 
 def _as_json(tallies: list[Tally], account: Account) -> str:
@@ -86,6 +86,8 @@ def _as_json(tallies: list[Tally], account: Account) -> str:
         "total": tallies[0].total.as_data(),
         "groups": groupings[tallies[0].by],
         **({"groups_by": groupings} if len(tallies) > 1 else {}),
+        **({"unfinished_runs": tallies[0].unfinished} if tallies[0].unfinished else {}),
+        **({"sample": SAMPLE_NOTE} if tallies[0].is_sample else {}),
         "skipped": [
             {"path": click.format_filename(path), "reason": messages.cause_of(error)}
             for path, error in account.skipped

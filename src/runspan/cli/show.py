@@ -12,12 +12,14 @@ import msgspec
 from msgspec.structs import replace
 
 from runspan.cli import flags, inputs, messages, output_files, pages, transcript, waterfall
+from runspan.export.json_file import as_lines
 from runspan.importers.leaving import TraceGate
 from runspan.importers.saving import EVERYTHING
 from runspan.privacy.policy import Privacy
 from runspan.sinks.console import printable
 from runspan.traces import rows, summary
 from runspan.traces.rows import Row
+from runspan.traces.saved import readable
 from runspan.traces.trace import Trace
 
 
@@ -31,6 +33,12 @@ from runspan.traces.trace import Trace
 @click.option("--pii", is_flag=True, help="Also redact e-mail addresses, cards and the like.")
 @click.option("--conversation", is_flag=True, help="Print what was said, not the waterfall.")
 @click.option("--json", "as_json", is_flag=True, help="Print the spans and the summary as data.")
+@click.option(
+    "--otlp-json",
+    type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
+    metavar="OUT",
+    help="Save the chosen runs with their scores.",
+)
 @pages.HTML
 @flags.PRICES
 @inputs.options
@@ -45,43 +53,47 @@ def command(
     pii: bool,
     conversation: bool,
     as_json: bool,
+    otlp_json: Path | None,
     html: Path | None,
     prices: bool,
     **given: Any,
 ) -> None:
     """Draw saved runs as a waterfall, as a conversation or as a page."""
-    source = inputs.Inputs(**given)
+    source = inputs.Inputs.of(given)
+    if otlp_json is not None:
+        if html or as_json or conversation:
+            raise click.UsageError("--otlp-json cannot go with --html, --json or --conversation")
+        output_files.refuse_to_destroy(otlp_json, "spans", source.paths)
     if html is not None:
         output_files.refuse_to_destroy(html, "page", source.paths)
     # The waterfall has only what a failed tool printed, which is an error's message.
-    shows_tools = tool_content or (content and html is None and not conversation)
+    shows_tools = tool_content or (content and not (html or otlp_json or conversation))
     of_sessions = Privacy(
         content=content or (conversation and html is None) or None,
         tool_content=shows_tools or None,
         failed_tool_content=tool_content,
         pii=pii,
-        conversation_id="raw",
+        conversation_id="hashed" if otlp_json else "raw",
     )
-    found = _chosen(source, run_id, privacy=of_sessions, prices=prices, but=html)
+    found = _chosen(source, run_id, privacy=of_sessions, prices=prices, but=html or otlp_json)
     if html is not None:
-        found = map(pages.Limit("--since or --run").admit, found)
+        found = map(pages.Limit("--since, --session or --run").admit, found)
     # A trace holds only what its writer let out, but that may have let out a credential.
-    traces = list(map(TraceGate(dataclasses.replace(EVERYTHING, pii=pii), "tracer").admit, found))
+    found = map(TraceGate(dataclasses.replace(EVERYTHING, pii=pii), "tracer").admit, found)
+    if otlp_json is not None:
+        _save(found, otlp_json, failed=failed)
+        return
+    traces = list(found)
     if html is not None:
         from runspan.traces import page  # It loads jinja2.
 
-        filters = {
-            "--run": run_id,
-            "--since": source.since_ns,
-            "--failed": failed,
-            "--depth": depth,
-        }
+        filters = {"--run": run_id, "--failed": failed, "--depth": depth}
         view = page.View(
             failed=failed,
             depth=depth,
             content=content,
             tool_content=tool_content,
-            filters=[flag for flag, value in filters.items() if value],
+            filters=[*source.choosing_options, *filter(filters.get, filters)],
         )
         pages.write(html, page.of_runs(traces, view, source.title))
     elif as_json:
@@ -100,7 +112,7 @@ def _chosen(source: inputs.Inputs, run_id: str | None, **wanted: Any) -> Iterato
     """It ends the command if there is none, or if `run_id` is the start of several."""
     first = None
     for trace in source.gather_all(**wanted).traces():
-        if trace.start_ns >= source.since_ns and (run_id is None or trace.is_called(run_id)):
+        if source.choice.takes(trace) and (run_id is None or trace.is_called(run_id)):
             if first is not None and run_id is not None:
                 messages.fail(f"--run {run_id} fits several traces, such as {first} and {trace.id}")
             first = trace.id
@@ -110,6 +122,15 @@ def _chosen(source: inputs.Inputs, run_id: str | None, **wanted: Any) -> Iterato
     if first is None:
         source.say_no_run()
         raise click.exceptions.Exit(1)
+
+
+def _save(traces: Iterator[Trace], out: Path, *, failed: bool) -> None:
+    """Writes whole traces. With `failed`, only those in which something failed."""
+    with output_files.replacing(out) as file:
+        for trace in traces:
+            if not failed or trace.causes:
+                file.append(b"".join(as_lines([readable(span) for span in trace.spans.values()])))
+    messages.say(f"wrote {out}")
 
 
 def _as_data(row: Row) -> dict[str, Any]:

@@ -8,9 +8,10 @@ from typing import Any
 
 from rich.cells import cell_len, set_cell_size
 
-from runspan.cli import numbers
 from runspan.sinks.console import printable
+from runspan.traces import numbers
 from runspan.traces.figures import Tally
+from runspan.traces.trace import SAMPLE_NOTE
 
 WIDTH = 80
 
@@ -41,6 +42,11 @@ def _cost(data: _Data) -> str:
     )
 
 
+def _cached_share(data: _Data) -> str:
+    cached, whole = data["cache_read_tokens"], data["input_tokens"]
+    return f"{cached / whole:.0%}" if cached is not None and whole else _UNKNOWN
+
+
 def _time(name: str) -> Callable[[_Data], str]:
     return lambda data: _UNKNOWN if data[name] is None else numbers.duration(data[name] * 1e9)
 
@@ -48,11 +54,17 @@ def _time(name: str) -> Callable[[_Data], str]:
 _RUNS = (("runs", _count("runs")), ("failed", _count("failed_runs")))
 _CALLS = (("calls", _count("model_calls")),)
 _TOOLS = (("tools", _count("tool_calls")), ("failed", _count("failed_tool_calls")))
-_SPENT = (("in", _tokens("input_tokens")), ("out", _tokens("output_tokens")), ("cost $", _cost))
+_SPENT = (
+    ("in", _tokens("input_tokens")),
+    ("cache", _cached_share),
+    ("out", _tokens("output_tokens")),
+    ("cost $", _cost),
+)
 _TIMES = (("p50", _time("p50_s")), ("p95", _time("p95_s")))
 _COLUMNS = {
     "model": (_RUNS[0], *_CALLS, *_SPENT, *_TIMES),
     "tool": (_RUNS[0], *_TOOLS, *_TIMES),
+    "error": (("failures", _count("failures")), *_RUNS),
 }
 
 
@@ -60,7 +72,7 @@ def lines(tally: Tally, *, priced: bool) -> Iterator[str]:
     by = tally.by
     columns = _COLUMNS.get(by, (*_RUNS, *_CALLS, *_TOOLS, *_SPENT, *_TIMES))
     groups = [(key or "(none)", group.as_data()) for key, group in tally.largest_first()]
-    total = tally.total.as_data()
+    total = tally.total.as_data() | {"failures": sum(g.failures for g in tally.groups.values())}
     if by in ("model", "tool", "agent"):  # The total's times are of runs, and these are not.
         total |= {"p50_s": None, "p95_s": None}
     groups.append(("total", total))
@@ -71,11 +83,19 @@ def lines(tally: Tally, *, priced: bool) -> Iterator[str]:
         yield from row
         for score, given in data["scores"].items():
             mean = "" if given["mean"] is None else f"mean {given['mean']:.3g}, "
-            yield set_cell_size(
-                f"  {printable(score):.40}: {mean}{given['count']} scored", WIDTH
-            ).rstrip()
-    for note in _notes(tally, total, priced=priced) if by != "tool" else ():
+            yield fitted(f"  {printable(score):.40}: {mean}{given['count']} scored")
+            yield from label_lines(given)
+    for note in _notes(tally, total, priced=priced):
         yield from textwrap.wrap(note, WIDTH)
+
+
+def label_lines(score: _Data) -> list[str]:
+    """How often a score has each label, the commonest first."""
+    counts = ", ".join(f"{count:,} {label}" for label, count in score.get("labels", {}).items())
+    indent = " " * 4
+    return textwrap.wrap(
+        printable(counts), WIDTH, initial_indent=indent, subsequent_indent=indent, max_lines=3
+    )
 
 
 def aligned(rows: list[tuple[str, list[str]]]) -> Iterator[list[str]]:
@@ -100,6 +120,12 @@ def fitted(line: str) -> str:
 
 
 def _notes(tally: Tally, total: _Data, *, priced: bool) -> Iterator[str]:
+    if tally.is_sample:
+        yield SAMPLE_NOTE
+    if tally.unfinished:
+        yield f"Unfinished runs have no outcome or time yet: {tally.unfinished:,}."
+    if tally.by in ("tool", "error"):
+        return
     if total["uncounted_calls"]:
         yield f"+ Tokens are unknown for {total['uncounted_calls']:,} of the calls."
     if total["unpriced_calls"]:

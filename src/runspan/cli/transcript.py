@@ -9,9 +9,11 @@ from rich.text import Text
 
 from runspan.cli import waterfall
 from runspan.sinks.console import printable
+from runspan.texts import parse_json
 from runspan.traces import conversation, summary
 from runspan.traces.conversation import ANSWERED, ASKED, Line
 from runspan.traces.rows import Row, chosen
+from runspan.traces.run import SPEAKERS
 from runspan.traces.saved import SavedSpan
 from runspan.traces.trace import Trace
 
@@ -51,19 +53,32 @@ def _said(trace: list[tuple[Row, SavedSpan]]) -> Iterator[tuple[int, Line]]:
             yield level, Line(f"→ {row.tool}", _shortened(arguments))
             result = "".join(line.text for line in conversation.lines(span, ANSWERED))
             lines = [Line("result", _shortened(result))] if result else []
+        elif row.kind not in SPEAKERS and ending:
+            lines = []  # A step's value or a search's query is nobody's words.
         else:
-            question = [line for line in conversation.lines(span, ASKED) if line.speaker == "user"][
-                -1:
-            ]
+            said = conversation.lines(span, ASKED)
+            question = [line for line in said if line.speaker == "user"][-1:]
+            if row.kind in ("workflow", "dispatch") and not question:
+                question = _plain_words(span, ASKED)
             if question and (row.kind == "dispatch" or question[0] not in asked):
                 asked.add(question[0])
                 yield level, question[0]
             lines = [
                 line for line in conversation.lines(span, ANSWERED) if line.speaker == "assistant"
             ]
+            if row.kind in ("workflow", "dispatch") and not lines:
+                lines = _plain_words(span, ANSWERED)
         if row.outcome != "done" and (row.is_tool_call or row.kind == "dispatch"):
             lines.append(Line(row.outcome, row.error_message or row.error_type or ""))
         ending.append((row, lines))
+
+
+def _plain_words(span: SavedSpan, side: conversation.Side) -> list[Line]:
+    """The question or the answer of a workflow that has it as a value, and not as messages."""
+    has_messages = conversation.messages(span, side) is not None
+    text = conversation.last_text(span, side)
+    is_a_dump = not has_messages and type(parse_json(text or "")) in (dict, list)
+    return [Line(side.role, text)] if text and not is_a_dump else []
 
 
 def _level(above: list[tuple[Row, list[Line]]]) -> int:

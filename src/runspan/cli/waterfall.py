@@ -10,10 +10,9 @@ from typing import TextIO
 from rich.console import Console
 from rich.text import Text
 
-from runspan.cli import numbers
 from runspan.coding_agents.report import counted
 from runspan.sinks.console import printable
-from runspan.traces import folding, rows, summary
+from runspan.traces import folding, numbers, rows, summary
 from runspan.traces.rows import Row
 from runspan.traces.trace import Trace
 

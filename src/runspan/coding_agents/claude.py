@@ -100,12 +100,15 @@ class Messages:
         )
 
 
+_REFUSALS = ("The user doesn't want to", "Permission for this action was denied by the Claude Code")
+
+
 def _outcome(block: Record, text: Any, detail: Any) -> Outcome:
     if inner(detail).get("interrupted") is True:
         return "cancelled"
     if not block.get("is_error"):
         return "done"
-    if starts_with(text, "The user doesn't want to") or detail == "User rejected tool use":
+    if starts_with(text, *_REFUSALS) or detail == "User rejected tool use":
         return "rejected"
     is_stopped = type(text) is str and "[Request interrupted by user" in text[:80]
     return "cancelled" if is_stopped else "failed"

@@ -77,7 +77,7 @@ class ClaudeTranscript(SessionParser):
             self._attachment(inner(record, "attachment"))
             return kind in _BOOKKEEPING
         # A resumed session's file may begin with a copy of an earlier one's records.
-        uuid = self.source.record_id = word(record.get("uuid"))
+        uuid = word(record.get("uuid"))
         if uuid is not None and not self.source.batch.records.is_new(uuid):
             return True
         agent = self._inline_agent(record, at) if is_inline else self._enter(record, at)
@@ -178,10 +178,8 @@ class ClaudeTranscript(SessionParser):
         return agent
 
     def _follow(self, paths: list[Path], call: Call) -> bool:
-        record_id = self.source.record_id
         for path in paths:
             type(self)(self.source, call.step.start, call).follow(path)
-        self.source.record_id = record_id
         return bool(paths)
 
     def _follow_unnamed(self, *, everything: bool = False) -> None:

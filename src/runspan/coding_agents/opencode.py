@@ -76,9 +76,13 @@ class OpenCodeExport(SessionParser):
 def _assistant(agent: Agent, info: Record, parts: list[Record], began: Moment) -> None:
     ended = _time(info, "completed") or began.guessed
     kinds = {part.get("type") for part in parts}
-    if "step-start" not in kinds:
+    usage = _usage(info)
+    # OpenCode itself writes such a message, to run a subtask or a command of the user's.
+    is_own = kinds == {"tool"} and not (usage.input or usage.output)
+    if "step-start" not in kinds and not is_own:
         parts = [{"type": "step-start"}, *parts]
-    if "step-finish" not in kinds and "completed" in inner(info, "time") and "error" not in info:
+    is_whole = "completed" in inner(info, "time") and "error" not in info
+    if "step-finish" not in kinds and is_whole and not is_own:
         parts = [*parts, {**info, "type": "step-finish", "reason": info.get("finish")}]
     for part in parts:
         _part(agent, part, info, began=began, now=ended)

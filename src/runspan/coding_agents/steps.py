@@ -71,7 +71,6 @@ class Source:
     live: bool = False  # whether steps are told as they start, since nothing will correct them
     batch: Batch = field(default_factory=Batch)
     report: Report = field(default_factory=Report)
-    record_id: str | None = None  # of the record being read, where other files may repeat it
     first_ids: tuple[str, str] | None = None  # the trace id and span id promised for the first run
     runs: int = 0
 

@@ -206,7 +206,7 @@ class Engine:
     def _under_foreign_span(self, node: Node, span: Span) -> None:
         model_calls.meet_foreign_span(node, getattr(span, "attributes", None))
         if self._neighbours is not None:
-            self._neighbours.counted_beneath(span)
+            self._neighbours.counted_beneath(span, node)
 
     @guarded("reading a scope's options")
     def _apply(self, node: Node, options: Mapping[str, Any]) -> Any:

@@ -8,7 +8,7 @@ call, that span states the tokens and ours does not.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from typing import Any
 
@@ -17,12 +17,17 @@ from msgspec.structs import replace
 from runspan.engine.drafts import Drafts
 from runspan.engine.endings import may_be_in_finaliser
 from runspan.engine.nodes import Node
-from runspan.events import Usage
-from runspan.events.usage import billed_together, summed
+from runspan.events import Billing, ModelUsage, Result, Usage
+from runspan.events.usage import billed_together, excess, sum_of, summed
 from runspan.otel import foreign
 from runspan.otel.metrics import Metrics
 
 _sending: ContextVar[Claim | None] = ContextVar("runspan sending", default=None)
+
+
+# The model call that a framework has last made current in this task. Another tracer may restore an
+# earlier context of OpenTelemetry's before the call's request is sent.
+last_entered: ContextVar[Callable[[], Any]] = ContextVar("runspan call", default=lambda: None)
 
 
 def may_join(current: Node | None, kind: str) -> bool:
@@ -61,12 +66,23 @@ def witness(drafts: Drafts, node: Node, fields: dict[str, Any]) -> None:
     draft, is_users = node.draft, node.place.source == "scope"
     if "usage" in fields and (is_users or "usage" in draft.witnessed):
         fields["usage"] = summed(draft.result.usage, fields["usage"])
+        if earlier_model := _share_of_earlier_model(draft.result, fields.get("response_model")):
+            fields["billing"] = billed_together(earlier_model, fields.get("billing") or Billing())
     if "billing" in fields and draft.result.billing is not None:
         fields["billing"] = billed_together(draft.result.billing, fields["billing"])
     earlier, draft.witnessed = draft.witnessed, frozenset()
     drafts.record(node, fields)
     if not is_users:
         draft.witnessed = earlier.union(fields, ["cost_source"] if "usage" in fields else ())
+
+
+def _share_of_earlier_model(so_far: Result, model: str | None) -> Billing | None:
+    """What another model has spent on this call, as one does whose reply a fallback turns down."""
+    if not (model and so_far.response_model) or model == so_far.response_model:
+        return None
+    listed = (so_far.billing and so_far.billing.other_models) or ()
+    own = excess(so_far.usage, sum_of(each.usage for each in listed))
+    return Billing(other_models=(ModelUsage(so_far.response_model, own),)) if own else None
 
 
 def time_chunk(node: Node, metrics: Metrics, *, by_client: bool) -> None:

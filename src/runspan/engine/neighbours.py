@@ -38,6 +38,7 @@ class _Neighbour(msgspec.Struct):
     node: Node
     above: _Neighbour | None
     counted: bool = False  # whether a span beneath it has had its tokens counted
+    call: Node | None = None  # our model call directly beneath it
 
     def mark_counted(self) -> None:
         each: _Neighbour | None = self
@@ -87,10 +88,11 @@ class Neighbours(SpanProcessor):
         """Older releases of the SDK take the inherited None for a failure, and flush no further."""
         return True
 
-    def counted_beneath(self, span: trace.Span) -> None:
+    def counted_beneath(self, span: trace.Span, call: Node) -> None:
         """One of our model calls has begun under `span`, and the totals will have it."""
         if found := self._open.get(span.get_span_context().span_id):
             found.mark_counted()
+            found.call = call
 
 
 def _notice_tool(node: Node, attributes: foreign.Attributes) -> None:
@@ -102,7 +104,12 @@ def _ended(found: _Neighbour, span: ReadableSpan) -> None:
     node, attributes = found.node, span.attributes or {}
     _notice_tool(node, attributes)
     usage = foreign.usage_of(attributes)
-    if found.counted or not (usage or foreign.is_model_call(attributes)):
+    is_call = foreign.is_model_call(attributes)
+    if usage and is_call and found.call is not None and not found.call.ended:
+        model_calls.settle_foreign_span(found.engine.drafts, found.call, usage)
+    scope = span.instrumentation_scope
+    is_running_total = not is_call and scope and foreign.has_running_totals(scope.name)
+    if found.counted or is_running_total or not (usage or is_call):
         return
     found.mark_counted()
     if node.kind.model_call and not node.ended:

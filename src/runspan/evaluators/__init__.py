@@ -2,19 +2,22 @@
 
 from runspan.evaluators.agentcore import AgentCore
 from runspan.evaluators.checking import check
-from runspan.evaluators.finding import runs
+from runspan.evaluators.finding import runs, sessions
 from runspan.evaluators.judgements import Judgement
 from runspan.evaluators.judging import evaluate_runs
 from runspan.evaluators.problems import Problem
 from runspan.evaluators.round_trip import collect, evaluate, ref_of
 from runspan.evaluators.span_documents import documents
-from runspan.traces.run import Run, ToolCall
+from runspan.traces.run import Run, RunError, ToolCall
+from runspan.traces.session import Session
 
 __all__ = [
     "AgentCore",
     "Judgement",
     "Problem",
     "Run",
+    "RunError",
+    "Session",
     "ToolCall",
     "check",
     "collect",
@@ -23,4 +26,5 @@ __all__ = [
     "evaluate_runs",
     "ref_of",
     "runs",
+    "sessions",
 ]

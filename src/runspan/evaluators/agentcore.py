@@ -8,14 +8,17 @@ from typing import Any, Literal
 from opentelemetry.sdk.trace import ReadableSpan
 
 from runspan import arguments
+from runspan.evaluators.agentcore_spans import is_tool_call
 from runspan.evaluators.judgements import Judgement, as_given_to
 from runspan.evaluators.round_trip import session_of
 from runspan.evaluators.span_documents import documents
 from runspan.faults import logger
-from runspan.otel import names as n
+from runspan.privacy.gate import as_hash
 from runspan.privacy.policy import Privacy
 from runspan.sinks import aws
-from runspan.traces.spans import attributes_of, ids_of
+from runspan.traces.run import Run
+from runspan.traces.session import Session
+from runspan.traces.spans import ids_of
 
 MAX_SPANS = 20_000
 _IDS_PER_CALL = 10  # A call returns its last ten results, and drops the rest.
@@ -26,7 +29,8 @@ class AgentCore:
     """One of AgentCore's evaluators, such as "Builtin.Helpfulness", for `evaluate` or as a judge.
 
     Each trace or tool call is named as a target, ten to a call. With no `level`, the service is
-    asked once for the evaluator's own, which needs `bedrock-agentcore:GetEvaluator`.
+    asked once for the evaluator's own, which needs `bedrock-agentcore:GetEvaluator`. An evaluator
+    of sessions needs whole sessions, as `evaluators.sessions` gives them.
     """
 
     _sends_spans = True
@@ -48,15 +52,21 @@ class AgentCore:
         self._level: str | None = level
         self._client = client or aws.client("bedrock-agentcore", region, endpoint_url, timeout_s)
 
-    def __call__(self, spans: Sequence[ReadableSpan]) -> list[Judgement]:
+    def __call__(self, given: Sequence[ReadableSpan] | Session) -> list[Judgement]:
+        given = as_given_to(self, given, Privacy())  # unless a `Telemetry`'s policy has come first
+        spans = [span for run in given for span in run] if isinstance(given, Session) else given
         if not 0 < len(spans) <= MAX_SPANS:
             raise ValueError(f"AgentCore takes 1 to {MAX_SPANS} spans, not {len(spans)}")
-        if len(sessions := set(filter(None, map(session_of, spans)))) > 1:
+        if len(sessions := {as_hash(each) for each in map(session_of, spans) if each}) > 1:
             raise ValueError(f"the spans are of {len(sessions)} sessions; use collect(session=)")
-        spans = as_given_to(self, spans, Privacy())  # unless a `Telemetry`'s policy has come first
         self._level = self._level or self._look_up_level()
-        given = {"evaluatorId": self._id, "evaluationInput": {"sessionSpans": documents(spans)}}
-        replies = [aws.call(self._client.evaluate, **given, **t) for t in self._targets(spans)]
+        if self._level == "session" and isinstance(given, Run) and given.session:
+            raise ValueError(
+                "it judges whole sessions, and was given one run of a session; "
+                "use evaluators.sessions, or --per session"
+            )
+        body = {"evaluatorId": self._id, "evaluationInput": {"sessionSpans": documents(spans)}}
+        replies = [aws.call(self._client.evaluate, **body, **t) for t in self._targets(spans)]
         return [
             self._judgement(result) for reply in replies for result in reply["evaluationResults"]
         ]
@@ -75,15 +85,13 @@ class AgentCore:
                 self._id,
                 error,
             )
-            return "session"
+            return "unknown"
 
     def _targets(self, spans: Sequence[ReadableSpan]) -> Iterator[dict[str, Any]]:
         if self._level == "trace":
             key, ids = "traceIds", list({f"{ids_of(span)[0]:032x}": None for span in spans})
         elif self._level == "tool":
-            tools = [
-                s for s in spans if attributes_of(s).get(n.GEN_AI_OPERATION_NAME) == "execute_tool"
-            ]
+            tools = filter(is_tool_call, spans)
             key, ids = "spanIds", [f"{ids_of(span)[1]:016x}" for span in tools]
         else:
             yield {}

@@ -1,24 +1,22 @@
-"""Gets runs back, wherever they are."""
+"""Gets runs and sessions back, wherever they are."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from opentelemetry.sdk.trace import ReadableSpan
 
-from runspan import arguments
 from runspan.faults import logger
-from runspan.importers.gathering import Gatherer, Wanted
+from runspan.importers.gathering import Gatherer
 from runspan.importers.saving import EVERYTHING
 from runspan.lines import FormatError
-from runspan.otel import variables
 from runspan.sinks.appending import StrPath
-from runspan.traces import choosing
+from runspan.traces.choosing import Choice, Moment
 from runspan.traces.run import Run
+from runspan.traces.session import Session, session_key
 from runspan.traces.trace import Trace, in_memory
 
 if TYPE_CHECKING:
@@ -28,60 +26,80 @@ if TYPE_CHECKING:
 def runs(
     source: StrPath | Sequence[StrPath] | Source | Iterable[ReadableSpan] | Any,
     *,
-    since: datetime | str | None = None,
+    since: Moment | None = None,
+    until: Moment | None = None,
     session: str | None = None,
+    principal: str | None = None,
+    tenant: str | None = None,
     labels: Mapping[str, Any] | None = None,
 ) -> Iterator[Run]:
-    """Yields each run, oldest first, with one in memory at a time.
+    """Yields each chosen run, oldest first, with one in memory at a time.
 
     Args:
         source: a file or a folder of any kind that `runspan show` reads, a list of those, an
             in-memory exporter, a list of spans, or what `backends.source` gives.
         since: leaves out the runs that began before a `datetime`, a date such as "2026-05-01",
             or an age such as "1d".
+        until: leaves out the runs that began then or later.
         session: only this session's runs. It may be raw or hashed.
+        principal: only this user's runs. It may be raw or hashed.
+        tenant: only this customer's runs.
         labels: only the runs that have all of these.
 
     Raises `OSError` if a file or a back end cannot be read, and `ValueError` if a file is of no
     known format. It warns through the `runspan` logger of anything that it reads only in part.
     """
-    arguments.has_method("labels", labels, "items", "a mapping of names to values")
-    since_ns = choosing.moment_ns(since)
-    return (
-        run
-        for run in runs_of(_traces(source, since_ns), since_ns)
-        if session is None or choosing.is_of_session(run, str(session))
-        if not labels or choosing.has_labels(run, labels)
-    )
+    choice = Choice.of(since, until, labels, session=session, principal=principal, tenant=tenant)
+    return choice.runs(traces_in(source, choice))
 
 
-def runs_of(traces: Iterable[Trace], since_ns: int) -> Iterator[Run]:
-    return (Run(trace) for trace in traces if trace.top and trace.start_ns >= since_ns)
+def sessions(
+    source: StrPath | Sequence[StrPath] | Source | Iterable[ReadableSpan] | Any,
+    *,
+    since: Moment | None = None,
+    until: Moment | None = None,
+    session: str | None = None,
+    principal: str | None = None,
+    tenant: str | None = None,
+    labels: Mapping[str, Any] | None = None,
+) -> Iterator[Session]:
+    """Yields each chosen session, oldest first, with one in memory at a time.
+
+    The arguments are those of `runs`. A session is chosen if any of its runs is, and is then given
+    whole. Runs with no session are left out.
+    """
+    choice = Choice.of(since, until, labels, session=session, principal=principal, tenant=tenant)
+    return choice.sessions(traces_in(source, choice, by_session=True))
 
 
-def _traces(source: Any, since_ns: int) -> Iterable[Trace]:
+def traces_in(source: Any, choice: Choice, *, by_session: bool = False) -> Iterable[Trace]:
+    """At least the traces that `choice` takes, or with `by_session` their whole sessions."""
+    gatherer = Gatherer(EVERYTHING)
     if hasattr(source, "_records"):
-        gatherer = Gatherer(Wanted(privacy=EVERYTHING))
-        gatherer.take(source._records(since_ns), repr(source))
+        gatherer.take(source._records(choice, whole_sessions=by_session), repr(source))
     else:
         if hasattr(source, "get_finished_spans"):
             source = source.get_finished_spans()
         items: list[Any] = [source] if isinstance(source, str | os.PathLike) else list(source)
         if all(isinstance(item, ReadableSpan) for item in items):
-            return in_memory(items)
-        gatherer = _read([Path(item).expanduser() for item in items])
+            return _by_session(in_memory(items)) if by_session else in_memory(items)
+        _read(gatherer, [Path(item).expanduser() for item in items])
     for place, damage in gatherer.account.damaged:
         logger.warning("%s: %s", place, damage)
-    return gatherer.traces()
+    return gatherer.traces(by_session=by_session)
 
 
-def _read(paths: list[Path]) -> Gatherer:
-    if variables.is_true("OTEL_SDK_DISABLED"):
-        logger.warning("with OTEL_SDK_DISABLED, sessions and runspan's trace files give no runs")
-    gatherer = Gatherer(Wanted(privacy=EVERYTHING))
+def _by_session(traces: list[Trace]) -> list[Trace]:
+    groups: dict[str, list[Trace]] = {}
+    for trace in traces:
+        if trace.top:
+            groups.setdefault(session_key(Run(trace)), []).append(trace)
+    return [trace for group in groups.values() for trace in group]
+
+
+def _read(gatherer: Gatherer, paths: list[Path]) -> None:
     gatherer.read(paths)
     for path, error in gatherer.account.skipped:
         if path in paths or not gatherer.account.read:
             raise error if isinstance(error, OSError) else FormatError(f"{path}: {error}")
         logger.warning("%s is skipped: %s", path, error)
-    return gatherer

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Literal
+from collections import Counter
+from collections.abc import Callable
+from typing import Any, Literal
 
 import msgspec
-from opentelemetry.sdk.trace import ReadableSpan
+from msgspec.structs import replace
 
 from runspan.events import Score
 from runspan.importers.leaving import TraceGate
@@ -14,6 +15,7 @@ from runspan.privacy.policy import Privacy
 from runspan.telemetry import Telemetry
 from runspan.traces.rows import Row
 from runspan.traces.run import Run, address_of
+from runspan.traces.session import Session
 from runspan.traces.trace import Trace
 
 
@@ -36,32 +38,53 @@ class Judgement(msgspec.Struct, frozen=True):
     by: str | None = None
 
 
+_FIELDS_OF_A_SCORE = set(Judgement.__struct_fields__) & set(Score.__struct_fields__)
+
+
 def judged_row(trace: Trace, judgement: Judgement) -> Row | None:
     if not judgement.span_id:
         return trace.head
     return next((row for row in trace.rows if row.span_id == judgement.span_id), None)
 
 
-def file(
-    telemetry: Telemetry, judgement: Judgement, trace: Trace | None, judge: str | None = None
-) -> None:
-    """A score for a span that `trace` lacks gets a trace of its own."""
+def without_repeats(
+    said: list[Judgement], place_of: Callable[[Judgement], object]
+) -> list[Judgement]:
+    """Turns judgements that would replace each other into errors, so that none wins unseen."""
+    slots = [None if each.error else (place_of(each), each.name, each.by) for each in said]
+    counts = Counter(slots)
+    advice = "give each its own name, by or span_id, or return their mean"
+    return [
+        replace(each, value=None, error=f"ValueError: {counts[slot]} marks share a name; {advice}")
+        if slot is not None and counts[slot] > 1
+        else each
+        for each, slot in zip(said, slots, strict=True)
+    ]
+
+
+def file(telemetry: Telemetry, judgement: Judgement, trace: Trace | None, **origin: Any) -> None:
+    """Files a judgement as a score. One for a span that `trace` lacks gets a trace of its own.
+
+    `origin` has the score's `judge`, `judge_version` and `session`.
+    """
     if judgement.error is not None:
         code = telemetry._engine.gate.plain.name(judgement.error.partition(":")[0])
         telemetry._report("evaluator %r gave no score: %s", judgement.name, code)
         return
-    fields = {name: getattr(judgement, name) for name in Score.__struct_fields__ if name != "judge"}
-    score, scores = Score(**fields, judge=judge), telemetry._scores
+    fields: dict[str, Any] = {name: getattr(judgement, name) for name in _FIELDS_OF_A_SCORE}
+    score, scores = Score(**(fields | origin)), telemetry._scores
     if trace is None or (row := judged_row(trace, judgement)) is None:
         scores.file(score, "owner_unverified")
     else:
         scores.file(score, scores.addressed(address_of(trace, row)))
 
 
-def as_given_to(
-    judge: object, spans: Sequence[ReadableSpan], privacy: Privacy
-) -> Sequence[ReadableSpan]:
-    """A coding agent's session is read whole, so the policy applies if a judge of ours sends it."""
-    if isinstance(spans, Run) and getattr(judge, "_sends_spans", False):
-        return Run(TraceGate(privacy, "session").admit(spans._trace))
-    return spans
+def as_given_to(judge: object, subject: Any, privacy: Privacy) -> Any:
+    """Applies the policy to a coding agent's session, if the judge is one of ours that sends it."""
+    if not getattr(judge, "_sends_spans", False):
+        return subject
+    if isinstance(subject, Session):
+        return Session(as_given_to(judge, run, privacy) for run in subject)
+    if isinstance(subject, Run):
+        return Run(TraceGate(privacy, "session").admit(subject._trace))
+    return subject

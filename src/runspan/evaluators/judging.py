@@ -1,11 +1,13 @@
-"""Gives each run to each judge."""
+"""Gives each run or session to each judge."""
 
 from __future__ import annotations
 
 import math
-from collections import Counter
+import threading
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import count
+from time import monotonic
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -14,125 +16,206 @@ from opentelemetry.trace import set_span_in_context
 
 from runspan import arguments
 from runspan.evaluators import judgements
+from runspan.evaluators.judge_versions import version_of
 from runspan.evaluators.judgements import Judgement
-from runspan.evaluators.workers import one_loop, work_through
+from runspan.evaluators.subjects import Subject, slot_of
+from runspan.evaluators.workers import Workers, awaited
+from runspan.faults import logger
 from runspan.otel import ids
+from runspan.privacy.gate import as_hash
 from runspan.privacy.policy import Privacy
 from runspan.randomness import random_hex
 from runspan.telemetry import Telemetry
+from runspan.traces.figures import ScoreTally
+from runspan.traces.rows import Score
 from runspan.traces.run import Run
+from runspan.traces.session import Session
 from runspan.traces.trace import OF_A_JUDGE
 
-Judge = Callable[[Run], Any]
+Judge = Callable[[Any], Any]
 
+TIMEOUT_S = 300.0
 _SCORES_PER_FLUSH = 512  # Judges can be faster than exporters, and the SDK's queue holds 2,048.
 _FLUSH_S = 120.0
+_CANCELLING_S = 0.1  # An async judge is cancelled before its worker is given up.
 
 
 class Task(NamedTuple):
+    """One judge's look at one subject."""
+
     number: int
-    run: Run
+    subject: Subject
     name: str
     judge: Judge
 
 
 def evaluate_runs(
     telemetry: Telemetry,
-    runs: Iterable[Run],
+    runs: Iterable[Run] | Iterable[Session],
     judges: Iterable[Judge],
     *,
     workers: int = 4,
     again: bool = False,
+    timeout_s: float = TIMEOUT_S,
 ) -> list[Judgement]:
     """Gives each run to each judge, files the scores, and returns the judgements in order.
 
     Args:
         telemetry: where the scores go. It is flushed.
-        runs: such as `evaluators.runs` yields.
-        judges: plain or async functions of a `Run`. One returns `Judgement`s, or a bool or a
-            number, which is named after the function, or None for no opinion. One that raises,
-            or returns anything else, gives a `Judgement` with an `error`.
+        runs: what `evaluators.runs` or `evaluators.sessions` yields. An unfinished run is passed
+            over with a warning, and so is a session that ends in one.
+        judges: plain or async functions of a `Run` or a `Session`. One returns `Judgement`s, or a
+            bool or a number, which is named after the function, or None for no opinion. One that
+            raises, or returns anything else, gives a `Judgement` with an `error`.
         workers: how many judges are at work at once.
-        again: also ask a judge about a run that it has already scored.
+        again: also ask a judge about a run that it has already scored. A judge whose code has
+            changed is asked again in any case.
+        timeout_s: a judge that takes longer gives an error for that run.
     """
     arguments.has_method("telemetry", telemetry, "score", "a Telemetry")
+    arguments.positive("timeout_s", timeout_s)
     if not (isinstance(workers, int) and workers > 0):
         raise ValueError("workers must be a whole number above 0")
-    panel = Panel(judges, telemetry._engine.gate.privacy, telemetry)
+    panel = Panel(judges, telemetry._engine.gate.privacy, telemetry, timeout_s)
     by_task: dict[int, list[Judgement]] = {}
     panel.judge(
         runs, lambda task, said: by_task.update({task.number: said}), workers=workers, again=again
     )
+    if panel.unfinished:
+        logger.warning("unfinished runs are not judged until they end: %d", panel.unfinished)
     return [judgement for number in sorted(by_task) for judgement in by_task[number]]
 
 
 class Panel:
-    """Some judges. With no `telemetry`, their scores are not filed."""
+    """Asks some judges, and files their scores if it has a `telemetry`."""
 
     def __init__(
-        self, judges: Iterable[Judge], privacy: Privacy, telemetry: Telemetry | None
+        self,
+        judges: Iterable[Judge],
+        privacy: Privacy,
+        telemetry: Telemetry | None,
+        timeout_s: float,
     ) -> None:
         self.judges = _by_name(judges)
-        self.runs = self.passed_over = 0
-        self._privacy, self._telemetry = privacy, telemetry
+        self.subjects = self.passed_over = self.unfinished = self.timeouts = 0
+        self._versions = {name: version_of(judge) for name, judge in self.judges.items()}
+        self._privacy, self._telemetry, self._timeout_s = privacy, telemetry, timeout_s
         self._unflushed = 0
+        self._scores: defaultdict[str, ScoreTally] = defaultdict(ScoreTally)
+        self._lock = threading.Lock()
 
     def judge(
         self,
-        runs: Iterable[Run],
+        given: Iterable[Run | Session],
         on_done: Callable[[Task, list[Judgement]], object],
         *,
         workers: int,
         again: bool,
     ) -> None:
-        def file_and_tell(task: Task, said: list[Judgement]) -> None:
-            self._file(task, said)
-            on_done(task, said)
+        def file_and_tell(task: Task, said: list[Judgement] | None) -> None:
+            if said is None:
+                said = [Judgement(task.name, error=self._timeout_error())]
+            self.timeouts += any(each.error == self._timeout_error() for each in said)
+            on_done(task, self._file(task, said))
 
-        with one_loop() as awaited:
-            tasks = self._tasks(runs, again=again)
-            work_through(tasks, lambda task: self._ask(task, awaited), file_and_tell, workers)
+        pool = Workers(self._ask, file_and_tell, self._timeout_s + _CANCELLING_S)
+        pool.work_through(self._tasks(given, again=again), workers)
         self._flush()
 
-    def _tasks(self, runs: Iterable[Run], *, again: bool) -> Iterator[Task]:
-        numbers = count()
-        for run in runs:
-            if not isinstance(run, Run):
-                raise TypeError(
-                    f"runs must be what evaluators.runs yields, not {type(run).__name__}"
-                )
-            self.runs += 1
-            have_scored = () if again else {score.judge for score in run.scores}
-            for name, judge in self.judges.items():
-                if name in have_scored and not name.startswith("<lambda>"):
-                    self.passed_over += 1
-                else:
-                    yield Task(next(numbers), run, name, judge)
+    def mean_of(self, name: str) -> float | None:
+        """The mean of a score over all the subjects, earlier scores included."""
+        return self._scores[name].mean
 
-    def _ask(self, task: Task, awaited: Callable[[Any], Any]) -> list[Judgement]:
+    def _timeout_error(self) -> str:
+        return f"TimeoutError: it took longer than {self._timeout_s:g} s"
+
+    def _tasks(self, given: Iterable[Run | Session], *, again: bool) -> Iterator[Task]:
+        numbers = count()
+        for subject in map(Subject, given):
+            self.subjects += 1
+            if subject.is_unfinished:
+                self.unfinished += 1
+                continue
+            names = [name for name in self.judges if again or not self._has_scored(name, subject)]
+            self.passed_over += len(self.judges) - len(names)
+            subject.judges_left = len(names)
+            if not names:
+                self._sum_up(subject)
+            for name in names:
+                yield Task(next(numbers), subject, name, self.judges[name])
+
+    def _has_scored(self, name: str, subject: Subject) -> bool:
+        return not name.startswith("<lambda>") and subject.was_scored_by(name, self._versions[name])
+
+    def _ask(self, task: Task) -> list[Judgement] | None:
+        """Calls the judge outside any trace. None means that its answer came too late."""
         trace_id = (OF_A_JUDGE + random_hex(16))[:32]
         apart = ids.stand_in(trace_id, random_hex(8), sampled=False)
         token = context.attach(set_span_in_context(apart, context.Context()))
+        deadline = monotonic() + self._timeout_s
         try:
-            given: Any = judgements.as_given_to(task.judge, task.run, self._privacy)
-            said = _as_judgements(task.name, awaited(task.judge(given)))
-            return [_checked(judgement, task.run) for judgement in said]
+            given = judgements.as_given_to(task.judge, task.subject.given, self._privacy)
+            said = _as_judgements(task.name, awaited(task.judge(given), self._timeout_s))
+            checked = [_checked(each, task.subject) for each in said]
+            checked = judgements.without_repeats(checked, task.subject.place_of)
+            return checked if monotonic() <= deadline else None
         except BaseException as error:  # No signal comes to this thread, so it is the judge's own.
             cause = f"{type(error).__name__}: {error}".removesuffix(": ")
-            return [Judgement(task.name, trace_id=task.run.trace_id, error=cause)]
+            return [Judgement(task.name, error=cause)]
         finally:
             context.detach(token)
 
-    def _file(self, task: Task, said: list[Judgement]) -> None:
-        """A judge that failed in part has not scored the run, and will be asked again."""
-        if self._telemetry is None:
-            return
-        judge = task.name if all(judgement.error is None for judgement in said) else None
+    def _file(self, task: Task, said: list[Judgement]) -> list[Judgement]:
+        """Files the judgements, and gives them back with the id of their trace."""
+        subject, filed = task.subject, []
+        # A judge that failed in part has not scored the run, and will be asked again.
+        is_whole = all(judgement.error is None for judgement in said)
+        judge = task.name if is_whole else None
+        version = subject.stamp(self._versions[task.name]) if is_whole else None
         for judgement in said:
-            judgements.file(self._telemetry, judgement, task.run._trace, judge)
+            run, session = (
+                subject.run_of(judgement) or subject.runs[-1],
+                subject.session_of(judgement),
+            )
+            if judgement.error is None:
+                judgement = self._placed(task, judgement, run, session)
+            filed.append(replace(judgement, trace_id=run.trace_id))
+            if self._telemetry is not None:
+                origin = {"judge": judge, "judge_version": version, "session": session}
+                judgements.file(self._telemetry, judgement, run._trace, **origin)
+        subject.judges_left -= 1
+        if not subject.judges_left:
+            self._sum_up(subject)
         self._unflushed += len(said)
         if self._unflushed >= _SCORES_PER_FLUSH:
             self._flush()
+        return filed
+
+    def _placed(self, task: Task, judgement: Judgement, run: Run, session: str | None) -> Judgement:
+        """Adds a score to its subject. It gets a `by` if it would replace another judge's score."""
+        scores = task.subject.scores
+        score = Score(
+            name=judgement.name,
+            value=judgement.value,
+            label=judgement.label,
+            by=judgement.by,
+            span_id=judgement.span_id or run._trace.head.span_id,
+            judge=task.name,
+            session=session,
+        )
+        earlier = scores.get(slot_of(score))
+        if earlier is not None and earlier.judge not in (None, task.name):
+            by = " ".join(filter(None, (judgement.by, task.name)))
+            judgement, score = replace(judgement, by=by), replace(score, by=by)
+        if score.by is not None:  # It may have been recorded as a hash.
+            scores.pop(slot_of(replace(score, by=as_hash(score.by))), None)
+        scores[slot_of(score)] = score
+        return judgement
+
+    def _sum_up(self, subject: Subject) -> None:
+        with self._lock:
+            for score in subject.scores.values():
+                self._scores[score.name].add(score.value, score.label)
 
     def _flush(self) -> None:
         if self._telemetry is not None and self._unflushed:
@@ -168,12 +251,13 @@ def _as_judgements(name: str, returned: Any) -> list[Judgement]:
     said = list(returned) if is_many else [returned]
     for each in said:
         if not isinstance(each, Judgement):
-            what = f"{'a list with ' * is_many}{type(each).__name__}"
+            what = f"a list with {type(each).__name__}" if is_many else type(each).__name__
             raise TypeError(f"it returned {what}, and not a bool, a number, Judgements or None")
     return said
 
 
-def _checked(judgement: Judgement, run: Run) -> Judgement:
+def _checked(judgement: Judgement, subject: Subject) -> Judgement:
+    """The judgement with its value as a float, or with an `error` if it can give no score."""
     value: Any = judgement.value
     error = judgement.error
     if error is None:
@@ -183,9 +267,9 @@ def _checked(judgement: Judgement, run: Run) -> Judgement:
             error = "ValueError: a Judgement needs a value, or text as its label"
         elif value is not None and not (_is_number(value) and math.isfinite(value)):
             error = f"ValueError: its value is {value!r:.40}, and not a finite number"
-        elif judgement.trace_id not in (None, run.trace_id):
+        elif judgement.trace_id not in (None, *(run.trace_id for run in subject.runs)):
             error = f"ValueError: it is of trace {judgement.trace_id}, and not of this run"
-        elif judgements.judged_row(run._trace, judgement) is None:
+        elif subject.run_of(judgement) is None:
             error = f"ValueError: the run has no span {judgement.span_id}"
     value = None if error is not None or value is None else float(value)
-    return replace(judgement, value=value, trace_id=run.trace_id, error=error)
+    return replace(judgement, value=value, error=error)

@@ -8,15 +8,18 @@ from typing import Any
 
 from opentelemetry.sdk.trace import ReadableSpan
 
-from runspan.evaluators.judgements import Judgement, as_given_to, file
-from runspan.faults import logger
+from runspan.evaluators.finding import traces_in
+from runspan.evaluators.judgements import Judgement, as_given_to, file, without_repeats
+from runspan.importers.leaving import TraceGate
 from runspan.otel import names as n
-from runspan.privacy.gate import hash_session
+from runspan.privacy.gate import as_hash
+from runspan.privacy.policy import Privacy
 from runspan.scopes.ref import Ref
 from runspan.sinks.appending import StrPath
 from runspan.telemetry import Telemetry
+from runspan.traces.choosing import Choice
 from runspan.traces.documents import Reading, read_file
-from runspan.traces.spans import attributes_of, ids_of
+from runspan.traces.spans import attributes_of
 from runspan.traces.trace import in_memory
 
 Evaluator = Callable[[Sequence[ReadableSpan]], Judgement | Iterable[Judgement] | None]
@@ -38,19 +41,20 @@ def spans_in(source: Any) -> Reading:
 def collect(
     source: StrPath | Iterable[ReadableSpan] | Any, session: str | None = None
 ) -> list[ReadableSpan]:
-    """The spans of an OTLP/JSON file, an in-memory exporter or a list, in the order of their ends.
+    """The spans of any source that `runs` reads, in the order of their ends.
 
-    With `session`, raw or hashed, only that session's. Scores' own spans are left out.
+    With `session`, raw or hashed, only that session's. Scores' own spans are left out. A coding
+    agent's session comes without content: give it to a judge through `runs` or `sessions`.
     """
-    reading = spans_in(source)
-    if reading.unreadable:
-        logger.warning("%s: %d lines could not be read", source, len(reading.unreadable))
-    unique = {ids_of(span): span for span in reading.spans}.values()
-    spans = [s for s in unique if attributes_of(s).get(n.RUNSPAN_SCOPE) != "evaluation"]
-    if session is not None:
-        names = (session, hash_session(session))
-        traces = {ids_of(span)[0] for span in spans if session_of(span) in names}
-        spans = [s for s in spans if ids_of(s)[0] in traces and session_of(s) in (*names, None)]
+    gate = TraceGate(Privacy(), "session")
+    spans: list[ReadableSpan] = []
+    for trace in traces_in(source, Choice(session=session)):
+        work = gate.admit(trace).work_spans()
+        if session is not None:
+            owners = [None if (own := session_of(span)) is None else as_hash(own) for span in work]
+            wanted = (as_hash(session), None) if as_hash(session) in owners else ()
+            work = [span for span, owner in zip(work, owners, strict=True) if owner in wanted]
+        spans += work
     return sorted(spans, key=lambda span: span.end_time or 0)
 
 
@@ -74,5 +78,7 @@ def evaluate(
     for judgement in judgements:
         if not isinstance(judgement, Judgement):
             raise TypeError(f"an evaluator must return Judgements, not {type(judgement).__name__}")
+    judgements = without_repeats(judgements, lambda each: each.span_id or each.trace_id)
+    for judgement in judgements:
         file(telemetry, judgement, by_id.get(judgement.span_id or judgement.trace_id))
     return judgements

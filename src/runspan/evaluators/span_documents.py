@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 from opentelemetry.sdk.trace import ReadableSpan
 
+from runspan.evaluators.agentcore_spans import shaped
 from runspan.otel import names as n
 from runspan.traces.spans import attributes_of, ids_of
 
@@ -21,9 +22,10 @@ _INFO = 9
 def documents(spans: Sequence[ReadableSpan]) -> list[Document]:
     """The spans in the shape of `evaluationInput.sessionSpans`.
 
+    runspan's spans are reshaped for the service, whatever profile they were recorded with.
     Content that a span keeps in events, as Strands does, follows it as log documents.
     """
-    return [document for span in spans for document in _documents(span)]
+    return [document for span in shaped(spans) for document in _documents(span)]
 
 
 def _documents(span: ReadableSpan) -> Iterator[Document]:

@@ -48,7 +48,8 @@ class Score(Payload, frozen=True):
     """A judgement. It needs a name, and a finite value or a label.
 
     It replaces an earlier one with the same span, `name` and `by`. `judge` names the function
-    that `evaluate_runs` got it from.
+    that `evaluate_runs` got it from, and `judge_version` is a digest of that function's code, with
+    the number of parts that it judged. `session` is set if the score is of that whole session.
     """
 
     tier = "minimal"
@@ -61,6 +62,8 @@ class Score(Payload, frozen=True):
     evaluator: Literal["llm", "function", "heuristic", "human"] | None = None
     by: str | None = None
     judge: str | None = None
+    judge_version: str | None = None
+    session: str | None = None
 
 
 class _Event(msgspec.Struct, frozen=True, omit_defaults=True, tag_field="type", tag=str.lower):

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from opentelemetry.util.re import parse_env_headers
 
 from runspan import arguments
-from runspan.export.signals import Signal
+from runspan.export.signals import ITEMS, Signal
 from runspan.otel import variables
 
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~\w-]+", re.ASCII)
@@ -55,9 +55,12 @@ def endpoint_from_environment(signal: Signal) -> str | None:
 
 
 def takes_variables_keys(url: str, signal: Signal) -> bool:
-    """The variables' keys are for the variables' endpoint, and go to no other."""
-    named = variables.otlp("ENDPOINT", signal)
-    return named is None or _host(named) == _host(url)
+    """Whether the variables' keys go to `url`. They are for the variables' endpoints alone."""
+    own = variables.otlp("ENDPOINT", signal)
+    has_own_keys = variables.read(f"OTEL_EXPORTER_OTLP_{signal.upper()}_HEADERS")
+    others = [] if own or has_own_keys else [variables.otlp("ENDPOINT", each) for each in ITEMS]
+    hosts = {_host(named) for named in (own, *others) if named}
+    return not hosts or _host(url) in hosts
 
 
 def _host(url: str) -> str:

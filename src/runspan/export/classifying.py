@@ -104,6 +104,9 @@ def holder_of(span: ReadableSpan, *, distrusts_names: bool) -> Holder:
 def classify(key: str, attributes: Attributes, holder: Holder, event: str = "") -> Holds:
     """What one of `attributes` holds. `event` is the name of the event that has them, if any."""
     value, holds = attributes[key], foreign.what_it_holds(key, holder.is_claude_code)
+    is_ours = holder.is_ours and key not in listed(attributes, n.RUNSPAN_ADDED)
+    if is_ours and not event and foreign.is_label(key) and key not in holder.opaque_keys:
+        return "plain"
     if holds == "error":
         is_flag = isinstance(value, int | float) or value in ("true", "false")
         return "plain" if is_flag else "error"

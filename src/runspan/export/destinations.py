@@ -35,13 +35,17 @@ _REGION = re.compile(r"[a-z0-9-]+")
 _SIGNAL_PATH = re.compile(r"(^/?|/v1/(traces|metrics|logs))$")
 _GOOGLE_SCOPES = ["https://www.googleapis.com/auth/cloud-platform"]
 _GOOGLE_LOCATIONS = ("location", "cloud.availability_zone", "cloud.region")
-_GOOGLE_POINTS = 200
+_GOOGLE_LIMITS = {
+    "metrics": Limits(request_attributes=200),
+    "logs": Limits(span_bytes=250_000, value_bytes=65_536, value_depth=5),
+}
 _CLOUDWATCH_BYTES = 1_048_576
 
 
 class Destination:
     name: ClassVar[str]
     signals: ClassVar[tuple[Signal, ...]] = ("traces", "metrics", "logs")
+    metrics_apart_s: ClassVar[float] = 0.0  # the least time between two points of a series
 
     def is_switched_off(self) -> bool:
         return variables.is_true("OTEL_SDK_DISABLED")
@@ -53,6 +57,10 @@ class Destination:
     def limits(self, signal: Signal) -> Limits:
         """For metrics, `request_attributes` counts data points."""
         return LIMITS.get(self.name, Limits()) if signal == "traces" else Limits()
+
+    def label_name(self, name: str) -> str:
+        """The name under which a metric's label is sent."""
+        return name
 
     def resource(self, signal: Signal, given: Mapping[str, Any]) -> dict[str, str]:
         """What the destination needs in the resource, beyond what is `given`."""
@@ -173,6 +181,7 @@ class Tempo(Otlp):
 @dataclass
 class Google(Remote):
     name = "google"
+    metrics_apart_s = 5.0
     project: str | None = None
     region: str | None = None
     credentials: Any = None
@@ -211,8 +220,11 @@ class Google(Remote):
         return is_possible and self._has_address_for_each_signal()
 
     def limits(self, signal: Signal) -> Limits:
-        is_metrics = signal == "metrics"
-        return Limits(request_attributes=_GOOGLE_POINTS) if is_metrics else super().limits(signal)
+        return _GOOGLE_LIMITS.get(signal) or super().limits(signal)
+
+    def label_name(self, name: str) -> str:
+        """Google rejects a point with a label whose name has other characters than these."""
+        return re.sub(r"^(?=[0-9.])|[^a-zA-Z0-9_.]", "_", name)
 
     def resource(self, signal: Signal, given: Mapping[str, Any]) -> dict[str, str]:
         """Google rejects a metric's point that has no location or no instance."""
@@ -242,8 +254,13 @@ class Google(Remote):
         try:
             if not self.credentials.valid:
                 self.credentials.refresh(auth.transport.requests.Request())
-        except auth.exceptions.TransportError:
-            raise Unavailable("Google's token service cannot be reached") from None
+        except auth.exceptions.GoogleAuthError as error:
+            # On Google's own machines, a failure to connect comes wrapped in a `RefreshError`.
+            causes = (error, error.__cause__, *error.args)
+            is_unreachable = any(isinstance(c, auth.exceptions.TransportError) for c in causes)
+            if is_unreachable or getattr(error, "retryable", False):
+                raise Unavailable("Google's token service cannot be reached") from None
+            raise
         return {}
 
 

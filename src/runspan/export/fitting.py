@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import time
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from opentelemetry.sdk.trace import Event, ReadableSpan
 from opentelemetry.trace import Link, Status
 
 from runspan.export.limits import Limits
+from runspan.texts import as_text
 from runspan.traces import spans
-from runspan.traces.spans import attributes_of, value_bytes
+from runspan.traces.spans import attributes_of, thawed, value_bytes
 
 ANY = 2**62
 OUT_OF_TIME = "their times are outside what it accepts"
 _SMALL_VALUE = 256  # names and ids, which are the last things that a span gives up
+_SIZE_NOTE_BYTES = 32
+_BODY = "runspan.body"
 _SMALL_SPAN = 2048
 _RECENT_TRACES = 4096
 
@@ -149,10 +152,36 @@ def _without_largest(span: ReadableSpan, excess: int) -> ReadableSpan:
     for size in sorted(map(value_bytes, values), reverse=True):
         if excess <= 0 or size <= _SMALL_VALUE:
             break
-        threshold, excess = size - 1, excess - size + 32
+        threshold, excess = size - 1, excess - size + _SIZE_NOTE_BYTES
     if threshold != ANY:
         return _with_values(span, threshold)
     if events := span.events:
         half = len(events) // 2
         return spans.changed(span, (0, len(events) - half, 0), events=events[:half])
     return span
+
+
+def fit_record(record: Any, limits: Limits) -> None:
+    """Leaves out a log record's values that are too large, and states their size.
+
+    A value that is nested too deeply becomes JSON text. The record is changed in place.
+    """
+    values = {
+        key: as_text(thawed(value)) if _depth(value) >= (limits.value_depth or ANY) else value
+        for key, value in (*attributes_of(record).items(), (_BODY, record.body))
+    }
+    excess = spans.attribute_bytes(values) - (limits.span_bytes or ANY)
+    for key in sorted(values, key=lambda key: value_bytes(values[key]), reverse=True):
+        size = value_bytes(values[key])
+        if size > (limits.value_bytes or ANY) or (excess > 0 and size > _SMALL_VALUE):
+            values |= _size_note(key, values.pop(key))
+            excess -= size - _SIZE_NOTE_BYTES
+    record.body = values.pop(_BODY, None)
+    record.attributes = values
+
+
+def _depth(value: Any) -> int:
+    if not isinstance(value, Mapping | tuple | list):
+        return 0
+    items = value.values() if isinstance(value, Mapping) else value
+    return 1 + max(map(_depth, items), default=0)

@@ -17,6 +17,18 @@ from runspan.sinks.appending import AppendFile, StrPath, opened
 LINE_BYTES = 4 * 2**20
 
 
+def as_lines(spans: Sequence[ReadableSpan]) -> Iterator[bytes]:
+    """The spans as OTLP/JSON requests, each of at most `LINE_BYTES` unless it has one span."""
+    encoding = json_requests.Encoding("traces")
+    items = (((s.resource, s.instrumentation_scope), encoding.span(s)) for s in spans)
+    line = encoding.request(grouped(items))
+    if len(line) <= LINE_BYTES or len(spans) == 1:
+        yield line
+    else:
+        yield from as_lines(spans[: len(spans) // 2])
+        yield from as_lines(spans[len(spans) // 2 :])
+
+
 class FileTransport:
     """The file is opened here, so that a bad path raises at set-up."""
 
@@ -50,20 +62,10 @@ class JsonFileExporter(SpanExporter):
 
     def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
         """Raises `OSError` if the disk refuses, having written none of the spans."""
-        data = b"".join(self._lines(spans))
+        data = b"".join(as_lines(spans))
         with self._lock:
             self._transport.send(data)
         return SpanExportResult.SUCCESS
-
-    def _lines(self, spans: Sequence[ReadableSpan]) -> Iterator[bytes]:
-        encoding = self._transport.encoding
-        items = (((s.resource, s.instrumentation_scope), encoding.span(s)) for s in spans)
-        line = encoding.request(grouped(items))
-        if len(line) <= LINE_BYTES or len(spans) == 1:
-            yield line
-        else:
-            yield from self._lines(spans[: len(spans) // 2])
-            yield from self._lines(spans[len(spans) // 2 :])
 
     def force_flush(self, timeout_millis: int = 30_000) -> bool:
         return True

@@ -30,6 +30,7 @@ class Limits(msgspec.Struct, frozen=True, kw_only=True):
     links: int | None = None
     max_age_s: int | None = None
     max_ahead_s: int | None = None
+    value_depth: int | None = None  # for log records, where `span_bytes` limits a whole record
 
     def __post_init__(self) -> None:
         for name, value in msgspec.structs.asdict(self).items():

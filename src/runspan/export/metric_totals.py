@@ -26,6 +26,7 @@ from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 
 from runspan import forks
 from runspan.export import metrics
+from runspan.export.metric_spacing import Spacing
 from runspan.export.routes import Route
 from runspan.faults import GuardedBlock
 from runspan.outbox.waiting import Wakeup
@@ -45,10 +46,14 @@ class _Series:
 
     def _start_over(self, start_ns: int) -> None:
         self._start_ns = start_ns
-        self._count = 0
+        self._count = self._exported_count = 0
         self._sum: float = 0
         self._min, self._max = inf, -inf
         self._up_to_bounds = [0] * len(self._bounds)  # how many values are at most each bound
+
+    @property
+    def has_changed(self) -> bool:
+        return bool(self.pending) or self._count != self._exported_count
 
     def add_up(self) -> None:
         """Adds the pending values to the totals, unless another thread is doing that."""
@@ -75,6 +80,7 @@ class _Series:
         with self._lock:
             self._add_pending()
             point = self._point(now_ns) if self._count else None
+            self._exported_count = self._count
             if is_delta:
                 self._start_over(now_ns)
         return point
@@ -139,6 +145,7 @@ class MetricTotals:
         self._interval_s = metrics.export_interval_ms() / 1000
         self._is_delta = sdk.Counter in metrics.instruments_sent_as_deltas()
         self._worker = Worker(idle_s=0)
+        self._spacing = Spacing(route, self._export)
         self._start_over()
         forks.watch(self)
 
@@ -178,24 +185,28 @@ class MetricTotals:
 
     def _export_at_intervals(self) -> None:
         while not self._stop.wait(self._interval_s):
-            self._export()
+            self._spacing.export_soon()
 
-    def _export(self) -> None:
-        route = self._route
+    def _export(self) -> bool:
+        """Puts the totals on the route. False if there were none."""
+        route, has_points = self._route, False
         if route.is_off or route.is_closed:
-            return
+            return False
         with GuardedBlock(route.ledger.report, "exporting metrics"), self._collecting:
             now_ns = time.time_ns()
             for instrument in list(self._instruments.values()):
                 if metric := instrument.collect(now_ns, is_delta=self._is_delta):
                     metrics.put_metric(route, route.resource, self._scope, metric)
+                    has_points = True
+        return has_points
 
     def force_flush(self, timeout_millis: float = 10_000) -> bool:
-        self._export()
+        self._spacing.export_soon()
         return self._route.flush(timeout_millis / 1000)
 
     def shutdown(self) -> None:
         self._is_shut_down = True
         self._stop.wake()
-        self._export()
+        every = [series for each in self._instruments.values() for series in each.series.values()]
+        self._spacing.export_last(has_changed=any(series.has_changed for series in every))
         self._route.close()

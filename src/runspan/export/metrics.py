@@ -5,8 +5,10 @@ from __future__ import annotations
 import os
 import uuid
 import weakref
+from collections import deque
 from dataclasses import replace
 from functools import partial
+from time import time_ns
 from typing import Any
 
 from opentelemetry.sdk import metrics as sdk
@@ -24,6 +26,7 @@ from opentelemetry.sdk.metrics.export import (
 from opentelemetry.sdk.metrics.view import ExponentialBucketHistogramAggregation
 from opentelemetry.sdk.resources import Resource
 
+from runspan.export.metric_spacing import Spacing
 from runspan.export.routes import Route
 from runspan.otel import variables
 
@@ -62,13 +65,24 @@ def name_new_instance(route: Route) -> None:
 
 def put_metric(route: Route, resource: Resource, scope: Any, metric: Metric) -> None:
     """Encodes one metric onto the route, in parts that a request can hold."""
-    points = list(metric.data.data_points)
+    points = [_with_label_names(point, route) for point in metric.data.data_points]
     for start in range(0, len(points), _POINTS_PER_ITEM):
         some: Any = points[start : start + _POINTS_PER_ITEM]
         part = replace(metric, data=replace(metric.data, data_points=some))
         scoped = ScopeMetrics(scope, [part], scope.schema_url)
         alone = MetricsData([ResourceMetrics(resource, [scoped], resource.schema_url)])
         route.put(route.encoding.metric(alone), resource, scope, weight=len(some))
+
+
+def _with_label_names(point: Any, route: Route) -> Any:
+    labels = point.attributes or {}
+    renamed = {route.destination.label_name(name): value for name, value in labels.items()}
+    return point if renamed.keys() == labels.keys() else replace(point, attributes=renamed)
+
+
+def _as_of(metric: Metric, now_ns: int) -> Metric:
+    points: Any = [replace(point, time_unix_nano=now_ns) for point in metric.data.data_points]
+    return replace(metric, data=replace(metric.data, data_points=points))
 
 
 def sdk_provider_on(route: Route) -> sdk.MeterProvider:
@@ -94,14 +108,19 @@ class _MetricsToRoute(MetricExporter):
         aggregations: dict[type, Any] = {}
         if _wants_exponential_histograms():
             aggregations[sdk.Histogram] = ExponentialBucketHistogramAggregation()
-        deltas = dict.fromkeys(instruments_sent_as_deltas(), AggregationTemporality.DELTA)
+        # A collection that must wait is replaced by the next, which only totals can bear.
+        as_deltas = () if route.destination.metrics_apart_s else instruments_sent_as_deltas()
+        deltas = dict.fromkeys(as_deltas, AggregationTemporality.DELTA)
         super().__init__(deltas, aggregations)
         self._route = route
         self._new_reader = partial(InMemoryMetricReader, deltas, aggregations)
         self._reader_of_child: InMemoryMetricReader | None = None
+        self._unsent: deque[MetricsData] = deque(maxlen=1)
+        self._spacing = Spacing(route, self._send)
 
     def after_fork(self) -> None:
         name_new_instance(self._route)
+        self._unsent.clear()
         if hasattr(self.provider, "add_metric_reader") and not self._route.is_closed:
             self._reader_of_child = self._new_reader()
             self.provider.add_metric_reader(self._reader_of_child)
@@ -113,14 +132,28 @@ class _MetricsToRoute(MetricExporter):
         if self._route.is_off or self._route.is_closed:
             return MetricExportResult.SUCCESS
         data = self._reader_of_child.get_metrics_data() if self._reader_of_child else metrics_data
-        for group in data.resource_metrics if data else ():
+        if data:
+            self._unsent.append(data)
+            self._spacing.export_soon()
+        return MetricExportResult.SUCCESS
+
+    def _send(self) -> bool:
+        """Puts the latest collection on the route. False if there was none."""
+        try:
+            data = self._unsent.pop()
+        except IndexError:
+            return False
+        may_have_waited, now_ns = self._route.destination.metrics_apart_s > 0, time_ns()
+        for group in data.resource_metrics:
             for scoped in group.scope_metrics:
                 for metric in scoped.metrics:
-                    put_metric(self._route, group.resource, scoped.scope, metric)
-        return MetricExportResult.SUCCESS
+                    sent = _as_of(metric, now_ns) if may_have_waited else metric
+                    put_metric(self._route, group.resource, scoped.scope, sent)
+        return True
 
     def force_flush(self, timeout_millis: float = 10_000) -> bool:
         return self._route.flush(timeout_millis / 1000)
 
     def shutdown(self, timeout_millis: float = 30_000, **options: Any) -> None:
+        self._spacing.export_last(has_changed=bool(self._unsent))
         self._route.close()

@@ -6,7 +6,7 @@ from typing import Any
 
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 
-from runspan.export.fitting import OUT_OF_TIME, Fitter
+from runspan.export.fitting import OUT_OF_TIME, Fitter, fit_record
 from runspan.export.gate import ExportGate
 from runspan.export.routes import Route
 from runspan.faults import raise_if_signalled
@@ -82,6 +82,8 @@ class RecordsToRoute:
             route.lose(NO_POLICY)
             return
         try:
+            if route.limits.value_bytes:
+                fit_record(admitted.log_record, route.limits)
             data = route.encoding.log_record(admitted)
         except Exception as error:
             raise_if_signalled(error)

@@ -51,6 +51,7 @@ class Route:
         self._needed = Resource(destination.resource(signal, resource.attributes))
         self.resource = resource.merge(self._needed)
         self.limits = limits or destination.limits(signal)
+        self.destination = destination
         self.adapt = destination.adapter()
         self.is_off = destination.is_switched_off()
         self.deadline: float | None = None  # for its closing, if someone has set one

@@ -2,34 +2,26 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from contextvars import Context
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from runspan import lines
-from runspan.coding_agents.steps import Batch
 from runspan.engine.prices import Prices
 from runspan.importers import files
-from runspan.importers.collecting import ToRows
+from runspan.importers.bare_spans import ToBareSpans
 from runspan.importers.recorders import Receiver
 from runspan.importers.saving import ToSpans
 from runspan.lines import FormatError, Record
 from runspan.otel import names as n
 from runspan.privacy.policy import Privacy
 from runspan.traces import documents, trace
-from runspan.traces.rows import LATE_SCORE, Row
-from runspan.traces.saved import SavedSpan
-from runspan.traces.store import Pack, Store
+from runspan.traces.rows import LATE_SCORE
+from runspan.traces.store import Store
 from runspan.traces.trace import Trace
-
-_BYTES_PER_WORKER = 16 * 2**20  # With less, to start a process takes longer than it saves.
-_MOST_WORKERS = 8
-_FILES_PER_TASK = 16
 
 Progress = Callable[[int], object]
 
@@ -41,78 +33,89 @@ class Account:
     read: set[Path] = field(default_factory=set)
     skipped: list[tuple[Path, Exception]] = field(default_factory=list)
     damaged: list[tuple[Path | str, str]] = field(default_factory=list)  # read only in part
-    postponed: list[Path] = field(default_factory=list)
-
-    def add(self, other: Account) -> None:
-        self.read |= other.read
-        self.skipped += other.skipped
-        self.damaged += other.damaged
-        self.postponed += other.postponed
-
-
-@dataclass(frozen=True, kw_only=True)
-class Wanted:
-    """With a `privacy` for sessions' content, it keeps spans. With none, it keeps only figures."""
-
-    privacy: Privacy | None = None
-    format: str | None = None
-    prices: bool = False
-    labels: frozenset[str] = frozenset()  # other libraries' attributes that the figures need
-    every_span: bool = False  # whether the figures need turns too
-
-    def receiver(self, keep: Callable[[list[Pack]], object]) -> Receiver:
-        if self.privacy is not None:
-            return ToSpans(keep, self.privacy, prices=self.prices)
-        return ToRows(keep, labels=self.labels, every_span=self.every_span)
 
 
 class Gatherer:
-    def __init__(self, wanted: Wanted) -> None:
+    """The one reading behind every command: inputs become spans, and spans become traces.
+
+    Args:
+        privacy: the policy for the content of coding agents' sessions. With none, no span has any
+            content, which is quicker.
+        format: the inputs' format, if it is not to be recognised.
+        prices: estimates the costs that were not reported.
+        with_turns: keeps a session's turns even where there is no content.
+    """
+
+    def __init__(
+        self,
+        privacy: Privacy | None = None,
+        *,
+        format: str | None = None,
+        prices: bool = False,
+        with_turns: bool = False,
+    ) -> None:
         self.account = Account()
-        self._wanted = wanted
-        self._prices = Prices() if wanted.prices else None
-        self._store: Store[Any] = Store(SavedSpan) if wanted.privacy else Store(Row)
+        self._privacy, self._format, self._with_turns = privacy, format, with_turns
+        self._prices = Prices() if prices else None
+        self._store = Store()
+
+    def _receiver(self) -> Receiver:
+        if self._privacy is None:
+            return ToBareSpans(self._store.add, with_turns=self._with_turns)
+        return ToSpans(self._store.add, self._privacy)
 
     def read(
         self, paths: Sequence[Path], progress: Progress | None = None, *, but: Path | None = None
     ) -> None:
-        """Reads files and folders. For figures alone it uses every core, if there is enough."""
+        """Reads files and folders. `but` is a file to pass over."""
         own = but and but.resolve()
         listed = [path for path in files.listed(paths) if not own or path.resolve() != own]
-        named = frozenset(paths)
         if not listed:
             self.account.skipped += [(path, FormatError("it has no files")) for path in paths]
-        size = sum(map(size_of, listed))
-        workers = min(_cores(), len(listed), size // _BYTES_PER_WORKER, _MOST_WORKERS)
-        reader = _FileReader(self._wanted, named)
-        if self._wanted.privacy is not None:
-            ordered = files.in_order(listed) if len(listed) > 1 else listed
-            # The caller may be inside a span, which must not become the parent of what is read.
-            found = Context().run(reader.read, ordered, self._store.add, progress, sub_agents=True)
-            self.account.add(found)
-        elif workers > 1:
-            with ProcessPoolExecutor(workers) as pool:
-                for account, packs, done in pool.map(reader.read_apart, _tasks(listed, workers)):
-                    self.account.add(account)
-                    self._store.add(packs)
-                    if progress is not None:
-                        progress(done)
+        # The caller may be inside a span, which must not become the parent of what is read.
+        Context().run(self._read_files, listed, frozenset(paths), progress)
+
+    def _read_files(
+        self, paths: list[Path], named: frozenset[Path], progress: Progress | None
+    ) -> None:
+        importer = files.Importer(self._receiver(), format=self._format, pause=progress)
+        importer.batch.files = self.account.read
+        try:
+            for path in files.in_order(paths) if len(paths) > 1 else paths:
+                try:
+                    self._read_file(importer, path, is_named=path in named)
+                except (OSError, FormatError) as error:
+                    self.account.read.discard(path.resolve())
+                    self.account.skipped.append((path, error))
+        finally:
+            importer.finish()
+
+    def _read_file(self, importer: files.Importer, path: Path, *, is_named: bool) -> None:
+        """A file that `is_named` is read whole, even if it does not start as a known format."""
+        if path == files.STDIN:
+            stdin: Any = sys.stdin.buffer
+            report = importer.stream(stdin)
+            self.account.read.add(path)
+        elif importer.has_read(path):
+            return
         else:
-            self.account.add(reader.read(listed, self._store.add, progress))
-        # A sub-agent's file is read by itself only if no session has taken it in.
-        if orphans := [p for p in self.account.postponed if p.resolve() not in self.account.read]:
-            self.account.add(reader.read(orphans, self._store.add, sub_agents=True))
+            if not is_named and files.peek(path) is None:
+                files.refuse(path)
+            report = importer.file(path)
+        if report.unreadable or report.unknown:
+            self.account.damaged.append((path, str(report)))
 
     def take(
         self, records: Iterable[Record | str], name: str, progress: Progress | None = None
     ) -> None:
         """Takes what a back end gave, where text says what it did not. `progress` counts spans."""
-        receiver = self._wanted.receiver(self._store.add)
+        receiver = self._receiver()
         try:
             for record in records:
-                spans, damage = (
-                    ([], record) if isinstance(record, str) else documents.spans_in(record)
-                )
+                if isinstance(record, str):
+                    self.account.damaged.append((name, record))
+                    continue
+                spans, damage = documents.spans_in(record)
                 receiver.forward(spans)
                 if damage is not None:
                     self.account.damaged.append((name, damage))
@@ -122,86 +125,16 @@ class Gatherer:
             receiver.finish()
 
     def take_scores(self, path: Path) -> None:
-        """Only the late scores in a file of spans."""
-        receiver = self._wanted.receiver(self._store.add)
+        """Reads only the late scores in a file of spans."""
         with path.open("rb") as file:
             for line in lines.read(file):
                 spans, _ = documents.spans_in(line.record or {})
-                receiver.forward(
-                    [s for s in spans if s.attributes.get(n.RUNSPAN_SCOPE) == LATE_SCORE]
-                )
-        receiver.finish()
+                self._store.add(s for s in spans if s.attributes.get(n.RUNSPAN_SCOPE) == LATE_SCORE)
 
-    def traces(self) -> Iterator[Trace]:
-        """Oldest first, with one in memory at a time."""
-        build = trace.from_spans if self._wanted.privacy else trace.from_rows
-        return build(self._store.traces(), self._prices)
-
-
-@dataclass(frozen=True)
-class _FileReader:
-    wanted: Wanted
-    named: frozenset[Path]  # read whole, even if they do not start as a known format
-
-    def read_apart(self, paths: Sequence[Path]) -> tuple[Account, list[Pack], int]:
-        """For another process."""
-        packs: list[Pack] = []
-        return self.read(paths, packs.extend), packs, sum(map(size_of, paths))
-
-    def read(
-        self,
-        paths: Sequence[Path],
-        keep: Callable[[list[Pack]], object],
-        progress: Progress | None = None,
-        *,
-        sub_agents: bool = False,
-    ) -> Account:
-        wanted, shared = self.wanted, Batch()
-        account = Account(read=shared.files)
-        importer = files.Importer(wanted.receiver(keep), format=wanted.format, pause=progress)
-        importer.batch = shared
-        try:
-            for path in paths:
-                if wanted.privacy is None:  # `from_rows` finds the repeats, whoever read each.
-                    importer.batch = Batch(files=shared.files, listings=shared.listings)
-                try:
-                    self._read_one(importer, path, account, sub_agents=sub_agents)
-                except (OSError, FormatError) as error:
-                    account.read.discard(path.resolve())
-                    account.skipped.append((path, error))
-        finally:
-            importer.finish()
-        return account
-
-    def _read_one(
-        self, importer: files.Importer, path: Path, account: Account, *, sub_agents: bool
-    ) -> None:
-        if path == files.STDIN:
-            stdin: Any = sys.stdin.buffer
-            report = importer.stream(stdin)
-            account.read.add(path)
-        elif importer.has_read(path):
-            return
-        else:
-            peeked = files.peek(path) if path.is_file() else None  # A pipe can be read only once.
-            if peeked is None and path not in self.named:
-                files.refuse(path)
-            if peeked and peeked.is_sub_agent and not sub_agents:
-                account.postponed.append(path)
-                return
-            report = importer.file(path)
-        if report.unreadable or report.unknown:
-            account.damaged.append((path, str(report)))
-
-
-def _tasks(paths: Sequence[Path], workers: int) -> Iterator[Sequence[Path]]:
-    step = max(min(len(paths) // (4 * workers), _FILES_PER_TASK), 1)
-    return (paths[start : start + step] for start in range(0, len(paths), step))
-
-
-def _cores() -> int:
-    affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1
+    def traces(self, *, by_session: bool = False) -> Iterator[Trace]:
+        """Oldest first, with one in memory at a time. `by_session` keeps each session together."""
+        groups = self._store.traces(by_session=by_session)
+        return trace.from_spans(groups, self._store.session_scores.is_replaced, self._prices)
 
 
 def size_of(path: Path) -> int:

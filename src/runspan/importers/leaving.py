@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from msgspec.structs import replace
+
 from runspan.export.gate import ExportGate
 from runspan.faults import Reporter
 from runspan.privacy.policy import Privacy
@@ -26,4 +28,4 @@ class TraceGate:
             return span
         if (admitted := self._gate.admit(readable(span), distrusts_names=True)) is None:
             raise ValueError(f"the privacy policy could not be applied to span {span.span_id}")
-        return saved(admitted)
+        return replace(saved(admitted), has_ended=span.has_ended)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 
 from opentelemetry.metrics import NoOpMeterProvider
 from opentelemetry.sdk.resources import Resource
@@ -12,12 +13,10 @@ from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
 from runspan.export import id_generator
 from runspan.importers.recorders import ToTelemetry
-from runspan.otel import foreign
 from runspan.otel.logs import logs_module
 from runspan.privacy.policy import Privacy
 from runspan.privacy.sharing import SharedPolicy, share
 from runspan.telemetry import Telemetry
-from runspan.traces import store
 from runspan.traces.saved import SavedSpan, Witness, saved
 
 # Nothing leaves the machine, so this only takes out credentials.
@@ -29,23 +28,19 @@ EVERYTHING = Privacy(
     conversation_id="raw",
 )
 
-_SPANS_PER_PACK = 256
 _NO_LIMITS = ("attributes", "events", "links", "attribute_length", "span_attribute_length")
 
 
 class ToSpans(ToTelemetry):
     """`privacy` is for coding agents' sessions. A trace holds only what its writer let out."""
 
-    def __init__(
-        self, keep: Callable[[list[store.Pack]], object], privacy: Privacy, *, prices: bool
-    ) -> None:
-        self._keep_packs, self._prices = keep, prices
-        self._ended: list[SavedSpan] = []
+    def __init__(self, keep: Callable[[Iterable[SavedSpan]], object], privacy: Privacy) -> None:
+        self._keep, self._is_finishing = keep, False
         self._telemetries = (
             self._telemetry("session", privacy),
             self._telemetry("tracer", replace(EVERYTHING, pii=privacy.pii)),
         )
-        super().__init__(self._telemetries[0], replays_on=self._telemetries[1], on_spans=self._keep)
+        super().__init__(self._telemetries[0], replays_on=self._telemetries[1], on_spans=keep)
 
     def _telemetry(self, witness: Witness, privacy: Privacy) -> Telemetry:
         """It takes nothing from the application's global providers, and gives nothing to them."""
@@ -56,7 +51,10 @@ class ToSpans(ToTelemetry):
             id_generator=id_generator(),
             span_limits=SpanLimits(**{f"max_{name}": SpanLimits.UNSET for name in _NO_LIMITS}),
         )
-        provider.add_span_processor(_OnEnd(lambda span: self._keep([saved(span, witness)])))
+        provider._disabled = (
+            False  # OTEL_SDK_DISABLED is about tracing, and has no public override.
+        )
+        provider.add_span_processor(_OnEnd(partial(self._ended, witness)))
         share(provider, SharedPolicy(None))
         return Telemetry(
             provider,
@@ -64,24 +62,19 @@ class ToSpans(ToTelemetry):
             logger_provider=logs_module("opentelemetry").NoOpLoggerProvider(),
             privacy=privacy,
             profile="default",
-            prices=self._prices,
             threads=False,
         )
 
-    def _keep(self, spans: Sequence[SavedSpan]) -> None:
-        self._ended += spans
-        if len(self._ended) >= _SPANS_PER_PACK:
-            self._pack()
-
-    def _pack(self) -> None:
-        self._keep_packs(store.packed(self._ended, lambda span: foreign.kind_of(span.attributes)))
-        self._ended.clear()
+    def _ended(self, witness: Witness, span: ReadableSpan) -> None:
+        copy = saved(span, witness)
+        copy.has_ended = not self._is_finishing
+        self._keep((copy,))
 
     def finish(self) -> None:
+        self._is_finishing = True
         super().finish()
         for telemetry in self._telemetries:
             telemetry.close()
-        self._pack()
 
 
 class _OnEnd(SpanProcessor):

@@ -44,7 +44,7 @@ class ModelCall:
         self._payload = replace(request.payload, provider=provider, **server)
         content = {"input": request.input, "system": request.system, "tools": request.tools}
         content = {field: value for field, value in content.items() if value is not None}
-        current = host.current()
+        current = _displaced_call(host.current())
         self.own = current is None or not model_calls.may_join(current._node, self._payload.kind)
         if current is None or self.own:
             self.scope: Scope = host.start(self._payload, **content).enter()
@@ -219,3 +219,12 @@ def _server(url: str) -> dict[str, Any]:
         return {}
     port = parts.port or (443 if parts.scheme == "https" else 80)
     return {"server_address": parts.hostname, "server_port": port}
+
+
+def _displaced_call(current: Scope | None) -> Scope | None:
+    """A framework's model call beneath `current` that awaits its request, or else `current`."""
+    call: Scope | None = model_calls.last_entered.get()()
+    if call is None or call._node is None or call._activation is None or call._node.draft.requests:
+        return current
+    is_beneath = current is not None and any(n is current._node for n in call._node.upwards())
+    return call if is_beneath and call.is_open else current

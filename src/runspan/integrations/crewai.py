@@ -130,7 +130,7 @@ class _Events:
         if event.type == "llm_call_started":
             self._start_chat(source, event)
         elif event.type == "tool_usage_started":
-            self._start_tool(event)
+            self._start_tool(source, event)
         elif event.type.startswith("llm_") and (chat := self.current("chat")):
             _on_chat(chat, event)
         elif event.type.startswith("tool_usage_") and (tool := self.current("tool")):
@@ -153,16 +153,29 @@ class _Events:
         )
         self._enter(payload, input=event.messages, tools=event.tools)
 
-    def _start_tool(self, event: Any) -> None:
+    def _start_tool(self, source: Any, event: Any) -> None:
         delegates = event.tool_name.lower().replace(" ", "_") in _DELEGATING
         payload = Tool(
             name=event.tool_name,
             call_id=_call_id.get(),
             type="function",
+            description=_description_of(event.tool_name, source),
             transfer_mode="return_to_caller" if delegates else None,
         )
         _call_id.set(None)  # A delegate's own tools have other ids.
         self._enter(payload, input=event.tool_args)
+
+
+def _description_of(name: str, executor: Any) -> str | None:
+    """The tool's own description. CrewAI puts its name and its arguments' schema before that."""
+    for tool in read(executor, "original_tools") or read(executor, "tools") or ():
+        if _letters(read(tool, "name") or "") == _letters(name):
+            return str(read(tool, "description") or "").rpartition("Tool Description: ")[2] or None
+    return None
+
+
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalnum, name.lower()))
 
 
 def _on_chat(chat: Scope, event: Any) -> None:

@@ -146,6 +146,7 @@ class Host:
         *,
         parent: Scope | Mapping[str, str] | None = None,
         resumes: Hashable = None,
+        reply: Any = None,
         at: int | None = None,
         **options: Any,
     ) -> Scope:
@@ -156,6 +157,7 @@ class Host:
             parent: the scope above, or W3C headers. A scope that the application has opened beneath
                 it comes between. With none, the new scope goes under the current one.
             resumes: the key that `pause` was given, which leads back to the paused run's trace.
+            reply: what the person answered to the pause. It is content.
             at: the start, in nanoseconds since 1970, if it was earlier than now.
             **options: those of any scope, such as `input=` and `labels=`. `session=` gives way to a
                 session that the user named. `content=False` keeps all content out, here and
@@ -178,8 +180,8 @@ class Host:
             scope._node = self._engine.open(payload, options, origin, self.name, given, scope)
         if scope._node is not None:
             scope._node.integration = self
-        if paused is not None:
-            scope.note(Resume(reason=paused[1]))
+        if paused is not None or reply is not None:
+            scope.note(Resume(reason=paused[1] if paused else None, answer=reply))
         return scope
 
     def model_call(

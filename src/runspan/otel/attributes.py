@@ -10,7 +10,7 @@ from msgspec.structs import astuple
 from opentelemetry.trace import SpanKind
 
 from runspan.events import Billing, Content, Noted, Result, Scored, Usage, kinds
-from runspan.events.kinds import KINDS, Kind
+from runspan.events.kinds import KINDS, Kind, Start
 from runspan.otel import foreign
 from runspan.otel import names as n
 from runspan.texts import encode
@@ -104,6 +104,8 @@ _SCORE = {
     "evaluator": n.RUNSPAN_EVAL_EVALUATOR,
     "by": n.RUNSPAN_EVAL_BY,
     "judge": n.RUNSPAN_EVAL_JUDGE,
+    "judge_version": n.RUNSPAN_EVAL_JUDGE_VERSION,
+    "session": n.RUNSPAN_EVAL_SESSION,
 }
 _PLACEMENT = {
     "target": n.RUNSPAN_EVAL_TARGET,
@@ -151,6 +153,16 @@ def _positions(struct: type[msgspec.Struct], keys: dict[str, str]) -> tuple[tupl
 
 
 SHAPES = {kind: _shape(kind) for kind in KINDS.values()}
+
+
+def of_start(kind: Kind, payload: Start) -> Attributes:
+    """The attributes that a span has from its kind and from the payload that starts it."""
+    shape, values = SHAPES[kind], astuple(payload)
+    attributes = shape.fixed.copy()
+    for position, key in shape.of_start:
+        if values[position] is not None:
+            attributes[key] = values[position]
+    return attributes
 
 
 def known(struct: object, keys: Mapping[str, str]) -> Attributes:

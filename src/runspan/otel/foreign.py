@@ -37,6 +37,14 @@ OTHER_NAMES = {
     for tracer in TRACERS
     for key in tracer.names
 }
+# The beginnings of the names that runspan, its profiles and the back ends write
+_NO_LABELS = (
+    *NAMESPACES,
+    *("runspan.", "server.", "error.", "process.", "rpc.", "session.", "user.id", "metadata."),
+    *("input.", "output.", "tag.", "openai.", "aws.bedrock.", "retrieval.documents."),
+    *("tool.name", "tool.id", "tool.description", "tool.json_schema", "tool.parameters"),
+    *("embedding.model_name", "exception.", "otel.", "logfire.", "code."),
+)
 _KNOWN_NAMES = frozenset(name for others in OTHER_NAMES.values() for name in others)
 _KIND_KEYS = tuple(key for tracer in TRACERS for key in tracer.kind.split())
 _LANGFUSE_COUNTS = "langfuse.observation.usage_details."
@@ -106,6 +114,17 @@ def what_it_holds(key: str, of_claude_code: bool = False) -> Holds:
     matchers = _matchers(*TRACERS, *[CLAUDE_CODE] * of_claude_code)
     matching = (holds for holds, pattern in matchers if pattern.fullmatch(key[:256]))
     return _NOTES.get(key) or next(matching, "plain")
+
+
+@lru_cache(maxsize=4096)
+def is_label(key: str) -> bool:
+    """Whether an attribute on one of runspan's own spans is the user's, whatever its name."""
+    return not key.startswith(_NO_LABELS)
+
+
+def has_running_totals(scope_name: str) -> bool:
+    """Whether this tracer's agents state all the tokens of their earlier runs too."""
+    return scope_name.startswith("strands")
 
 
 def is_vocabulary(key: str) -> bool:
@@ -187,6 +206,21 @@ def text(attributes: Attributes, *keys: str) -> str | None:
         if type(value := attributes[name]) is str:
             return value.strip('"') if name.startswith(MLFLOW.namespaces) else value
     return None
+
+
+def texts(attributes: Attributes, keys: tuple[str, ...]) -> dict[str, str]:
+    """The same for each of `keys` at once, which is quicker."""
+    found = {}
+    for key, name in _names_present(tuple(attributes), keys):
+        if type(value := attributes[name]) is str:
+            found[key] = value.strip('"') if name.startswith(MLFLOW.namespaces) else value
+    return found
+
+
+@lru_cache(maxsize=1024)
+def _names_present(present: tuple[str, ...], keys: tuple[str, ...]) -> list[tuple[str, str]]:
+    """Each key with those of its names that are present, the best last."""
+    return [(key, name) for key in keys for name in reversed(names_of(key)) if name in present]
 
 
 def number(attributes: Attributes, keys: Iterable[str]) -> Any:

@@ -125,6 +125,7 @@ RUNSPAN_LIFTED = "runspan.lifted"
 RUNSPAN_RUN_OUTCOME = "runspan.run.outcome"
 RUNSPAN_ADDED = "runspan.added"
 RUNSPAN_DERIVED = "runspan.derived"
+RUNSPAN_KEEP_SHARE = "runspan.keep.share"
 RUNSPAN_WARNING_REPEATS = "runspan.warning.repeats"
 RUNSPAN_EVENTS_OMITTED = "runspan.events.omitted"
 RUNSPAN_FINDING_TOTAL = "runspan.finding.total"
@@ -134,6 +135,8 @@ RUNSPAN_EVAL_TARGET = "runspan.eval.target"
 RUNSPAN_EVAL_TARGET_REF = "runspan.eval.target_ref"
 RUNSPAN_EVAL_BY = "runspan.eval.by"
 RUNSPAN_EVAL_JUDGE = "runspan.eval.judge"
+RUNSPAN_EVAL_JUDGE_VERSION = "runspan.eval.judge_version"
+RUNSPAN_EVAL_SESSION = "runspan.eval.session"
 RUNSPAN_EVAL_PASSED = "runspan.eval.passed"
 RUNSPAN_EVAL_THRESHOLD = "runspan.eval.threshold"
 RUNSPAN_EVAL_EVALUATOR = "runspan.eval.evaluator"
@@ -271,6 +274,7 @@ TYPES = {
     "runspan.run.outcome": "string",
     "runspan.added": "string[]",
     "runspan.derived": "string[]",
+    "runspan.keep.share": "double",
     "runspan.warning.repeats": "int",
     "runspan.events.omitted": "int",
     "runspan.finding.total": "template[int]",
@@ -280,6 +284,8 @@ TYPES = {
     "runspan.eval.target_ref": "string",
     "runspan.eval.by": "string",
     "runspan.eval.judge": "string",
+    "runspan.eval.judge_version": "string",
+    "runspan.eval.session": "string",
     "runspan.eval.passed": "boolean",
     "runspan.eval.threshold": "double",
     "runspan.eval.evaluator": "string",

@@ -17,6 +17,7 @@ from runspan.otel.private_content import PrivateContent
 
 SCHEMA_URL = "https://opentelemetry.io/schemas/semconv-genai-dev/0.1.0-dev"
 
+AGENTCORE_SCOPE = "opentelemetry.instrumentation.runspan"
 ProfileName = Literal["default", "structured", "agentcore", "phoenix", "mlflow", "langfuse"]
 ExtraAttributes = Callable[[Mapping[str, Any]], Mapping[str, Any] | None]
 
@@ -95,7 +96,7 @@ _DIALECTS = {
     "default": Dialect(),
     "structured": Dialect(structured=True),
     "agentcore": Dialect(
-        fixed_scope="opentelemetry.instrumentation.runspan",
+        fixed_scope=AGENTCORE_SCOPE,
         content_by_default=True,
         session_id=True,
         needs_session=True,

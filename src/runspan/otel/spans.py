@@ -116,12 +116,9 @@ class Mapper:
         self, kind: Kind, place: Place, payload: Start, given: Mapping[str, Any] | None
     ) -> Attributes:
         """All that a sampler may need."""
-        shape = SHAPES[kind]
-        attributes = {**given, **shape.fixed} if given else shape.fixed.copy()
-        values = astuple(payload)
-        for position, key in shape.of_start:
-            if values[position] is not None:
-                attributes[key] = values[position]
+        attributes = mapping.of_start(kind, payload)
+        if given:
+            attributes = {**given, **attributes}
         if kind.tool_call and place.agent:
             attributes[n.GEN_AI_AGENT_NAME] = place.agent
         if place.root:

@@ -33,11 +33,13 @@ from runspan.outbox.ledger import Ledger, describe
 from runspan.outbox.leftovers import without_leftovers
 from runspan.outbox.waiting import Wakeup
 from runspan.outbox.worker import Worker
+from runspan.randomness import random_bits
 
 EARLY_ITEM_S = 600.0  # how long an item is tried again that its destination is not ready for
 _FIRST_PAUSE_S = 0.25
 _LONGEST_PAUSE_S = 5.0
 _HURRIED_PAUSE_S = 0.5  # while someone waits for a flush
+_JITTER = 0.4
 _LAST_CHANCE_S = 1.0
 _SMALL_BATCH_BYTES = 32 * 1024
 
@@ -308,7 +310,8 @@ class Outbox:
         now, self._failure = monotonic(), str(failure)
         longest_s = _HURRIED_PAUSE_S if self._waiters else _LONGEST_PAUSE_S
         self._pause_s = min(2 * self._pause_s or _FIRST_PAUSE_S, longest_s)
-        self._retry_at = now + self._pause_s
+        jitter = random_bits(16) / 2**16  # so that many senders do not all retry at once
+        self._retry_at = now + self._pause_s * (1 - _JITTER * jitter)
         if failure.retry_after_s:
             self._throttled_until = now + failure.retry_after_s
         if isinstance(failure, Unanswered):

@@ -34,6 +34,11 @@ def hash_session(session: str) -> str:
     return hashlib.sha256(well_formed(session).encode()).hexdigest()
 
 
+def as_hash(identity: str) -> str:
+    """The hash of an id that may be raw, or may be that hash already."""
+    return identity if HASH.fullmatch(identity) else hash_session(identity)
+
+
 class Gate:
     def __init__(self, privacy: Privacy, report: Reporter, content_default: bool = False) -> None:
         self.privacy = privacy

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -84,6 +85,8 @@ class Scope:
                 wrapt.ObjectProxy(node.handle) if may_end_elsewhere and node.handle else None
             )
             self._activation = Activation(self, self.telemetry._engine, node, now, top, proxy)
+            if may_end_elsewhere and node.kind.model_call:
+                model_calls.last_entered.set(weakref.ref(self))
         return self
 
     def leave(self) -> None:

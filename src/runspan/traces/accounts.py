@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import zip_longest
 from operator import attrgetter
 
@@ -13,8 +13,10 @@ from runspan.engine.prices import Call, Prices
 from runspan.events import ModelUsage, Usage
 from runspan.events.kinds import OPERATION, REMAINDER
 from runspan.events.usage import beyond, excess, has_tokens, larger, sum_of, summed
+from runspan.otel import foreign
 from runspan.traces import tree, twins
 from runspan.traces.rows import LATE_SCORE, MODEL_CALLS, Given, Row
+from runspan.traces.spans import Attributes
 
 UNKNOWN_MODEL = "unknown"
 
@@ -32,7 +34,7 @@ class Gap(msgspec.Struct, kw_only=True, gc=False):
     cost: bool
 
 
-def arranged(trace: list[Row], prices: Prices | None = None) -> list[Row]:
+def arranged(trace: list[Row], price: Callable[[Row], object] | None = None) -> list[Row]:
     """Parents come before their children. A late score joins the row that it judges."""
     trace = _without_remainders(trace)
     trace.sort(key=attrgetter("start_ns"))
@@ -61,10 +63,11 @@ def arranged(trace: list[Row], prices: Prices | None = None) -> list[Row]:
     for row in ordered:
         if row.scores:
             row.scores = _latest(row)
-    is_mixed = len({row.foreign for row in ordered if row.is_work}) > 1
-    if is_mixed:
+    _join_waiting_calls(ordered)
+    writers = {row.foreign for row in ordered if row.is_work}
+    if True in writers:
         twins.mark(ordered)
-    _share_out(ordered, prices, is_mixed=is_mixed)
+    _share_out(ordered, price, is_mixed=len(writers) > 1)
     return ordered
 
 
@@ -75,7 +78,8 @@ def outermost(trace: list[Row]) -> Iterator[Row]:
     for row in trace:
         if inside is None or row.depth <= inside:
             inside = row.depth if row.is_work else None
-            found += [row] * row.is_work
+            if row.is_work:
+                found.append(row)
     return iter(sorted(found, key=attrgetter("start_ns")))
 
 
@@ -91,7 +95,8 @@ def _latest(row: Row) -> tuple[Given, ...]:
             row.run_id,
         )
         score = replace(given.score, span_id=row.span_id)
-        kept[score.name, score.by, None if is_own else given.about] = replace(given, score=score)
+        key = score.name, score.by, score.session, None if is_own else given.about
+        kept[key] = replace(given, score=score)
     return tuple(kept.values())
 
 
@@ -121,12 +126,24 @@ def _is_the_same_call(tool: Row, above: list[Row]) -> bool:
     return False
 
 
+def _join_waiting_calls(trace: list[Row]) -> None:
+    """A tool call that waited for approval has a span from before and one from after."""
+    if not (waiting := [row for row in trace if row.outcome == "paused" and row.is_tool_call]):
+        return
+    last_starts: dict[object, int] = {}
+    for row in trace:
+        key = row.tool, row.call_id
+        last_starts[key] = max(last_starts.get(key, 0), row.start_ns)
+    for row in waiting:
+        row.repeats = last_starts[row.tool, row.call_id] > row.end_ns
+
+
 def _is_part_of(row: Row, tool: Row) -> bool:
     """Claude Code marks a failure on `claude_code.tool.execution`, and not on the call above it."""
     return tool.foreign and tool.tool is not None and row.name.startswith(f"{tool.name}.")
 
 
-def _share_out(rows: list[Row], prices: Prices | None, *, is_mixed: bool) -> None:
+def _share_out(rows: list[Row], price: Callable[[Row], object] | None, *, is_mixed: bool) -> None:
     """In a trace that `is_mixed`, another tracer's spans may have taken our scopes' children."""
     by_depth: dict[int, _Beneath] = {}
     for place in reversed(range(len(rows))):
@@ -134,8 +151,8 @@ def _share_out(rows: list[Row], prices: Prices | None, *, is_mixed: bool) -> Non
         beneath, is_call = by_depth.pop(row.depth + 1, None), row.kind in MODEL_CALLS
         if is_call and beneath is not None and beneath.has_call:
             row.repeats = True
-        elif is_call and prices is not None and not row.repeats:
-            _price(row, prices)
+        elif is_call and price is not None and not row.repeats:
+            price(row)
         if beneath is None or beneath.usage is None:
             total = own = row.usage
         else:
@@ -152,12 +169,13 @@ def _share_out(rows: list[Row], prices: Prices | None, *, is_mixed: bool) -> Non
         sums.estimated |= row.cost_estimated or (beneath is not None and beneath.estimated)
 
 
-def _price(row: Row, prices: Prices) -> None:
+def estimate_cost(row: Row, attributes: Attributes, prices: Prices) -> None:
+    """Prices a model call whose span, which has these attributes, states no cost."""
     if row.usage is None or row.usage.cost is not None or row.cached:
         return
     call = Call(
         usage=row.usage,
-        billing=row.billing,
+        billing=foreign.billing_of(attributes),
         answered_by=row.model,
         asked_for=row.asked_for,
         provider=row.provider,

@@ -102,10 +102,11 @@ SHOWN_KEYS = frozenset(
 def _first(span: SavedSpan, side: Side, *columns: str) -> tuple[str, Any]:
     """The first of these columns' attributes that the span or one of its events has."""
     is_claude_code = foreign.is_claude_code(span.attributes)
+    is_ours = foreign.is_ours(span.attributes)
     for column in columns:
         for holder in (span.attributes, *(event.attributes for event in span.events)):
             for key in _KEYS[column, side, is_claude_code]:
-                value = holder.get(key)
+                value = None if is_ours and foreign.is_label(key) else holder.get(key)
                 if value is not None and (column != "dumps" or value not in _NOTHING):
                     return key, value
     return "", None
@@ -161,6 +162,9 @@ def messages(span: SavedSpan, side: Side) -> list[Message] | None:
             return _read([{"role": side.role, **_plain(each)} for each in flat], side)
     if events := list(_message_events(span, side)):
         listed = [{"role": role, "content": _parsed(_event_text(said))} for role, said in events]
+        lists = [each["content"] for each in listed if type(each["content"]) is list]
+        if len(lists) == len(listed) and all(_has_our_shape(m) for each in lists for m in each):
+            return [message for each in lists for message in each]
         whole = listed[0]["content"] if len(listed) == 1 else None
         is_a_dump = type(whole) is dict and not whole.keys().isdisjoint(("inputs", "outputs"))
         return (_read(whole, side) if is_a_dump else None) or _read(listed, side)
@@ -235,15 +239,30 @@ def _as_list(item: Any) -> list[Any]:
 
 
 def last_text(span: SavedSpan, side: Side) -> str | None:
-    """The user's or the assistant's last words, or else the whole of a value with no messages."""
+    """The user's last words or the assistant's answer, or else a whole value that has no messages.
+
+    What the assistant said before a tool was called is a remark, and no answer.
+    """
     if (found := messages(span, side)) is None:
         whole = _first(span, side, "dumps")[1]
         return None if whole is None or _dump(span, side) is None else as_text(thawed(whole))
     for message in reversed(found):
-        texts = [as_text(p.get("content") or "") for p in message["parts"] if p["type"] == "text"]
+        parts = message["parts"]
+        is_unfinished = message["role"] != side.role or (parts and _ends_in_a_call(parts))
+        if side is ANSWERED and is_unfinished:
+            return None
+        texts = [as_text(part.get("content") or "") for part in parts if part["type"] == "text"]
         if texts and message["role"] == side.role:
             return "\n".join(texts)
     return None if any(message["parts"] for message in found) else ""
+
+
+def _ends_in_a_call(parts: list[Any]) -> bool:
+    """A call is the end unless its result follows, as in a message that holds a whole turn."""
+    kinds = [part["type"] for part in parts]
+    if "tool_call_response" in kinds:
+        return bool(kinds[-1] != "text")
+    return "tool_call" in kinds
 
 
 def lines(span: SavedSpan, side: Side) -> list[Line]:

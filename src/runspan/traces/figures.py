@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from array import array
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from operator import attrgetter
@@ -13,30 +14,70 @@ import msgspec
 
 from runspan.events import Usage
 from runspan.events.usage import summed
+from runspan.otel import foreign
 from runspan.traces import accounts
 from runspan.traces.accounts import Gap
-from runspan.traces.rows import Row
+from runspan.traces.ending import UNFINISHED, Ending
+from runspan.traces.rows import Row, number_of
 from runspan.traces.trace import Trace
 
-KEYS = ("model", "tool", "agent", "session", "day", "tenant", "principal", "run", "label:NAME")
+KEYS = (
+    "model",
+    "tool",
+    "agent",
+    "session",
+    "day",
+    "tenant",
+    "principal",
+    "run",
+    "error",
+    "label:NAME",
+)
 
 _OF_A_RUN = ("session", "tenant", "principal")
 
 
+class ScoreTally:
+    """The scores of one name. A label such as "pass" counts as a number, and others by category."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._numbers, self._total = 0, 0.0
+        self._labels = Counter[str]()
+
+    def add(self, value: float | None, label: str | None) -> None:
+        self.count += 1
+        if (number := number_of(value, label)) is not None:
+            self._numbers += 1
+            self._total += number
+        if value is None and label:
+            self._labels[label] += 1
+
+    @property
+    def mean(self) -> float | None:
+        return self._total / self._numbers if self._numbers else None
+
+    def as_data(self) -> dict[str, Any]:
+        data = {"count": self.count, "mean": self.mean}
+        if self._numbers == self.count:
+            return data
+        return data | {"labels": dict(self._labels.most_common())}
+
+
 class Figures:
     def __init__(self) -> None:
-        self.runs = self.failed_runs = 0
+        self.runs = self.failed_runs = self.failures = 0
         self.model_calls = self.tool_calls = self.failed_tool_calls = 0
         self.unpriced_calls = self.uncounted_calls = 0
         self.spent = Usage()
         self.durations = array("d")
-        self._scores: dict[str, list[float | None]] = {}
+        self._scores: defaultdict[str, ScoreTally] = defaultdict(ScoreTally)
 
-    def add_run(self, run: Row, *, timed: bool) -> None:
+    def add_run(self, ending: Ending, *, timed: bool) -> None:
         self.runs += 1
-        self.failed_runs += run.outcome == "failed"
-        if timed and run.is_timed:
-            self.durations.append(run.duration_ns / 1e9)
+        self.failed_runs += ending.outcome == "failed"
+        if timed and ending.parts[0].is_timed and ending.outcome != UNFINISHED:
+            self.durations.append(ending.duration_ns / 1e9)
 
     def add_row(self, row: Row, gap: Gap | None) -> None:
         """All but what it spent, which may belong to several groups."""
@@ -49,7 +90,7 @@ class Figures:
             self.unpriced_calls += gap.cost
             self.uncounted_calls += gap.tokens
         for given in row.scores:
-            self._scores.setdefault(given.score.name, []).append(given.score.value)
+            self._scores[given.score.name].add(given.score.value, given.score.label)
 
     def spend(self, usage: Usage) -> None:
         self.spent = summed(self.spent, usage) or usage
@@ -57,6 +98,7 @@ class Figures:
     def as_data(self) -> dict[str, Any]:
         durations = sorted(self.durations)
         return {
+            **({"failures": self.failures} if self.failures else {}),
             "runs": self.runs,
             "failed_runs": self.failed_runs,
             "model_calls": self.model_calls,
@@ -68,7 +110,7 @@ class Figures:
             "uncounted_calls": self.uncounted_calls,
             "p50_s": _percentile(durations, 0.5),
             "p95_s": _percentile(durations, 0.95),
-            "scores": {name: _mean(values) for name, values in sorted(self._scores.items())},
+            "scores": {name: self._scores[name].as_data() for name in sorted(self._scores)},
         }
 
 
@@ -92,11 +134,6 @@ def _percentile(ordered: list[float], share: float) -> float | None:
     return round(low + (high - low) * (place % 1), 9)
 
 
-def _mean(values: list[float | None]) -> dict[str, Any]:
-    numbers = [value for value in values if value is not None]
-    return {"count": len(values), "mean": sum(numbers) / len(numbers) if numbers else None}
-
-
 class Placed(msgspec.Struct, kw_only=True, gc=False):
     """A row with what it has from the rows above it. `run` is None outside any run."""
 
@@ -108,22 +145,28 @@ class Placed(msgspec.Struct, kw_only=True, gc=False):
     tenant: str | None = None
     principal: str | None = None
     labels: dict[str, Any] | None = None
+    is_cause: bool = False  # whether a failure began here
 
     @property
     def run_key(self) -> str | None:
         return (self.run.run_id or self.run.trace_id) if self.run else None
 
 
-def placed(trace: Trace) -> Iterator[Placed]:
+def placed(trace: Trace, label: str | None = None) -> Iterator[Placed]:
+    """Each row with what it inherits. Of other libraries' attributes, only `label` is a label."""
     # The top of a run may not say whose it is, where spans beneath do.
     known: Any = {name: trace.only(name) for name in _OF_A_RUN}
     above = [Placed(row=trace.rows[0], **known)]
     for row in trace.rows:
         del above[row.depth + 1 :]
         outer = above[-1]
-        labels = outer.labels
-        if row.labels is not None:
-            labels = row.labels if labels is None else labels | row.labels
+        labels, own = outer.labels, row.labels
+        if label is not None and row.foreign:
+            attributes = trace.spans[row.span_id].attributes
+            named = foreign.metadata_in(attributes) | attributes
+            own = {label: named[label]} if label in named else None
+        if own is not None:
+            labels = own if labels is None else labels | own
         here = Placed(
             row=row,
             run=outer.run or (trace.top if row.is_work else None),
@@ -133,6 +176,7 @@ def placed(trace: Trace) -> Iterator[Placed]:
             tenant=row.tenant or outer.tenant,
             principal=row.principal or outer.principal,
             labels=labels,
+            is_cause=row.outcome == "failed" and trace.causes[row] is row,
         )
         above.append(here)
         yield here
@@ -141,6 +185,8 @@ def placed(trace: Trace) -> Iterator[Placed]:
 def _key_function(by: str) -> Callable[[Placed], str | None]:
     if by == "model":
         return lambda here: here.row.model or "unknown" if here.row.is_model_call else None
+    if by == "error":
+        return lambda here: error_key(here.row) if here.is_cause else None
     if by == "day":
         return lambda here: datetime.fromtimestamp(here.row.start_ns // 10**9).date().isoformat()
     if by == "agent":  # A session may state tokens that none of its agents' runs does.
@@ -151,40 +197,46 @@ def _key_function(by: str) -> Callable[[Placed], str | None]:
     return attrgetter("run_key" if by == "run" else by)
 
 
+def error_key(row: Row) -> str:
+    """Names a failure by its type and by the span where it began."""
+    return f"{'error' if row.error_type in (None, '_OTHER') else row.error_type} in {row.name}"
+
+
 def _as_key(value: Any) -> str | None:
     return value if isinstance(value, str | None) else msgspec.json.encode(value).decode()
 
 
 class Tally:
-    """Spans before `since_ns` are left out."""
+    """The figures of many traces, in total and for each value of the key `by`."""
 
-    def __init__(self, by: str, since_ns: int = 0) -> None:
+    def __init__(self, by: str) -> None:
         self.total = Figures()
         self.groups: dict[str | None, Figures] = {}
-        self.is_estimated = False
-        self.by, self._since_ns = by, since_ns
+        self.is_estimated = self.is_sample = False
+        self.unfinished = 0
+        self.by = by
+        self._label = by.removeprefix("label:") if by.startswith("label:") else None
         self._key_of = _key_function(by)
 
     def add(self, trace: Trace) -> None:
         gaps = {gap.row: gap for gap in trace.gaps}
         self.is_estimated |= accounts.has_estimates(trace.rows)
-        is_counted, groups = False, set[str | None]()
-        for here in placed(trace):
+        groups = set[str | None]()
+        for here in placed(trace, self._label):
             row = here.row
-            if row.start_ns < self._since_ns:
-                continue
             self.total.add_row(row, gaps.get(row))
             for spent in row.spent:
                 self.total.spend(spent.usage)
             keys = self._add_to_groups(here, gaps.get(row))
             if here.run is not None:
-                is_counted = True
                 groups.update(keys)
-        if is_counted and trace.top is not None:
-            is_timed_by_run = self.by not in ("model", "tool", "agent")
-            self.total.add_run(trace.top, timed=True)
+        if trace.top is not None:
+            is_timed_by_run = self.by not in ("model", "tool", "agent", "error")
+            self.total.add_run(trace.ending, timed=True)
+            self.unfinished += trace.ending.outcome == UNFINISHED
+            self.is_sample |= trace.keep_share is not None
             for key in groups or ([None] if is_timed_by_run else ()):
-                self._group(key).add_run(trace.top, timed=is_timed_by_run)
+                self._group(key).add_run(trace.ending, timed=is_timed_by_run)
 
     def _group(self, key: str | None) -> Figures:
         return self.groups.get(key) or self.groups.setdefault(key, Figures())
@@ -198,10 +250,11 @@ class Tally:
             for spent in row.spent:
                 self._group(spent.model).spend(spent.usage)
                 keys.append(spent.model)
-        if key is None and (by in ("model", "tool") or not counts):
+        if key is None and (by in ("model", "tool", "error") or not counts):
             return keys
         group = self._group(key)
         group.add_row(row, gap)
+        group.failures += by == "error"
         for spent in row.spent if by != "model" else ():
             group.spend(spent.usage)
         if _is_own_span(row, by) and row.is_timed:
@@ -214,6 +267,8 @@ class Tally:
 
         def size(pair: tuple[str | None, Figures]) -> tuple[float, ...]:
             group, spent = pair[1], pair[1].spent
+            if self.by == "error":
+                return (group.failures, group.runs)
             if self.by == "tool":
                 return (group.tool_calls, group.failed_tool_calls)
             tokens = (spent.input or 0) + (spent.output or 0)

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Container
-from functools import lru_cache
 from typing import Any
 
 import msgspec
 from opentelemetry.trace import StatusCode
 
-from runspan.events import Billing, Fallback, ModelUsage, Usage, UsageReport, kinds
+from runspan.events import Fallback, ModelUsage, Usage, UsageReport, kinds
 from runspan.events.kinds import KINDS, Kind
 from runspan.events.usage import add_report, after_fallback, larger
 from runspan.otel import foreign
@@ -31,13 +29,18 @@ _VERDICTS = {
     **dict.fromkeys(("no", "false", "fail", "failed", "incorrect", "bad", "down"), 0.0),
 }
 _REPORTED = {field: f"runspan.usage.{field}" for field in Usage.__struct_fields__}
-_TOTALS = frozenset(TOTALS.values())
-_NO_LABELS = (
-    *foreign.NAMESPACES,
-    *("runspan.", "server.", "error.", "process.", "rpc.", "session.", "user.id", "metadata."),
-    *("input.", "output.", "tag.", "openai.", "aws.bedrock.", "retrieval.documents."),
-    *("tool.name", "tool.id", "tool.description", "tool.json_schema", "embedding.model_name"),
-    *("exception.", "otel.", "logfire.", "code."),
+_TEXTS = (
+    *(n.RUNSPAN_OUTCOME, n.ERROR_TYPE, n.RUNSPAN_RUN_ID, n.RUNSPAN_PRINCIPAL_ID),
+    *(n.RUNSPAN_TENANT_ID, n.GEN_AI_CONVERSATION_ID, n.GEN_AI_AGENT_NAME, n.GEN_AI_TOOL_NAME),
+    *(n.GEN_AI_TOOL_CALL_ID, n.GEN_AI_REQUEST_MODEL, n.GEN_AI_RESPONSE_MODEL),
+    *(n.GEN_AI_RESPONSE_ID, n.GEN_AI_PROVIDER_NAME, n.SERVER_ADDRESS),
+)
+_QUALIFIERS = frozenset(
+    (
+        *TOTALS.values(),
+        *(n.RUNSPAN_TIME_ESTIMATED, n.RUNSPAN_USAGE_COMPLETE, n.RUNSPAN_USAGE_COST_COMPLETE),
+        *(n.RUNSPAN_USAGE_COST_SOURCE, n.RUNSPAN_RESPONSE_CACHED, n.PROCESS_EXIT_CODE),
+    )
 )
 
 
@@ -52,6 +55,8 @@ class Score(msgspec.Struct, omit_defaults=True, frozen=True, kw_only=True):
     span_id: str = ""
     threshold: float | None = None
     judge: str | None = None
+    judge_version: str | None = None
+    session: str | None = None  # set if it is a score of that whole session
 
     @property
     def words(self) -> str:
@@ -62,7 +67,11 @@ class Score(msgspec.Struct, omit_defaults=True, frozen=True, kw_only=True):
     @property
     def number(self) -> float | None:
         """Its value, or else 1 or 0 for a label such as "pass" or "no"."""
-        return _VERDICTS.get((self.label or "").lower()) if self.value is None else self.value
+        return number_of(self.value, self.label)
+
+
+def number_of(value: float | None, label: str | None) -> float | None:
+    return _VERDICTS.get((label or "").lower()) if value is None else value
 
 
 class Given(msgspec.Struct, omit_defaults=True, frozen=True, kw_only=True):
@@ -102,13 +111,13 @@ class Row(msgspec.Struct, omit_defaults=True, eq=False, kw_only=True, gc=False):
     provider: str | None = None
     asked_for: str | None = None
     address: str | None = None
-    billing: Billing | None = None
+    response_id: str | None = None
+    tracer: str | None = None  # the instrumentation scope of another library's span
     run_id: str | None = None
     session: str | None = None
     principal: str | None = None
     tenant: str | None = None
     labels: dict[str, Any] | None = None
-    record_id: str | None = None  # what other files that repeat this step know it by
     usage: Usage | None = None
     reports: tuple[UsageReport | Fallback, ...] = ()
     only_sums: bool = False  # whether all the tokens in `usage` are stated by other spans
@@ -152,12 +161,16 @@ class Row(msgspec.Struct, omit_defaults=True, eq=False, kw_only=True, gc=False):
         return reported
 
 
-def of_span(span: SavedSpan, labels: Container[str] = ()) -> Row:
-    """Of another library's attributes, only those that `labels` names are taken for labels."""
-    attributes, text = foreign.translated(span.attributes), foreign.text
-    scope = attributes.get(n.RUNSPAN_SCOPE)
+def of_span(span: SavedSpan) -> Row:
+    attributes: Attributes = span.attributes
+    labels = None
+    if (scope := attributes.get(n.RUNSPAN_SCOPE)) is not None and (labels := labels_in(attributes)):
+        attributes = {key: value for key, value in attributes.items() if key not in labels}
+    attributes = foreign.translated(attributes)
+    said = foreign.texts(attributes, _TEXTS)
     usage = foreign.usage_of(attributes)
     kind = _kind_of(attributes, usage)
+    has_failed = span.status is StatusCode.ERROR
     row = Row(
         name=span.name,
         trace_id=span.trace_id,
@@ -166,45 +179,49 @@ def of_span(span: SavedSpan, labels: Container[str] = ()) -> Row:
         depth=0,
         start_ns=span.start_ns,
         duration_ns=max(span.end_ns - span.start_ns, 0),
-        outcome=text(attributes, n.RUNSPAN_OUTCOME)
-        or ("failed" if span.status is StatusCode.ERROR else "done"),
+        outcome=said.get(n.RUNSPAN_OUTCOME) or ("failed" if has_failed else "done"),
         kind=scope if scope in (LATE_SCORE, kinds.REMAINDER.name) else kind.name if kind else None,
         foreign=scope is None,
-        estimated=attributes.get(n.RUNSPAN_TIME_ESTIMATED) is True,
-        error_type=_error_type(attributes),
+        error_type=said.get(n.ERROR_TYPE),
         error_message=span.message,
-        model=text(attributes, n.GEN_AI_RESPONSE_MODEL, n.GEN_AI_REQUEST_MODEL),
-        provider=text(attributes, n.GEN_AI_PROVIDER_NAME),
-        run_id=text(attributes, n.RUNSPAN_RUN_ID),
-        session=text(attributes, n.GEN_AI_CONVERSATION_ID),
-        principal=text(attributes, n.RUNSPAN_PRINCIPAL_ID),
-        tenant=text(attributes, n.RUNSPAN_TENANT_ID),
-        usage=usage
-        if _TOTALS.isdisjoint(attributes)
-        else larger(usage, _usage_in(attributes, TOTALS)),
+        model=said.get(n.GEN_AI_RESPONSE_MODEL) or said.get(n.GEN_AI_REQUEST_MODEL),
+        provider=said.get(n.GEN_AI_PROVIDER_NAME),
+        run_id=said.get(n.RUNSPAN_RUN_ID),
+        session=said.get(n.GEN_AI_CONVERSATION_ID),
+        principal=said.get(n.RUNSPAN_PRINCIPAL_ID),
+        tenant=said.get(n.RUNSPAN_TENANT_ID),
+        labels=labels or None,
+        usage=usage,
         only_sums=scope is not None and usage is None,
-        usage_complete=attributes.get(n.RUNSPAN_USAGE_COMPLETE) is not False,
-        cost_complete=attributes.get(n.RUNSPAN_USAGE_COST_COMPLETE) is not False,
-        cost_estimated=attributes.get(n.RUNSPAN_USAGE_COST_SOURCE) == "estimated",
-        cached=attributes.get(n.RUNSPAN_RESPONSE_CACHED) is True,
     )
+    if not _QUALIFIERS.isdisjoint(attributes):
+        _qualify(row, attributes)
     if kind is kinds.TOOL:
-        row.tool = text(attributes, n.GEN_AI_TOOL_NAME) or span.name
-        row.call_id = text(attributes, n.GEN_AI_TOOL_CALL_ID)
+        row.tool = said.get(n.GEN_AI_TOOL_NAME) or span.name
+        row.call_id = said.get(n.GEN_AI_TOOL_CALL_ID)
     elif kind is kinds.DISPATCH or kind is kinds.WORKFLOW:
-        row.agent = text(attributes, n.GEN_AI_AGENT_NAME) or span.name
+        row.agent = said.get(n.GEN_AI_AGENT_NAME) or span.name
     elif kind is not None and kind.model_call:
-        row.asked_for = text(attributes, n.GEN_AI_REQUEST_MODEL)
-        row.address = text(attributes, n.SERVER_ADDRESS)
-        row.billing = foreign.billing_of(attributes)
-    if scope is not None:
-        row.labels = labels_in(attributes) or None
-    elif labels:
-        named = foreign.metadata_in(attributes) | dict(attributes)
-        row.labels = {key: value for key, value in named.items() if key in labels} or None
+        row.asked_for = said.get(n.GEN_AI_REQUEST_MODEL)
+        row.address = said.get(n.SERVER_ADDRESS)
+        row.response_id = said.get(n.GEN_AI_RESPONSE_ID)
+    if scope is None:
+        row.tracer = span.writer.name
     for event in span.events:
         _add_event(row, event, is_held=span.witness == "back end")
     return row
+
+
+def _qualify(row: Row, attributes: Attributes) -> None:
+    """Reads the attributes that most spans lack."""
+    row.usage = larger(row.usage, _usage_in(attributes, TOTALS))
+    row.estimated = attributes.get(n.RUNSPAN_TIME_ESTIMATED) is True
+    row.usage_complete = attributes.get(n.RUNSPAN_USAGE_COMPLETE) is not False
+    row.cost_complete = attributes.get(n.RUNSPAN_USAGE_COST_COMPLETE) is not False
+    row.cost_estimated = attributes.get(n.RUNSPAN_USAGE_COST_SOURCE) == "estimated"
+    row.cached = attributes.get(n.RUNSPAN_RESPONSE_CACHED) is True
+    if (code := attributes.get(n.PROCESS_EXIT_CODE)) and row.error_type == "nonzero_exit":
+        row.error_type = f"exit code {code}"
 
 
 def _kind_of(attributes: Attributes, usage: Usage | None) -> Kind | None:
@@ -218,11 +235,6 @@ def _kind_of(attributes: Attributes, usage: Usage | None) -> Kind | None:
     return kind
 
 
-def _error_type(attributes: Attributes) -> str | None:
-    named, code = foreign.text(attributes, n.ERROR_TYPE), attributes.get(n.PROCESS_EXIT_CODE)
-    return f"exit code {code}" if code and named == "nonzero_exit" else named
-
-
 def _add_event(row: Row, event: SavedEvent, *, is_held: bool) -> None:
     found = event.attributes
     if event.name == SCORE_EVENT:
@@ -234,6 +246,9 @@ def _add_event(row: Row, event: SavedEvent, *, is_held: bool) -> None:
             about=foreign.text(found, n.RUNSPAN_EVAL_TARGET_REF),
         )
         row.scores += (given,)
+    elif event.name == "exception" and row.outcome == "failed":
+        row.error_type = row.error_type or foreign.text(found, n.EXCEPTION_TYPE)
+        row.error_message = foreign.text(found, n.EXCEPTION_MESSAGE) or row.error_message
     elif event.name == "runspan.warning":
         row.warnings += (str(found.get("runspan.warning.code")),)
     elif event.name == "runspan.fallback":
@@ -250,12 +265,14 @@ def _add_event(row: Row, event: SavedEvent, *, is_held: bool) -> None:
 
 def labels_in(attributes: Attributes) -> dict[str, Any]:
     """The attributes that the user gave."""
-    return {key: attributes[key] for key in filter(_is_label, attributes)}
-
-
-@lru_cache(maxsize=4096)
-def _is_label(key: str) -> bool:
-    return not key.startswith(_NO_LABELS) and foreign.what_it_holds(key) == "plain"
+    keys = list(filter(foreign.is_label, attributes))
+    if not foreign.is_ours(attributes) or n.RUNSPAN_ADDED in attributes:
+        theirs = attributes.get(n.RUNSPAN_ADDED, keys)
+        keys = [key for key in keys if key not in theirs or foreign.what_it_holds(key) == "plain"]
+    is_profiled = (
+        OPENINFERENCE.kind in attributes
+    )  # Phoenix's profile has the labels again as JSON.
+    return {key: attributes[key] for key in keys if not (key == "metadata" and is_profiled)}
 
 
 def _usage_in(attributes: Attributes, keys: dict[str, str]) -> Usage | None:
@@ -276,6 +293,8 @@ def _score(found: Attributes) -> Score:
         explanation=foreign.text(found, n.GEN_AI_EVALUATION_EXPLANATION),
         threshold=_finite(found.get(n.RUNSPAN_EVAL_THRESHOLD)),
         judge=foreign.text(found, n.RUNSPAN_EVAL_JUDGE),
+        judge_version=foreign.text(found, n.RUNSPAN_EVAL_JUDGE_VERSION),
+        session=foreign.text(found, n.RUNSPAN_EVAL_SESSION),
     )
 
 

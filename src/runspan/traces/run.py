@@ -15,17 +15,18 @@ from opentelemetry.sdk.trace import ReadableSpan
 from runspan.engine.addresses import Address
 from runspan.events import Usage
 from runspan.otel import foreign
-from runspan.otel import names as n
 from runspan.privacy.gate import HASH
 from runspan.scopes.ref import Ref, ref_at
 from runspan.traces import conversation, rows
 from runspan.traces.conversation import ANSWERED, ASKED
-from runspan.traces.rows import LATE_SCORE, Row, Score
+from runspan.traces.ending import UNFINISHED
+from runspan.traces.rows import Row, Score
 from runspan.traces.spans import thawed
 from runspan.traces.trace import Trace
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
-_CONVERSING = ("workflow", "dispatch", "chat")
+SPEAKERS = ("workflow", "dispatch", "chat")
+_SILENT = ("embeddings", "retrieval", "tool")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +39,15 @@ class ToolCall:
     result: Any
     outcome: str
     ref: Ref
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunError:
+    """Where a run's failure began. `message` is None if it was not recorded."""
+
+    type: str
+    message: str | None
+    span_id: str
 
 
 class Run(Sequence[ReadableSpan]):
@@ -68,13 +78,27 @@ class Run(Sequence[ReadableSpan]):
 
     @property
     def duration_s(self) -> float:
-        """How long the top took."""
-        return self._top.duration_ns / 1e9
+        """How long the run took, without the time for which it was paused."""
+        return self._trace.ending.duration_ns / 1e9
 
     @property
     def outcome(self) -> str:
-        """How the top ended, such as "done" or "failed"."""
-        return self._top.outcome
+        """How the run ended, such as "done" or "failed", or else "unfinished".
+
+        A run that paused and went on has its last part's outcome. One with several parts side by
+        side has the worst outcome that no later part made good.
+        """
+        return self._trace.ending.outcome
+
+    @cached_property
+    def error(self) -> RunError | None:
+        """The innermost failure that ended the run, or None if it did not fail."""
+        if self.outcome != "failed":
+            return None
+        cause = self._trace.causes[self._trace.ending.decided_by]
+        return RunError(
+            type=cause.error_type or "_OTHER", message=cause.error_message, span_id=cause.span_id
+        )
 
     @cached_property
     def ref(self) -> Ref:
@@ -108,17 +132,25 @@ class Run(Sequence[ReadableSpan]):
 
     @cached_property
     def question(self) -> str | None:
-        """What the top was asked, or else the first agent or model beneath it."""
-        speakers = sorted(self._speakers(self._top), key=attrgetter("start_ns", "depth"))
+        """What the run was asked: the first question of its top, an agent or a model call."""
+        tops = self._trace.tops
+        spoken_to = [top for top in tops if top.kind not in _SILENT] or tops
+        speakers = sorted(self._speakers(spoken_to[0]), key=attrgetter("start_ns", "depth"))
         return self._said(speakers, ASKED)
 
     @cached_property
     def answer(self) -> str | None:
-        """What the top answered or, if it ended well, the last agent or model beneath it."""
-        last = self._trace.tops[-1]
-        own, *beneath = [last, *(row for row in self._speakers(last) if row is not last)]
-        beneath.sort(key=lambda row: (-row.end_ns, row.depth))
-        return self._said([own, *beneath] if last.outcome == "done" else [own], ANSWERED)
+        """What the run's last part answered or, if it ended well, the last agent or model in it."""
+        if self.outcome == UNFINISHED:
+            return None
+        last = self._trace.ending.last
+        own, *beneath = self._speakers(last)
+        if last.outcome != "done" or not beneath:
+            return self._said([own], ANSWERED)
+        latest_start_ns = max(row.start_ns for row in beneath)
+        final = [row for row in beneath if row.end_ns >= latest_start_ns]
+        final.sort(key=lambda row: (-row.end_ns, row.depth))
+        return self._said([own, *final], ANSWERED)
 
     def _speakers(self, top: Row) -> Iterator[Row]:
         """`top` and the rows beneath it that converse, apart from what a tool delegated."""
@@ -129,7 +161,7 @@ class Run(Sequence[ReadableSpan]):
                 return
             if delegated_below is None or row.depth <= delegated_below:
                 delegated_below = row.depth if row.tool is not None else None
-                if row.kind in _CONVERSING:
+                if row.kind in SPEAKERS:
                     yield row
 
     def _said(self, speakers: list[Row], side: conversation.Side) -> str | None:
@@ -178,11 +210,7 @@ class Run(Sequence[ReadableSpan]):
 
     @cached_property
     def _spans(self) -> list[ReadableSpan]:
-        kept = self._trace.spans.values()
-        work = [span for span in kept if span.attributes.get(n.RUNSPAN_SCOPE) != LATE_SCORE]
-        return [
-            self._trace.readable(each.span_id) for each in sorted(work, key=attrgetter("end_ns"))
-        ]
+        return self._trace.work_spans()
 
     def __len__(self) -> int:
         return len(self._spans)

@@ -69,6 +69,7 @@ class SavedSpan(msgspec.Struct, array_like=True, kw_only=True, gc=False):
     has_remote_parent: bool = False
     dropped: tuple[int, int, int] = (0, 0, 0)  # attributes, events and links
     witness: Witness = "tracer"
+    has_ended: bool = True  # False for a copy that was written while the span was open
 
 
 def saved(span: ReadableSpan, witness: Witness = "tracer") -> SavedSpan:

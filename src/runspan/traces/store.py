@@ -1,72 +1,116 @@
-"""Holds the parts of many traces in a temporary file, until each trace is whole."""
+"""Holds the spans of many traces in a temporary file, until each trace is whole."""
 
 from __future__ import annotations
 
 import sqlite3
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Generic, NamedTuple, TypeVar
+from operator import attrgetter
 
 import msgspec
 
-from runspan.traces.rows import Row
+from runspan.otel import foreign
+from runspan.otel import names as n
+from runspan.privacy.gate import as_hash
 from runspan.traces.saved import SavedSpan
 
-T = TypeVar("T", bound=Row | SavedSpan)
-
-_encode = msgspec.json.Encoder(enc_hook=dict).encode
+_SPANS_PER_WRITE = 256
 _LATEST_NS = 2**63 - 1
+_SESSION_NAMES = frozenset(foreign.names_of(n.GEN_AI_CONVERSATION_ID))
+_encode = msgspec.json.Encoder(enc_hook=dict).encode
+_decode = msgspec.json.Decoder(list[SavedSpan]).decode
+
+_TABLES = """
+PRAGMA journal_mode = OFF;
+CREATE TABLE parts (trace_id, start_ns, session, session_ns, data);
+CREATE INDEX of_traces ON parts (trace_id, start_ns);
+"""
+_BY_START = "SELECT trace_id FROM parts GROUP BY trace_id ORDER BY min(start_ns), min(rowid)"
+# A trace is of the session that its earliest span with one names.
+_BY_SESSION = """
+WITH named AS (
+    SELECT trace_id, session, min(session_ns) AS start_ns FROM parts
+    WHERE session IS NOT NULL GROUP BY trace_id
+)
+SELECT trace_id FROM named ORDER BY min(start_ns) OVER (PARTITION BY session), session, start_ns
+"""
 
 
-class Pack(NamedTuple):
-    """Some rows or spans of one trace. `start_ns` is when the first GenAI work in them began."""
+class SessionScores:
+    """Knows each session's latest scores. An earlier one is on another of the session's traces."""
 
-    trace_id: str
-    start_ns: int
-    data: bytes
+    def __init__(self) -> None:
+        self._latest: dict[int, tuple[bool, int]] = {}
 
+    def add(self, span: SavedSpan) -> None:
+        if (key := _session_score_in(span)) is not None:
+            self._latest[key] = max(self._latest.get(key, (False, 0)), _rank(span))
 
-def packed(items: Iterable[T], is_work: Callable[[T], object]) -> list[Pack]:
-    by_trace: dict[str, list[T]] = {}
-    for item in items:
-        by_trace.setdefault(item.trace_id, []).append(item)
-    return [
-        Pack(
-            trace_id=trace_id,
-            start_ns=min([_LATEST_NS, *(item.start_ns for item in some if is_work(item))]),
-            data=zlib.compress(_encode(some), level=1),
-        )
-        for trace_id, some in by_trace.items()
-    ]
+    def is_replaced(self, span: SavedSpan) -> bool:
+        key = _session_score_in(span) if self._latest else None
+        return key is not None and _rank(span) < self._latest[key]
 
 
-class Store(Generic[T]):
+def _session_score_in(span: SavedSpan) -> int | None:
+    score = span.events[0].attributes if span.events else {}
+    if n.RUNSPAN_EVAL_SESSION not in score or span.name != "runspan.evaluation":
+        return None
+    keys = n.RUNSPAN_EVAL_SESSION, n.GEN_AI_EVALUATION_NAME, n.RUNSPAN_EVAL_BY
+    return hash(tuple(str(score.get(key)) for key in keys))
+
+
+def _rank(score: SavedSpan) -> tuple[bool, int]:
+    return score.witness == "back end", score.start_ns
+
+
+class Store:
     """SQLite gives the file no name, and so it is gone when the store is."""
 
-    def __init__(self, item: type[T]) -> None:
-        self._decode: Callable[[bytes], list[T]] = msgspec.json.Decoder(list[item]).decode  # type: ignore[valid-type]
+    def __init__(self) -> None:
+        self.session_scores = SessionScores()
+        self._unwritten: list[SavedSpan] = []
         self._database = sqlite3.connect("", check_same_thread=False)
-        self._database.executescript(
-            "PRAGMA journal_mode = OFF; CREATE TABLE packs (trace_id, start_ns, data);"
-            "CREATE INDEX of_traces ON packs (trace_id, start_ns)"
-        )
+        self._database.executescript(_TABLES)
 
-    def add(self, packs: Iterable[Pack]) -> None:
-        with _as_os_error():
-            self._database.executemany("INSERT INTO packs VALUES (?, ?, ?)", packs)
+    def add(self, spans: Iterable[SavedSpan]) -> None:
+        self._unwritten += spans
+        if len(self._unwritten) >= _SPANS_PER_WRITE:
+            self._write()
 
-    def traces(self) -> Iterator[list[T]]:
-        """Each trace's items, with the oldest trace first."""
-        ids = "SELECT trace_id FROM packs GROUP BY trace_id ORDER BY min(start_ns), min(rowid)"
-        parts = "SELECT data FROM packs WHERE trace_id = ? ORDER BY rowid"
+    def _write(self) -> None:
+        by_trace: dict[str, list[SavedSpan]] = {}
+        for span in self._unwritten:
+            by_trace.setdefault(span.trace_id, []).append(span)
+            if span.events:
+                self.session_scores.add(span)
+        self._unwritten = []
         with _as_os_error():
-            for trace_id in self._database.execute(ids):
+            parts = map(_part, by_trace.values())
+            self._database.executemany("INSERT INTO parts VALUES (?, ?, ?, ?, ?)", parts)
+
+    def traces(self, *, by_session: bool = False) -> Iterator[list[SavedSpan]]:
+        """Each trace's spans, oldest first. `by_session` gives only sessions, each together."""
+        self._write()
+        parts = "SELECT data FROM parts WHERE trace_id = ? ORDER BY rowid"
+        with _as_os_error():
+            for trace_id in self._database.execute(_BY_SESSION if by_session else _BY_START):
                 found = self._database.execute(parts, trace_id)
-                yield [item for (data,) in found for item in self._decode(zlib.decompress(data))]
+                yield [span for (data,) in found for span in _decode(zlib.decompress(data))]
 
     def __del__(self) -> None:
         self._database.close()
+
+
+def _part(spans: list[SavedSpan]) -> tuple[str, int, str | None, int, bytes]:
+    """The row for some spans of one trace, with when their GenAI work began and their session."""
+    data = zlib.compress(_encode(spans), level=1)
+    by_start = sorted(spans, key=attrgetter("start_ns"))
+    work = (span.start_ns for span in by_start if foreign.kind_of(span.attributes))
+    named = next((s for s in by_start if not _SESSION_NAMES.isdisjoint(s.attributes)), by_start[0])
+    session = foreign.text(named.attributes, n.GEN_AI_CONVERSATION_ID)
+    start_ns, session_ns = (min(ns, _LATEST_NS) for ns in (next(work, _LATEST_NS), named.start_ns))
+    return spans[0].trace_id, start_ns, session and as_hash(session), session_ns, data
 
 
 @contextmanager

@@ -18,12 +18,10 @@ VERSION = 1
 _encode = msgspec.json.Encoder().encode
 
 
-def lines(trace: Trace, since_ns: int) -> Iterator[bytes]:
+def lines(trace: Trace) -> Iterator[bytes]:
     """Each token is on one line, so any column of tokens or cost can be summed."""
     for here in placed(trace):
         row = here.row
-        if row.start_ns < since_ns or (row.repeats and row.record_id):
-            continue
         fields: dict[str, Any] = {
             "version": VERSION,
             "trace_id": row.trace_id,

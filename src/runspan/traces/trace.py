@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
+from itertools import filterfalse
 from operator import attrgetter
 
 from msgspec.structs import replace
@@ -12,35 +13,57 @@ from opentelemetry.sdk.trace import ReadableSpan
 from runspan.engine.prices import Prices
 from runspan.events import Usage
 from runspan.events.usage import sum_of
+from runspan.otel import names as n
 from runspan.traces import accounts, rows
-from runspan.traces.rows import Row
+from runspan.traces.ending import Ending, causes, ending_of
+from runspan.traces.rows import LATE_SCORE, Row
 from runspan.traces.saved import SavedSpan, readable, saved
+from runspan.traces.store import SessionScores
 
 # What a judge does is traced under an id that starts so, which every library and back end keeps.
 OF_A_JUDGE = b"judge:".hex()
 
-_KNOWN_AT_THE_START = ("labels", "model", "provider", "run_id")
+
+SAMPLE_NOTE = (
+    "These runs are a sample that favours failures, since runspan.Keep chose them. "
+    "The metrics have the true rates."
+)
 
 
 class Trace:
-    """`rows` are in the order of their tree. `spans` is empty where only figures were read.
+    """`rows` are in the order of their tree. `spans` has the span of each, by its id.
 
     `top` is the first outermost span of GenAI work, and a trace with none is no run.
     """
 
-    def __init__(
-        self,
-        found: list[Row],
-        spans: Mapping[str, SavedSpan] = {},
-        prices: Prices | None = None,
-    ) -> None:
+    def __init__(self, spans: Mapping[str, SavedSpan], prices: Prices | None = None) -> None:
+        self.spans, self._prices = spans, prices
+        found = list(map(rows.of_span, spans.values()))
         self.id = found[0].trace_id
-        self.rows = accounts.arranged(found, prices)
-        self.spans = spans
+        self.rows = accounts.arranged(found, None if prices is None else self._estimate_cost)
         self.originals: Mapping[str, ReadableSpan] = {}  # where it was read from memory
         self.tops = list(accounts.outermost(self.rows))
         self.top = self.tops[0] if self.tops else None
-        self._prices = prices
+
+    def _estimate_cost(self, call: Row) -> None:
+        assert self._prices is not None
+        accounts.estimate_cost(call, self.spans[call.span_id].attributes, self._prices)
+
+    @cached_property
+    def ending(self) -> Ending:
+        """How its run ended. Only a trace with a `top` has one."""
+        return ending_of(self.rows, self.tops, self.spans)
+
+    @cached_property
+    def causes(self) -> dict[Row, Row]:
+        """For each failed or abandoned row, the row where that began."""
+        return causes(self.rows)
+
+    @property
+    def keep_share(self) -> float | None:
+        """The share of ordinary runs that its writer kept, if that writer used `Keep`."""
+        shares = (self.spans[top.span_id].attributes.get(n.RUNSPAN_KEEP_SHARE) for top in self.tops)
+        return next((each for each in shares if isinstance(each, int | float) and each < 1), None)
 
     @cached_property
     def usage(self) -> Usage:
@@ -69,6 +92,11 @@ class Trace:
         ids = (self.id, *(row.run_id for row in self.rows if row.run_id))
         return any(each.lower().startswith(start.lower().removeprefix("tr-")) for each in ids)
 
+    def work_spans(self) -> list[ReadableSpan]:
+        """Its spans in the order of their ends, without those of scores."""
+        work = [s for s in self.spans.values() if s.attributes.get(n.RUNSPAN_SCOPE) != LATE_SCORE]
+        return [self.readable(span.span_id) for span in sorted(work, key=attrgetter("end_ns"))]
+
     def readable(self, span_id: str) -> ReadableSpan:
         return self.originals.get(span_id) or readable(self.spans[span_id])
 
@@ -84,21 +112,30 @@ def of_spans(spans: Iterable[SavedSpan], prices: Prices | None = None) -> Trace:
         if span.witness == "log":
             logs.append(span)
         elif (twin := by_id.setdefault(span.span_id, span)) is not span:
-            by_id[span.span_id] = max(twin, span, key=_fullness)
+            by_id[span.span_id] = _fuller(twin, span)
     for log in logs:
         if (owner := by_id.get(log.span_id)) is not None:
             by_id[log.span_id] = replace(owner, events=owner.events + log.events)
-    return Trace([rows.of_span(span) for span in by_id.values()], by_id, prices)
+    return Trace(by_id, prices)
 
 
-def _fullness(span: SavedSpan) -> tuple[bool, int]:
-    return rows.of_span(span).outcome != "abandoned", len(span.attributes)
+def _fuller(first: SavedSpan, second: SavedSpan) -> SavedSpan:
+    def fullness(span: SavedSpan) -> tuple[bool, bool, int]:
+        is_abandoned = span.attributes.get(n.RUNSPAN_OUTCOME) == "abandoned"
+        return span.has_ended, not is_abandoned, len(span.attributes)
+
+    return max(first, second, key=fullness)
 
 
-def from_spans(groups: Iterable[list[SavedSpan]], prices: Prices | None = None) -> Iterator[Trace]:
+def from_spans(
+    groups: Iterable[list[SavedSpan]], replaced: Callable[[SavedSpan], bool], prices: Prices | None
+) -> Iterator[Trace]:
+    """A trace for each group of spans, without the scores that `replaced` says are out of date."""
     for spans in groups:
-        is_a_judges = spans[0].trace_id.startswith(OF_A_JUDGE)
-        if not is_a_judges and any(span.witness != "log" for span in spans):
+        spans = list(filterfalse(replaced, spans))
+        if any(span.witness != "log" for span in spans) and not spans[0].trace_id.startswith(
+            OF_A_JUDGE
+        ):
             yield of_spans(spans, prices)
 
 
@@ -106,37 +143,12 @@ def in_memory(spans: Iterable[ReadableSpan], prices: Prices | None = None) -> li
     """The traces of these spans, oldest first."""
     groups: dict[str, list[SavedSpan]] = {}
     originals: dict[str, dict[str, ReadableSpan]] = {}
+    session_scores = SessionScores()
     for span in spans:
-        copy = saved(span)
+        session_scores.add(copy := saved(span))
         groups.setdefault(copy.trace_id, []).append(copy)
         originals.setdefault(copy.trace_id, {})[copy.span_id] = span
-    traces = list(from_spans(groups.values(), prices))
+    traces = list(from_spans(groups.values(), session_scores.is_replaced, prices))
     for trace in traces:
         trace.originals = originals[trace.id]
     return sorted(traces, key=attrgetter("start_ns"))
-
-
-def from_rows(groups: Iterable[list[Row]], prices: Prices | None = None) -> Iterator[Trace]:
-    """A step that the files of several sessions hold is counted in the first."""
-    seen: set[int] = set()
-    for group in groups:
-        by_id: dict[str, Row] = {}
-        for row in group:
-            if (twin := by_id.setdefault(row.span_id, row)) is not row:
-                by_id[row.span_id] = _fuller(twin, row)
-        known = [row for row in by_id.values() if row.record_id is not None]
-        for row in known:
-            if hash(row.record_id) in seen:
-                row.repeats, row.usage = True, None
-        seen.update(hash(row.record_id) for row in known)
-        is_a_copy = known and all(row.repeats for row in known)
-        if not (is_a_copy or group[0].trace_id.startswith(OF_A_JUDGE)):
-            yield Trace(list(by_id.values()), prices=prices)
-
-
-def _fuller(first: Row, second: Row) -> Row:
-    """A scope may start in one file of a rotation, and end in the next."""
-    kept, other = (second, first) if first.outcome == "abandoned" else (first, second)
-    for field in _KNOWN_AT_THE_START:
-        setattr(kept, field, getattr(kept, field) or getattr(other, field))
-    return kept

@@ -1,11 +1,15 @@
-"""Finds another tracer's spans of the calls that runspan has also traced, in a tree of its own."""
+"""Finds the spans that state a call which another span, neither above nor beneath, states too."""
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections import defaultdict
+from operator import attrgetter
 
 from runspan.events import Usage
 from runspan.events.twins import Sighting, counts_of
+from runspan.events.usage import has_tokens, sum_of
+from runspan.otel import foreign
 from runspan.traces.rows import Row
 
 # A twin keeps a count, so that the totals which its own tracer states above it are not believed.
@@ -13,30 +17,50 @@ COUNTED_BY_ITS_TWIN = Usage(input=0, output=0)
 
 
 def mark(trace: list[Row]) -> None:
-    """`trace` is in the order of its tree. Spans of one call that are nested are no twins."""
-    nested = _nested_calls(trace)
-    calls = [row for row in trace if (row.is_model_call or row.is_tool_call) and row not in nested]
-    ours: dict[object, list[Sighting]] = defaultdict(list)
-    for sighting in (_sighting(row) for row in calls if not row.foreign):
-        ours[sighting.what].append(sighting)
-    for row in (row for row in calls if row.foreign):
-        sighting = _sighting(row)
-        if any(map(sighting.is_twin_of, ours[sighting.what])):
+    """Marks each such span of another tracer's. `trace` is in the order of its tree."""
+    calls = _innermost_calls(trace)
+    seen: dict[object, list[tuple[Sighting, set[str | None]]]] = defaultdict(list)
+    replies = set[object]()
+    for row in sorted(calls, key=attrgetter("foreign")):
+        sighting = Sighting(row.tool or counts_of(row.usage), row.start_ns, row.end_ns)
+        reply = row.response_id and sighting.what and (row.response_id, sighting.what)
+        alike = seen[sighting.what] if row.foreign else ()
+        tracers = next(
+            (t for s, t in alike if row.tracer not in t and s.is_twin_of(sighting)), None
+        )
+        if tracers is not None:
+            tracers.add(row.tracer)
+        if tracers is not None or (row.foreign and reply and reply in replies):
             row.repeats = True
             row.usage = row.usage and COUNTED_BY_ITS_TWIN
+        else:
+            seen[sighting.what].append((sighting, {row.tracer}))
+            replies.add(reply)
+    _drop_agents_totals(trace, [row for row in calls if row.is_model_call])
 
 
-def _sighting(row: Row) -> Sighting:
-    return Sighting(row.tool or counts_of(row.usage), row.start_ns, row.end_ns)
-
-
-def _nested_calls(trace: list[Row]) -> set[Row]:
-    """Other tracers' model calls that are directly above or beneath one of ours."""
-    nested, above = set[Row](), list[Row]()
+def _innermost_calls(trace: list[Row]) -> list[Row]:
+    """The tool calls, and the model calls that have no other directly beneath them."""
+    holders, above = set[Row](), list[Row]()
     for row in trace:
         del above[row.depth :]
         outer = next((each for each in reversed(above) if each.is_work), None)
-        if outer and outer.is_model_call and row.is_model_call and outer.foreign != row.foreign:
-            nested.add(outer if outer.foreign else row)
+        if outer and outer.is_model_call and row.is_model_call and has_tokens(row.usage):
+            holders.add(outer)
         above.append(row)
-    return nested
+    return [row for row in trace if (row.is_model_call or row.is_tool_call) and row not in holders]
+
+
+def _drop_agents_totals(trace: list[Row], calls: list[Row]) -> None:
+    """Drops an agent's total if it runs on from earlier runs, or sums up calls made meanwhile."""
+    calls = sorted(calls, key=attrgetter("start_ns"))
+    starts = [call.start_ns for call in calls]
+    for row in trace:
+        if not (row.foreign and row.agent and row.usage and has_tokens(row.usage)):
+            continue
+        meanwhile = calls[bisect_left(starts, row.start_ns) : bisect_left(starts, row.end_ns + 1)]
+        theirs = sum_of(call.usage for call in meanwhile) or Usage()
+        if foreign.has_running_totals(row.tracer or ""):
+            row.usage, row.usage_complete = None, bool(meanwhile)
+        elif meanwhile and (theirs.input or 0) >= (row.usage.input or 0):
+            row.usage = None

@@ -73,7 +73,8 @@ class Handler(BaseCallbackHandler):
         is_agent = "agent" in str(metadata.get("ls_integration")) or "lc_agent_name" in metadata
         payload = Dispatch(name=run.name) if is_agent else Workflow(name=run.name)
         if run.input is None or is_a(run.input, "types", "Command"):
-            self._start(run, payload, more, resumes=metadata.get("thread_id"))
+            reply = read(run.input, "resume")
+            self._start(run, payload, more, resumes=metadata.get("thread_id"), reply=reply)
         elif type(run.input) is dict and run.input.keys() == {"input"} and run.input["input"] == "":
             self._start(run, payload, more)  # A streamed chain gives its input only at its end.
         else:
@@ -101,7 +102,8 @@ class Handler(BaseCallbackHandler):
                 self._add_calls_never_run(run, step, outputs)
             elif step.content and not run.paused:
                 said = readings.conversation(outputs)
-                step.record(output=said if said is outputs else said[-1:])
+                structured = read(outputs, "structured_response")
+                step.record(output=structured or (said if said is outputs else said[-1:]))
                 if not step.has("input"):
                     step.record(input=readings.conversation(more.get("inputs")))
 

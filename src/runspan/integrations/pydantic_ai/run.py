@@ -7,9 +7,10 @@ from asyncio import CancelledError
 from time import time_ns
 from typing import Any
 
+from msgspec.structs import replace
 from pydantic_ai import DeferredToolRequests, exceptions
 
-from runspan.events import Chat, Dispatch, Fallback, Retry, Tool, Turn, Usage
+from runspan.events import Billing, Chat, Dispatch, Fallback, ModelUsage, Retry, Tool, Turn, Usage
 from runspan.integrations import Host, Scope, guarded
 from runspan.wire import class_name, parse_json, provider_name, read
 
@@ -166,10 +167,16 @@ class Run:
         failed = read(response, "failed_attempts") or ()
         for attempt in failed:
             if attempt.kind == "fallback":
-                chat.note(Fallback("model", attempt.model_name, chat.name, attempt.outcome))
+                chat.note(Fallback("model", attempt.model_name, chat.name, "error"))
         usage = _usage([response.usage, *(attempt.usage for attempt in failed if attempt.usage)])
+        others = tuple(
+            ModelUsage(attempt.model_name, replace(spent, cost=None))
+            for attempt in failed
+            if attempt.model_name != response.model_name and (spent := _usage([attempt.usage]))
+        )
         chat.record(
             usage=usage,
+            billing=Billing(other_models=others) if others else None,
             cost_source="estimated" if usage and usage.cost else None,
             response_id=response.provider_response_id,
             response_model=response.model_name,

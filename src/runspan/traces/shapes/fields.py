@@ -1,7 +1,8 @@
 """The one table of what each writer calls the fields of a span, a score and their wrappers.
 
-It covers OTLP, the SDKs' console exporters, Jaeger, Zipkin, CloudWatch, Phoenix, MLflow and
-Langfuse. The names are separated by spaces, the best comes first, and a dot goes into an object.
+It covers OTLP, the SDKs' console exporters, Jaeger, Zipkin, CloudWatch, the Collector's ClickHouse
+table, Phoenix, MLflow and Langfuse. The names are separated by spaces, the best comes first, and a
+dot goes into an object.
 """
 
 from __future__ import annotations
@@ -13,22 +14,25 @@ from runspan.lines import Record
 
 _NAMES = {
     # Of a span, and some also of an event or a link
-    "trace_id": "traceId trace_id traceID context.trace_id spanContext.traceId subject.traceId",
-    "span_id": "spanId span_id spanID context.span_id spanContext.spanId id",
-    "parent_id": "parentSpanId parent_span_id parent_id parentId parentObservationId "
+    "trace_id": "traceId trace_id traceID TraceId context.trace_id spanContext.traceId "
+    "subject.traceId",
+    "span_id": "spanId span_id spanID SpanId context.span_id spanContext.spanId id",
+    "parent_id": "parentSpanId ParentSpanId parent_span_id parent_id parentId parentObservationId "
     "parent_observation_id parent.span_id parentSpanContext.spanId",
-    "name": "name operationName assessment_name",
-    "start": "startTimeUnixNano start_time_unix_nano start_time_ns start_time startTime timestamp",
+    "name": "name SpanName operationName Name assessment_name",
+    "start": "startTimeUnixNano start_time_unix_nano start_time_ns start_time startTime timestamp "
+    "Timestamp",
     "end": "endTimeUnixNano end_time_unix_nano end_time_ns end_time endTime",
-    "time": "timeUnixNano time_unix_nano last_update_time updated_at updatedAt timestamp time",
-    "duration_ns": "durationNano",
+    "time": "timeUnixNano time_unix_nano last_update_time updated_at updatedAt timestamp time "
+    "Timestamp",
+    "duration_ns": "durationNano Duration",
     "duration_us": "duration",
-    "kind": "kind",
+    "kind": "kind SpanKind",
     "flags": "flags",
-    "status": "status.code status.status_code status_code level status",
-    "message": "status.message status.description status_message statusMessage",
-    "attributes": "attributes metadata.attributes tags fields",
-    "events": "events logs",
+    "status": "status.code status.status_code status_code StatusCode level status",
+    "message": "status.message status.description status_message statusMessage StatusMessage",
+    "attributes": "attributes SpanAttributes metadata.attributes tags fields Attributes",
+    "events": "events logs Events",
     "links": "links references",
     "dropped_attributes": "droppedAttributesCount dropped_attributes_count",
     "dropped_events": "droppedEventsCount dropped_events_count",
@@ -36,10 +40,12 @@ _NAMES = {
     "openinference_kind": "span_kind",
     "event_name": "eventName attributes.event.name",
     # Of a span, or of a wrapper for all the spans in it
-    "resource": "resource.attributes metadata.resourceAttributes process.tags resource",
-    "service": "process.serviceName localEndpoint.serviceName",
+    "resource": "resource.attributes metadata.resourceAttributes process.tags resource "
+    "ResourceAttributes",
+    "service": "process.serviceName localEndpoint.serviceName ServiceName",
     "scope": "scope instrumentationScope instrumentation_scope instrumentationLibrary "
     "metadata.scope",
+    "scope_name": "ScopeName",
     "schema_url": "schemaUrl schema_url",
     "session": "sessionId session_id trace.sessionId info.trace_metadata.mlflow.trace.session",
     "user": "userId user_id trace.userId info.trace_metadata.mlflow.trace.user",
@@ -57,6 +63,8 @@ _NAMES = {
     "explanation": "rationale result.explanation comment",
     "by": "metadata.by source.source_id user_id authorUserId identifier",
     "judge": "metadata.judge",
+    "judge_version": "metadata.judge_version",
+    "judged_session": "metadata.session",
 }
 _BEST_NAMES = {field: names.partition(" ")[0] for field, names in _NAMES.items()}
 OF_AN_OBSERVATION = tuple(field for field in _NAMES if field.startswith("langfuse."))

@@ -28,6 +28,7 @@ _NO_SPAN = "0" * 16
 _KINDS = {0: SpanKind.INTERNAL} | {kind.value + 1: kind for kind in SpanKind}  # OTLP's numbers
 _STATUSES = {status.value: status for status in StatusCode}
 _OTLP_GROUPS = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans")
+_EVENT_COLUMNS = ("Timestamp", "Name", "Attributes")
 _OF_A_WRITER = frozenset(("resource", "service", "scope"))
 _NOBODY = re.compile(r"runspan|[0-9a-f]{32}")  # what runspan posts where a score has no `by`
 
@@ -57,6 +58,8 @@ def _writer(fields: Fields, writer: Writer) -> Writer:
         writer = replace(writer, resource=values.attributes(resource))
     if service := values.text(fields, "service"):
         writer = replace(writer, resource={"service.name": service, **writer.resource})
+    if scope_name := values.text(fields, "scope_name"):
+        writer = replace(writer, name=scope_name)
     if type(named := fields.get("scope")) is dict:
         writer = replace(
             writer,
@@ -77,18 +80,20 @@ def span(fields: Fields, inherited: Inherited) -> SavedSpan:
     trace_id, span_id = _ids(fields)
     start_ns = values.time_ns(fields, "start")
     took_ns = values.count(fields, "duration_ns") or values.count(fields, "duration_us") * 1000
+    end_ns = values.time_ns(fields, "end")
     made = SavedSpan(
         trace_id=trace_id,
         span_id=span_id,
+        has_ended=bool(end_ns or took_ns) or "end" not in fields.layout,
         parent_id=_span_id(fields, "parent_id"),
         name=values.text(fields, "name"),
         start_ns=start_ns,
-        end_ns=values.time_ns(fields, "end") or start_ns + took_ns,
+        end_ns=end_ns or start_ns + took_ns,
         kind=_member(_KINDS, fields.get("kind")),
         status=_member(_STATUSES, fields.get("status")),
         message=values.text(fields, "message") or None,
         attributes=_attributes(fields),
-        events=[_event(Fields(event)) for event in fields.get("events") or ()],
+        events=[_event(Fields(event)) for event in _events(fields)],
         writer=_writer(fields, inherited.writer),
         has_remote_parent=bool(values.count(fields, "flags") & _IS_REMOTE),
         dropped=(
@@ -142,6 +147,8 @@ def _attributes(fields: Fields) -> dict[str, Any]:
         prefix = "attributes."
         given = {key.removeprefix(prefix): record[key] for key in record if key.startswith(prefix)}
     found = values.attributes(given)
+    if fields.name == "SpanAttributes":  # ClickHouse keeps every value as text.
+        found = values.with_types(found, ("int", "double", "boolean"))
     if str(found.get(MLFLOW.kind, "")).startswith('"'):
         found = values.without_mlflows_quotes(found)
     if (
@@ -161,6 +168,15 @@ def _of_an_observation(fields: Fields, given: Any) -> dict[str, Any]:
             del columns[key]
     texts = {key: as_text(v) if type(v) in (dict, list) else v for key, v in columns.items()}
     return _identity(fields) | found | texts
+
+
+def _events(fields: Fields) -> Any:
+    """ClickHouse keeps a span's events as one column for each of their fields."""
+    if fields.record.get("Events.Name"):
+        columns = {name: fields.record[f"Events.{name}"] for name in _EVENT_COLUMNS}
+        rows = zip(*columns.values(), strict=True)
+        return [dict(zip(columns, row, strict=True)) for row in rows]
+    return fields.get("events") or ()
 
 
 def _event(fields: Fields) -> SavedEvent:
@@ -193,9 +209,11 @@ def _take_jaegers_fields(made: SavedSpan, process: Record | None) -> None:
 def score(fields: Fields, inherited: Inherited) -> Iterator[SavedSpan]:
     """Nothing for one that was overridden, has no value, or is of something other than a trace."""
     record, trace_id = fields.record, fields.get("trace_id")
-    judged = _span_id(fields, "judged")
-    if (subject := record.get("subject") or {}).get("kind") == "trace":
+    subject = record.get("subject") or {}
+    if subject.get("kind") == "trace":
         trace_id, judged = subject["id"], None
+    else:
+        judged = _span_id(fields, "judged") if trace_id else None
     value, label, by = fields.get("value"), fields.get("label"), fields.get("by")
     if type(value) is str or record.get("dataType") == "CATEGORICAL":
         value, label = None, label or value
@@ -206,6 +224,8 @@ def score(fields: Fields, inherited: Inherited) -> Iterator[SavedSpan]:
         n.GEN_AI_EVALUATION_EXPLANATION: fields.get("explanation") or None,
         n.RUNSPAN_EVAL_BY: str(by) if by and not _NOBODY.fullmatch(str(by)) else None,
         n.RUNSPAN_EVAL_JUDGE: fields.get("judge"),
+        n.RUNSPAN_EVAL_JUDGE_VERSION: fields.get("judge_version"),
+        n.RUNSPAN_EVAL_SESSION: fields.get("judged_session"),
     }
     said = {key: value for key, value in said.items() if value is not None}
     has_result = n.GEN_AI_EVALUATION_SCORE_VALUE in said or label
