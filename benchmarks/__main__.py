@@ -3,7 +3,6 @@ import sys
 
 from benchmarks import (
     content,
-    frameworks,
     instructions,
     integrations,
     judging,
@@ -19,7 +18,6 @@ MODULES = (
     real_run,
     sending,
     instructions,
-    frameworks,
     integrations,
     scopes,
     content,

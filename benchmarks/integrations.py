@@ -9,8 +9,9 @@ import os
 import time
 from statistics import median
 
+from opentelemetry.sdk.trace import SpanProcessor
+
 from benchmarks.measuring import Figure, Unavailable, provider, samples_of
-from benchmarks.worker import Counting
 from runspan import Telemetry
 
 ASKED = {"model": "m", "messages": [{"role": "user", "content": "Help"}]}
@@ -20,6 +21,13 @@ MODULES = {
     "llama_index": "llama_index.llms.openai",
 }
 CALLS = 5
+
+
+class Counting(SpanProcessor):
+    spans = 0
+
+    def on_end(self, span):
+        self.spans += 1
 
 
 def lookup(order: str) -> str:

@@ -20,6 +20,13 @@ import sys
 from runspan import evaluators
 assert sum(each.usage.input for each in getattr(evaluators, sys.argv[1])(sys.argv[2]))
 """
+KEYSTROKE = """(typed) => {
+  const box = document.getElementById("search"), start = performance.now();
+  box.value = typed;
+  box.dispatchEvent(new Event("input"));
+  document.body.getBoundingClientRect();
+  return performance.now() - start;
+}"""
 
 
 def write_runs(path, runs, *, turns=2, words=100):
@@ -131,6 +138,11 @@ def page(size):
 
         (opening,) = interleaved([opened], size(3, 1))
         yield Figure("Opening a page of 51,000 spans / writing it", opening, written.elapsed, "s")
+        write_runs(many := Path(folder, "many"), size(3_000))
+        used("-m", "runspan", "show", many, "--html", (listed := Path(folder, "many.html")))
+        (tab := browser.new_page()).goto(listed.as_uri())
+        slowest = max(tab.evaluate(KEYSTROKE, "word question 27"[:end]) for end in range(1, 17))
+        yield Figure("The slowest keystroke in a list of 3,000 runs / 0.1 s", slowest, 100, "ms")
         sizes = written.megabytes, out.stat().st_size / 1e6
         yield Figure("Peak memory of writing it / the page", *sizes, "MB")
 

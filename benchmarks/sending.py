@@ -93,6 +93,46 @@ def connected(size):
             provider.shutdown()
 
 
+def keeping(size):
+    with receiver() as (url, _):
+        for content in (False, True):
+            privacy = runspan.Privacy(content=content, tool_content=content)
+            both = [
+                runspan.connect("otlp", endpoint=url, privacy=privacy, keep=keep)
+                for keep in (runspan.Keep(0.1), None)
+            ]
+            samplers = [
+                _per_run(real_run.on_telemetry(tel), tel.tracer_provider.force_flush, size(50))
+                for tel in both
+            ]
+            work = f"The run with `Keep(0.1)`, content {'on' if content else 'off'} / all sent"
+            yield Figure(work, *interleaved(samplers, size(41, 1)), "µs")
+            assert all(tel.close().ok for tel in both)
+
+
+def holding(size):
+    def many_runs(tel):
+        for _ in range(size(60_000)):
+            with tel.dispatch("helper"):
+                tel.chat("m").start().end(usage=runspan.Usage(100, 10))
+                tel.tool("grade").start().end()
+
+    def one_run(tel):
+        with tel.dispatch("helper"):
+            for _ in range(size(100_000)):
+                tel.tool("grade").start().end()
+
+    for what, work in (("60,000 runs", many_runs), ("one run of 100,000 spans", one_run)):
+        with receiver() as (url, _):
+            tel = runspan.connect("jaeger", endpoint=url, keep=runspan.Keep(0))
+            tracemalloc.start()
+            work(tel)
+            peak = tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+            assert tel.close(60).ok
+        yield Figure(f"Most memory with `Keep`, for {what} / its budget", peak / 2**20, 64, "MiB")
+
+
 def _burst(tel, count):
     def work(share):
         for _ in range(share):
@@ -147,4 +187,4 @@ def audit(size):
     )
 
 
-ROWS = [connected, burst, outage, audit]
+ROWS = [connected, keeping, holding, burst, outage, audit]

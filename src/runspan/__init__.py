@@ -8,6 +8,7 @@ import opentelemetry.trace  # noqa: F401  # A missing API should fail here, not 
 from runspan._version import __version__
 
 __all__ = [
+    "Keep",
     "Price",
     "Privacy",
     "Profile",
@@ -33,10 +34,12 @@ if TYPE_CHECKING:
     from runspan import integrations as integrations
     from runspan import sinks as sinks
     from runspan import testing as testing
+    from runspan import wire as wire
     from runspan.backends.connecting import connect
     from runspan.engine.prices import Price
     from runspan.events import Usage
     from runspan.faults import TelemetryError
+    from runspan.keep import Keep
     from runspan.otel.profiles import Profile
     from runspan.outbox.ledger import Stats
     from runspan.privacy.policy import Privacy
@@ -45,6 +48,7 @@ if TYPE_CHECKING:
     from runspan.telemetry import Telemetry
 else:
     _HOMES = {
+        "Keep": "keep",
         "Price": "engine.prices",
         "Privacy": "privacy.policy",
         "Profile": "otel.profiles",
@@ -67,6 +71,7 @@ else:
         "integrations",
         "sinks",
         "testing",
+        "wire",
     )
 
     def __getattr__(name: str) -> object:

@@ -32,6 +32,7 @@ from runspan.events.payload import Tier
 from runspan.events.place import Place
 from runspan.events.stream import Note
 from runspan.faults import Reporter
+from runspan.keep import keep_trace
 from runspan.otel.logs import Logs
 from runspan.otel.metric_labels import MetricLabels
 from runspan.otel.metrics import Metrics
@@ -54,6 +55,7 @@ from runspan.scopes.scope import Scope
 if TYPE_CHECKING:
     from concurrent.futures import Future
 
+    from runspan.export.pipeline import Pipeline
     from runspan.integrations import Instrumentation
 
 
@@ -103,9 +105,22 @@ class Telemetry(ScopeCalls):
         on_error: hears each fault as a `TelemetryError`.
     """
 
-    _own_providers: Sequence[Any] = ()  # those that closing shuts down
-    _has_destination = False  # whether content is for one destination, as with `connect`
-    _shares_provider = False  # whether that destination shares its provider with other exporters
+    _pipeline: Pipeline | None = None  # the routes that runspan has set up for it
+
+    @classmethod
+    def _on(cls, pipeline: Pipeline, **settings: Any) -> Telemetry:
+        """A `Telemetry` that sends through the pipeline, and closes it."""
+        telemetry = cls.__new__(cls)
+        telemetry._pipeline = pipeline
+        cls.__init__(telemetry, pipeline.tracer_provider(), **settings)
+        pipeline.report_to(telemetry._report)
+        if pipeline.shares_provider:
+            gate = telemetry._engine.gate
+            if settings.get("privacy") is not None or gate.allows_any:
+                pipeline.policy.own = gate.policy
+            telemetry._follow_policy(pipeline.policy)
+        pipeline.start()
+        return telemetry
 
     def __init__(
         self,
@@ -164,17 +179,18 @@ class Telemetry(ScopeCalls):
         privacy = privacy or next((each.own for each in policies if each.own), Privacy())
         gate = Gate(privacy, report, dialect.content_by_default)
         is_asked_for_logs = logger_provider is not None or "EVENT" in gate.mode
-        logs_get_content = is_asked_for_logs or not self._has_destination
+        logs_get_content = is_asked_for_logs or self._pipeline is None
         policy_of_logs = gate.policy if logs_get_content else without_content(gate.policy)
+        shares_provider = self._pipeline is not None and self._pipeline.shares_provider
         mapper = Mapper(
             tracer or trace.get_tracer(name, __version__, tracer_provider, SCHEMA_URL),
             Logs(logger_provider, name, policy_of_logs),
             dialect,
             older_names=older_names,
             gate=gate,
-            keeps_content_private=self._shares_provider,
+            keeps_content_private=shares_provider,
         )
-        if gate.allows_any and not (self._shares_provider or self._batches_by_size(provider())):
+        if gate.allows_any and not (shares_provider or self._batches_by_size(provider())):
             mapper.end_by_size = self._providers.pacer.end
         metrics = Metrics(
             meter_provider,
@@ -282,6 +298,14 @@ class Telemetry(ScopeCalls):
                 return self._scores.addressed(address_in(target, self._engine.ref_key))
         return "owner_unverified"
 
+    def keep(self) -> None:
+        """Has the current trace sent, also where `Keep` would leave it out."""
+        node = context.current_node(self._engine)
+        if node is not None:
+            keep_trace(node.run.trace_id)
+        elif trace_id := trace.get_current_span().get_span_context().trace_id:
+            keep_trace(f"{trace_id:032x}")
+
     def note(self, payload: Note) -> None:
         """Files a point event or an evaluator row of `runspan.events` on the current scope."""
         engine = self._engine
@@ -366,10 +390,15 @@ class Telemetry(ScopeCalls):
 
     def stats(self, run_id: str | None = None) -> Stats:
         """What became of all that was to be sent so far, in total or for one recent run."""
-        return stats_of(self._ledgers(), self._report, run_id)
+        stats = stats_of(self._ledgers(), self._report, run_id)
+        if run_id is not None:
+            return stats
+        unsampled = stats.unsampled_scores + self._scores.ledger.unsampled_scores
+        return replace(stats, unsampled_scores=unsampled)
 
     def _ledgers(self) -> list[Ledger]:
-        return [*self._account.ledgers(), *self._hub.ledgers()]
+        ledgers = [*self._account.ledgers(), *self._hub.ledgers()]
+        return ledgers if self._pipeline is None else self._pipeline.ledgers(ledgers)
 
     def _stats_if(self, *flushed: bool) -> Stats:
         stats = self.stats()
@@ -416,10 +445,16 @@ class Telemetry(ScopeCalls):
             stop_following_threads(self._engine)
             if not (ended := self._engine.abandon_all(deadline)):
                 deadline = min(deadline, monotonic() + 1)
-            passed_over = self._own_providers if flush_providers else self._providers.listed()
+            pipeline = self._pipeline
+            if pipeline is not None:
+                pipeline.stop_sampling()
+            closing = pipeline.own_providers if pipeline else self._providers.closed_elsewhere
+            passed_over = closing if flush_providers else self._providers.listed()
             jobs = self._providers.flush(deadline, passing_over=passed_over)
             flushed = [self._hub.close(deadline), *(job.wait(deadline) for job in jobs)]
-            self._closed = self._stats_if(ended, *flushed, self._close_own_parts(deadline))
+            self._closed = self._stats_if(
+                ended, *flushed, pipeline is None or pipeline.close(deadline)
+            )
             for shared in self._policies:
                 shared.take_back(self)
             for ledger in self._hub.ledgers():
@@ -427,10 +462,6 @@ class Telemetry(ScopeCalls):
             if self._closed.pending:
                 self._report("closed with %d events not yet delivered", self._closed.pending)
         return self._closed
-
-    def _close_own_parts(self, deadline: float) -> bool:
-        """For a `Telemetry` that has routes of its own. False if they took too long to close."""
-        return True
 
 
 async def _in_a_thread(wait: Callable[[float], Stats], timeout: float) -> Stats:

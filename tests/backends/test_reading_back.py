@@ -89,8 +89,10 @@ def test_evaluate_files_each_score_once_and_a_changed_one_replaces_it(backend, t
     with judged.connect() as tel:
         ref = ask(tel, QUESTION)
     judged.once_it_has(runs=1, spans=2)
-    for number, (mark, flags, held) in enumerate([(1, (), 1), (2, (), 1), (3, ("--again",), 3)]):
-        (path := tmp_path / f"judges_{number}.py").write_text(f"def grade(run): return {mark}")
+    reads_a_file = f"def grade(run): return int(open({str(tmp_path / 'mark')!r}).read())"
+    (path := tmp_path / "graders.py").write_text(reads_a_file)
+    for mark, flags, held in [(1, (), 1), (2, (), 1), (3, ("--again",), 3)]:
+        (tmp_path / "mark").write_text(str(mark))
         assert data("evaluate", *judged.flags, "--with", f"{path}:grade", *flags)[0] == 0
         assert judged.server.scores("judged", ref) == [("grade", held)]
     assert data("report", *judged.flags)[1]["total"]["scores"] == {"grade": {"count": 1, "mean": 3}}
@@ -166,3 +168,15 @@ def test_a_session_is_fetched_alone_and_its_new_score_replaces_the_old(backend):
     for choice in narrow + [Choice(labels={"plan": "b"})] * (service.kind == "phoenix"):
         fetched = [span for record in source._records(choice) for span in spans_in(record)[0]]
         assert len({span.trace_id for span in fetched}) == 1, choice
+
+
+def test_a_held_run_arrives_with_its_late_vote(backend):
+    service = Service(backend, "sampled")
+    with service.connect(keep=runspan.Keep(0)) as tel:
+        ask(tel, "ordinary")
+        disliked = ask(tel, "disliked")
+        tel.flush()
+        tel.score("helpful", 0, target=str(disliked))
+    assert tel.close().ok
+    (run,) = service.once_it_has(runs=1, spans=2)
+    assert (run.question, [score.value for score in run.scores]) == ("disliked", [0])

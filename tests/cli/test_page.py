@@ -1,6 +1,7 @@
 """`runspan show --html` and `runspan compare --html`, driven in Chromium."""
 
 import re
+from contextlib import suppress
 
 import pytest
 from opentelemetry.sdk.trace import TracerProvider
@@ -18,6 +19,7 @@ MARKUP = "</script><img src=x onerror='document.title=1'><!--"
 # The browser's own services are off, and it can look up no name.
 QUIET = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
 SESSION = FIXTURES / "agents" / "claude-transcript.jsonl"
+WITH_FAILURES = Privacy(content=True, tool_content=True, failed_tool_content=True)
 # The least contrast of any text that is shown, by WCAG's formula.
 LEAST_CONTRAST = """() => {
   const light = (colour) => colour.match(/[\\d.]+/g).slice(0, 3).map((part) => part / 255)
@@ -321,3 +323,126 @@ def test_past_its_limit_a_page_is_refused_with_the_way_out(tmp_path, monkeypatch
     done = runspan("show", tmp_path / "trace.json", "--html", tmp_path / "run.html")
     assert (done.exit_code, (tmp_path / "run.html").exists()) == (1, False)
     assert "at most 11 runs" in done.stderr and "--since, --session or --run" in done.stderr
+
+
+def people(tel):
+    for number in range(12):
+        who = {"session": f"chat-{number % 3}", "principal": f"u-{number % 2}"}
+        with suppress(KeyError), tel.workflow("shop", input=f"Where is order {number}?", **who):
+            tel.score("tone", number / 11)
+            tel.score("correct", 1 - number / 11)
+            with tel.task("find"), tel.dispatch("helper"), tel.tool("lookup"):
+                if number in (4, 9):
+                    raise KeyError(number)
+
+
+def test_search_filter_and_order_survive_a_reload_a_run_and_back(opened):
+    page = opened(people)
+    page.locator("#search").fill("order where")
+    page.locator("#user").select_option("u-1")
+    page.locator("#score").select_option("correct")
+    page.get_by_role("button", name="Scores").click()
+    expected = [f"Where is order {number}?" for number in (11, 9, 7, 5, 3, 1)]
+    page.reload()
+    assert (questions(page), page.locator("#search").input_value()) == (expected, "order where")
+    page.locator("#next-failure").click()
+    assert "order 9" in details(page)  # Order 4 failed first, and is another user's.
+    page.locator("#search").fill("lookup")
+    page.locator("#all-runs").click()
+    assert (questions(page), page.locator("#search").input_value()) == (expected, "order where")
+    for _ in range(4):
+        page.go_back()
+    assert (len(questions(page)), page.locator("#user").input_value()) == (12, "")
+
+
+def test_the_list_counts_causes_chooses_a_session_and_says_when_nothing_is_left(opened):
+    page = opened(people)
+    assert page.locator("td.failures .trouble").all_inner_texts() == ["1 failed"] * 2
+    page.locator("td.session button").first.click()
+    assert questions(page) == [f"Where is order {number}?" for number in (0, 3, 6, 9)]
+    page.locator("#search").fill("9? where")
+    assert questions(page) == ["Where is order 9?"]
+    page.locator("#search").fill("nowhere")
+    assert page.locator("#nothing").is_visible()
+    assert "--prices" not in page.locator("#totals").inner_text()  # No model was called.
+
+
+def test_a_long_list_draws_its_rows_as_they_come_near(opened):
+    page = opened(lambda tel: [tel.dispatch("a", input=f"Q{n}").start().end() for n in range(450)])
+    assert len(questions(page)) == 100
+    page.keyboard.press("End")
+    assert questions(page)[-1] == "Q449"
+
+
+def test_a_search_that_finds_nothing_keeps_the_span_and_arrows_stay_in_a_long_text(opened):
+    def run(tel):
+        with tel.dispatch("helper"):
+            tel.chat("large").start().end(usage=Usage(100, 10))
+            tel.tool("read").start().end(output=LETTER * 9, error=False)
+
+    page = opened(run)
+    assert "--prices" in page.locator("#totals").inner_text()
+    page.get_by_role("treeitem").last.click()
+    page.locator("#search").press_sequentially("largest")
+    assert "read" in chosen(page)
+    page.get_by_role("button", name=re.compile("Show all")).click()
+    page.keyboard.press("ArrowUp")
+    assert "read" in chosen(page)
+
+
+def test_on_a_phone_names_keep_their_ends_and_the_axis_is_whole(opened):
+    def run(tel):
+        with tel.dispatch("helper"):
+            for end in ("orders", "refunds"):
+                tel.tool(f"mcp__the_shops_own_server__search_in_{end}").start().end(
+                    error=KeyError()
+                )
+
+    page = opened(run)
+    page.set_viewport_size({"width": 390, "height": 700})
+    page.keyboard.press("End")
+    is_whole = """(nodes) => nodes.length > 1 && nodes.every((node) =>
+      node.getBoundingClientRect().right <= node.parentElement.getBoundingClientRect().right + 1)"""
+    assert page.locator(".name .end").evaluate_all(is_whole)
+    assert page.locator("#axis span").evaluate_all(is_whole)
+    assert page.locator(".line.error .said").inner_text() == "KeyError"
+
+
+@pytest.mark.parametrize("outcome", ["rejected", "abandoned", "failed"])
+def test_with_both_switches_a_call_that_did_not_succeed_has_its_arguments(opened, outcome):
+    def run(tel):
+        called = {"id": "c1", "type": "function", "function": {"name": "sh", "arguments": '"rm x"'}}
+        with tel.dispatch("helper"):
+            tel.tool("sh", call_id="c1", input={"command": "rm x"}).start().end(outcome=outcome)
+            tel.chat("m", input=[{"role": "assistant", "tool_calls": [called]}]).start().end()
+
+    page = opened(run, privacy=Privacy(content=True, tool_content=True, failed_tool_content=True))
+    for row in page.get_by_role("treeitem").all()[1:]:
+        row.click()
+        assert "rm x" in details(page) and "not recorded" not in details(page)
+
+
+def test_a_session_names_the_flag_that_would_show_more(page_of):
+    page = page_of("show", SESSION, "--content")
+    page.locator("#search").fill("calls")
+    assert "add --tool-content" in details(page) and "Add --content" not in details(page)
+
+
+def test_the_comparison_opens_on_its_verdict_and_each_case_has_an_address(page_of, tmp_path):
+    for name, bad in (("old", None), ("new", 7)):
+        with to_file(tmp_path / name, privacy=WITH_FAILURES) as tel:
+            many_runs(tel, bad=bad)
+    page = page_of("compare", tmp_path / "old", tmp_path / "new")
+    page.set_viewport_size({"width": 390, "height": 700})
+    assert page.locator("#verdict").inner_text().startswith("Failed, because grounded got worse")
+    assert page.locator("#chart svg").count() == 1
+    assert page.evaluate("document.documentElement.scrollHeight") < 3 * 700
+    page.locator("#search").fill("7? order")
+    page.locator(".case:visible > summary").click()
+    page.wait_for_url(re.compile("case="))
+    page.reload()
+    case = page.locator(".case:visible")
+    old, new = (answer.bounding_box() for answer in case.locator(".answer").all())
+    assert new["y"] - old["y"] < 350 and case.locator("ins").inner_text() == "Sorry."
+    assert case.locator(".differs").count() == 1 and "no reason was recorded" in case.inner_text()
+    assert page.evaluate("document.documentElement.scrollWidth") == 390

@@ -76,7 +76,7 @@ def test_find_the_bad_run_open_it_search_and_go_back(firefox, tmp_path):
     firefox.on("td.question a", "ElementClick")
     eventually(lambda: "Sorry." in firefox.text("#details"))
     firefox.on("#waterfall", "ElementSendKeys", text=DOWN * 2)
-    assert firefox.ask("GetCurrentURL").endswith(f"#span={refs[7].span_id}")
+    assert firefox.ask("GetCurrentURL").endswith(f"#sort=scores&span={refs[7].span_id}")
     firefox.ask("Refresh")
     firefox.on("#search", "ElementSendKeys", text="no such")
     assert firefox.text("#details mark") == "no such"

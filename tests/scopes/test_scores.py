@@ -39,6 +39,7 @@ def test_score_of_an_unsampled_run_reaches_only_exempt_sinks(traced):
         pass
     cap.telemetry.score("n", 1, target=str(agent.ref))
     assert (cap.spans, cap.envelopes, len(exempt)) == ([], [], 1)
+    assert (len(cap.reported()), cap.telemetry.stats().unsampled_scores) == (1, 1)
 
 
 @pytest.mark.parametrize("session", [None, "someone else's"])

@@ -31,6 +31,8 @@ MAX_OPEN = 65_536
 class _TopSpans(SpanProcessor):
     """Knows the open top span of each trace on one provider, by the trace's id."""
 
+    takes_light_spans = False  # It watches only other libraries' spans.
+
     def __init__(self) -> None:
         self.open: dict[int, Span] = {}
 

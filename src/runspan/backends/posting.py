@@ -11,7 +11,9 @@ from runspan.backends.server import NotStored, Server, Verdict
 from runspan.delivery.buffered import MAX_BUFFERED_BYTES, BufferedSink, Spans
 from runspan.events import Envelope, Scored
 from runspan.events.place import Place
+from runspan.export import keep_rules
 from runspan.export.addresses import public
+from runspan.export.tail_sampling import TailSampler
 from runspan.outbox.items import Batching, Item, Receipt, Refused
 from runspan.outbox.ledger import Ledger
 
@@ -27,7 +29,10 @@ class ScoreSink(BufferedSink):
     kinds = ("score",)
     tier = "minimal"
 
-    def __init__(self, server: Server, *, shares_spans: bool) -> None:
+    def __init__(
+        self, server: Server, *, shares_spans: bool, sampler: TailSampler | None = None
+    ) -> None:
+        self._sampler = sampler
         self.name = f"{server.name} scores"
         self._batching = Batching(bytes=750_000, queue_bytes=MAX_BUFFERED_BYTES)
         self._replaces_score_spans = not shares_spans
@@ -40,6 +45,21 @@ class ScoreSink(BufferedSink):
     def _attached(self, ledger: Ledger, spans: Spans) -> None:
         ledger.what, ledger.where = "scores", public(self._server.api_url)
         self._spans[ledger] = spans
+
+    def _accept(self, envelope: Envelope, ledger: Ledger) -> None:
+        """Under tail sampling a score waits with its trace, and counts only once it may leave."""
+        accept = super()._accept
+        if self._sampler is None or not isinstance(scored := envelope.event, Scored):
+            accept(envelope, ledger)
+            return
+
+        def post() -> None:
+            ledger.emitted += 1
+            accept(envelope, ledger)
+
+        ledger.emitted -= 1
+        passes = keep_rules.passes(scored.payload.value, scored.payload.threshold)
+        self._sampler.offer_score(int(envelope.trace_id, 16), post, passes)
 
     def _encode(self, envelope: Envelope) -> bytes | None:
         if self._is_off or not isinstance(envelope.event, Scored):

@@ -64,6 +64,7 @@ class Server(Remote, ABC):
     """A subclass is one back end. `service_name` names its project or experiment."""
 
     signals = ("traces",)
+    is_for_models = True
     default_endpoint: ClassVar[str]
     endpoint_variables: ClassVar[tuple[str, ...]]
     traces_path: ClassVar[str] = "/v1/traces"

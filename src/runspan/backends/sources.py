@@ -13,8 +13,8 @@ from runspan.backends.fetching import Fetched, SourceError
 from runspan.backends.queries import EARLIEST_S, Query
 from runspan.backends.server import server_of
 from runspan.backends.trace_stores import STORES
-from runspan.export import providers
 from runspan.export.destinations import built
+from runspan.export.own_provider import resource_of
 from runspan.otel import foreign
 from runspan.otel import names as n
 from runspan.otel.profiles import BACKENDS, SOURCES
@@ -40,7 +40,7 @@ class Source:
         self._server: Any = (
             server_of(name, options) if name in BACKENDS else built(STORES[name], options)
         )
-        resource = providers.resource_of(self._server.service_name, None, default="runspan")
+        resource = resource_of(self._server.service_name, None, default="runspan")
         self._server.resource("traces", resource.attributes)
         self._service = str(resource.attributes["service.name"])
         self._api = self._server.api()

@@ -9,24 +9,19 @@ from pathlib import Path
 from time import monotonic
 from typing import Any, TextIO
 
-from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
+from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
-from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
 from runspan.backends.connecting import destination_named, settings_for
 from runspan.cli import messages, output_files
 from runspan.cli.outputs import Outputs
-from runspan.export import providers
 from runspan.export.destinations import Destination, File
 from runspan.export.file_gate import FileGate
-from runspan.export.processors import SpansToRoute
-from runspan.export.routes import Route
-from runspan.faults import Reporter
+from runspan.export.pipeline import Pipeline
 from runspan.importers.recorders import ToTelemetry
 from runspan.lines import FormatError
 from runspan.outbox.exits import DEADLINE_S
-from runspan.privacy.sharing import SharedPolicy, share
 from runspan.sinks import FileSink
 from runspan.sinks.appending import AppendFile
 from runspan.telemetry import Telemetry
@@ -47,15 +42,14 @@ class Session:
         self._outputs = outputs
         self._files = files
         self._faults = self._log_documents = 0
-        self._routes: list[Route] = []
-        self._resource = providers.resource_of(outputs.service_name, None, default="runspan")
+        self._pipeline = Pipeline(
+            outputs.service_name, samples_all=outputs.local, on_error=_said_at_the_end
+        )
         destination = self._open_outputs()
-        self._processors: list[SpanProcessor] = [SpansToRoute(each, None) for each in self._routes]
         if self.draws:
-            self._processors.append(SimpleSpanProcessor(self.drawn))
-        sampler = ALWAYS_ON if outputs.local else None
-        self.provider = providers.tracer_provider(self._resource, sampler, self._processors)
-        share(self.provider, SharedPolicy(None))
+            self._pipeline.processors.append(SimpleSpanProcessor(self.drawn))
+        self.provider = self._pipeline.tracer_provider()
+        self._pipeline.start()
         self.telemetry = self._telemetry(settings_for(destination))
         privacy = self.telemetry._engine.gate.privacy
         self._gate = FileGate(privacy, self.telemetry._report, self._send)
@@ -77,9 +71,7 @@ class Session:
         return self._files[-1]
 
     def _add_route(self, destination: Destination) -> None:
-        report, waits = Reporter(_said_at_the_end), not self._outputs.live
-        route = Route(destination, "traces", resource=self._resource, report=report, waits=waits)
-        self._routes.append(route)
+        self._pipeline.send_spans(destination, applies_policy=False, waits=not self._outputs.live)
 
     def _telemetry(self, asked: dict[str, Any]) -> Telemetry:
         outputs = self._outputs
@@ -102,7 +94,7 @@ class Session:
         return Telemetry(**arguments)
 
     def _send_on(self, spans: Sequence[SavedSpan]) -> None:
-        if not self._processors:
+        if not self._pipeline.processors:
             raise FormatError("it holds finished spans, which a trace file or a sink cannot take")
         for span in spans:
             if span.witness == "log":  # Its messages are of a span that has been sent on already.
@@ -114,7 +106,7 @@ class Session:
         if span is None:
             self.failed = True
             return
-        for processor in self._processors:
+        for processor in self._pipeline.processors:
             processor.on_end(span)
 
     def _fault(self, error: Exception) -> None:
@@ -131,19 +123,19 @@ class Session:
         """Each route and sink says its whole loss as it closes."""
         self._gate.finish()
         deadline = monotonic() + (DEADLINE_S if self._outputs.live else _CLOSING_S)
-        self.telemetry._own_providers = [self.provider]
+        self.telemetry._providers.closed_elsewhere = [self.provider]
         stats = self.telemetry.close(deadline - monotonic())
-        for route in self._routes:
+        for route in self._pipeline.routes:
             route.deadline = None if self._outputs.live else deadline
         self.provider.shutdown()
         if self._log_documents:
             messages.say(f"only spans are sent on; log documents left out: {self._log_documents}")
         if self._faults > _FAULTS_SAID:
             messages.say(f"and {self._faults - _FAULTS_SAID} more faults")
-        for ledger in (route.ledger for route in self._routes):
+        for ledger in (route.ledger for route in self._pipeline.routes):
             if ledger.report.first and not ledger.lost:
                 messages.say(ledger.report.first[0])
-        lost = any(route.ledger.lost for route in self._routes)
+        lost = any(route.ledger.lost for route in self._pipeline.routes)
         self.failed |= lost or bool(stats.pending) or not stats.ok
 
     def draw(self, file: TextIO | None = None) -> None:

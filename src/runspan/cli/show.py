@@ -93,6 +93,10 @@ def command(
             depth=depth,
             content=content,
             tool_content=tool_content,
+            prices=prices,
+            in_files={}
+            if content and tool_content
+            else page.switches_by_span(_whole(source, traces)),
             filters=[*source.choosing_options, *filter(filters.get, filters)],
         )
         pages.write(html, page.of_runs(traces, view, source.title))
@@ -122,6 +126,14 @@ def _chosen(source: inputs.Inputs, run_id: str | None, **wanted: Any) -> Iterato
     if first is None:
         source.say_no_run()
         raise click.exceptions.Exit(1)
+
+
+def _whole(source: inputs.Inputs, shown: list[Trace]) -> Iterator[Trace]:
+    """The sessions among `shown`, read again with all their content, to know what a flag adds."""
+    ids = {trace.id for trace in shown if trace.spans[trace.head.span_id].witness == "session"}
+    if ids and all(path.is_file() or path.is_dir() for path in source.paths):
+        traces = source.gather(privacy=EVERYTHING).traces()
+        yield from (trace for trace in traces if trace.id in ids)
 
 
 def _save(traces: Iterator[Trace], out: Path, *, failed: bool) -> None:

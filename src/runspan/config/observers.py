@@ -16,6 +16,7 @@ from runspan import extras, sinks
 from runspan.config.otlp import OtlpObserver
 from runspan.delivery.settings import Sink
 from runspan.export import addresses
+from runspan.keep import Keep
 from runspan.sinks import aws
 
 Positive = Annotated[float, msgspec.Meta(gt=0)]
@@ -48,9 +49,10 @@ def otlp(
     endpoint: str | None = None,
     headers: dict[str, str] | None = None,
     timeout_s: Positive = 10.0,
+    keep: Keep | None = None,
 ) -> Sink:
     return OtlpObserver(
-        file, service_name, _endpoint(endpoint), headers, timeout_s, telemetry_arguments
+        file, service_name, _endpoint(endpoint), headers, timeout_s, keep, telemetry_arguments
     )
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import os
 from collections.abc import Callable
+from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 
@@ -12,6 +13,7 @@ import msgspec
 
 from runspan.delivery.settings import expand_kinds
 from runspan.events.payload import Tier
+from runspan.keep import Keep
 
 # Any observer takes these, which go to `attach`.
 DELIVERY: dict[str, Any] = {
@@ -63,7 +65,18 @@ def _converted(value: Any, wanted: Any) -> Any:
         if not (isinstance(value, str) and value.strip() and "\0" not in value):
             raise ValueError("it must be the path of a file")
         return Path(value)
+    if Keep in get_args(wanted) and value is not None:
+        return _keep(value)
     return msgspec.convert(value, wanted)
+
+
+def _keep(value: Any) -> Keep:
+    """A share alone, or the arguments of `Keep` by name."""
+    try:
+        return Keep(**value) if isinstance(value, dict) else Keep(value)
+    except TypeError:
+        names = ", ".join(each.name for each in fields(Keep))
+        raise ValueError(f"it needs share, and takes only: {names}") from None
 
 
 def why_unwritable(path: Path) -> str | None:

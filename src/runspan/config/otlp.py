@@ -7,18 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from opentelemetry.metrics import NoOpMeterProvider
-from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
 from runspan.events import Envelope
 from runspan.export.destinations import Destination, File, Otlp
-from runspan.export.processors import SpansToRoute
-from runspan.export.providers import resource_of, tracer_provider
-from runspan.export.routes import Route
-from runspan.faults import Reporter
+from runspan.export.pipeline import Pipeline
+from runspan.keep import Keep
 from runspan.otel.logs import logs_module
-from runspan.outbox.ledger import SinkError
+from runspan.outbox.ledger import Ledger, SinkError
 from runspan.privacy.policy import Privacy
-from runspan.privacy.sharing import SharedPolicy, share
 from runspan.telemetry import Telemetry
 
 _SHARED = ("profile", "scope_name", "older_names", "explainability", "check_accounting", "on_error")
@@ -37,24 +33,22 @@ class OtlpObserver:
         endpoint: str | None,
         headers: Mapping[str, str] | None,
         timeout_s: float,
+        keep: Keep | None,
         telemetry_arguments: Mapping[str, Any],
     ) -> None:
         shared = {
             name: telemetry_arguments[name] for name in _SHARED if name in telemetry_arguments
         }
-        report = Reporter(shared.get("on_error"))
         destinations: list[Destination] = [] if file is None else [File(file)]
         if endpoint is not None:
             destinations.append(Otlp(endpoint, headers, timeout_s, protocol="http"))
-        resource = resource_of(service_name, None, default="runspan")
-        routes = [Route(each, "traces", resource=resource, report=report) for each in destinations]
-        processors = [SpansToRoute(route, None) for route in routes]
-        self._provider = tracer_provider(resource, ALWAYS_ON, processors)
-        share(self._provider, SharedPolicy(None))
+        self._pipeline = pipeline = Pipeline(service_name, samples_all=True)
+        for destination in destinations:
+            self._sampler = pipeline.send_spans(destination, keep, applies_policy=False).sampler
         # The events have passed the user's gate, so this one takes nothing more away.
         limit = (telemetry_arguments.get("privacy") or Privacy()).max_content_chars
-        self._telemetry = Telemetry(
-            self._provider,
+        self._telemetry = Telemetry._on(
+            pipeline,
             meter_provider=NoOpMeterProvider(),
             logger_provider=logs_module("opentelemetry").NoOpLoggerProvider(),
             privacy=Privacy(
@@ -72,10 +66,14 @@ class OtlpObserver:
     def __call__(self, envelope: Envelope) -> None:
         self._telemetry.emit(envelope)
 
+    def _count_on(self, ledger: Ledger) -> None:
+        """Has the sink's ledger count the scores that `keep` leaves out of one route."""
+        if self._sampler is not None:
+            self._sampler.ledger = ledger
+
     def flush(self) -> None:
-        if not self._provider.force_flush():
+        if not self._pipeline.tracer_provider().force_flush():
             raise SinkError("some spans were lost")
 
     def stop(self) -> None:
         self._telemetry.close()
-        self._provider.shutdown()

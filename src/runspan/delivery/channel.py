@@ -40,6 +40,8 @@ class Channel:
             self._buffered, "_replaces_score_spans", False
         )
         self._keeps_run_ends = getattr(sink, "keeps_run_ends", False) is True
+        if hasattr(type(sink), "_count_on"):
+            sink._count_on(ledger)  # type: ignore[attr-defined]
         self._worker = Worker()
         if not self._inline:  # Now, because a fork during another thread's import would hang.
             importlib.import_module("asyncio")

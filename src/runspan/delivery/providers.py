@@ -24,6 +24,7 @@ class Providers:
 
     def __init__(self, listed: Callable[[], Sequence[Any]], report: Reporter) -> None:
         self.listed = listed
+        self.closed_elsewhere: Sequence[Any] = ()  # They need no flush when the `Telemetry` closes.
         self._report = report
         self._workers = [Worker() for _ in listed()]
         self.pacer = Pacer(lambda: self._flush(listed()[0], monotonic() + DEADLINE_S), report)

@@ -40,6 +40,7 @@ class Address(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True):
     session_hash: _Hash | None = None
     principal: _Short | None = None
     tenant: _Short | None = None
+    has_paused: bool = False
 
     @property
     def identity(self) -> Identity:
@@ -81,6 +82,7 @@ def address_of(node: Node) -> Address:
         session_hash=place.identity.session_hash,
         principal=place.identity.principal,
         tenant=place.identity.tenant,
+        has_paused=node.run.has_paused or node.draft.outcome == "paused",
     )
 
 

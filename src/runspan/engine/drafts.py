@@ -119,8 +119,8 @@ class Drafts:
         if not node.gate.content:
             return None
         history = None
-        if field != "output" and node.kind.generates:
-            history = node.agent.history = node.agent.history or History()
+        if field == "input" and node.kind.generates:
+            history = node.agent.history = node.agent.history or History(_owner_of(node))
         return node.gate.admit(value, field, node.kind, node.run.call_rules, history)
 
     @guarded("recording an error")
@@ -186,6 +186,12 @@ class Drafts:
             return result
         texts = {f: text for f in _ERROR_TEXTS if (text := getattr(result, f)) is not None}
         return replace(result, **{f: errors.admitted(node, text) for f, text in texts.items()})
+
+
+def _owner_of(chat: Node) -> tuple[str | None, ...] | None:
+    """Whose conversation a chat with no scope above it belongs to, as a bare client's does."""
+    who = chat.place.identity
+    return (who.session_hash, who.principal, who.tenant) if chat.place.root else None
 
 
 def _with_outcome(node: Node, result: Result) -> Result:

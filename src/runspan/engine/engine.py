@@ -31,6 +31,7 @@ from runspan.events.kinds import KINDS, Kind, Start
 from runspan.events.place import ANONYMOUS, NOTHING_COUNTED, Counts, Place, is_drawn
 from runspan.events.twins import Sighting, counts_of
 from runspan.faults import GuardedBlock, guarded
+from runspan.keep import keep_trace
 from runspan.otel import ids
 from runspan.otel import names as n
 from runspan.otel.metrics import Metrics
@@ -305,6 +306,8 @@ class Engine:
             run.root = place if address is None else address.root_place(place.identity)
             run.session_hash = run.session_hash or place.identity.session_hash
             self.runs.opened(run)
+            if address is not None and address.has_paused:
+                keep_trace(run.trace_id)
             if self.mapper.dialect.needs_session and place.identity.conversation_id is None:
                 self.report("run %s has no session=, so AgentCore will not find it", run.id)
         if type(payload) is Tool:
@@ -358,6 +361,10 @@ class Engine:
 
     def _result_of(self, node: Node, time_ns: int, *, replayed: bool) -> tuple[Result, Counts]:
         kind, result, counts = node.kind, self.drafts.finished(node), NOTHING_COUNTED
+        if node.draft.chunk_times_ns:
+            model_calls.record_chunk_gaps(node, self.metrics)
+        if result.outcome == "paused":
+            node.run.has_paused = True
         if kind.generates and result.outcome in _NO_ANSWER and not replayed:
             result = replace(result, finish_reason=result.finish_reason or ("error",))
         if node.tallied is not None or result.outcome == "rejected":

@@ -8,8 +8,9 @@ call, that span states the tokens and ours does not.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
+from itertools import pairwise
 from typing import Any
 
 from msgspec.structs import replace
@@ -20,7 +21,9 @@ from runspan.engine.nodes import Node
 from runspan.events import Billing, ModelUsage, Result, Usage
 from runspan.events.usage import billed_together, excess, sum_of, summed
 from runspan.otel import foreign
-from runspan.otel.metrics import Metrics
+from runspan.otel.metrics import Metrics, model_labels
+
+_CHUNKS_PER_RECORDING = 256
 
 _sending: ContextVar[Claim | None] = ContextVar("runspan sending", default=None)
 
@@ -85,20 +88,32 @@ def _share_of_earlier_model(so_far: Result, model: str | None) -> Billing | None
     return Billing(other_models=(ModelUsage(so_far.response_model, own),)) if own else None
 
 
-def time_chunk(node: Node, metrics: Metrics, *, by_client: bool) -> None:
-    """Times a piece of a streamed answer. Once a client does, others would count it again."""
+def time_chunks(node: Node, metrics: Metrics, times_ns: Sequence[int], *, by_client: bool) -> None:
+    """Notes when pieces of a streamed answer came. Once a client does, others would count twice."""
     draft = node.draft
     if node.ended or not node.kind.generates or (draft.timed_by_client and not by_client):
         return
-    now = node.run.now()
-    if draft.last_chunk_ns is None:
-        draft.result = replace(draft.result, time_to_first_chunk=max(now - node.start_ns, 0) / 1e9)
+    if not draft.chunk_times_ns:
+        waited_s = max(times_ns[0] - node.start_ns, 0) / 1e9
+        draft.result = replace(draft.result, time_to_first_chunk=waited_s)
+        draft.chunk_times_ns = []
+        draft.chunk_labels = model_labels(node.kind, node.started, draft.result)
         if by_client and node.integration is not None:
             draft.witnessed |= {"time_to_first_chunk"}
-    elif metrics.wanted and not may_be_in_finaliser():
-        seconds = max(now - draft.last_chunk_ns, 0) / 1e9
-        metrics.chunk(node.kind, node.started, draft.result, seconds)
-    draft.last_chunk_ns, draft.timed_by_client = now, by_client
+    draft.timed_by_client = by_client
+    draft.chunk_times_ns += times_ns
+    if len(draft.chunk_times_ns) > _CHUNKS_PER_RECORDING and not may_be_in_finaliser():
+        record_chunk_gaps(node, metrics)
+
+
+def record_chunk_gaps(node: Node, metrics: Metrics) -> None:
+    """Gives the times between the chunks to the metrics, and keeps only the last chunk's time."""
+    draft = node.draft
+    times_ns = draft.chunk_times_ns or []
+    draft.chunk_times_ns = times_ns[-1:]
+    if metrics.wanted and len(times_ns) > 1:
+        gaps_s = [abs(after - before) / 1e9 for before, after in pairwise(times_ns)]
+        metrics.chunks(gaps_s, draft.chunk_labels or {})
 
 
 def meet_foreign_span(node: Node, attributes: Mapping[str, Any] | None) -> None:

@@ -49,6 +49,8 @@ class _Neighbour(msgspec.Struct):
 class Neighbours(SpanProcessor):
     """A provider cannot give a processor back, so all that use the provider share one."""
 
+    takes_light_spans = False  # It watches only other libraries' spans.
+
     def __init__(self) -> None:
         self.report = Reporter()
         self.own_scopes: set[str] = set()

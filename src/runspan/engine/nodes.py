@@ -40,7 +40,8 @@ class Draft(msgspec.Struct, eq=False, gc=False):
     call: ToolCall | None = None  # a tool's values, kept if an error's text could leave
     witnessed: frozenset[str] = frozenset()  # fields that a restatement may not change
     requests: int = 0  # how many a model call has had from traced clients
-    last_chunk_ns: int | None = None
+    chunk_times_ns: list[int] | None = None  # the last to be in the metrics, and those since
+    chunk_labels: dict[str, Any] | None = None
     timed_by_client: bool = False
 
 

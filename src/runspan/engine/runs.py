@@ -37,6 +37,7 @@ class Run(msgspec.Struct, eq=False, kw_only=True):
     trace_id: str = ""
     traced: bool = True  # whether a tracer records the run's spans
     over: bool = False
+    has_paused: bool = False
     root: Place | None = None
     session_hash: str | None = None
     span_ids: dict[Any, str] = {}  # by call id, or by (agent's span id, turn number)

@@ -22,6 +22,7 @@ from runspan.faults import guarded
 from runspan.otel import ids
 from runspan.otel.spans import IMPORTANT_EVENTS
 from runspan.outbox.exits import process
+from runspan.outbox.ledger import Ledger
 from runspan.privacy.gate import hash_session
 from runspan.randomness import random_hex
 
@@ -48,6 +49,7 @@ def judged_scope(node: Node) -> Judged:
 class Scores:
     def __init__(self, engine: Engine) -> None:
         self.report = engine.report
+        self.ledger = Ledger("scores", engine.report)
         self._engine = engine
 
     @guarded("filing a score")
@@ -143,8 +145,10 @@ class Scores:
             place, scored = self._as_bound(place, scored)
         self._measure(place, scored)
         listeners = hub.listeners(place, judged.node.channels if judged.node else ())
-        if not run.sampled and not listeners:
-            return
+        if not run.sampled:
+            self.ledger.note_unsampled_scores(1)
+            if not listeners:
+                return
         scored = replace(
             self._gated(scored, run.now()),
             id=place.span_id,

@@ -74,7 +74,9 @@ def with_values(node: Node, result: Result) -> Result:
         errors.call_of(node).rule = rule
         if outcome == "failed":
             errors.remember(node, result.error_message)
-    shown = tools.enabled if outcome == "done" else tools.failures and outcome == "failed"
+    shown = {"done": tools.enabled, "failed": tools.failures}.get(
+        outcome, tools.enabled and tools.failures
+    )
     given = returned = None
     if arguments is not UNSET:
         given = tools.arguments(arguments, rule) if shown else tools.outline(arguments)

@@ -3,7 +3,8 @@
 from runspan.export.guard import guard
 from runspan.export.json_file import JsonFileExporter
 from runspan.export.limits import LIMITS, Limits
-from runspan.export.providers import id_generator, logger_provider, meter_provider, provider
+from runspan.export.own_provider import id_generator
+from runspan.export.providers import logger_provider, meter_provider, provider
 
 __all__ = [
     "LIMITS",

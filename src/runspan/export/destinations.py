@@ -45,12 +45,13 @@ _CLOUDWATCH_BYTES = 1_048_576
 class Destination:
     name: ClassVar[str]
     signals: ClassVar[tuple[Signal, ...]] = ("traces", "metrics", "logs")
+    is_for_models: ClassVar[bool] = False  # whether it keeps scores, and wants only GenAI work
     metrics_apart_s: ClassVar[float] = 0.0  # the least time between two points of a series
 
     def is_switched_off(self) -> bool:
         return variables.is_true("OTEL_SDK_DISABLED")
 
-    def takes_unasked(self, signal: Signal, resource: Resource) -> bool:
+    def sends_by_default(self, signal: Signal, resource: Resource) -> bool:
         """Whether `connect` sends it metrics or log records beside the spans."""
         return False
 
@@ -149,7 +150,7 @@ class Otlp(Remote):
         arguments.one_of("protocol", protocol, ("http/protobuf", "http", "grpc"))
         return protocol == "grpc"
 
-    def takes_unasked(self, signal: Signal, resource: Resource) -> bool:
+    def sends_by_default(self, signal: Signal, resource: Resource) -> bool:
         """An address that was given for traces alone says nothing of where the rest should go."""
         if signal not in self.signals:
             return False
@@ -215,7 +216,7 @@ class Google(Remote):
         location = next(filter(None, map(given.get, _GOOGLE_LOCATIONS)), self.region)
         return location not in (None, "global")
 
-    def takes_unasked(self, signal: Signal, resource: Resource) -> bool:
+    def sends_by_default(self, signal: Signal, resource: Resource) -> bool:
         is_possible = signal == "logs" or self._has_location(resource.attributes)
         return is_possible and self._has_address_for_each_signal()
 

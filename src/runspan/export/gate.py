@@ -6,6 +6,7 @@ import copy
 from collections.abc import Sequence
 from typing import Any
 
+from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import Event, ReadableSpan
 from opentelemetry.trace import Status
 
@@ -70,6 +71,9 @@ class ExportGate:
         if changes or resource is not span.resource:
             return spans.changed(span, resource=resource, **changes)
         return span
+
+    def admit_resource(self, resource: Resource) -> Resource:
+        return self._current_rules().resource(resource)
 
     @guarded("applying the privacy policy to a log record")
     def admit_record(self, item: Any) -> Any:

@@ -84,12 +84,19 @@ def _flags(context: SpanContext | None) -> int:
 
 
 def _attribute(key: str, value: Any) -> bytes:
+    if type(value) is str:  # Protobuf would copy a long text several times.
+        return _field(9, _key(key) + _field(2, _field(1, well_formed(value).encode())))
     message = Span()
     _set(message.attributes.add(key=well_formed(key)).value, value)
     return message.SerializeToString()
 
 
 _short_attribute = lru_cache(maxsize=2048)(_attribute)
+
+
+@lru_cache(maxsize=1024)
+def _key(key: str) -> bytes:
+    return _field(1, well_formed(key).encode())
 
 
 def _fill(pairs: Any, attributes: Mapping[str, Any] | None) -> None:

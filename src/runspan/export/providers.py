@@ -3,59 +3,38 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from opentelemetry.sdk.resources import Resource
-from opentelemetry.sdk.trace import SpanLimits, SpanProcessor, TracerProvider
-from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
+from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.sampling import Sampler
 
 from runspan.export.destinations import destination_of
 from runspan.export.limits import Limits, limits_of
+from runspan.export.own_provider import (
+    COUNT,
+    LENGTH,
+    UNSET,
+    id_generator,
+    limit,
+    resource_of,
+    span_limits,
+)
 from runspan.export.processors import RecordsToRoute, SpansToRoute
 from runspan.export.routes import Route
 from runspan.export.signals import Signal
 from runspan.faults import Reporter
-from runspan.otel import ids, variables
+from runspan.keep import Keep, check_keep
 from runspan.otel.logs import logs_module
 from runspan.outbox import accounts, exits
 from runspan.privacy.policy import Privacy
-from runspan.privacy.redaction import Redactor
 from runspan.privacy.sharing import SharedPolicy, share
-from runspan.randomness import random_bits
-from runspan.traces.spans import thawed
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.metrics import MeterProvider
 
 OnError = Callable[[Exception], object]
-_COUNT, _LENGTH, _UNSET = "ATTRIBUTE_COUNT", "ATTRIBUTE_VALUE_LENGTH", SpanLimits.UNSET
-
-
-class _Ids(RandomIdGenerator):
-    def generate_span_id(self) -> int:
-        return ids.wanted.get()[1] or random_bits(64) or 1
-
-    def generate_trace_id(self) -> int:
-        return ids.wanted.get()[0] or random_bits(128) or 1
-
-
-def id_generator() -> RandomIdGenerator:
-    """For `TracerProvider(id_generator=)`: replayed and imported spans then keep their ids."""
-    return _Ids()
-
-
-def resource_of(
-    service_name: str | None, attributes: Mapping[str, Any] | None, default: str = ""
-) -> Resource:
-    """`default` names the service if neither the argument nor the `OTEL_*` variables do."""
-    named = {"service.name": service_name} if service_name else {}
-    detected = Resource.create({**(attributes or {}), **named})
-    found = Resource(Redactor().data(thawed(detected.attributes)), detected.schema_url)
-    if default and str(found.attributes.get("service.name")).startswith("unknown_service"):
-        return found.merge(Resource({"service.name": default}))
-    return found
 
 
 def _route(
@@ -79,6 +58,7 @@ def provider(
     sampler: Sampler | None = None,
     privacy: Privacy | None = None,
     limits: Limits | str | None = None,
+    keep: Keep | None = None,
     on_error: OnError | None = None,
     **options: Any,
 ) -> TracerProvider:
@@ -86,45 +66,23 @@ def provider(
 
     `options` are the destination's own, such as `endpoint=`, `project=` or `path=`. `privacy`,
     `limits` and `on_error` are those of `guard`. A `Privacy` need be given only once, here or to
-    the `Telemetry`.
+    the `Telemetry`. With `keep`, only the traces that it chooses are sent.
     """
+    check_keep(keep)
     policy, described = SharedPolicy(privacy), resource_of(service_name, resource)
     route = _route(destination, "traces", options, described, on_error, limits)
-    made = tracer_provider(route.resource, sampler, [SpansToRoute(route, policy)])
+    made = TracerProvider(
+        sampler,
+        route.resource,
+        shutdown_on_exit=False,
+        id_generator=id_generator(),
+        span_limits=span_limits(),
+    )
+    made.add_span_processor(SpansToRoute(route, policy, keep))
+    exits.shut_down_at_exit(made)
     share(made, policy)
     accounts.keep(made, route.ledger)
     return made
-
-
-def tracer_provider(
-    resource: Resource, sampler: Sampler | None, processors: Iterable[SpanProcessor]
-) -> TracerProvider:
-    made = TracerProvider(
-        sampler, resource, shutdown_on_exit=False, id_generator=_Ids(), span_limits=_span_limits()
-    )
-    for processor in processors:
-        made.add_span_processor(processor)
-    exits.shut_down_at_exit(made)
-    return made
-
-
-def _limit(*names: str, default: int = 128) -> int:
-    """The SDK would raise over a bad variable, which its specification says to pass over."""
-    values = (variables.integer(f"OTEL_{name}_LIMIT") for name in names)
-    return next((value for value in values if value is not None), default)
-
-
-def _span_limits() -> SpanLimits:
-    return SpanLimits(
-        max_attributes=_limit(_COUNT),
-        max_events=_limit("SPAN_EVENT_COUNT"),
-        max_links=_limit("SPAN_LINK_COUNT"),
-        max_span_attributes=_limit(f"SPAN_{_COUNT}", _COUNT),
-        max_event_attributes=_limit(f"EVENT_{_COUNT}", _COUNT),
-        max_link_attributes=_limit(f"LINK_{_COUNT}", _COUNT),
-        max_attribute_length=_limit(_LENGTH, default=_UNSET),
-        max_span_attribute_length=_limit(f"SPAN_{_LENGTH}", _LENGTH, default=_UNSET),
-    )
 
 
 def meter_provider(
@@ -180,10 +138,10 @@ def loggers_on(route: Route, policy: SharedPolicy) -> Any:
     sdk, options = logs_module("opentelemetry.sdk"), {}
     if "log_record_limits" in inspect.signature(sdk.LoggerProvider).parameters:
         options["log_record_limits"] = sdk.LogRecordLimits(
-            max_attributes=_limit(_COUNT),
-            max_attribute_length=_limit(_LENGTH, default=_UNSET),
-            max_log_record_attributes=_limit(f"LOGRECORD_{_COUNT}", _COUNT),
-            max_log_record_attribute_length=_limit(f"LOGRECORD_{_LENGTH}", _LENGTH, default=_UNSET),
+            max_attributes=limit(COUNT),
+            max_attribute_length=limit(LENGTH, default=UNSET),
+            max_log_record_attributes=limit(f"LOGRECORD_{COUNT}", COUNT),
+            max_log_record_attribute_length=limit(f"LOGRECORD_{LENGTH}", LENGTH, default=UNSET),
         )
     made = sdk.LoggerProvider(route.resource, shutdown_on_exit=False, **options)
     made.add_log_record_processor(RecordsToRoute(route, policy))

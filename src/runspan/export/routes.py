@@ -51,7 +51,7 @@ class Route:
         self._needed = Resource(destination.resource(signal, resource.attributes))
         self.resource = resource.merge(self._needed)
         self.limits = limits or destination.limits(signal)
-        self.destination = destination
+        self.destination, self.signal = destination, signal
         self.adapt = destination.adapter()
         self.is_off = destination.is_switched_off()
         self.deadline: float | None = None  # for its closing, if someone has set one
@@ -74,17 +74,30 @@ class Route:
     def is_closed(self) -> bool:
         return self._outbox.is_closed
 
+    @property
+    def is_behind(self) -> bool:
+        """Whether so much waits that the sender should be given no encoding to do."""
+        return self._outbox.is_behind
+
     def override_resource(self, attributes: Mapping[str, str]) -> None:
         """Sets these attributes in the resource of everything that is sent from now on."""
         self._needed = self._needed.merge(Resource(attributes))
 
     def put(
-        self, data: bytes, resource: Resource, scope: Any, *, time_ns: int = 0, weight: int = 0
+        self,
+        data: Any,
+        resource: Resource,
+        scope: Any,
+        *,
+        size: int = 0,
+        time_ns: int = 0,
+        weight: int = 0,
     ) -> None:
+        """Queues an encoded item, or a span of about `size` bytes that the sender will encode."""
         group = self._group
         if group[0] is not resource or group[1] is not scope:
             group = self._group = resource, scope
-        size = len(data) + _FRAMING_BYTES
+        size = size or len(data) + _FRAMING_BYTES
         if self._waits:
             self._outbox.make_room(size)
         self.ledger.emitted += 1
@@ -120,6 +133,9 @@ class Route:
         return None
 
     def _request(self, batch: list[Item]) -> bytes:
+        for item in batch:
+            if type(item.data) is not bytes:
+                item.data = self.encoding.span(item.data)
         groups = grouped((item.group, item.data) for item in batch)
         if self._needed.attributes:
             groups = [(resource.merge(self._needed), scopes) for resource, scopes in groups]

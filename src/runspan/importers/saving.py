@@ -7,15 +7,12 @@ from dataclasses import replace
 from functools import partial
 
 from opentelemetry.metrics import NoOpMeterProvider
-from opentelemetry.sdk.resources import Resource
-from opentelemetry.sdk.trace import ReadableSpan, SpanLimits, SpanProcessor, TracerProvider
-from opentelemetry.sdk.trace.sampling import ALWAYS_ON
+from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 
-from runspan.export import id_generator
+from runspan.export.pipeline import Pipeline
 from runspan.importers.recorders import ToTelemetry
 from runspan.otel.logs import logs_module
 from runspan.privacy.policy import Privacy
-from runspan.privacy.sharing import SharedPolicy, share
 from runspan.telemetry import Telemetry
 from runspan.traces.saved import SavedSpan, Witness, saved
 
@@ -27,8 +24,6 @@ EVERYTHING = Privacy(
     max_content_chars=2**20,
     conversation_id="raw",
 )
-
-_NO_LIMITS = ("attributes", "events", "links", "attribute_length", "span_attribute_length")
 
 
 class ToSpans(ToTelemetry):
@@ -44,20 +39,10 @@ class ToSpans(ToTelemetry):
 
     def _telemetry(self, witness: Witness, privacy: Privacy) -> Telemetry:
         """It takes nothing from the application's global providers, and gives nothing to them."""
-        provider = TracerProvider(
-            sampler=ALWAYS_ON,
-            resource=Resource({"service.name": "runspan"}),
-            shutdown_on_exit=False,
-            id_generator=id_generator(),
-            span_limits=SpanLimits(**{f"max_{name}": SpanLimits.UNSET for name in _NO_LIMITS}),
-        )
-        provider._disabled = (
-            False  # OTEL_SDK_DISABLED is about tracing, and has no public override.
-        )
-        provider.add_span_processor(_OnEnd(partial(self._ended, witness)))
-        share(provider, SharedPolicy(None))
-        return Telemetry(
-            provider,
+        pipeline = Pipeline("runspan", is_for_reading=True)
+        pipeline.processors.append(_OnEnd(partial(self._ended, witness)))
+        return Telemetry._on(
+            pipeline,
             meter_provider=NoOpMeterProvider(),
             logger_provider=logs_module("opentelemetry").NoOpLoggerProvider(),
             privacy=privacy,
@@ -78,6 +63,8 @@ class ToSpans(ToTelemetry):
 
 
 class _OnEnd(SpanProcessor):
+    takes_light_spans = True
+
     def __init__(self, on_end: Callable[[ReadableSpan], None]) -> None:
         self._on_end = on_end
 

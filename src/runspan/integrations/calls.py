@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
+from time import perf_counter_ns
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
@@ -93,16 +94,27 @@ class ModelCall:
 
     def event(self, event: Any) -> None:
         """Reads one event of a streamed reply."""
-        self.expect_stream()
+        self.events([(event, perf_counter_ns())])
+
+    def events(self, timed: Iterable[tuple[Any, int]]) -> None:
+        """Reads several events, each with the `time.perf_counter_ns()` at which it came."""
+        if self._gatherer is None:
+            self.expect_stream()
         if self._over or self._gatherer is None:
             return
-        self._heard = True
-        try:
-            has_output, node = self._gatherer.add(event), self.scope._node
-            if has_output and node is not None and not self._claim.superseded:
-                model_calls.time_chunk(node, self._host._engine.metrics, by_client=True)
-        except Exception as error:
-            self.unreadable(error)
+        add, times_ns = self._gatherer.add, []
+        for event, time_ns in timed:
+            self._heard = True
+            try:
+                if add(event):
+                    times_ns.append(time_ns)
+            except Exception as error:
+                self.unreadable(error)
+        if times_ns and (node := self.scope._node) is not None and not self._claim.superseded:
+            offset_ns = node.run.now() - perf_counter_ns()
+            on_the_runs_clock = [time_ns + offset_ns for time_ns in times_ns]
+            metrics = self._host._engine.metrics
+            model_calls.time_chunks(node, metrics, on_the_runs_clock, by_client=True)
 
     def mark_end(self) -> None:
         """The stream's own end marker has come."""
@@ -132,7 +144,8 @@ class ModelCall:
         if self.own and early and not self.scope.has("outcome"):
             self._state(outcome="cancelled")
         node = self.scope._node
-        self._finish(None, node.draft.last_chunk_ns if dropped and node else None)
+        times_ns = node.draft.chunk_times_ns if dropped and node else None
+        self._finish(None, times_ns[-1] if times_ns else None)
 
     def on_drop(self, response: object, leave: Callable[[], object]) -> None:
         """Has `leave` called some time after `response` is dropped, and never in a finaliser."""

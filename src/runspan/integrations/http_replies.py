@@ -6,7 +6,8 @@ a stream of events or of lines, or by a `parse()` that then raises.
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from time import perf_counter_ns
 from typing import Any
 
 import msgspec
@@ -15,6 +16,7 @@ from runspan.integrations import ModelCall
 from runspan.wire.framing import END_MARKER, AmazonEvents, ServerSentEvents
 
 _FRAMINGS = {"event-stream": ServerSentEvents, "amazon.eventstream": AmazonEvents}
+_BULK_BYTES = 64 * 1024
 _NO_JSON = ("audio/", "video/", "image/", "text/plain", "text/vtt", "application/octet-stream")
 
 
@@ -46,6 +48,8 @@ def _read_whole(call: ModelCall, body: bytes) -> None:
 
 
 class _Body:
+    """Keeps a body's blocks with their times as they go by, and reads them in bulk."""
+
     def __init__(self, call: ModelCall, content_type: str, streamed: bool) -> None:
         self._call = call
         self._is_json = not content_type.startswith(_NO_JSON)
@@ -57,15 +61,22 @@ class _Body:
         self._blocks: list[bytes] = []
         self._unread: Iterator[bytes] = iter(())
         self._reading = False
+        self._waiting: list[tuple[bytes, int]] = []
+        self._waiting_bytes = 0
+        self._most_waiting_bytes = 0  # The first event is read at once.
         if self.has_events:
             call.expect_stream()
+            if call.own is False:  # The chat that it fills in may end before the stream does.
+                call.scope.on_end(self._catch_up)
 
     def tee(self, blocks: Iterator[bytes], sized: object) -> Iterator[bytes]:
         try:
             self._reading = True
             for block in blocks:
                 self._reading = False
-                yield from self._pieces(block, sized)
+                for piece in self._pieces(block, sized):
+                    self.feed(piece)
+                    yield piece
                 self._reading = True
         except BaseException as error:
             self._stopped(error)
@@ -78,6 +89,7 @@ class _Body:
             async for block in blocks:
                 self._reading = False
                 for piece in self._pieces(block, sized):
+                    self.feed(piece)
                     yield piece
                 self._reading = True
         except BaseException as error:
@@ -85,39 +97,57 @@ class _Body:
             raise
         self.drained()
 
-    def _pieces(self, block: bytes, sized: object) -> Iterator[bytes]:
+    def _pieces(self, block: bytes, sized: object) -> Iterable[bytes]:
         """Events are handed on one by one, to know how far a reader that leaves had come."""
-        pieces = [block]
-        if self.has_events and not sized:
-            *whole, rest = block.split(b"\n\n")
-            pieces = [event + b"\n\n" for event in whole] + [rest] * bool(rest)
-        self._unread = iter(pieces)
-        for piece in self._unread:
-            self.feed(piece)
-            yield piece
+        if sized or not self.has_events or b"\n\n" not in block[:-1]:
+            return (block,)
+        *whole, rest = block.split(b"\n\n")
+        pieces = [event + b"\n\n" for event in whole]
+        self._unread = iter([*pieces, rest] if rest else pieces)
+        return self._unread
 
     def feed(self, block: bytes) -> None:
         if self.has_events:
-            self._hear(self._events.feed(block))
+            self._waiting.append((block, perf_counter_ns()))
+            self._waiting_bytes += len(block)
+            if self._waiting_bytes > self._most_waiting_bytes:
+                self._catch_up()
         elif self._is_json:
             self._blocks.append(block)
 
-    def _hear(self, events: Iterator[Any]) -> None:
-        try:
-            for event in events:
-                if event is END_MARKER:
-                    self._call.mark_end()
-                else:
-                    self._call.event(event)
-        except Exception as error:
-            self._call.unreadable(error)
+    def _catch_up(self) -> None:
+        """Reads the blocks that have gone by."""
+        if self._waiting:
+            waiting, self._waiting, self._waiting_bytes = self._waiting, [], 0
+            self._hear(waiting, self._events.feed)
+
+    def _hear(
+        self, blocks: list[tuple[bytes, int]], events_in: Callable[[bytes], Iterable[Any]]
+    ) -> None:
+        timed = []
+        for block, time_ns in blocks:
+            try:
+                for event in events_in(block):
+                    if event is END_MARKER:
+                        self._call.mark_end()
+                    else:
+                        timed.append((event, time_ns))
+            except Exception as error:
+                self._call.unreadable(error)
+        if timed:
+            self._most_waiting_bytes = _BULK_BYTES
+            try:
+                self._call.events(timed)
+            except Exception as error:
+                self._call.unreadable(error)
 
     def drained(self) -> None:
         self._reading = False
         blocks, self._blocks = self._blocks, []
         if self.has_events:
+            self._catch_up()
             if not self._call.complete:  # Its last event may lack only its blank line.
-                self._hear(_without_a_torn_one(self._events.finish()))
+                self._hear([(b"", perf_counter_ns())], lambda _: _last_event(self._events))
             if self._events.is_other_text and not self._call.complete:
                 self._call.unreadable()
         elif blocks:
@@ -129,6 +159,7 @@ class _Body:
         if isinstance(error, GeneratorExit):
             self.closed()
         else:
+            self._catch_up()
             self._call.fail(error)
 
     def close_with(self, close: Callable[[], Any]) -> Any:
@@ -139,9 +170,11 @@ class _Body:
         """Reading a body to its end closes it too, and then its last bytes are still to come."""
         if self._reading:
             return
+        self._catch_up()
         early = not self._call.complete
         for piece in list(self._unread):  # It has arrived, and so was billed.
             self.feed(piece)
+        self._catch_up()
         self._call.left(early=early, dropped=dropped)
 
     def let_go(self) -> None:
@@ -149,8 +182,9 @@ class _Body:
         self.closed(dropped=True)
 
 
-def _without_a_torn_one(events: Iterator[Any]) -> Iterator[Any]:
+def _last_event(framing: Any) -> Iterator[Any]:
+    """The event that a stream ends on without its blank line, unless that event is torn."""
     try:
-        yield from events
+        yield from framing.finish()
     except ValueError:
         return

@@ -113,13 +113,15 @@ class _BackgroundCall:
                 self._background.is_news(body)
                 self._call.reply(body)
 
-    def event(self, event: Any) -> None:
-        response = event.get("response") or {}
-        if self._call is None:
-            self.reply(response)
-        else:
-            self._background.is_news(response)
-            self._call.event(event)
+    def events(self, timed: list[tuple[Any, int]]) -> None:
+        for event, _ in timed:
+            response = event.get("response") or {}
+            if self._call is None:
+                self.reply(response)
+            else:
+                self._background.is_news(response)
+        if self._call is not None:
+            self._call.events(timed)
 
     def __getattr__(self, name: str) -> Any:
         if self._call is None or self._queued:

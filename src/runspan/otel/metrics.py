@@ -83,9 +83,16 @@ class Metrics:
             name, unit, description, explicit_bucket_boundaries_advisory=buckets
         ).record
 
-    def chunk(self, kind: Kind, started: Started, so_far: Result, seconds: float) -> None:
-        labels = _model_labels(kind, started, so_far)
-        self.record(f"{_INFERENCE}.time_per_output_chunk", seconds, labels)
+    def chunks(self, gaps_s: list[float], labels: Attributes) -> None:
+        """Records the times between a stream's chunks, all at once if the instrument takes that."""
+        name = f"{_INFERENCE}.time_per_output_chunk"
+        self.record(name, gaps_s[0], labels)
+        instrument: Any = getattr(self._instruments.get(name), "__self__", None)
+        if hasattr(instrument, "record_all") and not self._older_names:
+            instrument.record_all(gaps_s[1:], labels)
+        else:
+            for seconds in gaps_s[1:]:
+                self.record(name, seconds, labels)
 
     def ended(
         self, kind: Kind, place: Place, started: Started, ended: Ended, counts: Counts
@@ -158,7 +165,7 @@ class Metrics:
         error: Attributes,
     ) -> None:
         result, prefix = ended.payload, _INFERENCE if kind.generates else _EMBEDDINGS
-        labels = _model_labels(kind, started, result)
+        labels = model_labels(kind, started, result)
         self.record(f"{prefix}.duration", (ended.duration_ns or 0) / 1e9, labels | error)
         if result.time_to_first_chunk is not None:
             self.record(f"{_INFERENCE}.time_to_first_chunk", result.time_to_first_chunk, labels)
@@ -179,7 +186,7 @@ class Metrics:
         """`own` is what the scopes beneath have not counted already."""
         if own is None:
             return
-        labels = _model_labels(kind, started, result) | self._labels.of(place)
+        labels = model_labels(kind, started, result) | self._labels.of(place)
         if own.cost:
             source = {n.RUNSPAN_USAGE_COST_SOURCE: result.cost_source or "reported"}
             self.record("runspan.usage.cost", own.cost, labels | source)
@@ -226,7 +233,7 @@ def _operation(kind: Kind) -> Attributes:
     return {n.GEN_AI_OPERATION_NAME: kind.operation or kinds.DISPATCH.operation}
 
 
-def _model_labels(kind: Kind, started: Started, result: Result) -> Attributes:
+def model_labels(kind: Kind, started: Started, result: Result) -> Attributes:
     labels = _operation(kind) | {n.GEN_AI_PROVIDER_NAME: "unknown"}
     for field, key in _MODEL.items():
         if value := getattr(result, field) or getattr(started.payload, field, None):

@@ -82,6 +82,7 @@ class Mapper:
         self._last_resource: object = None
         self.dialect = dialect
         self.end_by_size: Callable[[Span, int, int], object] | None = None  # in place of `span.end`
+        self._has_unchecked_values = dialect.structured or dialect.is_users
         self._tracer = tracer
         self._logs = logs
         self._older_names = older_names
@@ -166,7 +167,7 @@ class Mapper:
                 attributes |= content
             if len(held := getattr(span, "attributes", None) or ()) > place.opened_with:
                 attributes |= self._additions(held, kind, place, started, attributes)
-            _set_attributes(span, attributes)
+            _set_attributes(span, attributes, are_checked=not self._has_unchecked_values)
             if result.model is not None:
                 span.update_name(kind.span_name(place.name))
             if result.error_type is not None:
@@ -434,9 +435,11 @@ def _size_of(attributes: Attributes) -> int:
     return sum([len(text) * (1 if text.isascii() else 3) for text in texts if type(text) is str])
 
 
-def _set_attributes(span: Span, attributes: Attributes) -> None:
+def _set_attributes(span: Span, attributes: Attributes, *, are_checked: bool) -> None:
     """A tracer of the user's own may give spans that have only the essential methods."""
-    if len(attributes) > 1 and hasattr(span, "set_attributes"):
+    if are_checked and (set_checked := getattr(type(span), "set_checked_attributes", None)):
+        set_checked(span, attributes)
+    elif len(attributes) > 1 and hasattr(span, "set_attributes"):
         span.set_attributes(attributes)
     else:
         for key, value in attributes.items():

@@ -13,6 +13,10 @@ from runspan.faults import Reporter, class_name, is_power_of_two, logger
 from runspan.otel import names as n
 from runspan.otel.metrics import Metrics
 
+UNSAMPLED_SCORE = (
+    "a score is only in the metrics, since sampling left its run out; "
+    "Stats.unsampled_scores counts such scores"
+)
 _MOST_CAUSES = 8
 _REASONS = {
     "error": "the sink failed",
@@ -29,6 +33,9 @@ class Stats(msgspec.Struct, frozen=True):
     `first_errors` has the first 100. `sinks` has the same counts for each sink and each route. For
     one run, only its sinks' `dropped` and `errors` are kept.
 
+    `unsampled_scores` counts the scores whose run is known not to have left, through `Keep` or
+    through `sample_rate`. They are in the metrics, and are no loss.
+
     The value is `ok` only if nothing has been lost. From `flush` and `close`, it is also false if
     they ran out of time or something failed to flush.
     """
@@ -41,6 +48,7 @@ class Stats(msgspec.Struct, frozen=True):
     first_errors: tuple[str, ...] = ()
     sinks: Mapping[str, Stats] = {}
     ok: bool = True
+    unsampled_scores: int = 0
 
     def __bool__(self) -> bool:
         return self.ok
@@ -83,6 +91,7 @@ class Ledger:
 
     def after_fork(self) -> None:
         self.emitted = self.lost = self._delivered = self._errors = self._summed_up = 0
+        self.unsampled_scores = 0
         self._causes: Counter[str] = Counter()
         self._runs: OrderedDict[str, list[int]] = OrderedDict()
 
@@ -91,6 +100,13 @@ class Ledger:
         if self._failing:
             self._failing = False
             self.report.recovered(self._failure)
+
+    def note_unsampled_scores(self, count: int) -> None:
+        """Counts scores whose runs were not sent. Only the first is reported."""
+        is_first = count and not self.unsampled_scores
+        self.unsampled_scores += count
+        if is_first:
+            self.report(UNSAMPLED_SCORE)
 
     def dropped(self, run_id: str | None, reason: str, cause: str | None = None) -> None:
         """Counts one loss. Those that may come one by one are reported at each power of two."""
@@ -155,6 +171,7 @@ class Ledger:
             dropped=dropped,
             pending=emitted - delivered - dropped,
             errors=self._errors,
+            unsampled_scores=self.unsampled_scores,
             ok=not dropped,
         )
 
@@ -171,6 +188,7 @@ def stats_of(ledgers: Iterable[Ledger], report: Reporter, run_id: str | None = N
         pending=sum(part.pending for part in every),
         errors=report.count if run_id is None else sum(part.errors for part in every),
         first_errors=tuple(report.first) if run_id is None else (),
+        unsampled_scores=sum(part.unsampled_scores for part in every),
         sinks=parts,
         ok=all(every),
     )

@@ -94,6 +94,15 @@ class Outbox:
 
     # For the code that records
 
+    @property
+    def is_behind(self) -> bool:
+        """Whether an eighth of the queue's room is in use."""
+        limits = self._batching
+        return (
+            self._bytes > limits.queue_bytes / 8
+            or len(self._queue) > (limits.queue_items or inf) / 8
+        )
+
     def has_room(self, size: int) -> bool:
         limits, waiting = self._batching, len(self._queue) + len(self._put_off)
         fits = self._bytes + size + OVERHEAD_BYTES <= limits.queue_bytes

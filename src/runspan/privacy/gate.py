@@ -120,7 +120,7 @@ class Gate:
             if field == "system":
                 return self._messages.instructions(value)
             if field == "tools":
-                return self._messages.definitions(value, history)
+                return self._messages.definitions(value)
             return self._messages.value(value, calls)
         except Exception as error:
             self.values.report.crashed("reading content", error)

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
-from itertools import chain
+from collections.abc import Hashable, Sequence
+from itertools import accumulate, chain
 from typing import Any
 
-from runspan.events import Content
 from runspan.privacy.copying import Copier, TooLargeError
-from runspan.privacy.memo import Memo
+from runspan.privacy.memo import Memo, SharedMemo
 from runspan.privacy.tool_parts import Ruling
 from runspan.texts import encode
 
@@ -17,17 +16,21 @@ _TEXTS = frozenset({str})
 
 
 class History:
-    def __init__(self) -> None:
+    """`owner` is given for a chat that is a run by itself, and says whose conversation it is."""
+
+    def __init__(self, owner: Hashable = None) -> None:
+        self._owner = owner
         self.messages: Memo[tuple[str, list[Ruling]]] = Memo()
-        self.definitions: Memo[Content] = Memo()
         self._hashes: Memo[int] = Memo()
         self._previous: list[int] = []
 
-    def new(self, messages: Sequence[Any]) -> Sequence[Any]:
+    def new(self, messages: Sequence[Any], shared: SharedMemo) -> Sequence[Any]:
         """What is new in `messages`, and always the last one."""
         self._hashes.next_chat()
         hashes = _hashes_of_texts(messages) or [self._hash(message) for message in messages]
         previous, self._previous = self._previous, hashes
+        if self._owner is not None:
+            previous = hashes[: self._sent_before(hashes, shared)]
         if hashes[: len(previous)] == previous:
             return [*messages[len(previous) : -1], *messages[-1:]]
         unmatched, new = Counter(previous), []
@@ -36,6 +39,14 @@ class History:
             if unmatched[each] < 0:
                 new.append(message)
         return [*new, *messages[-1:]]
+
+    def _sent_before(self, hashes: list[int], shared: SharedMemo) -> int:
+        """How many of the first messages were the whole of an earlier chat of the same owner."""
+        prefixes = list(accumulate(hashes, lambda *pair: hash(pair), initial=hash(self._owner)))
+        known = (count for count in reversed(range(len(prefixes))) if shared.get(prefixes[count]))
+        count = next(known, 0)
+        shared.put(prefixes[-1], True)
+        return count
 
     def _hash(self, message: Any) -> int:
         """A fingerprint is quick, but equal messages may have different ones."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from hashlib import sha256
 from typing import Any, Generic, TypeVar
 
 from runspan.privacy.copying import TooLargeError
@@ -9,9 +10,43 @@ from runspan.privacy.snapshots import Snapshot, plain_bytes
 
 T = TypeVar("T")
 
+SHARED_BYTES = 8 * 2**20
+_ENTRY_BYTES = 400
+
+
+def digest_of(value: Any) -> bytes | None:
+    """A digest of a value that is made of built-in types alone. It does not show the value."""
+    plain = plain_bytes(value)
+    return None if plain is None else sha256(plain).digest()
+
+
+class SharedMemo:
+    """What has passed one policy, by the digest of what it was, across all runs.
+
+    It holds two generations, each of half its bytes, and forgets the older when the newer is full.
+    """
+
+    def __init__(self) -> None:
+        self._older: dict[object, tuple[Any, int]] = {}
+        self._newer: dict[object, tuple[Any, int]] = {}
+        self._bytes = 0
+
+    def get(self, key: object) -> Any:
+        if (entry := self._newer.get(key)) is None and (entry := self._older.get(key)):
+            self.put(key, *entry)
+        return entry and entry[0]
+
+    def put(self, key: object, result: Any, size: int = 0) -> None:
+        if size > SHARED_BYTES // 8:
+            return
+        self._bytes += size + _ENTRY_BYTES
+        if self._bytes > SHARED_BYTES // 2:
+            self._older, self._newer, self._bytes = self._newer, {}, size + _ENTRY_BYTES
+        self._newer[key] = result, size
+
 
 class Memo(Generic[T]):
-    """Holds what one chat used, and what the chat before it did, each by its `fingerprint`."""
+    """What an agent's last two chats used, each by its `fingerprint`. It takes any object."""
 
     def __init__(self) -> None:
         self._before: dict[int, T] = {}

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Annotated, Any, Literal
+from collections.abc import Callable, Sequence
+from sys import getsizeof
+from typing import Annotated, Any, Literal, cast
 
 import msgspec
 from msgspec.structs import replace
@@ -12,9 +13,10 @@ from runspan.events import Content
 from runspan.privacy import media
 from runspan.privacy.copying import TooLargeError, raw_size
 from runspan.privacy.history import History
-from runspan.privacy.memo import Memo
+from runspan.privacy.memo import Memo, SharedMemo, digest_of
 from runspan.privacy.plain import Plain
 from runspan.privacy.policy import Privacy
+from runspan.privacy.snapshots import plain_bytes
 from runspan.privacy.tool_parts import Calls, Ruling, ToolParts
 from runspan.privacy.tools import ToolGate
 from runspan.privacy.values import Values
@@ -53,6 +55,9 @@ class MessageGate:
         self._values = values
         self._tools = tools
         self._plain = plain
+        # The policy's function may answer differently the next time, and so is always asked.
+        self._remembers = privacy.redactor is None
+        self._shared = SharedMemo()
 
     def messages(
         self, value: Any, role: str, calls: Calls, history: History | None, *, strict: bool
@@ -65,11 +70,12 @@ class MessageGate:
                 return whole
             message = encode([{"role": role, "parts": [{"type": "text", "content": text}]}])
             return self._fitted(message)
-        new = history.new(listed) if history and self._privacy.history == "new" else listed
+        new = listed
+        if history and self._privacy.history == "new":
+            new = history.new(listed, self._shared)
         content = self._plain_text(new)
         if content is None:
-            # The policy's function may answer differently the next time, and so is always asked.
-            memo = None if history is None or self._privacy.redactor else history.messages
+            memo = history.messages if history and self._remembers else None
             if memo is not None:
                 memo.next_chat()
             tool_parts = ToolParts(self._tools, self._plain, calls, listed)
@@ -96,6 +102,19 @@ class MessageGate:
 
     def instructions(self, value: Any) -> Content:
         """System instructions, which are parts with no message around them."""
+        return self._once("system", value, self._instructions)
+
+    def _once(self, field: str, value: Any, admit: Callable[[Any], Content]) -> Content:
+        """What `admit` gives for the value, which is remembered if the value is plain data."""
+        if not self._remembers or (digest := digest_of(value)) is None:
+            return admit(value)
+        content: Content | None = self._shared.get((field, digest))
+        if content is None:
+            content = admit(value)
+            self._shared.put((field, digest), content, getsizeof(content.text))
+        return content
+
+    def _instructions(self, value: Any) -> Content:
         listed = shapes.message_list(value, "system") or [value]
         tool_parts = ToolParts(self._tools, self._plain, {})
         try:
@@ -106,15 +125,16 @@ class MessageGate:
         except Exception as error:
             return self._values.withheld(error)
 
-    def definitions(self, tools: Any, history: History | None) -> Content:
-        data = self._values.copy(shapes.read_definitions(tools), "a tool definition")
-        if history is None or self._privacy.redactor or isinstance(data, Content):
-            return self._values.seal(data, schema=True)
-        memo = history.definitions
-        memo.next_chat()
-        if (content := memo.get(key := memo.fingerprint(data))) is None:
-            memo.put(key, content := self._values.seal(data, schema=True))
-        return content
+    def definitions(self, tools: Any) -> Content:
+        """Tools' definitions. Those that hold objects are remembered by their copy."""
+        read = shapes.read_definitions(tools)
+        if plain_bytes(read) is None:
+            read = self._values.copy(read, "a tool definition")
+        return self._once("tools", read, self._definitions)
+
+    def _definitions(self, read: Any) -> Content:
+        copy = read if isinstance(read, Content) else self._values.copy(read, "a tool definition")
+        return self._values.seal(copy, schema=True)
 
     def value(self, value: Any, calls: Calls) -> Content:
         """Any value. Tool calls and results inside it, as in a graph's state, keep their rules."""
@@ -160,15 +180,22 @@ class MessageGate:
         )
 
     def _message(self, raw: Any, role: str, tool_parts: ToolParts, memo: _Messages | None) -> str:
-        if memo is not None and (known := memo.get(key := memo.fingerprint(raw))) is not None:
-            text, rulings = known
-            if not rulings or tool_parts.still_hold(rulings):
-                return text
+        """One message as it may leave. Plain data is remembered for all runs."""
+        digest = fingerprint = known = None
+        if memo is not None:
+            if (digest := digest_of(raw)) is not None:
+                known = self._shared.get(digest)
+            else:
+                known = memo.get(fingerprint := memo.fingerprint(raw))
+        if known is not None and (not known[1] or tool_parts.still_hold(known[1])):
+            return cast(str, known[0])
         message, tool_parts.rulings = self._read(raw, role), []
         message["parts"] = [self._part(part, tool_parts) for part in message["parts"]]
         text = encode(message)
-        if memo is not None:
-            memo.put(key, (text, tool_parts.rulings))
+        if digest is not None:
+            self._shared.put(digest, (text, tool_parts.rulings), getsizeof(text))
+        elif memo is not None:
+            memo.put(fingerprint, (text, tool_parts.rulings))
         return text
 
     def _read(self, raw: Any, role: str) -> dict[str, Any]:

@@ -149,7 +149,8 @@ class Scope:
     def chunk(self) -> None:
         """Times a chat's stream. Call it as each chunk arrives."""
         if self._node is not None:
-            model_calls.time_chunk(self._node, self.telemetry._engine.metrics, by_client=False)
+            metrics, now = self.telemetry._engine.metrics, self._node.run.now()
+            model_calls.time_chunks(self._node, metrics, [now], by_client=False)
 
     def name_session(self, session: str) -> None:
         """Names the session of a scope that began before it was known, unless one was named."""

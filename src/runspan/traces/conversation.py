@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from runspan.otel import foreign, tracers
 from runspan.otel import names as n
 from runspan.otel.content import WRAPPERS, is_message
 from runspan.otel.tracers import CLAUDE_CODE, TRACERS, Tracer
+from runspan.privacy.tool_parts import WITHHELD
 from runspan.texts import as_text, parse_json
 from runspan.traces import wrappers
 from runspan.traces.saved import SavedSpan
@@ -33,6 +34,8 @@ class Side(NamedTuple):
     of_a_search: str
     envelopes: tuple[str, ...]  # the keys under which a dump may have its messages or its text
 
+
+Instead = Callable[[Message, Side], str]  # takes one part of a message
 
 _ANY_ENVELOPE = ("messages", "contents", "content", "message", "text", "kwargs")
 ASKED = Side(
@@ -265,7 +268,11 @@ def _ends_in_a_call(parts: list[Any]) -> bool:
     return "tool_call" in kinds
 
 
-def lines(span: SavedSpan, side: Side) -> list[Line]:
+def lines(span: SavedSpan, side: Side, instead: Instead | None = None) -> list[Line]:
+    """What went into the span or came out of it, for display.
+
+    `instead` gives the text for a tool's value that a message lacks.
+    """
     kind = foreign.kind_of(span.attributes)
     value: Any = span.attributes.get(side.of_a_search)
     if kind is kinds.TOOL:
@@ -277,12 +284,14 @@ def lines(span: SavedSpan, side: Side) -> list[Line]:
             parts = _parsed(system)
             found = [{"role": "system", "parts": _as_list(parts)}, *(found or ())]
         if found:
-            return [_line(str(each["role"]), part) for each in found for part in each["parts"]]
+            return [
+                _line(str(each["role"]), part, instead) for each in found for part in each["parts"]
+            ]
         value = _first(span, side, "messages", "dumps", "tool_values")[1]
     return [] if value is None else [Line(side.name, as_text(thawed(value)))]
 
 
-def _line(role: str, part: Any) -> Line:
+def _line(role: str, part: Any, instead: Instead | None) -> Line:
     if not isinstance(part, dict):
         return Line(role, as_text(part))
     kind = str(part.get("type"))
@@ -292,5 +301,7 @@ def _line(role: str, part: Any) -> Line:
         keys = ("arguments", "response", "result", "value", kind)
         value = next((part[key] for key in keys if key in part), None)
         speaker = "tool result" if kind.endswith("response") else f"calls {part.get('name')}"
+        if instead is not None and value in (None, WITHHELD):
+            value = instead(part, ANSWERED if kind.endswith("response") else ASKED)
         return Line(speaker, "(not recorded)" if value is None else as_text(value))
     return Line(role, f"({kind})")

@@ -62,7 +62,8 @@ class Trace:
     @property
     def keep_share(self) -> float | None:
         """The share of ordinary runs that its writer kept, if that writer used `Keep`."""
-        shares = (self.spans[top.span_id].attributes.get(n.RUNSPAN_KEEP_SHARE) for top in self.tops)
+        marked = (self.rows[0], *self.tops)
+        shares = (self.spans[row.span_id].attributes.get(n.RUNSPAN_KEEP_SHARE) for row in marked)
         return next((each for each in shares if isinstance(each, int | float) and each < 1), None)
 
     @cached_property

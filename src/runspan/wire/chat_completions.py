@@ -15,6 +15,8 @@ _OUTPUT_TYPES: dict[Any, str] = {"json_object": "json", "json_schema": "json", "
 _TICKS_PER_DOLLAR = 10**10
 _MODALITIES = {f"{modality}_tokens": modality for modality in ("text", "image", "audio", "video")}
 _TEXTS = ("refusal", "reasoning_content", "reasoning")
+_OF_AN_ENDING = ("finish_reason", "error", "usage")
+_OF_A_BILL = ("usage", "error", "x_groq", "usage_breakdown")
 _OUTPUT = ("content", *_TEXTS, "tool_calls", "function_call", "audio", "executed_tools")
 
 
@@ -166,6 +168,9 @@ class _Choice:
         for hosted in read(delta, "executed_tools") or ():  # Groq repeats each, with more.
             self._hosted[read(hosted, "index")] = hosted
 
+    def add_text(self, text: str) -> None:
+        self._message.extend("content", text)
+
     def _add_call(self, call: Any, called: Any) -> None:
         """Some hosts give no index, or give every call the same one. A new id is a new call."""
         index, call_id, name = read(call, "index"), read(call, "id"), read(called, "name")
@@ -195,6 +200,8 @@ class Stream:
         self._choices: dict[int, _Choice] = {}
 
     def add(self, event: Any) -> bool:
+        if type(event) is dict and self._add_text(event):
+            return True
         for name in ("id", "model", "error", "service_tier", "usage_breakdown"):
             if value := read(event, name):
                 self._body[name] = value
@@ -217,6 +224,24 @@ class Stream:
         # Some hosts put a running total on every chunk, and that is no sign of the end.
         self.complete |= bool(usage and not has_output) or "error" in self._body
         return has_output
+
+    def _add_text(self, event: Json) -> bool:
+        """Takes an event that has only more text for a known choice, as nearly all have."""
+        try:
+            (given,) = event["choices"]
+            text, choice = given["delta"]["content"], self._choices[given["index"]]
+        except (LookupError, TypeError, ValueError):
+            return False
+        is_text = len(given["delta"]) == 1 and type(text) is str and text != ""
+        if not is_text or any(map(given.get, _OF_AN_ENDING)) or any(map(event.get, _OF_A_BILL)):
+            return False
+        if event.get("id") != self._body.get("id") or event.get("model") != self._body.get("model"):
+            return False
+        if tier := event.get("service_tier"):
+            self._body["service_tier"] = tier
+        if self._content:
+            choice.add_text(text)
+        return True
 
     def body(self) -> Json:
         return self._body | {"choices": [self._choices[i].whole() for i in sorted(self._choices)]}

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import base64
+import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
 
 END_MARKER = "[DONE]"
 
+_ONE_EVENT = re.compile(rb"(?:event:.*\n)?data: (\{.*)\n\r?\n")
+_decode = msgspec.json.Decoder().decode
 _LINE_STARTS = (b"data", b"event", b"id", b"retry", b":")
 
 
@@ -22,13 +25,20 @@ class ServerSentEvents:
         self._data: list[bytes] = []
         self.is_other_text: bool | None = None  # whether its first line is no part of an event
 
-    def feed(self, block: bytes) -> Iterator[Any]:
+    def feed(self, block: bytes) -> Iterable[Any]:
         """The JSON of each event that the block completes, or `END_MARKER`."""
+        is_between_events = self.is_other_text is False and not (self._data or self._unfinished)
+        if is_between_events and (whole := _ONE_EVENT.fullmatch(block)):
+            return (_decode(whole[1]),)
+        return self._line_by_line(block)
+
+    def _line_by_line(self, block: bytes) -> Iterator[Any]:
         *lines, rest = block.split(b"\n")
         if lines:
             lines[0] = b"".join((*self._unfinished, lines[0]))
             self._unfinished.clear()
-        self._unfinished.append(rest)
+        if rest:
+            self._unfinished.append(rest)
         if lines and self.is_other_text is None and (opening := lines[0].strip()):
             self.is_other_text = not opening.startswith(_LINE_STARTS)
         for line in lines:
@@ -40,7 +50,7 @@ class ServerSentEvents:
                     yield END_MARKER if data.startswith(b"[DONE]") else msgspec.json.decode(data)
 
     def finish(self) -> Iterator[Any]:
-        return self.feed(b"\n\n")
+        return self._line_by_line(b"\n\n")
 
 
 class AmazonEvents:

@@ -120,10 +120,12 @@ def _chat(data: Any, agent: Any) -> Chat:
     )
 
 
-def reply_of(data: Any) -> dict[str, Any]:
-    """A streamed Chat Completions call has a whole response as its one output."""
+def reply_of(data: Any, *, is_read_already: bool) -> dict[str, Any]:
+    """The fields of a model's reply. If the client has read it already, only output and tools."""
     output, response = read(data, "output"), read(data, "response")
-    if output and read(output[0], "object") == "response":
+    if is_read_already and response is not None:
+        return {"output": response.output or None, "tools": response.tools or None}
+    if output and read(output[0], "object") == "response":  # A streamed chat has it so.
         output = read(output[0], "output")
     fields = {"output": output, "tools": read(data, "tools")}
     if response is not None:

@@ -143,7 +143,8 @@ class Processor(tracing.TracingProcessor):
             if not (is_withheld or opened.outcome == "paused"):
                 step.record(output=data.output)
         elif kind in ("response", "generation"):
-            fields = facts.reply_of(data)
+            is_read = step.name is not None and step.has("response_id") and step.has("usage")
+            fields = facts.reply_of(data, is_read_already=is_read)
             if step.name is None:
                 fields["model"] = fields.get("response_model")
             if not step.has("input"):

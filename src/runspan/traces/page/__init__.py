@@ -11,12 +11,12 @@ from typing import Any
 import jinja2
 import msgspec
 
-from runspan.traces.page.data import View, data_of
+from runspan.traces.page.data import View, data_of, switches_by_span
 from runspan.traces.trace import Trace
 
-__all__ = ["View", "of_runs", "render"]
+__all__ = ["View", "of_runs", "render", "switches_by_span"]
 
-_SCRIPTS = ("text", "figures", "trace", "search", "details", "waterfall", "list", "main")
+_SCRIPTS = ("text", "address", "figures", "trace", "search", "details", "waterfall", "list", "main")
 
 
 def of_runs(traces: Sequence[Trace], view: View, title: str) -> str:

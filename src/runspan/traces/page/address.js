@@ -1,5 +1,8 @@
 // A page keeps its state in its address, after the "#", so a reload or a link gives the same view.
-const address = () => new URLSearchParams(location.hash.slice(1));
+// A browser limits how often that may change, which a key that is held down reaches.
+let unwritten = null;
+const address = () => new URLSearchParams(unwritten ?? location.hash.slice(1));
+addEventListener("popstate", () => (unwritten = null));
 
 // Changes some fields, where an empty value removes one. `isStep` lets Back undo the change.
 function setAddress(changes, { isStep = false } = {}) {
@@ -8,8 +11,14 @@ function setAddress(changes, { isStep = false } = {}) {
     if (value) fields.set(name, value);
     else fields.delete(name);
   }
-  if (fields.toString() === address().toString()) return;
-  history[isStep ? "pushState" : "replaceState"](null, "", `#${fields}`);
+  if (!unwritten && fields.toString() === address().toString()) return;
+  unwritten = fields;
+  try {
+    history[isStep ? "pushState" : "replaceState"](null, "", `#${fields}`);
+    if (location.hash.slice(1) === fields.toString()) unwritten = null;
+  } catch {
+    // The next change tries again.
+  }
 }
 
 // A text matches a search if it has all of its words, in any order.

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain
 from statistics import fmean
 from typing import Any
 
@@ -12,13 +14,13 @@ import msgspec
 from runspan.otel.spans import SCORE_EVENT
 from runspan.texts import as_text
 from runspan.traces import accounts, conversation, rows, summary
-from runspan.traces.conversation import ANSWERED, ASKED, Line
+from runspan.traces.conversation import ANSWERED, ASKED, Instead, Line, Message, Side
 from runspan.traces.page import reasons
-from runspan.traces.rows import TROUBLE, Given, Row, Score
+from runspan.traces.rows import Given, Row, Score
 from runspan.traces.run import Run
 from runspan.traces.saved import SavedSpan
 from runspan.traces.spans import thawed
-from runspan.traces.trace import Trace
+from runspan.traces.trace import SAMPLE_NOTE, Trace
 
 _QUESTION_CHARS = 300
 _WITH_CONTENT = ("chat", "dispatch", "workflow", "tool", "retrieval")
@@ -33,7 +35,23 @@ class View:
     depth: int | None = None
     content: bool = False
     tool_content: bool = False
+    prices: bool = False
     filters: Sequence[str] = ()
+    # For each span of a coding agent's session, the switches that its file's content needs
+    in_files: Mapping[str, frozenset[str]] = field(default_factory=dict)
+
+
+def switches_by_span(traces: Iterable[Trace]) -> dict[str, frozenset[str]]:
+    """`View.in_files`, from sessions that were read with all their content."""
+    return {
+        row.span_id: reasons.switches_needed(row, chain(*_both_sides(trace.spans[row.span_id])))
+        for trace in traces
+        for row in trace.rows
+    }
+
+
+def _both_sides(span: SavedSpan, instead: Instead | None = None) -> list[list[Line]]:
+    return [conversation.lines(span, side, instead) for side in (ASKED, ANSWERED)]
 
 
 def data_of(traces: Sequence[Trace], view: View) -> dict[str, Any]:
@@ -49,6 +67,8 @@ def data_of(traces: Sequence[Trace], view: View) -> dict[str, Any]:
         "summary": msgspec.structs.replace(summary.of(traces), runs=[]),
         "runs": sum(trace.top is not None for trace in traces),
         "filters": view.filters,
+        "isPriced": view.prices,
+        "sampleNote": SAMPLE_NOTE if any(t.keep_share is not None for t in traces) else "",
     }
 
 
@@ -104,11 +124,9 @@ class _Writer:
 
     def trace(self, trace: Trace, shown: list[Row]) -> dict[str, Any]:
         top, run = trace.head, Run(trace) if trace.top else None
-        said = {
-            row: [conversation.lines(trace.spans[row.span_id], side) for side in (ASKED, ANSWERED)]
-            for row in trace.rows
-        }
-        with_content = {row.tool is not None for row, sides in said.items() if any(sides)}
+        calls = {row.call_id: trace.spans[row.span_id] for row in trace.rows if row.call_id}
+        instead = partial(self._instead, calls, trace.spans[top.span_id].witness == "session")
+        said = {row: _both_sides(trace.spans[row.span_id], instead) for row in trace.rows}
         asking = (row for row in shown if any(line.speaker == "user" for line in said[row][0]))
         opens_on = top if any(said[top]) and top in shown else next(asking, top)
         heading = summary.heading(trace.rows)
@@ -117,25 +135,34 @@ class _Writer:
             "isRun": run is not None,
             "name": self._text(top.name),
             "question": self._text(((run is not None and run.question) or "")[:_QUESTION_CHARS]),
-            "outcome": self._text(top.outcome),
-            "failures": sum(
-                r.outcome in TROUBLE and not r.repeats for r in trace.rows if r is not top
-            ),
+            "outcome": self._text(top.outcome if run is None else run.outcome),
+            "failures": len(set(trace.causes.values())),
+            "session": self._text(None if run is None else run.session),
+            "user": self._text(None if run is None else run.principal),
             "scores": self._means(trace),
             "cost": trace.usage.cost,
             "partialCost": any(gap.cost for gap in trace.gaps),
             "estimatedCost": accounts.has_estimates(trace.rows),
             "startMs": top.start_ns / 1e6,
-            "durationMs": top.duration_ns / 1e6,
+            "durationMs": (top if run is None else trace.ending).duration_ns / 1e6,
             "estimated": top.estimated,
             "labels": [] if run is None else self._labels(run.labels),
             "about": [self._text(each) for each in (*heading.models, heading.session) if each],
             "top": shown.index(top) if top in shown else 0,
             "opensOn": shown.index(opens_on) if opens_on in shown else 0,
-            "spans": [
-                self._span(row, trace.spans[row.span_id], said[row], with_content) for row in shown
-            ],
+            "spans": [self._span(row, trace.spans[row.span_id], said[row]) for row in shown],
         }
+
+    def _instead(
+        self, calls: Mapping[str, SavedSpan], is_session: bool, part: Message, side: Side
+    ) -> str:
+        """For a tool's value that a message lacks, the one on the call's span, or why not."""
+        span = calls.get(str(part.get("id")))
+        if span is not None and (own := conversation.lines(span, side)):
+            return own[0].text
+        if is_session and not self._view.tool_content:
+            return "(add --tool-content to see it)"
+        return reasons.why_a_message_lacks(part) or "(not in the trace)"
 
     def _means(self, trace: Trace) -> list[dict[str, Any]]:
         """One for each name, from wherever in the trace its scores are."""
@@ -149,7 +176,9 @@ class _Writer:
             said = f"{fmean(values):.3g}" if values else "/".join(labels)
             levels = [level for level in map(self._scales.level, scores) if level is not None]
             text = f"{name} {said}" + f" ({len(scores)} scores)" * (len(scores) > 1)
-            means.append({"text": self._text(text), "level": fmean(levels) if levels else None})
+            level = fmean(levels) if levels else None
+            value = fmean(values) if values else level
+            means.append({"name": name, "text": self._text(text), "level": level, "value": value})
         return means
 
     def _score(self, given: Given) -> dict[str, Any]:
@@ -162,15 +191,18 @@ class _Writer:
             "explanation": self._text(score.explanation),
         }
 
-    def _span(
-        self, row: Row, span: SavedSpan, said: list[list[Line]], with_content: set[bool]
-    ) -> dict[str, Any]:
-        is_tool = row.tool is not None
+    def _why_none(self, row: Row, span: SavedSpan) -> str:
+        if span.witness != "session":
+            return reasons.why_a_trace_has_none(row)
+        given = [switch for switch in ("content", "tool_content") if getattr(self._view, switch)]
+        has_both = len(given) == 2
+        needed = frozenset[str]() if has_both else self._view.in_files.get(row.span_id)
+        return reasons.why_a_session_shows_none(needed, given)
+
+    def _span(self, row: Row, span: SavedSpan, said: list[list[Line]]) -> dict[str, Any]:
         absences = reasons.what_was_left_out(span)
         if not (absences or any(said)) and row.kind in _WITH_CONTENT:
-            is_asked_for = self._view.tool_content if is_tool else self._view.content
-            known = {"is_asked_for": is_asked_for, "others_have_it": is_tool in with_content}
-            absences = [reasons.why_no_content(row, span, **known)]
+            absences = [self._why_none(row, span)]
         fields = {
             "name": self._text(row.name),
             "kind": row.kind,

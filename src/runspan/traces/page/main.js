@@ -1,7 +1,8 @@
 // Keys, clicks and the address.
 
 const searchBox = byId("search");
-const firstSpan = () => (hasList ? null : traces[0].spans[traces[0].opensOn]);
+const onlyRun = hasList ? runs === 1 && traces.find((trace) => trace.isRun) : traces[0];
+const firstSpan = () => (onlyRun ? onlyRun.spans[onlyRun.opensOn] : null);
 
 function showTotals() {
   const { model_ns, tools_ns, waiting_ns } = summary.time;
@@ -11,58 +12,93 @@ function showTotals() {
     counted(summary.spans, "span"),
     tokens(summary.input_tokens, summary.output_tokens, !summary.usage_complete),
     cost(summary.cost, { partialCost: !summary.cost_complete, estimatedCost: summary.cost_estimated }),
+    !summary.cost_complete && !isPriced && "--prices estimates the costs that are missing",
     model_ns && `${split}, waiting ${duration(waiting_ns / 1e6)}`,
   );
   const part = `It shows ${whole(spans.length)} of ${counted(summary.spans, "span")}, and the totals are of all.`;
   byId("filtered").textContent = filters.length
     ? `This page is filtered by ${filters.join(" and ")}. ${spans.length < summary.spans ? part : ""}`
     : "";
+  byId("filtered").append(` ${sampleNote}`);
+}
+
+// In a run, the search box has that run's own search. It starts as the list's, and never replaces it.
+const typedIn = (fields) => ((chosen && fields.get("find")) || fields.get("q") || "").trimStart();
+const listFieldsOf = (fields) => ["q", "sort", "reversed", ...FILTERS].map((name) => fields.get(name)).join("\n");
+
+// The spans that Enter and "Next failure" go through: those of the listed runs, in their order.
+function spansInReach() {
+  const isOutside = chosen && !listed.includes(chosen.trace);
+  return (isOutside ? [chosen.trace, ...listed] : listed).flatMap((trace) => trace.spans);
 }
 
 function showCount() {
-  const isFiltered = search.pattern || byId("which").selectedIndex > 0;
-  const ofRuns = isFiltered ? `${whole(rowOf.size)} of ${whole(traces.length)}` : "";
-  const ofSpans = search.pattern ? `${whole(search.spans.size)} found` : "";
-  byId("matches").textContent = chosen ? ofSpans : ofRuns;
+  const isFiltered = ["q", ...FILTERS].some((name) => view.get(name));
+  const ofRuns = isFiltered ? `${whole(listed.length)} of ${whole(traces.length)}` : "";
+  const count = () => spansInReach().filter((span) => search.findsSpan(span)).length;
+  byId("matches").textContent = chosen ? (search.isEmpty ? "" : `${whole(count())} found`) : ofRuns;
 }
 
-// Shows a span, or with none the list.
-function show(span) {
+let filteredBy = null;
+let drawnBy = null;
+
+// Draws what the address says. Nothing else holds the page's state.
+function render() {
+  const fields = address();
   const before = chosen;
-  chosen = span ?? firstSpan();
-  byId("list").hidden = byId("which").hidden = Boolean(chosen);
+  chosen = spanAt(fields) ?? (fields.has("list") ? null : firstSpan());
+  if (listFieldsOf(fields) !== filteredBy) {
+    filteredBy = listFieldsOf(fields);
+    search = applyFilters(fields);
+  }
+  if (search.typed !== typedIn(fields)) search = new Search(typedIn(fields));
+  if (searchBox.value.trimStart() !== search.typed) searchBox.value = search.typed;
+  byId("list").hidden = byId("filters").hidden = Boolean(chosen);
   byId("trace").hidden = byId("fold-all").hidden = !chosen;
   byId("all-runs").hidden = !chosen || !hasList;
   showCount();
+  setMarks(chosen ? [...chosen.mainTexts, ...chosen.otherTexts] : []);
   if (chosen) {
     drawWaterfall();
     showDetails(chosen);
     if (!before && document.activeElement !== searchBox) waterfall.focus();
-  } else if (before) {
+    return;
+  }
+  if (drawnBy !== filteredBy) drawList();
+  drawnBy = filteredBy;
+  if (before) {
+    drawRowsUpTo(listed.indexOf(before.trace) + ROWS_AT_ONCE / 2);
     rowOf.get(before.trace)?.querySelector("a").focus();
   }
 }
 
+function change(fields, options) {
+  setAddress(fields, options);
+  render();
+}
+
 // A jump is a step for the Back button, and a move by one row is not.
 function go(span, { isJump = true } = {}) {
-  const isNew = span !== chosen;
-  show(span);
-  try {
-    history[isJump && isNew ? "pushState" : "replaceState"](null, "", span ? addressOf(span) : "#");
-  } catch {
-    // A browser limits how often the address may change, which a key that is held down reaches.
-  }
+  beforeSearch = null;
+  change({ ...placeOf(span), list: !span && runs === 1 && "1" }, { isStep: isJump && span !== chosen });
 }
 
 const step = (span) => go(span ?? chosen, { isJump: false });
 
-function goToNext(isWanted, direction = 1, { firstStep = 1, isJump = true } = {}) {
-  const from = chosen?.place ?? -1;
-  for (let count = firstStep; count <= spans.length; count++) {
-    const span = spans.at((from + direction * count) % spans.length);
-    if (isWanted(span)) return go(span, { isJump });
+// The first wanted span from the one at `from` on, going round at the end.
+function nextAmong(among, from, direction, isWanted) {
+  for (let count = 0; count < among.length; count++) {
+    const span = among.at((from + direction * count) % among.length);
+    if (isWanted(span)) return span;
   }
-  return show(chosen);
+  return null;
+}
+
+function goToNext(isWanted, direction = 1) {
+  const among = spansInReach();
+  const from = chosen ? among.indexOf(chosen) + direction : Math.min(direction, 0);
+  const next = nextAmong(among, from, direction, isWanted);
+  if (next) go(next);
 }
 
 function toggle(span) {
@@ -81,12 +117,16 @@ function foldAll() {
   step(kept);
 }
 
+let beforeSearch = null; // the span that was chosen when the typing began
+
 function onSearch() {
-  searchFor(searchBox.value);
-  if (hasList) drawList();
-  if (!chosen) return showCount();
-  const isHere = (span) => span.trace === chosen.trace && search.spans.has(span);
-  return goToNext(isHere, 1, { firstStep: 0, isJump: false });
+  if (!chosen) return change({ q: searchBox.value });
+  beforeSearch ??= chosen;
+  const wanted = (search = new Search(searchBox.value.trimStart()));
+  const among = chosen.trace.spans;
+  const found = nextAmong(among, among.indexOf(beforeSearch), 1, (span) => wanted.findsSpan(span));
+  const find = searchBox.value || (address().get("q") && " "); // A space overrides the list's search.
+  return change({ ...placeOf(found ?? beforeSearch), find });
 }
 
 function switchTheme() {
@@ -96,6 +136,7 @@ function switchTheme() {
 }
 
 function moveInList(rows) {
+  drawRowsUpTo(rows === Infinity ? listed.length : rowOf.size);
   const links = [...byId("runs").querySelectorAll("a")];
   links[Math.min(Math.max(links.indexOf(document.activeElement) + rows, 0), links.length - 1)]?.focus();
 }
@@ -106,7 +147,11 @@ function move(rows) {
 }
 
 const pageOfRows = () => Math.floor(waterfall.clientHeight / ROW_HEIGHT) || 10;
-const nextMatch = (event) => goToNext((span) => search.spans.has(span), event.shiftKey ? -1 : 1);
+function nextMatch(event) {
+  const isFound = (span) => search.findsSpan(span);
+  if (!chosen && listed.length) go(openingSpan(listed[0]));
+  else goToNext(isFound, event.shiftKey ? -1 : 1);
+}
 
 const KEYS = {
   ArrowDown: () => move(1),
@@ -130,7 +175,7 @@ const SEARCH_KEYS = { Enter: nextMatch, Escape: () => searchBox.blur(), ArrowDow
 // The browser keeps Enter on what can be pressed, and the arrows where they scroll or choose.
 function isBrowsersKey({ key, target, ctrlKey, metaKey, altKey }) {
   const isPressed = key === "Enter" && target.matches("a, button, summary");
-  const isScrolled = key.length > 1 && key !== "Escape" && target.matches("#details, select");
+  const isScrolled = key.length > 1 && key !== "Escape" && target.closest("#details, select");
   return isPressed || isScrolled || ctrlKey || metaKey || altKey;
 }
 
@@ -147,13 +192,15 @@ waterfall.addEventListener("click", (event) => {
 });
 byId("runs").addEventListener("click", (event) => {
   const isSelecting = !getSelection().isCollapsed;
-  if (!event.target.closest("a") && !isSelecting) event.target.closest("tr").querySelector("a").click();
+  if (!event.target.closest("a, button") && !isSelecting) event.target.closest("tr").querySelector("a").click();
 });
 waterfall.addEventListener("scroll", drawRows);
 window.addEventListener("resize", () => chosen && drawWaterfall());
-window.addEventListener("popstate", () => show(spanAt(location.hash)));
+window.addEventListener("popstate", () => {
+  beforeSearch = null;
+  render();
+});
 searchBox.addEventListener("input", onSearch);
-byId("which").addEventListener("change", onSearch);
 byId("all-runs").addEventListener("click", KEYS.Escape);
 byId("next-failure").addEventListener("click", KEYS.f);
 byId("next-failure").hidden = !spans.some(isTrouble);
@@ -161,9 +208,8 @@ byId("fold-all").addEventListener("click", foldAll);
 byId("theme").addEventListener("click", switchTheme);
 
 showTotals();
-if (hasList) setUpList();
-const onlyRun = runs === 1 ? traces.find((trace) => trace.isRun) : null;
-show(spanAt(location.hash) ?? onlyRun?.spans[onlyRun.opensOn]);
-if (location.hash.length > 1 && !spanAt(location.hash)) {
+setUpList();
+render();
+if (address().has("span") && !spanAt(address())) {
   byId("filtered").append(" The span in the address is not on this page.");
 }

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Container, Iterable, Mapping
+from typing import Any
+
 from runspan.otel import foreign
 from runspan.otel import names as n
+from runspan.traces.conversation import Line
 from runspan.traces.rows import Row
 from runspan.traces.saved import SavedSpan
 
@@ -12,10 +16,11 @@ _OF_AN_OUTCOME = {
     "abandoned": "It never ended. Its process stopped, or nothing closed it.",
 }
 _OF_WITHHOLDING = {
-    "failed": "a failed call's values need failed_tool_content",
+    "failed": "the values of a call that did not succeed need failed_tool_content",
     "tool_content": "it quotes a tool, and tool content was off",
     "unserialisable": "it could not be copied",
 }
+_FLAGS = {"content": "--content", "tool_content": "--tool-content"}
 _HTTP_STATUS = ("http.response.status_code", "http.status_code")
 
 
@@ -27,11 +32,12 @@ def why_it_ended_so(row: Row, span: SavedSpan) -> str | None:
         (str(span.attributes[key]) for key in _HTTP_STATUS if key in span.attributes), None
     )
     named = row.error_type if row.error_type not in ("_OTHER", status) else None
+    reason = foreign.text(span.attributes, n.RUNSPAN_OUTCOME_REASON)
     parts = (
         status and f"HTTP {status}",
         named or foreign.text(raised, "exception.type"),
         row.error_message or foreign.text(raised, "exception.message"),
-        foreign.text(span.attributes, n.RUNSPAN_OUTCOME_REASON),
+        None if reason in ("error", named) else reason,
     )
     return ": ".join(filter(None, parts)) or _OF_AN_OUTCOME.get(row.outcome)
 
@@ -50,16 +56,46 @@ def what_was_left_out(span: SavedSpan) -> list[str]:
     return said
 
 
-def why_no_content(row: Row, span: SavedSpan, *, is_asked_for: bool, others_have_it: bool) -> str:
-    """`others_have_it` says whether a span under the same switch, in its trace, has content."""
-    switch = "tool_content" if row.tool is not None else "content"
-    if span.witness == "session":
-        flag = f"--{switch.replace('_', '-')}"
-        return "The session's file has none here." if is_asked_for else f"Add {flag} to see it."
+def switches_needed(row: Row, said: Iterable[Line]) -> frozenset[str]:
+    """The switches without which none of these lines of a span is shown."""
+    speakers = [line.speaker for line in said]
+    if not speakers:
+        return frozenset()
+    if row.tool is not None:
+        return frozenset(["tool_content"])
+    is_all_tools = all(each.startswith(("calls ", "tool result")) for each in speakers)
+    return frozenset(["content", "tool_content"] if is_all_tools else ["content"])
+
+
+def why_a_session_shows_none(needed: frozenset[str] | None, given: Container[str]) -> str:
+    """`needed` is what `switches_needed` says of the span as its file has it, if that is known."""
+    if needed is None:
+        return "A session's content is shown only with --content and --tool-content."
+    flags = [flag for switch, flag in _FLAGS.items() if switch in needed and switch not in given]
+    if flags:
+        return f"Add {' and '.join(flags)} to see it."
+    return "The privacy policy has withheld it." if needed else "The session's file has none here."
+
+
+def why_a_trace_has_none(row: Row) -> str:
+    """A trace does not say which switches were on, so this states the rule and not a cause."""
     if row.foreign:
-        return "The library that traced this span recorded none, or it was removed on the way here."
-    if row.tool is not None and row.outcome == "failed":
-        return "A failed call's values are recorded only with Privacy(failed_tool_content=True)."
-    if others_have_it:
-        return "None was given for this span."
-    return f"None was recorded. That needs Privacy({switch}=True) while the agent runs."
+        return "The trace has none here, from the library that made this span."
+    if row.tool is None:
+        switches = "content=True"
+    elif row.outcome == "done":
+        switches = "tool_content=True"
+    elif row.outcome == "failed":
+        switches = "failed_tool_content=True"
+    else:
+        switches = "tool_content=True, failed_tool_content=True"
+    return f"The trace has none here. Recording any needs Privacy({switches}) while the agent runs."
+
+
+def why_a_message_lacks(part: Mapping[str, Any]) -> str | None:
+    """What a message says about a tool's value that it lacks."""
+    if size := part.get("omitted_chars"):
+        return f"(over the size limit, at {size} characters)"
+    if withheld := part.get("withheld"):
+        return f"(withheld: {_OF_WITHHOLDING.get(str(withheld), withheld)})"
+    return None

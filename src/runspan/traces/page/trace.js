@@ -1,6 +1,6 @@
 // The data, as `data.py` wrote it. A number where a text belongs is its place in `texts`.
 
-const { traces, texts, summary, runs, filters } = JSON.parse(byId("data").textContent);
+const { traces, texts, summary, runs, filters, isPriced, sampleNote } = JSON.parse(byId("data").textContent);
 const spans = traces.flatMap((trace) => trace.spans);
 const hasList = traces.length > 1;
 
@@ -40,13 +40,14 @@ function inPairs(numbers = []) {
 // Two traces may each have a span with one id. The first needs no trace in its address.
 const firstWithId = new Map(spans.toReversed().map((span) => [span.id, span]));
 
-function addressOf(span) {
-  return `#span=${span.id}${firstWithId.get(span.id) === span ? "" : `&trace=${span.trace.id}`}`;
+// The fields of the address that name a span, or with none the list.
+function placeOf(span) {
+  if (!span) return { span: "", trace: "", find: "" };
+  return { span: span.id, trace: firstWithId.get(span.id) === span ? "" : span.trace.id };
 }
 
-function spanAt(address) {
-  const named = new URLSearchParams(address.slice(1).toLowerCase());
-  const id = named.get("span")?.padStart(16, "0");
-  const trace = traces.find((each) => each.id === named.get("trace"));
+function spanAt(fields) {
+  const id = fields.get("span")?.toLowerCase().padStart(16, "0");
+  const trace = traces.find((each) => each.id === fields.get("trace")?.toLowerCase());
   return trace?.spans.find((span) => span.id === id) ?? firstWithId.get(id);
 }

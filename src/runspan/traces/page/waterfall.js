@@ -3,6 +3,7 @@
 const ROW_HEIGHT = 26;
 const SPARE_ROWS = 10;
 const DEEPEST_INDENT = 14;
+const NAME_END = 10;
 const TICK_WIDTH = 44;
 const TICK_UNITS = [[3600e3, "h"], [60e3, "min"], [1e3, "s"], [1, "ms"], [1e-3, "µs"]];
 
@@ -26,6 +27,9 @@ function drawAxis(trace) {
     axis.append(element("span", "", at ? `${at} ${unit}` : "0"));
     axis.lastChild.style.left = share(trace, at * unitMs);
   }
+  const last = axis.lastChild;
+  if (last !== axis.firstChild && last.offsetLeft + last.offsetWidth > axis.clientWidth) last.remove();
+  if (axis.children.length === 1) axis.append(element("span", "total", duration(totalMs)));
 }
 
 function bar(span) {
@@ -43,12 +47,23 @@ function scoreMark(scores) {
   return made;
 }
 
+// A name that has no room loses its operation first and then its middle, since its end tells more.
+function nameOf(span) {
+  const [, operation = "", rest] = texts[span.name].match(/^(\S+ )?([^]*)$/);
+  const cut = rest.length > 2 * NAME_END ? rest.length - NAME_END : rest.length;
+  const parts = { operation, start: rest.slice(0, cut), end: rest.slice(cut) };
+  const shown = Object.entries(parts).filter(([, text]) => text);
+  const made = element("span", "name", ...shown.map(([part, text]) => element("span", part, marked(text))));
+  made.title = texts[span.name];
+  return made;
+}
+
 function label(span) {
   const made = element(
     "div",
     "label",
     element("span", "toggle", span.hasChildren && (folded.has(span) ? "▸" : "▾")),
-    element("span", "name", marked(texts[span.name])),
+    nameOf(span),
     mood(span) && outcome(span),
     scoreMark(isTop(span) ? span.trace.scores : (span.scores ?? [])),
   );
@@ -65,10 +80,10 @@ function row(span, place) {
     bar(span),
     element("div", "number", duration(span.durationMs, span.estimated)),
     element("div", "number wide", usage && `${short(usage.input)} / ${short(usage.output)}`),
-    element("div", "number wide", shortCost(usage?.cost, span)),
+    element("div", "number wide", usage && (shortCost(usage.cost, span) || "unknown")),
   );
   made.classList.toggle("chosen", span === chosen);
-  made.classList.toggle("found", search.spans.has(span));
+  made.classList.toggle("found", search.findsSpan(span));
   made.id = `row-${span.place}`;
   made.dataset.place = span.place;
   made.style.top = `${place * ROW_HEIGHT}px`;
