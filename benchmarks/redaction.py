@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.measuring import Figure, compare
 from benchmarks.texts import prose
-from runspan.privacy.redaction import Redactor
+from runspan._core.redaction.redactor import Redactor
 from tests.support.tool_outputs import HARMLESS, WITH_A_SECRET
 from tests.support.tool_outputs import planted as plant
 

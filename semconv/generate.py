@@ -95,7 +95,7 @@ def reference():
     return "\n".join(lines)
 
 
-OUTPUTS = {"src/runspan/otel/names.py": names_module, "docs/attributes.md": reference}
+OUTPUTS = {"src/runspan/_core/conventions/names.py": names_module, "docs/attributes.md": reference}
 
 if __name__ == "__main__":
     for path, generate in OUTPUTS.items():

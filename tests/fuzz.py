@@ -16,10 +16,10 @@ import atheris
 
 with atheris.instrument_imports(include=["runspan"]):
     from runspan import Privacy, Ref, config, evaluators, sinks
+    from runspan._read.traces.trace import in_memory
     from runspan.cli import waterfall
     from runspan.importers import FormatError, import_file
     from runspan.testing import capture
-    from runspan.traces.trace import in_memory
 
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 from support.mutating import places

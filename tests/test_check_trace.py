@@ -2,8 +2,8 @@ import pytest
 from opentelemetry.trace import Status, StatusCode
 from support.scripted import everything, support_run
 
+from runspan._core.spans import changed
 from runspan.testing import check_trace
-from runspan.traces.spans import changed
 
 INPUT, OUTPUT = "gen_ai.usage.input_tokens", "gen_ai.usage.output_tokens"
 

@@ -16,7 +16,7 @@ from support.receivers import Reply
 
 import runspan
 from runspan import export
-from runspan.integrations.registry import BUILT_IN
+from runspan._record.integrations.registry import BUILT_IN
 from runspan.testing import check_trace
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]

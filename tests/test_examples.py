@@ -9,7 +9,7 @@ from support.receivers import eventually, free_port
 from support.servers import running
 
 from runspan import evaluators
-from runspan.traces import tree
+from runspan._read.traces import tree
 
 EXAMPLES = ROOT / "examples"
 

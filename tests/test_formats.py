@@ -11,8 +11,8 @@ from support.scripted import ANSWER, QUESTION, support_run
 from support.traced import shape
 
 from runspan import config, evaluators
+from runspan._core.spans import changed
 from runspan.sinks import AuditLog, verify
-from runspan.traces.spans import changed
 
 FORMATS = FIXTURES / "formats"  # written by 0.1.0
 SECOND = FORMATS / "0.2.0"

@@ -8,12 +8,12 @@ from support.needs import ROOT
 from support.surface import BUILT_BY_US, MODULES, parameters
 
 import runspan
+from runspan._core.conventions import names
+from runspan._record.scopes import options, results
+from runspan._record.scopes.emitter import Emitter
+from runspan._record.telemetry import Attachment
 from runspan.cli import main
 from runspan.integrations import Instrumentation
-from runspan.otel import names
-from runspan.scopes import options, results
-from runspan.scopes.emitter import Emitter
-from runspan.telemetry import Attachment
 
 
 def described(name, found):

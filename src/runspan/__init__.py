@@ -35,31 +35,31 @@ if TYPE_CHECKING:
     from runspan import sinks as sinks
     from runspan import testing as testing
     from runspan import wire as wire
-    from runspan.backends.connecting import connect
-    from runspan.engine.prices import Price
+    from runspan._core.conventions.profiles import Profile
+    from runspan._core.faults import TelemetryError
+    from runspan._core.keep import Keep
+    from runspan._core.privacy.policy import Privacy
+    from runspan._record.connect import connect
+    from runspan._record.engine.prices import Price
+    from runspan._record.scopes.ref import Ref
+    from runspan._record.scopes.scope import Scope, current_scope
+    from runspan._record.telemetry import Telemetry
+    from runspan._send.queue.ledger import Stats
     from runspan.events import Usage
-    from runspan.faults import TelemetryError
-    from runspan.keep import Keep
-    from runspan.otel.profiles import Profile
-    from runspan.outbox.ledger import Stats
-    from runspan.privacy.policy import Privacy
-    from runspan.scopes.ref import Ref
-    from runspan.scopes.scope import Scope, current_scope
-    from runspan.telemetry import Telemetry
 else:
     _HOMES = {
-        "Keep": "keep",
-        "Price": "engine.prices",
-        "Privacy": "privacy.policy",
-        "Profile": "otel.profiles",
-        "Ref": "scopes.ref",
-        "Scope": "scopes.scope",
-        "Stats": "outbox.ledger",
-        "Telemetry": "telemetry",
-        "TelemetryError": "faults",
-        "Usage": "events",
-        "connect": "backends.connecting",
-        "current_scope": "scopes.scope",
+        "Keep": "_core.keep",
+        "Price": "_record.engine.prices",
+        "Privacy": "_core.privacy.policy",
+        "Profile": "_core.conventions.profiles",
+        "Ref": "_record.scopes.ref",
+        "Scope": "_record.scopes.scope",
+        "Stats": "_send.queue.ledger",
+        "Telemetry": "_record.telemetry",
+        "TelemetryError": "_core.faults",
+        "Usage": "_core.events",
+        "connect": "_record.connect",
+        "current_scope": "_record.scopes.scope",
     }
     _MODULES = (
         "backends",

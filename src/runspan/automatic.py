@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import Any, ClassVar
 
-from runspan.telemetry import Telemetry
+from runspan._record.telemetry import Telemetry
 
 
 class Instrumentor:
@@ -21,7 +21,7 @@ class Instrumentor:
             return
         providers = {name: value for name, value in given.items() if name.endswith("_provider")}
         if path := os.environ.get("RUNSPAN_CONFIG", "").strip():
-            from runspan.config import load
+            from runspan._record.config.loading import load
 
             telemetry = load(path, **providers)
         else:

@@ -10,13 +10,14 @@ from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-from runspan.evaluators import check, truth
-from runspan.events import Envelope, Event
-from runspan.export import id_generator
-from runspan.otel import names as n
-from runspan.telemetry import Telemetry
-from runspan.traces import tree
-from runspan.traces.spans import attributes_of, ids_of, is_ours
+from runspan._core.conventions import names as n
+from runspan._core.events import Envelope, Event
+from runspan._core.spans import attributes_of, ids_of, is_ours
+from runspan._read.evaluators import truth
+from runspan._read.evaluators.checking import check
+from runspan._read.traces import tree
+from runspan._record.telemetry import Telemetry
+from runspan._send.otlp.own_provider import id_generator
 
 __all__ = ["Capture", "capture", "check_trace"]
 

@@ -8,7 +8,7 @@ from support.cli import imported, spans_of
 from support.needs import FIXTURES, python, shared
 from support.receivers import eventually
 
-from runspan.traces import tree
+from runspan._read.traces import tree
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="exec needs POSIX")
 

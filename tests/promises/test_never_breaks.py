@@ -18,8 +18,8 @@ from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
 
 import runspan
 from runspan import Privacy, Telemetry
+from runspan._core.events.stream import SCOPE_KINDS
 from runspan.events import Phase, Warning
-from runspan.events.stream import SCOPE_KINDS
 
 COUNTS = Counter()
 

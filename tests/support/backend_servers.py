@@ -1,6 +1,6 @@
 """A real Phoenix or MLflow on loopback, with its telemetry off, and its own API to read it by.
 
-`RUNSPAN_TEST_BACKENDS` names an environment that has `tests/backends/requirements.txt`.
+`RUNSPAN_TEST_BACKENDS` names an environment that has `tests/send/backends/requirements.txt`.
 """
 
 import json

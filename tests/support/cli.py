@@ -5,8 +5,8 @@ import sys
 
 from click.testing import CliRunner
 
+from runspan._read.loading.documents import read_file
 from runspan.cli import main
-from runspan.traces.documents import read_file
 
 
 def runspan(*arguments, **options):

@@ -3,7 +3,7 @@
 from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import InMemoryMetricReader
 
-from runspan.otel.logs import logs_module
+from runspan._core.conventions.logs import logs_module
 
 
 class Meters:

@@ -11,11 +11,11 @@ from typing import Any
 
 import msgspec
 
-from runspan.faults import raise_if_signalled
-from runspan.privacy import media
-from runspan.texts import encode, parse_json, well_formed
-from runspan.wire import frameworks
-from runspan.wire.stored import (
+from runspan._core import media
+from runspan._core.faults import raise_if_signalled
+from runspan._core.texts import encode, parse_json, well_formed
+from runspan._core.wire import frameworks
+from runspan._core.wire.stored import (
     COLLECTIONS,
     Fields,
     declared,

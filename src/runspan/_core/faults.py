@@ -25,6 +25,8 @@ R = TypeVar("R")
 class TelemetryError(RuntimeError):
     """A fault in telemetry, as `on_error` hears it. Its text holds no ungated content."""
 
+    __module__ = "runspan"
+
 
 def class_name(error: BaseException) -> str:
     """The exception's class as `error.type` spells it."""

@@ -7,7 +7,7 @@ from math import isfinite
 from typing import Protocol
 from weakref import WeakSet
 
-from runspan import arguments
+from runspan._core import arguments
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,8 @@ class Keep:
         hold_s: how long any other trace is held. A later score in this process then sends it,
             unless that score meets a threshold.
     """
+
+    __module__ = "runspan"
 
     share: float
     _: KW_ONLY

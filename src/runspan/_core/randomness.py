@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import random
 
-from runspan import forks
+from runspan._core import forks
 
 
 class _Generator(random.Random):

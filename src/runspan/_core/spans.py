@@ -7,7 +7,7 @@ from typing import Any
 
 from opentelemetry.sdk.trace import ReadableSpan
 
-from runspan.otel import names as n
+from runspan._core.conventions import names as n
 
 Attributes = Mapping[str, Any]
 

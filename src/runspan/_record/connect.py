@@ -10,16 +10,16 @@ from typing import Any
 
 from opentelemetry.sdk.trace import TracerProvider
 
-from runspan import arguments
-from runspan.backends.posting import ScoreSink
-from runspan.backends.server import Server, server_of
-from runspan.export.destinations import DESTINATIONS, Destination, destination_of
-from runspan.export.pipeline import Pipeline
-from runspan.export.tail_sampling import TailSampler
-from runspan.keep import Keep, check_keep
-from runspan.otel.profiles import BACKENDS
-from runspan.outbox.sigterm import handle_sigterm
-from runspan.telemetry import Telemetry
+from runspan._core import arguments
+from runspan._core.conventions.profiles import BACKENDS
+from runspan._core.keep import Keep, check_keep
+from runspan._record.telemetry import Telemetry
+from runspan._send.backends.posting import ScoreSink
+from runspan._send.backends.server import Server, server_of
+from runspan._send.otlp.destinations import DESTINATIONS, Destination, destination_of
+from runspan._send.otlp.pipeline import Pipeline
+from runspan._send.otlp.tail_sampling import TailSampler
+from runspan._send.queue.sigterm import handle_sigterm
 
 NAMES = (*BACKENDS, *DESTINATIONS)
 

@@ -12,51 +12,52 @@ from typing import TYPE_CHECKING, Any, Literal
 from msgspec.structs import replace
 from opentelemetry import trace
 
-from runspan import arguments
+from runspan._core import arguments
+from runspan._core.conventions.logs import Logs
+from runspan._core.conventions.profiles import SCHEMA_URL, Profile, ProfileName
+from runspan._core.events import Envelope, Event, Score
+from runspan._core.events.payload import Tier
+from runspan._core.events.place import Place
+from runspan._core.events.stream import Note
+from runspan._core.faults import Reporter
+from runspan._core.keep import keep_trace
+from runspan._core.privacy.gate import Gate
+from runspan._core.privacy.policy import Privacy, check_privacy, without_content
+from runspan._core.privacy.sharing import SharedPolicy, policies_of
+from runspan._record.engine import context
+from runspan._record.engine.drafts import Drafts
+from runspan._record.engine.endings import endings
+from runspan._record.engine.engine import Engine
+from runspan._record.engine.notes import Notes
+from runspan._record.engine.outcomes import ControlFlow, checked_control_flow
+from runspan._record.engine.prices import Price, prices_of
+from runspan._record.engine.scores import Judged, Scores, Unparented, judged_scope
+from runspan._record.engine.threads import follow_threads, stop_following_threads
+from runspan._record.mapping.dialects import dialect_of
+from runspan._record.mapping.metric_labels import MetricLabels
+from runspan._record.mapping.metrics import Metrics
+from runspan._record.mapping.spans import Mapper
+from runspan._record.scopes.binding import Binding
+from runspan._record.scopes.calls import ScopeCalls
+from runspan._record.scopes.emitter import Emitter
+from runspan._record.scopes.ref import Ref, address_in, key_bytes
+from runspan._record.scopes.scope import Scope
+from runspan._send.delivery.buffered import Spans
+from runspan._send.delivery.hub import Channels, Hub
+from runspan._send.delivery.providers import Providers
+from runspan._send.delivery.settings import LEVELS, Detach, FlushOn, Sink
+from runspan._send.queue import exits
+from runspan._send.queue.accounts import Account
+from runspan._send.queue.exits import DEADLINE_S
+from runspan._send.queue.ledger import Ledger, Stats, stats_of
+from runspan._send.queue.worker import in_background
 from runspan._version import __version__
-from runspan.delivery.buffered import Spans
-from runspan.delivery.hub import Channels, Hub
-from runspan.delivery.providers import Providers
-from runspan.delivery.settings import LEVELS, Detach, FlushOn, Sink
-from runspan.engine import context
-from runspan.engine.drafts import Drafts
-from runspan.engine.endings import endings
-from runspan.engine.engine import Engine
-from runspan.engine.notes import Notes
-from runspan.engine.outcomes import ControlFlow, checked_control_flow
-from runspan.engine.prices import Price, prices_of
-from runspan.engine.scores import Judged, Scores, Unparented, judged_scope
-from runspan.engine.threads import follow_threads, stop_following_threads
-from runspan.events import Envelope, Event, Score
-from runspan.events.payload import Tier
-from runspan.events.place import Place
-from runspan.events.stream import Note
-from runspan.faults import Reporter
-from runspan.keep import keep_trace
-from runspan.otel.logs import Logs
-from runspan.otel.metric_labels import MetricLabels
-from runspan.otel.metrics import Metrics
-from runspan.otel.profiles import SCHEMA_URL, Profile, ProfileName, dialect_of
-from runspan.otel.spans import Mapper
-from runspan.outbox import exits
-from runspan.outbox.accounts import Account
-from runspan.outbox.exits import DEADLINE_S
-from runspan.outbox.ledger import Ledger, Stats, stats_of
-from runspan.outbox.worker import in_background
-from runspan.privacy.gate import Gate
-from runspan.privacy.policy import Privacy, check_privacy, without_content
-from runspan.privacy.sharing import SharedPolicy, policies_of
-from runspan.scopes.binding import Binding
-from runspan.scopes.calls import ScopeCalls
-from runspan.scopes.emitter import Emitter
-from runspan.scopes.ref import Ref, address_in, key_bytes
-from runspan.scopes.scope import Scope
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
 
-    from runspan.export.pipeline import Pipeline
-    from runspan.integrations import Instrumentation
+    from runspan._record.integrations import Instrumentation
+    from runspan._send.otlp.pipeline import Pipeline
 
 
 class Attachment:
@@ -104,6 +105,8 @@ class Telemetry(ScopeCalls):
         threads: puts work that a scope hands to a thread, or to a pool of them, under that scope.
         on_error: hears each fault as a `TelemetryError`.
     """
+
+    __module__ = "runspan"
 
     _pipeline: Pipeline | None = None  # the routes that runspan has set up for it
 
@@ -200,7 +203,7 @@ class Telemetry(ScopeCalls):
             report=report,
         )
         spans = Spans(is_open=self._is_open, root_of=self._root_of, send=self._providers.send_spans)
-        self._hub = Hub(tier, report, metrics, spans)
+        self._hub = Hub(tier, report, metrics.count, spans)
         notes = Notes(
             report=report,
             mapper=mapper,
@@ -382,7 +385,7 @@ class Telemetry(ScopeCalls):
         `on_run_end` hears the `Ref` of each run that one of them finishes. `metadata` names the
         keys of a framework's run metadata that become labels.
         """
-        from runspan.integrations import registry  # It loads wrapt.
+        from runspan._record.integrations import registry  # It loads wrapt.
 
         handle = registry.instrument(self, names, on_run_end=on_run_end, metadata_keys=metadata)
         self._instrumentations.append(handle)

@@ -13,9 +13,9 @@ from typing import Any
 
 import click
 
+from runspan._core.conventions import variables
 from runspan._version import __version__
 from runspan.cli.messages import STUCK_THREADS, Relay
-from runspan.otel import variables
 
 _MODULES = {
     "demo": "demo",

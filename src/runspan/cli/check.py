@@ -8,11 +8,11 @@ from typing import Any
 import click
 import msgspec
 
+from runspan._read.evaluators.checking import check
+from runspan._read.evaluators.consumers import CONSUMERS
+from runspan._record.coding_agents.report import counted
+from runspan._send.sinks.console import printable
 from runspan.cli import messages
-from runspan.coding_agents.report import counted
-from runspan.evaluators import check
-from runspan.evaluators.consumers import CONSUMERS
-from runspan.sinks.console import printable
 
 
 @click.command("check")

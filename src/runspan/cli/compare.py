@@ -12,16 +12,17 @@ from typing import Any
 import click
 import msgspec
 
+from runspan._core.privacy.policy import Privacy
+from runspan._read.evaluators import verdict
+from runspan._read.evaluators.cases import Side
+from runspan._read.evaluators.comparing import Comparison
+from runspan._read.loading.trace_gate import TraceGate
+from runspan._read.loading.whole_spans import EVERYTHING
+from runspan._read.traces import choosing
+from runspan._read.traces.run import Run
+from runspan._record.coding_agents.report import counted
+from runspan._send.sinks.console import printable
 from runspan.cli import inputs, messages, output_files, pages, table
-from runspan.coding_agents.report import counted
-from runspan.evaluators import Run, verdict
-from runspan.evaluators.cases import Side
-from runspan.evaluators.comparing import Comparison
-from runspan.importers.leaving import TraceGate
-from runspan.importers.saving import EVERYTHING
-from runspan.privacy.policy import Privacy
-from runspan.sinks.console import printable
-from runspan.traces import choosing
 
 Labels = dict[str, str]
 
@@ -108,7 +109,7 @@ def command(
     elif found.paired:
         click.echo("\n".join(_lines(found, objections)))
     if html is not None:
-        from runspan.evaluators import comparison_page  # It loads jinja2.
+        from runspan._read.evaluators import comparison_page  # It loads jinja2.
 
         pages.write(html, comparison_page.render(found, objections, title=source.title))
     raise click.exceptions.Exit(int(bool(objections)))

@@ -9,11 +9,11 @@ from typing import Any
 
 import click
 
+from runspan._core.events import Retry, Usage
+from runspan._record.scopes.scope import Scope
+from runspan._record.telemetry import Telemetry
 from runspan.cli import outputs
 from runspan.cli.session import opened
-from runspan.events import Retry, Usage
-from runspan.scopes.scope import Scope
-from runspan.telemetry import Telemetry
 
 _QUESTION = "Where is order A-1, and can I still return it?"
 _ANSWER = "It arrives on Friday, and you can return it within 30 days."

@@ -13,18 +13,20 @@ from typing import Any
 import click
 import msgspec
 
-from runspan.backends.connecting import NAMES
+from runspan._core.conventions.profiles import BACKENDS
+from runspan._read.evaluators.judgements import Judgement
+from runspan._read.evaluators.judging import TIMEOUT_S, Panel, Task
+from runspan._read.loading.whole_spans import EVERYTHING
+from runspan._read.traces.figures import ScoreTally
+from runspan._read.traces.run import Run
+from runspan._read.traces.session import Session
+from runspan._record.coding_agents.report import counted
+from runspan._record.connect import NAMES
+from runspan._send.sinks.console import printable
 from runspan.cli import inputs, judges, messages, progress, table
 from runspan.cli.messages import STUCK_THREADS
 from runspan.cli.outputs import Outputs
 from runspan.cli.session import opened
-from runspan.coding_agents.report import counted
-from runspan.evaluators import Judgement, Run, Session
-from runspan.evaluators.judging import TIMEOUT_S, Panel, Task
-from runspan.importers.saving import EVERYTHING
-from runspan.otel.profiles import BACKENDS
-from runspan.sinks.console import printable
-from runspan.traces.figures import ScoreTally
 
 _INTERRUPTED = 130
 _NOISE = 1e-9  # what adding floats may take off a mean

@@ -21,15 +21,15 @@ from opentelemetry.trace import (
 )
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from runspan import lines
+from runspan._core import lines
+from runspan._core.conventions.ids import span_hex, trace_hex
+from runspan._core.randomness import random_bits
+from runspan._read.loading.feed import Feed
+from runspan._record.coding_agents.agent import lone_agent
+from runspan._record.coding_agents.steps import Moment, Source
 from runspan.cli import flags, messages, outputs
 from runspan.cli.child import Child
 from runspan.cli.session import opened
-from runspan.coding_agents.agent import lone_agent
-from runspan.coding_agents.steps import Moment, Source
-from runspan.importers import Feed
-from runspan.otel.ids import span_hex, trace_hex
-from runspan.randomness import random_bits
 
 _W3C = ("traceparent", "tracestate", "baggage")
 _PROPAGATOR = TraceContextTextMapPropagator()

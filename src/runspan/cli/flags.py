@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
-from runspan.importers.formats import FORMATS
+from runspan._read.loading.formats import FORMATS
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -9,13 +9,13 @@ from typing import Any
 
 import click
 
+from runspan._core.lines import FormatError
+from runspan._read.loading import files
+from runspan._read.loading.files import STDIN
 from runspan.cli import messages, outputs, progress
 from runspan.cli.flags import FORMAT
 from runspan.cli.output_files import is_same
 from runspan.cli.session import Session, opened
-from runspan.importers import files
-from runspan.importers.files import STDIN
-from runspan.lines import FormatError
 
 
 @click.command("import")

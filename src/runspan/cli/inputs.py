@@ -9,14 +9,13 @@ from typing import Any
 
 import click
 
-from runspan import backends
+from runspan._core.conventions.profiles import SOURCES
+from runspan._read.loading import files, sources
+from runspan._read.loading.gathering import Account, Gatherer, size_of
+from runspan._read.traces import choosing
+from runspan._read.traces.choosing import Choice
 from runspan.cli import messages, progress
 from runspan.cli.flags import FORMAT, together
-from runspan.importers import files
-from runspan.importers.gathering import Account, Gatherer, size_of
-from runspan.otel.profiles import SOURCES
-from runspan.traces import choosing
-from runspan.traces.choosing import Choice
 
 _NAMED_FILES = 5
 
@@ -126,7 +125,7 @@ class Inputs:
         return gatherer
 
     def _fetch(self, gatherer: Gatherer, *, whole_sessions: bool) -> None:
-        source = backends.source(
+        source = sources.source(
             self.backend, endpoint=self.endpoint, service_name=self.service_name
         )
         with progress.counting("fetched {:,} spans") as advance:

@@ -11,9 +11,9 @@ from types import ModuleType
 
 import click
 
+from runspan._read.evaluators.agentcore import AgentCore
+from runspan._read.evaluators.judging import Judge
 from runspan.cli import messages
-from runspan.evaluators import AgentCore
-from runspan.evaluators.judging import Judge
 
 
 def load(named: str) -> Judge:

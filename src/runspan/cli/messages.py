@@ -9,7 +9,7 @@ from typing import NoReturn
 
 import click
 
-from runspan.sinks.console import printable
+from runspan._send.sinks.console import printable
 
 # A command sets this in its context's `obj` if it leaves threads behind that may never end.
 STUCK_THREADS = "stuck_threads"

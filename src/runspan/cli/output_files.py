@@ -16,9 +16,9 @@ from typing import Literal
 
 import click
 
+from runspan._core.randomness import random_hex
+from runspan._send.sinks.appending import AppendFile, StrPath
 from runspan.cli import messages
-from runspan.randomness import random_hex
-from runspan.sinks.appending import AppendFile, StrPath
 
 Kind = Literal["spans", "trace", "rows", "page"]
 

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import click
 
-from runspan.backends.connecting import NAMES
+from runspan._core.conventions import variables
+from runspan._core.conventions.profiles import PROFILES
+from runspan._core.privacy.policy import Privacy
+from runspan._record.connect import NAMES
 from runspan.cli import output_files
 from runspan.cli.flags import PRICES, together
-from runspan.otel import variables
-from runspan.otel.profiles import PROFILES
-from runspan.privacy.policy import Privacy
 
 _OUT = click.Path(dir_okay=False, allow_dash=True)
 options = together(

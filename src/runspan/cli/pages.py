@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
+from runspan._read.traces.trace import Trace
 from runspan.cli import messages, output_files
-from runspan.traces.trace import Trace
 
 MOST_RUNS, MOST_SPANS = 5_000, 100_000
 

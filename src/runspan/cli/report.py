@@ -11,12 +11,12 @@ from typing import Any
 import click
 import msgspec
 
+from runspan._read.loading.gathering import Account
+from runspan._read.traces import figures, table_rows
+from runspan._read.traces.figures import Tally
+from runspan._read.traces.trace import SAMPLE_NOTE
+from runspan._send.sinks.console import printable
 from runspan.cli import flags, inputs, messages, output_files, table
-from runspan.importers.gathering import Account
-from runspan.sinks.console import printable
-from runspan.traces import figures, table_rows
-from runspan.traces.figures import Tally
-from runspan.traces.trace import SAMPLE_NOTE
 
 
 def _keys(context: click.Context, parameter: click.Parameter, given: Sequence[str]) -> list[str]:

@@ -13,20 +13,20 @@ from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-from runspan.backends.connecting import destination_named, settings_for
+from runspan._core.lines import FormatError
+from runspan._read.loading.recorders import ToTelemetry
+from runspan._read.traces.saved import SavedSpan, readable
+from runspan._read.traces.trace import in_memory
+from runspan._record.connect import destination_named, settings_for
+from runspan._record.telemetry import Telemetry
+from runspan._send.otlp.destinations import Destination, File
+from runspan._send.otlp.file_gate import FileGate
+from runspan._send.otlp.pipeline import Pipeline
+from runspan._send.queue.exits import DEADLINE_S
+from runspan._send.sinks import FileSink
+from runspan._send.sinks.appending import AppendFile
 from runspan.cli import messages, output_files
 from runspan.cli.outputs import Outputs
-from runspan.export.destinations import Destination, File
-from runspan.export.file_gate import FileGate
-from runspan.export.pipeline import Pipeline
-from runspan.importers.recorders import ToTelemetry
-from runspan.lines import FormatError
-from runspan.outbox.exits import DEADLINE_S
-from runspan.sinks import FileSink
-from runspan.sinks.appending import AppendFile
-from runspan.telemetry import Telemetry
-from runspan.traces.saved import SavedSpan, readable
-from runspan.traces.trace import in_memory
 
 _CLOSING_S = 120.0
 _FAULTS_SAID = 5
@@ -88,7 +88,7 @@ class Session:
         if outputs.trace:
             arguments["sinks"].append(FileSink(self._replace(outputs.trace)))
         if outputs.config:
-            from runspan.config import load
+            from runspan._record.config.loading import load
 
             return load(outputs.config, **arguments)
         return Telemetry(**arguments)
@@ -150,7 +150,8 @@ def _said_at_the_end(error: Exception) -> None:
 
 
 def _preflight(config: str) -> None:
-    from runspan.config import ConfigError, preflight
+    from runspan._record.config.files import ConfigError
+    from runspan._record.config.loading import preflight
 
     if errors := preflight(config).errors:
         raise ConfigError("\n".join(errors))

@@ -11,16 +11,16 @@ import click
 import msgspec
 from msgspec.structs import replace
 
+from runspan._core.privacy.policy import Privacy
+from runspan._read.loading.trace_gate import TraceGate
+from runspan._read.loading.whole_spans import EVERYTHING
+from runspan._read.traces import rows, summary
+from runspan._read.traces.rows import Row
+from runspan._read.traces.saved import readable
+from runspan._read.traces.trace import Trace
+from runspan._send.otlp.json_file import as_lines
+from runspan._send.sinks.console import printable
 from runspan.cli import flags, inputs, messages, output_files, pages, transcript, waterfall
-from runspan.export.json_file import as_lines
-from runspan.importers.leaving import TraceGate
-from runspan.importers.saving import EVERYTHING
-from runspan.privacy.policy import Privacy
-from runspan.sinks.console import printable
-from runspan.traces import rows, summary
-from runspan.traces.rows import Row
-from runspan.traces.saved import readable
-from runspan.traces.trace import Trace
 
 
 @click.command("show")
@@ -85,7 +85,7 @@ def command(
         return
     traces = list(found)
     if html is not None:
-        from runspan.traces import page  # It loads jinja2.
+        from runspan._read import page  # It loads jinja2.
 
         filters = {"--run": run_id, "--failed": failed, "--depth": depth}
         view = page.View(

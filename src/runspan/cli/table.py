@@ -8,10 +8,10 @@ from typing import Any
 
 from rich.cells import cell_len, set_cell_size
 
-from runspan.sinks.console import printable
-from runspan.traces import numbers
-from runspan.traces.figures import Tally
-from runspan.traces.trace import SAMPLE_NOTE
+from runspan._read.traces import numbers
+from runspan._read.traces.figures import Tally
+from runspan._read.traces.trace import SAMPLE_NOTE
+from runspan._send.sinks.console import printable
 
 WIDTH = 80
 

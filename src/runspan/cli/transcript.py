@@ -7,15 +7,15 @@ from collections.abc import Iterator, Sequence
 from rich.console import Console
 from rich.text import Text
 
+from runspan._core.texts import parse_json
+from runspan._read.traces import conversation, summary
+from runspan._read.traces.conversation import ANSWERED, ASKED, Line
+from runspan._read.traces.rows import Row, chosen
+from runspan._read.traces.run import SPEAKERS
+from runspan._read.traces.saved import SavedSpan
+from runspan._read.traces.trace import Trace
+from runspan._send.sinks.console import printable
 from runspan.cli import waterfall
-from runspan.sinks.console import printable
-from runspan.texts import parse_json
-from runspan.traces import conversation, summary
-from runspan.traces.conversation import ANSWERED, ASKED, Line
-from runspan.traces.rows import Row, chosen
-from runspan.traces.run import SPEAKERS
-from runspan.traces.saved import SavedSpan
-from runspan.traces.trace import Trace
 
 _STYLES = {"user": "bold blue", "assistant": "bold magenta"}
 _TOOL_CHARS = 600

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import click
 
+from runspan._record.coding_agents.report import counted
+from runspan._send.sinks import verify
+from runspan._send.sinks.console import printable
 from runspan.cli import messages
-from runspan.coding_agents.report import counted
-from runspan.sinks import verify
-from runspan.sinks.console import printable
 
 
 @click.command("verify")

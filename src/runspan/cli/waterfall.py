@@ -10,11 +10,11 @@ from typing import TextIO
 from rich.console import Console
 from rich.text import Text
 
-from runspan.coding_agents.report import counted
-from runspan.sinks.console import printable
-from runspan.traces import folding, numbers, rows, summary
-from runspan.traces.rows import Row
-from runspan.traces.trace import Trace
+from runspan._read.traces import folding, numbers, rows, summary
+from runspan._read.traces.rows import Row
+from runspan._read.traces.trace import Trace
+from runspan._record.coding_agents.report import counted
+from runspan._send.sinks.console import printable
 
 _COLOURS = {"done": "green", "failed": "red", "abandoned": "red"}
 _TIME, _TOKENS = 8, 13

@@ -8,7 +8,7 @@ import pydantic
 import pytest
 
 from runspan import Privacy
-from runspan.wire import parts
+from runspan._core.wire import parts
 
 INPUT = "gen_ai.input.messages"
 

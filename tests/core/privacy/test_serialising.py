@@ -11,7 +11,7 @@ import pytest
 from support.scripted import support_run
 
 from runspan import Privacy
-from runspan.otel.content import TAKES_STRUCTURE
+from runspan._core.conventions.content import TAKES_STRUCTURE
 
 RESULT, MESSAGES = "gen_ai.tool.call.result", "gen_ai.input.messages"
 

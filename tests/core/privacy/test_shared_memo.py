@@ -5,8 +5,8 @@ import json
 import tracemalloc
 
 from runspan import Privacy
-from runspan.privacy import memo
-from runspan.privacy.redaction import Redactor
+from runspan._core.privacy import memo
+from runspan._core.redaction.redactor import Redactor
 
 SECRET = "hunter2-" + "Zq7" * 5
 

@@ -5,7 +5,7 @@ from support.cli import runspan as command
 from support.judged import QUESTION, ask, data, to_file
 
 from runspan import Privacy
-from runspan.evaluators.comparing import interval
+from runspan._read.evaluators.comparing import interval
 
 
 def record(tel, marks, name="correct", **labels):

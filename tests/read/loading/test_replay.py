@@ -10,7 +10,7 @@ from support.scripted import every_note, everything, support_run
 from support.traced import EVERYTHING, Traced, shape
 
 from runspan import Privacy, Usage
-from runspan.events.stream import SCOPE_KINDS
+from runspan._core.events.stream import SCOPE_KINDS
 from runspan.importers import import_file
 from runspan.sinks import FileSink, Recording
 

@@ -47,7 +47,7 @@ def test_each_path_that_the_client_posts_to_is_sorted(name):
 
 def test_each_verb_of_the_google_client_is_sorted():
     models = pytest.importorskip("google.genai.models")
-    from runspan.integrations.google_genai import APIS
+    from runspan._record.integrations.google_genai import APIS
 
     verbs = set(re.findall(r"\{model\}:(\w+)", inspect.getsource(models)))
     assert verbs - set(APIS) == {"computeTokens", "countTokens", "predictLongRunning"}
@@ -55,7 +55,7 @@ def test_each_verb_of_the_google_client_is_sorted():
 
 def test_each_operation_of_bedrock_is_sorted(http):
     listed = set(bedrock_client(http.url).meta.service_model.operation_names)
-    from runspan.integrations.bedrock import OPERATIONS
+    from runspan._record.integrations.bedrock import OPERATIONS
 
     free = {"ApplyGuardrail", "CountTokens", "InvokeGuardrailChecks"}
     elsewhere = {"GetAsyncInvoke", "ListAsyncInvokes", "StartAsyncInvoke"}

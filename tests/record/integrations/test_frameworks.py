@@ -13,7 +13,7 @@ from support.traced import is_error, outcome
 
 import runspan
 from runspan import evaluators
-from runspan.traces import tree
+from runspan._read.traces import tree
 
 KEY = "sk-proj-" + "Zq7Xk2Vw9Jm4" * 4
 

@@ -8,7 +8,7 @@ from support.needs import ROOT, python
 from support.receivers import values
 
 from runspan import Telemetry
-from runspan.integrations.registry import BUILT_IN
+from runspan._record.integrations.registry import BUILT_IN
 
 
 def test_unknown_name_lists_the_known_ones(tel):
@@ -89,7 +89,7 @@ def test_release_that_lacks_a_hook_is_named_once_and_the_others_still_work(cap, 
 def test_connecting_to_a_file_loads_no_http_client_and_no_library(tmp_path):
     program = """
         import sys, runspan
-        from runspan.integrations.registry import BUILT_IN
+        from runspan._record.integrations.registry import BUILT_IN
         runspan.connect("file").instrument()
         unwanted = {"requests", "http.client", "grpc", *(each.module for each in BUILT_IN.values())}
         print(unwanted & sys.modules.keys())

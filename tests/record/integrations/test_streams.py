@@ -8,7 +8,7 @@ from support.receivers import Reply
 from support.traced import outcome
 from support.wire import INTEGRATIONS, JSON, both_forms, client_call
 
-from runspan.wire.framing import AmazonEvents, ServerSentEvents
+from runspan._core.wire.framing import AmazonEvents, ServerSentEvents
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

@@ -5,7 +5,7 @@ import pytest
 from support.traced import EVERYTHING, is_error, outcome
 
 from runspan import Usage
-from runspan.engine.nodes import Node
+from runspan._record.engine.nodes import Node
 from runspan.events import Permission
 
 

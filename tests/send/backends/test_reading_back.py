@@ -15,9 +15,9 @@ from support.traced import EVERYTHING
 
 import runspan
 from runspan import Usage, backends, evaluators
-from runspan.backends import mlflow
-from runspan.traces.choosing import Choice
-from runspan.traces.documents import spans_in
+from runspan._read.loading.documents import spans_in
+from runspan._read.traces.choosing import Choice
+from runspan._send.backends import mlflow
 
 pytestmark = pytest.mark.timeout(400)
 

@@ -17,7 +17,7 @@ from support.trace_stores import DAY, HOUR, MINUTE, ago, jaeger, tempo
 
 import runspan
 from runspan import backends, evaluators, export
-from runspan.backends import windows
+from runspan._read.loading import windows
 
 CONTENT = runspan.Privacy(content=True, tool_content=True)
 

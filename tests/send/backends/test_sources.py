@@ -19,7 +19,8 @@ from support.traced import EVERYTHING
 
 import runspan
 from runspan import backends, evaluators
-from runspan.backends import fetching, windows
+from runspan._read.loading import windows
+from runspan._send.backends import fetching
 
 NOW, DAY = int(time.time()), 86_400
 

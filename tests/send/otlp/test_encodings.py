@@ -28,9 +28,9 @@ from support.cli import spans_of
 from support.scripted import everything
 
 from runspan import export
-from runspan.export import json_requests, protobuf
-from runspan.export.signals import grouped
-from runspan.otel.logs import logs_module
+from runspan._core.conventions.logs import logs_module
+from runspan._send.otlp import json_requests, protobuf
+from runspan._send.otlp.signals import grouped
 
 
 def with_base64_ids(value):

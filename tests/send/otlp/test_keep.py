@@ -18,7 +18,7 @@ from support.services import scores_at, spans_at
 
 import runspan
 from runspan import Usage, config, evaluators, export
-from runspan.export import tail_sampling
+from runspan._send.otlp import tail_sampling
 
 
 def ask(tel, name, *, cost=0.01, seconds=0, tool_fails=False, outcome="done", **who):

@@ -16,7 +16,7 @@ from support.traced import EVERYTHING
 
 import runspan
 from runspan import Usage, events
-from runspan.export.light_spans import LightSpan
+from runspan._send.otlp.light_spans import LightSpan
 
 VALUES = st.text(max_size=20) | st.integers(-9, 2**40) | st.booleans() | st.lists(st.just("a"))
 ACTIONS = {

@@ -12,7 +12,7 @@ from support.scripted import support_run
 from support.servers import OtelTui, jaeger
 
 from runspan import Telemetry
-from runspan.traces import tree
+from runspan._read.traces import tree
 
 
 @pytest.fixture

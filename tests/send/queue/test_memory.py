@@ -10,7 +10,7 @@ import pytest
 from msgspec.structs import replace
 
 import runspan
-from runspan.outbox.leftovers import without_leftovers
+from runspan._send.queue.leftovers import without_leftovers
 
 MIB = 2**20
 

@@ -108,7 +108,7 @@ class TestStopping:
             tmp_path,
             """
             import multiprocessing, os, signal, time, runspan
-            from runspan.export.routes import Route
+            from runspan._send.otlp.routes import Route
             close = Route.close
             def signalled(route):
                 os.kill(os.getpid(), signal.SIGTERM)

@@ -5,8 +5,8 @@ import os
 import pytest
 from support.scripted import support_run
 
+from runspan._send.queue.items import Batching
 from runspan.events import Phase
-from runspan.outbox.items import Batching
 from runspan.sinks import ConsoleSink, FileSink
 
 

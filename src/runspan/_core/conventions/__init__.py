@@ -1,1 +1,1 @@
-"""The mapper: events as spans, metrics and log records."""
+"""The attribute names of the GenAI conventions and of other tracers, and profiles."""

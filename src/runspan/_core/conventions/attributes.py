@@ -9,11 +9,11 @@ import msgspec
 from msgspec.structs import astuple
 from opentelemetry.trace import SpanKind
 
-from runspan.events import Billing, Content, Noted, Result, Scored, Usage, kinds
-from runspan.events.kinds import KINDS, Kind, Start
-from runspan.otel import foreign
-from runspan.otel import names as n
-from runspan.texts import encode
+from runspan._core.conventions import foreign
+from runspan._core.conventions import names as n
+from runspan._core.events import Billing, Content, Noted, Result, Scored, Usage, kinds
+from runspan._core.events.kinds import KINDS, Kind, Start
+from runspan._core.texts import encode
 
 Attributes = dict[str, Any]
 
@@ -89,6 +89,7 @@ _OWN_RESULT = {
     **MODEL,
     **_TRANSFER,
 }
+SCORE_EVENT = "gen_ai.evaluation.result"
 TOTALS = {
     "input": n.RUNSPAN_USAGE_INPUT_TOKENS,
     "output": n.RUNSPAN_USAGE_OUTPUT_TOKENS,

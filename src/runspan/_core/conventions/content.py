@@ -7,13 +7,13 @@ from typing import Any
 
 from opentelemetry.version import __version__ as api_version
 
-from runspan.events import Content, Result, Started
-from runspan.events.kinds import Kind
-from runspan.otel import names as n
-from runspan.otel.attributes import Attributes
-from runspan.otel.profiles import Dialect
-from runspan.privacy.policy import sdk_length_limit
-from runspan.texts import encode
+from runspan._core.conventions import names as n
+from runspan._core.conventions.attributes import Attributes
+from runspan._core.conventions.profiles import Dialect
+from runspan._core.events import Content, Result, Started
+from runspan._core.events.kinds import Kind
+from runspan._core.privacy.policy import sdk_length_limit
+from runspan._core.texts import encode
 
 # Earlier releases drop an attribute that has structure.
 TAKES_STRUCTURE = tuple(map(int, api_version.split(".")[:2])) >= (1, 45)

@@ -11,11 +11,8 @@ from typing import Any, get_args
 
 import msgspec
 
-from runspan.events import Billing, ModelUsage, Usage
-from runspan.events.kinds import KINDS, Kind
-from runspan.events.stream import Note
-from runspan.otel import names as n
-from runspan.otel.tracers import (
+from runspan._core.conventions import names as n
+from runspan._core.conventions.tracers import (
     CLAUDE_CODE,
     CLAUDE_CODE_SPANS,
     KIND_WORDS,
@@ -25,7 +22,10 @@ from runspan.otel.tracers import (
     Holds,
     Tracer,
 )
-from runspan.texts import parse_json
+from runspan._core.events import Billing, ModelUsage, Usage
+from runspan._core.events.kinds import KINDS, Kind
+from runspan._core.events.stream import Note
+from runspan._core.texts import parse_json
 
 Attributes = Mapping[str, Any]
 

@@ -16,7 +16,7 @@ from opentelemetry.trace import (
     get_current_span,
 )
 
-from runspan.randomness import random_bits
+from runspan._core.randomness import random_bits
 
 # A trace id and a span id. `runspan.export.id_generator()` hands out those that are not 0.
 wanted: ContextVar[tuple[int, int]] = ContextVar("runspan_wanted_ids", default=(0, 0))

@@ -10,11 +10,11 @@ from typing import Any
 from opentelemetry.context import Context
 from opentelemetry.trace import Span, set_span_in_context
 
+from runspan._core.conventions.attributes import Attributes
+from runspan._core.conventions.profiles import SCHEMA_URL
+from runspan._core.privacy.policy import SWITCHES, Privacy
+from runspan._core.privacy.sharing import note_recording
 from runspan._version import __version__
-from runspan.otel.attributes import Attributes
-from runspan.otel.profiles import SCHEMA_URL
-from runspan.privacy.policy import SWITCHES, Privacy
-from runspan.privacy.sharing import note_recording
 
 
 @cache

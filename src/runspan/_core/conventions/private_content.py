@@ -11,8 +11,8 @@ from collections import defaultdict
 from typing import Any
 from weakref import WeakValueDictionary
 
-from runspan.beside import Beside
-from runspan.privacy.policy import Privacy
+from runspan._core.beside import Beside
+from runspan._core.privacy.policy import Privacy
 
 
 class PrivateContent:

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import importlib
 from collections.abc import Callable, Mapping
-from typing import Any, Literal, cast
+from typing import Any, Literal
 
 import msgspec
 from opentelemetry.trace import Span
 
-from runspan import arguments
-from runspan.events import Content, Usage
-from runspan.events.kinds import Kind
-from runspan.events.place import Place
-from runspan.otel.private_content import PrivateContent
+from runspan._core import arguments
+from runspan._core.conventions.private_content import PrivateContent
+from runspan._core.events import Content, Usage
+from runspan._core.events.kinds import Kind
+from runspan._core.events.place import Place
 
 SCHEMA_URL = "https://opentelemetry.io/schemas/semconv-genai-dev/0.1.0-dev"
 
@@ -92,7 +91,7 @@ class Dialect:
         """Hears what the top span of a run was given at its end, and what was kept off it."""
 
 
-_DIALECTS = {
+DIALECTS = {
     "default": Dialect(),
     "structured": Dialect(structured=True),
     "agentcore": Dialect(
@@ -106,21 +105,4 @@ _DIALECTS = {
 }
 BACKENDS = ("phoenix", "mlflow", "langfuse")  # Each is a module, which is loaded when named.
 SOURCES = (*BACKENDS, "jaeger", "tempo")  # those that runs can be read from
-PROFILES = (*_DIALECTS, *BACKENDS)
-
-
-def dialect_of(profile: str | Profile, argument: str) -> Dialect:
-    """`argument` says where the profile came from, for the message if it is wrong."""
-    if profile in BACKENDS:
-        return cast(Dialect, importlib.import_module(f"runspan.backends.{profile}").dialect())
-    if not isinstance(profile, Profile):
-        arguments.one_of(argument, profile, PROFILES)
-        return _DIALECTS[profile]
-    if (extra := profile.extra_attributes) is None:
-        return Dialect()
-
-    def add(span: EndingSpan) -> Mapping[str, Any]:
-        more = extra(span.attributes) or {}
-        return {key: value for key, value in more.items() if key not in span.attributes}
-
-    return Dialect(adapt=add, is_users=True)
+PROFILES = (*DIALECTS, *BACKENDS)

@@ -10,9 +10,9 @@ from typing import Literal
 
 import msgspec
 
-from runspan.events import kinds
-from runspan.events.kinds import KINDS, Kind
-from runspan.otel import names as n
+from runspan._core.conventions import names as n
+from runspan._core.events import kinds
+from runspan._core.events.kinds import KINDS, Kind
 
 # What an attribute holds.
 Holds = Literal[

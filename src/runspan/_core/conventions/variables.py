@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 import re
 
-from runspan.faults import logger
+from runspan._core.faults import logger
 
 # The names, and the values, of the variables that have a fixed form.
 _VALID = {

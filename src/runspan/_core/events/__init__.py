@@ -3,7 +3,7 @@
 A producer puts raw values in content fields. A sink finds a `Content` there, or nothing.
 """
 
-from runspan.events.kinds import (
+from runspan._core.events.kinds import (
     Attempt,
     Chat,
     Dispatch,
@@ -16,7 +16,7 @@ from runspan.events.kinds import (
     Turn,
     Workflow,
 )
-from runspan.events.notes import (
+from runspan._core.events.notes import (
     Budget,
     Compaction,
     Fallback,
@@ -36,9 +36,9 @@ from runspan.events.notes import (
     UsageReport,
     Warning,
 )
-from runspan.events.payload import Content
-from runspan.events.result import Result
-from runspan.events.rows import (
+from runspan._core.events.payload import Content
+from runspan._core.events.result import Result
+from runspan._core.events.rows import (
     Check,
     Condition,
     Coverage,
@@ -48,8 +48,8 @@ from runspan.events.rows import (
     Issue,
     Validation,
 )
-from runspan.events.stream import Ended, Envelope, Event, Noted, Score, Scored, Started
-from runspan.events.usage import Billing, ModelUsage, Usage
+from runspan._core.events.stream import Ended, Envelope, Event, Noted, Score, Scored, Started
+from runspan._core.events.usage import Billing, ModelUsage, Usage
 
 __all__ = [
     "Attempt",

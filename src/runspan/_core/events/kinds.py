@@ -6,9 +6,9 @@ from typing import Literal
 
 import msgspec
 
-from runspan.events.payload import Payload, Switch
-from runspan.events.result import Outcome, TransferMode
-from runspan.events.usage import Count
+from runspan._core.events.payload import Payload, Switch
+from runspan._core.events.result import Outcome, TransferMode
+from runspan._core.events.usage import Count
 
 
 class Workflow(Payload, frozen=True):

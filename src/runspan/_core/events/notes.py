@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
-from runspan.events.payload import Payload
-from runspan.events.usage import Amount, Count
+from runspan._core.events.payload import Payload
+from runspan._core.events.usage import Amount, Count
 
 
 class Text(Payload, frozen=True):

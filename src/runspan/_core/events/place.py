@@ -8,8 +8,8 @@ from typing import Any
 
 import msgspec
 
-from runspan.events.kinds import Kind
-from runspan.events.usage import Usage
+from runspan._core.events.kinds import Kind
+from runspan._core.events.usage import Usage
 
 RECENT_RUNS = 1024
 

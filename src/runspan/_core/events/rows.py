@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 import msgspec
 
-from runspan.events.payload import Payload
-from runspan.events.usage import Count
+from runspan._core.events.payload import Payload
+from runspan._core.events.usage import Count
 
 
 class Coverage(Payload, frozen=True):

@@ -6,11 +6,11 @@ from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 
-from runspan.events import notes
-from runspan.events.kinds import KINDS, Start
-from runspan.events.payload import Payload
-from runspan.events.result import Result
-from runspan.events.rows import Row
+from runspan._core.events import notes
+from runspan._core.events.kinds import KINDS, Start
+from runspan._core.events.payload import Payload
+from runspan._core.events.result import Result
+from runspan._core.events.rows import Row
 
 ID_PATTERNS = {
     "run_id": r"[A-Za-z0-9_.:-]{1,128}",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from runspan.events.usage import Usage
+from runspan._core.events.usage import Usage
 
 
 class Sighting(NamedTuple):

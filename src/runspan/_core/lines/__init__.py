@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from runspan.lines.errors import FormatError as FormatError
-from runspan.lines.unpacking import Unpacked
+from runspan._core.lines.errors import FormatError as FormatError
+from runspan._core.lines.unpacking import Unpacked
 
 MAX_LINE_BYTES = 16 * 2**20
 MAX_DOCUMENT_CHARS = 128 * 2**20

@@ -7,7 +7,7 @@ import io
 import zlib
 from typing import Any
 
-from runspan.lines.errors import BrokenFileError, FormatError
+from runspan._core.lines.errors import BrokenFileError, FormatError
 
 MAX_RATIO = 500  # Traces pack to about a hundredth at best, and one repeated byte to a thousandth.
 _ALLOWANCE = 32 * 2**20  # So much may be unpacked at any ratio.

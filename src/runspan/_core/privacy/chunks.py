@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from runspan.events import Content
-from runspan.privacy.redaction import Redactor
-from runspan.privacy.values import Values
-from runspan.texts import well_formed
+from runspan._core.events import Content
+from runspan._core.privacy.values import Values
+from runspan._core.redaction.redactor import Redactor
+from runspan._core.texts import well_formed
 
 MAX_CHUNK_CHARS = 8192
 

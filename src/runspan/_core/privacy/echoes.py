@@ -13,13 +13,13 @@ from itertools import takewhile
 from typing import Any, Literal
 from urllib.parse import quote, quote_plus
 
-from runspan.events import Content
-from runspan.faults import raise_if_signalled
-from runspan.privacy.copying import NOT_CLONEABLE, Copier, TooLargeError
-from runspan.privacy.redaction import REDACTED, Redactor
-from runspan.privacy.snapshots import plain_bytes
-from runspan.privacy.tools import NO_RULE, Rule
-from runspan.texts import encode, parse_json
+from runspan._core.copying import NOT_CLONEABLE, Copier, TooLargeError
+from runspan._core.events import Content
+from runspan._core.faults import raise_if_signalled
+from runspan._core.privacy.snapshots import plain_bytes
+from runspan._core.privacy.tools import NO_RULE, Rule
+from runspan._core.redaction.redactor import REDACTED, Redactor
+from runspan._core.texts import encode, parse_json
 
 REMEMBERED_BYTES = 8 * 2**20  # of the values of one run's tool calls
 _CALL_BYTES = 1024  # what remembering a call costs, beside its values

@@ -10,20 +10,20 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from runspan.events import Content
-from runspan.events.kinds import Kind
-from runspan.events.payload import Switch
-from runspan.faults import Reporter
-from runspan.privacy import echoes
-from runspan.privacy.echoes import ToolCall
-from runspan.privacy.history import History
-from runspan.privacy.messages import MessageGate
-from runspan.privacy.plain import MAX_CHARS, Plain
-from runspan.privacy.policy import Privacy, capture_mode, captures_tools, without_content
-from runspan.privacy.tool_parts import Calls
-from runspan.privacy.tools import NO_RULE, ToolGate
-from runspan.privacy.values import Values
-from runspan.texts import as_text, well_formed
+from runspan._core.events import Content
+from runspan._core.events.kinds import Kind
+from runspan._core.events.payload import Switch
+from runspan._core.faults import Reporter
+from runspan._core.privacy import echoes
+from runspan._core.privacy.echoes import ToolCall
+from runspan._core.privacy.history import History
+from runspan._core.privacy.messages import MessageGate
+from runspan._core.privacy.metadata import MAX_CHARS, MetadataSanitizer
+from runspan._core.privacy.policy import Privacy, capture_mode, captures_tools, without_content
+from runspan._core.privacy.tool_parts import Calls
+from runspan._core.privacy.tools import NO_RULE, ToolGate
+from runspan._core.privacy.values import Values
+from runspan._core.texts import as_text, well_formed
 
 HASH = re.compile(r"[0-9a-f]{64}")
 _NO_CALLS: Calls = {}
@@ -45,7 +45,7 @@ class Gate:
         self.mode = capture_mode(privacy, content_default)
         self.content = self.mode != "NO_CONTENT"
         self.values = Values(privacy, report)
-        self.plain = Plain(self.values)
+        self.plain = MetadataSanitizer(self.values)
         self.tools = ToolGate(
             self.values,
             self.plain,

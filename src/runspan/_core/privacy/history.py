@@ -7,10 +7,10 @@ from collections.abc import Hashable, Sequence
 from itertools import accumulate, chain
 from typing import Any
 
-from runspan.privacy.copying import Copier, TooLargeError
-from runspan.privacy.memo import Memo, SharedMemo
-from runspan.privacy.tool_parts import Ruling
-from runspan.texts import encode
+from runspan._core.copying import Copier, TooLargeError
+from runspan._core.privacy.memo import Memo, SharedMemo
+from runspan._core.privacy.tool_parts import Ruling
+from runspan._core.texts import encode
 
 _TEXTS = frozenset({str})
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from hashlib import sha256
 from typing import Any, Generic, TypeVar
 
-from runspan.privacy.copying import TooLargeError
-from runspan.privacy.snapshots import Snapshot, plain_bytes
+from runspan._core.copying import TooLargeError
+from runspan._core.privacy.snapshots import Snapshot, plain_bytes
 
 T = TypeVar("T")
 

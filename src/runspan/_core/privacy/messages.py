@@ -9,21 +9,21 @@ from typing import Annotated, Any, Literal, cast
 import msgspec
 from msgspec.structs import replace
 
-from runspan.events import Content
-from runspan.privacy import media
-from runspan.privacy.copying import TooLargeError, raw_size
-from runspan.privacy.history import History
-from runspan.privacy.memo import Memo, SharedMemo, digest_of
-from runspan.privacy.plain import Plain
-from runspan.privacy.policy import Privacy
-from runspan.privacy.snapshots import plain_bytes
-from runspan.privacy.tool_parts import Calls, Ruling, ToolParts
-from runspan.privacy.tools import ToolGate
-from runspan.privacy.values import Values
-from runspan.texts import encode, well_formed
-from runspan.wire import parts, shapes
-from runspan.wire.parts import TOOL_FIELDS, Part
-from runspan.wire.stored import text_of
+from runspan._core import media
+from runspan._core.copying import TooLargeError, raw_size
+from runspan._core.events import Content
+from runspan._core.privacy.history import History
+from runspan._core.privacy.memo import Memo, SharedMemo, digest_of
+from runspan._core.privacy.metadata import MetadataSanitizer
+from runspan._core.privacy.policy import Privacy
+from runspan._core.privacy.snapshots import plain_bytes
+from runspan._core.privacy.tool_parts import Calls, Ruling, ToolParts
+from runspan._core.privacy.tools import ToolGate
+from runspan._core.privacy.values import Values
+from runspan._core.texts import encode, well_formed
+from runspan._core.wire import parts, shapes
+from runspan._core.wire.parts import TOOL_FIELDS, Part
+from runspan._core.wire.stored import text_of
 
 _FEW = 256
 _INSTRUCTING = ("system", "developer")
@@ -50,7 +50,9 @@ _Messages = Memo[tuple[str, list[Ruling]]]
 class MessageGate:
     """`calls` holds the rules of single calls in the run, such as the ones that failed."""
 
-    def __init__(self, values: Values, tools: ToolGate, plain: Plain, privacy: Privacy) -> None:
+    def __init__(
+        self, values: Values, tools: ToolGate, plain: MetadataSanitizer, privacy: Privacy
+    ) -> None:
         self._privacy = privacy
         self._values = values
         self._tools = tools

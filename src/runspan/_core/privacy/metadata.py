@@ -11,15 +11,15 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 import msgspec
 from msgspec.structs import astuple, replace
 
-from runspan.events import Billing, Content, Usage
-from runspan.events.payload import FrozenDict
-from runspan.events.usage import Count
-from runspan.faults import guarded, raise_if_signalled
-from runspan.privacy.copying import NOT_CLONEABLE
-from runspan.privacy.redaction import REDACTED
-from runspan.privacy.values import Values
-from runspan.texts import as_text, well_formed
-from runspan.wire.stored import fields_of, text_of
+from runspan._core.copying import NOT_CLONEABLE
+from runspan._core.events import Billing, Content, Usage
+from runspan._core.events.payload import FrozenDict
+from runspan._core.events.usage import Count
+from runspan._core.faults import guarded, raise_if_signalled
+from runspan._core.privacy.values import Values
+from runspan._core.redaction.redactor import REDACTED
+from runspan._core.texts import as_text, well_formed
+from runspan._core.wire.stored import fields_of, text_of
 
 MAX_CHARS = 256
 MAX_ITEMS = 20
@@ -63,7 +63,7 @@ def _choices(struct: type[msgspec.Struct], field: str) -> tuple[Any, ...]:
     return tuple(word for literal in literals for word in get_args(literal))
 
 
-class Plain:
+class MetadataSanitizer:
     def __init__(self, values: Values) -> None:
         self.report = values.report
         self._values = values

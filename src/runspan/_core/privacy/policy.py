@@ -8,9 +8,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from runspan import arguments
-from runspan.faults import logger
-from runspan.privacy.scanning import compile_pattern
+from runspan._core import arguments
+from runspan._core.faults import logger
+from runspan._core.redaction.scanning import compile_pattern
 
 CAPTURE_VARIABLES = (
     "OTEL_INSTRUMENTATION_GENAI_CAPTURE_CONTENT",

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import reduce
 
-from runspan.beside import Beside
-from runspan.privacy.policy import SWITCHES, Privacy, check_privacy
+from runspan._core.beside import Beside
+from runspan._core.privacy.policy import SWITCHES, Privacy, check_privacy
 
 
 class SharedPolicy:

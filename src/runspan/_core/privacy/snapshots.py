@@ -9,8 +9,8 @@ from itertools import chain
 from operator import is_
 from typing import Any
 
-from runspan.privacy.copying import Copier, TooLargeError
-from runspan.wire.stored import fields_of, list_of
+from runspan._core.copying import Copier, TooLargeError
+from runspan._core.wire.stored import fields_of, list_of
 
 _MOST_PARTS = 16_384
 _LARGEST_LEAF = 2**20

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from runspan.events import Content
-from runspan.privacy.plain import Plain
-from runspan.privacy.tools import NO_RULE, Rule, ToolGate
-from runspan.texts import encode, parse_json
-from runspan.wire import parts, shapes
-from runspan.wire.parts import TOOL_FIELDS, Part
+from runspan._core.events import Content
+from runspan._core.privacy.metadata import MetadataSanitizer
+from runspan._core.privacy.tools import NO_RULE, Rule, ToolGate
+from runspan._core.texts import encode, parse_json
+from runspan._core.wire import parts, shapes
+from runspan._core.wire.parts import TOOL_FIELDS, Part
 
 Calls = Mapping[str, Rule]
 Ruling = tuple[str | None, str | None, Rule]  # a tool's name, a call's id, and the rule applied
@@ -27,7 +27,7 @@ class ToolParts:
     def __init__(
         self,
         tools: ToolGate,
-        plain: Plain,
+        plain: MetadataSanitizer,
         calls: Calls,
         around: Sequence[Any] = (),
     ) -> None:

@@ -10,13 +10,13 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from runspan.events import Content
-from runspan.faults import raise_if_signalled
-from runspan.privacy.copying import type_of
-from runspan.privacy.plain import MAX_ITEMS, Plain
-from runspan.privacy.redaction import REDACTED, Redactor
-from runspan.privacy.values import Values
-from runspan.texts import encode, parse_json
+from runspan._core.copying import type_of
+from runspan._core.events import Content
+from runspan._core.faults import raise_if_signalled
+from runspan._core.privacy.metadata import MAX_ITEMS, MetadataSanitizer
+from runspan._core.privacy.values import Values
+from runspan._core.redaction.redactor import REDACTED, Redactor
+from runspan._core.texts import encode, parse_json
 
 Redact = Iterable[str] | Callable[[str], str]
 MAX_TOOLS = 4096
@@ -43,7 +43,13 @@ class ToolGate:
     """
 
     def __init__(
-        self, values: Values, plain: Plain, *, enabled: bool, failures: bool, conversations: bool
+        self,
+        values: Values,
+        plain: MetadataSanitizer,
+        *,
+        enabled: bool,
+        failures: bool,
+        conversations: bool,
     ) -> None:
         self.enabled, self.failures = enabled, failures
         self.rules: dict[str | None, Rule] = {}  # for a call that is known only by its tool's name

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from runspan.events import Content
-from runspan.faults import Reporter, class_name, raise_if_signalled
-from runspan.privacy.copying import NOT_CLONEABLE, Copier, TooLargeError, raw_size, type_of
-from runspan.privacy.policy import Privacy, content_limit
-from runspan.privacy.redaction import Redactor
-from runspan.texts import encode, well_formed
-from runspan.wire import shapes
+from runspan._core.copying import NOT_CLONEABLE, Copier, TooLargeError, raw_size, type_of
+from runspan._core.events import Content
+from runspan._core.faults import Reporter, class_name, raise_if_signalled
+from runspan._core.privacy.policy import Privacy, content_limit
+from runspan._core.redaction.redactor import Redactor
+from runspan._core.texts import encode, well_formed
+from runspan._core.wire import shapes
 
 UNREAD_FACTOR = 4
 

@@ -10,9 +10,9 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from runspan.privacy import names
-from runspan.privacy.names import Verdict
-from runspan.privacy.scanning import Span
+from runspan._core.redaction import names
+from runspan._core.redaction.names import Verdict
+from runspan._core.redaction.scanning import Span
 
 _NAME_BYTES = 96
 _NAME_START = re.compile(rb"(?:\\[nrt]|%[0-9A-F]{2})?((?:(?!\\[nrt])[\w.-])*)\Z")

@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable
 from functools import partial
 
-from runspan.privacy.scanning import Rule
+from runspan._core.redaction.scanning import Rule
 
 _NUMBER = r"(?:[\w./-]+[:-]| *L?)\d+(?:\t|→|[:-]| ?(?:\||│) ?|  )"
 _NUMBERED_LINE = re.compile(rf"({_NUMBER}|)(.*)", re.DOTALL)

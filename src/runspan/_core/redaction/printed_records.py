@@ -8,9 +8,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from runspan.privacy import structures, tables
-from runspan.privacy.scanning import Span, without
-from runspan.privacy.tables import Judge
+from runspan._core.redaction import structures, tables
+from runspan._core.redaction.scanning import Span, without
+from runspan._core.redaction.tables import Judge
 
 Record = dict[str, Span]  # where each field's value is
 

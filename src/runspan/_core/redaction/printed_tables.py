@@ -6,9 +6,9 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from runspan.privacy import tables
-from runspan.privacy.scanning import Span, without
-from runspan.privacy.tables import Judge
+from runspan._core.redaction import tables
+from runspan._core.redaction.scanning import Span, without
+from runspan._core.redaction.tables import Judge
 
 _BARS = "|│┃║┆┇┊┋╎╏"
 _LINE = re.compile(r"[^\r\n]*(?:\r?\n|\r|\Z)")

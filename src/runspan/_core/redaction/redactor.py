@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterable
 from functools import cache, lru_cache, partial
 from typing import Any
 
-from runspan.privacy import (
+from runspan._core import media
+from runspan._core.copying import MAX_DEPTH
+from runspan._core.redaction import (
     assignments,
     manifests,
-    media,
     names,
     numbered_lines,
     personal,
@@ -20,11 +21,16 @@ from runspan.privacy import (
     secrets,
     structures,
 )
-from runspan.privacy.copying import MAX_DEPTH
-from runspan.privacy.names import Verdict
-from runspan.privacy.scanning import Rule, Scanner, compile_pattern, keeping_groups, keeping_nothing
-from runspan.privacy.structures import REDACTED as REDACTED
-from runspan.texts import encode, parse_json
+from runspan._core.redaction.names import Verdict
+from runspan._core.redaction.scanning import (
+    Rule,
+    Scanner,
+    compile_pattern,
+    keeping_groups,
+    keeping_nothing,
+)
+from runspan._core.redaction.structures import REDACTED as REDACTED
+from runspan._core.texts import encode, parse_json
 
 # Agents resend their history on every turn, so texts found clean are remembered. Only their
 # hashes are kept, which is safe where a hash has 64 bits.

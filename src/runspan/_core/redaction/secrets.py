@@ -5,8 +5,8 @@ Patterns are RE2. Their first group is kept before `REDACTED`, and their second 
 
 import re
 
-from runspan.privacy.names import looks_random
-from runspan.privacy.scanning import compile_pattern
+from runspan._core.redaction.names import looks_random
+from runspan._core.redaction.scanning import compile_pattern
 
 # The start of a word, also after an escape such as \n or %20 in text that was encoded once more.
 _START = r"(^|[^A-Za-z0-9]|\\[nrt]|%[0-9A-F]{2}|\[[0-9;]*m)"

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from runspan.privacy import manifests, names, tables
-from runspan.privacy.tables import Judge
+from runspan._core.redaction import manifests, names, tables
+from runspan._core.redaction.tables import Judge
 
 REDACTED = "REDACTED"
 

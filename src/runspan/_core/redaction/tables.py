@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Sequence
 
-from runspan.privacy import names
-from runspan.privacy.names import Verdict
+from runspan._core.redaction import names
+from runspan._core.redaction.names import Verdict
 
 Judge = Callable[[str], Verdict]
 Row = Sequence[str]

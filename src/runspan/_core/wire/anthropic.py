@@ -5,9 +5,19 @@ from __future__ import annotations
 from functools import reduce
 from typing import Any
 
-from runspan.events import Billing, Chat, Usage
-from runspan.events.usage import larger, summed
-from runspan.wire.replies import Api, Json, Pieces, Reply, Request, added, billing, failure, read
+from runspan._core.events import Billing, Chat, Usage
+from runspan._core.events.usage import larger, summed
+from runspan._core.wire.replies import (
+    Api,
+    Json,
+    Pieces,
+    Reply,
+    Request,
+    added,
+    billing,
+    failure,
+    read,
+)
 
 # The types of its content blocks, under the sort of part that each is.
 PART_TYPES = {

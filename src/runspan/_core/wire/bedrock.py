@@ -6,9 +6,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from runspan.events import Billing, Chat, Embeddings, Usage
-from runspan.wire import anthropic, chat_completions
-from runspan.wire.replies import (
+from runspan._core.events import Billing, Chat, Embeddings, Usage
+from runspan._core.wire import anthropic, chat_completions
+from runspan._core.wire.replies import (
     Api,
     Gatherer,
     Json,

@@ -4,9 +4,19 @@ from __future__ import annotations
 
 from typing import Any
 
-from runspan.events import Billing, Chat, Embeddings, Usage
-from runspan.wire.replies import Api, Json, Pieces, Reply, Request, billing, failure, first, read
-from runspan.wire.stored import fields_of
+from runspan._core.events import Billing, Chat, Embeddings, Usage
+from runspan._core.wire.replies import (
+    Api,
+    Json,
+    Pieces,
+    Reply,
+    Request,
+    billing,
+    failure,
+    first,
+    read,
+)
+from runspan._core.wire.stored import fields_of
 
 # The types of its content parts, under the sort of part that each is.
 PART_TYPES = {"text": "text refusal", "media": "image_url input_audio file"}

@@ -6,7 +6,7 @@ import sys
 from functools import lru_cache
 from typing import Any, Literal
 
-from runspan.wire.stored import own_attributes
+from runspan._core.wire.stored import own_attributes
 
 Carrier = Literal["context", "message", "result"]
 

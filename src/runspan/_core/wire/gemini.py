@@ -5,8 +5,18 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any
 
-from runspan.events import Billing, Chat, Embeddings, Usage
-from runspan.wire.replies import Api, Json, Pieces, Reply, Request, added, billing, failure, read
+from runspan._core.events import Billing, Chat, Embeddings, Usage
+from runspan._core.wire.replies import (
+    Api,
+    Json,
+    Pieces,
+    Reply,
+    Request,
+    added,
+    billing,
+    failure,
+    read,
+)
 
 # A part is one key around its fields. The client's objects spell the keys with underscores.
 PART_KEYS = {

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from runspan.events import Usage
-from runspan.wire.chat_completions import request
-from runspan.wire.replies import Api, Reply, failure, read
+from runspan._core.events import Usage
+from runspan._core.wire.chat_completions import request
+from runspan._core.wire.replies import Api, Reply, failure, read
 
 
 def reply(body: Any) -> Reply:

@@ -9,9 +9,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from runspan.wire import anthropic, bedrock, chat_completions, frameworks, gemini, responses
-from runspan.wire.responses import HOSTED_ITEMS
-from runspan.wire.stored import Fields, fields_of, list_of, text_of
+from runspan._core.wire import anthropic, bedrock, chat_completions, frameworks, gemini, responses
+from runspan._core.wire.responses import HOSTED_ITEMS
+from runspan._core.wire.stored import Fields, fields_of, list_of, text_of
 
 Part = dict[str, Any]
 Reader = Callable[[Fields], Part]

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import msgspec
 
-from runspan.events import Billing, Chat, Embeddings, ModelUsage, Usage
+from runspan._core.events import Billing, Chat, Embeddings, ModelUsage, Usage
 
 Json = dict[str, Any]
 

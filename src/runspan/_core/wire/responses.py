@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any
 
-from runspan.events import Billing
-from runspan.wire.chat_completions import request, units_of, usage_of
-from runspan.wire.replies import Api, Json, Pieces, Reply, billing, failure, first, read
-from runspan.wire.stored import fields_of
+from runspan._core.events import Billing
+from runspan._core.wire.chat_completions import request, units_of, usage_of
+from runspan._core.wire.replies import Api, Json, Pieces, Reply, billing, failure, first, read
+from runspan._core.wire.stored import fields_of
 
 # The types of its items and their parts, under the sort of part that each is.
 PART_TYPES = {

@@ -9,9 +9,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from runspan.wire import frameworks, parts
-from runspan.wire.parts import Part, first, first_text, inner
-from runspan.wire.stored import Fields, fields_of, list_of, text_of
+from runspan._core.wire import frameworks, parts
+from runspan._core.wire.parts import Part, first, first_text, inner
+from runspan._core.wire.stored import Fields, fields_of, list_of, text_of
 
 TOOL_ROLES = ("tool", "function", "ipython", "observation", "tool-call", "tool-response")
 

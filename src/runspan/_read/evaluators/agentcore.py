@@ -7,18 +7,18 @@ from typing import Any, Literal
 
 from opentelemetry.sdk.trace import ReadableSpan
 
-from runspan import arguments
-from runspan.evaluators.agentcore_spans import is_tool_call
-from runspan.evaluators.judgements import Judgement, as_given_to
-from runspan.evaluators.round_trip import session_of
-from runspan.evaluators.span_documents import documents
-from runspan.faults import logger
-from runspan.privacy.gate import as_hash
-from runspan.privacy.policy import Privacy
-from runspan.sinks import aws
-from runspan.traces.run import Run
-from runspan.traces.session import Session
-from runspan.traces.spans import ids_of
+from runspan._core import arguments
+from runspan._core.faults import logger
+from runspan._core.privacy.gate import as_hash
+from runspan._core.privacy.policy import Privacy
+from runspan._core.spans import ids_of
+from runspan._read.evaluators.agentcore_spans import is_tool_call
+from runspan._read.evaluators.judgements import Judgement, as_given_to
+from runspan._read.evaluators.round_trip import session_of
+from runspan._read.evaluators.span_documents import documents
+from runspan._read.traces.run import Run
+from runspan._read.traces.session import Session
+from runspan._send.sinks import aws
 
 MAX_SPANS = 20_000
 _IDS_PER_CALL = 10  # A call returns its last ten results, and drops the rest.

@@ -12,17 +12,17 @@ from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import SpanContext
 
-from runspan.coding_agents.steps import digest
-from runspan.otel import foreign
-from runspan.otel import names as n
-from runspan.otel.profiles import AGENTCORE_SCOPE
-from runspan.texts import as_text, encode
-from runspan.traces import conversation
-from runspan.traces.conversation import ANSWERED, ASKED
-from runspan.traces.rows import Row
-from runspan.traces.run import Run
-from runspan.traces.spans import attributes_of, changed, ids_of, is_ours, thawed
-from runspan.traces.trace import Trace, in_memory
+from runspan._core.conventions import foreign
+from runspan._core.conventions import names as n
+from runspan._core.conventions.profiles import AGENTCORE_SCOPE
+from runspan._core.spans import attributes_of, changed, ids_of, is_ours, thawed
+from runspan._core.texts import as_text, encode
+from runspan._read.traces import conversation
+from runspan._read.traces.conversation import ANSWERED, ASKED
+from runspan._read.traces.rows import Row
+from runspan._read.traces.run import Run
+from runspan._read.traces.trace import Trace, in_memory
+from runspan._record.coding_agents.steps import digest
 
 Attributes = dict[str, Any]
 

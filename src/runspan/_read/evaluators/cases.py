@@ -9,11 +9,11 @@ from statistics import fmean
 
 import msgspec
 
-from runspan.texts import as_text
-from runspan.traces.ending import UNFINISHED
-from runspan.traces.rows import TROUBLE
-from runspan.traces.run import Run
-from runspan.traces.session import session_key
+from runspan._core.texts import as_text
+from runspan._read.traces.ending import UNFINISHED
+from runspan._read.traces.rows import TROUBLE
+from runspan._read.traces.run import Run
+from runspan._read.traces.session import session_key
 
 FAILURES = (*TROUBLE, "cancelled")
 _OMITTED_QUESTION = "runspan.input.omitted_chars"

@@ -8,17 +8,17 @@ from typing import Any, Literal
 
 from opentelemetry.sdk.trace import ReadableSpan
 
-from runspan import arguments
-from runspan.evaluators import consumers, conventions
-from runspan.evaluators.consumers import Found
-from runspan.evaluators.problems import Fault, Problem
-from runspan.evaluators.round_trip import spans_in
-from runspan.otel import foreign
-from runspan.otel import names as n
-from runspan.privacy.redaction import without_credentials
-from runspan.sinks.appending import StrPath
-from runspan.traces import tree
-from runspan.traces.spans import attributes_of, ids_of
+from runspan._core import arguments
+from runspan._core.conventions import foreign
+from runspan._core.conventions import names as n
+from runspan._core.redaction.redactor import without_credentials
+from runspan._core.spans import attributes_of, ids_of
+from runspan._read.evaluators import consumers, conventions
+from runspan._read.evaluators.consumers import Found
+from runspan._read.evaluators.problems import Fault, Problem
+from runspan._read.evaluators.round_trip import spans_in
+from runspan._read.traces import tree
+from runspan._send.sinks.appending import StrPath
 
 
 def check(

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from runspan.evaluators.cases import FAILURES, Side, Trial, mean, score_of
+from runspan._read.evaluators.cases import FAILURES, Side, Trial, mean, score_of
 
 LEAST_PAIRS = 5  # With fewer, an interval would say more than is known.
 _NOISE = 1e-9  # what adding floats in another order may change

@@ -6,16 +6,17 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from runspan.evaluators import differences, verdict
-from runspan.evaluators.cases import Trial, mean, score_of
-from runspan.evaluators.comparing import Comparison
-from runspan.evaluators.differences import Piece
-from runspan.texts import as_text
-from runspan.traces import numbers, page
-from runspan.traces.page import reasons
-from runspan.traces.page.data import Scales, indented
-from runspan.traces.rows import Score
-from runspan.traces.run import Run
+from runspan._core.texts import as_text
+from runspan._read import page
+from runspan._read.evaluators import differences, verdict
+from runspan._read.evaluators.cases import Trial, mean, score_of
+from runspan._read.evaluators.comparing import Comparison
+from runspan._read.evaluators.differences import Piece
+from runspan._read.page import reasons
+from runspan._read.page.data import Scales, indented
+from runspan._read.traces import numbers
+from runspan._read.traces.rows import Score
+from runspan._read.traces.run import Run
 
 _MOODS = {"worse": "trouble", "better": "", "new": "plain", "same": "plain"}
 _TRENDS = {1: "better", 0: "unclear", -1: "worse"}

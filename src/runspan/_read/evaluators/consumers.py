@@ -9,14 +9,14 @@ from typing import Any
 
 from opentelemetry.sdk.trace import ReadableSpan
 
-from runspan.evaluators.agentcore import MAX_SPANS
-from runspan.evaluators.problems import Fault
-from runspan.evaluators.round_trip import session_of
-from runspan.evaluators.schemas import parsed
-from runspan.export.limits import LIMITS
-from runspan.otel import names as n
-from runspan.traces import spans as sizes
-from runspan.traces.spans import Attributes, attributes_of, ids_of, value_bytes
+from runspan._core import spans as sizes
+from runspan._core.conventions import names as n
+from runspan._core.spans import Attributes, attributes_of, ids_of, value_bytes
+from runspan._read.evaluators.agentcore import MAX_SPANS
+from runspan._read.evaluators.problems import Fault
+from runspan._read.evaluators.round_trip import session_of
+from runspan._read.evaluators.schemas import parsed
+from runspan._send.otlp.limits import LIMITS
 
 CONSUMERS = ("agentcore", "google", "tempo", "xray")
 

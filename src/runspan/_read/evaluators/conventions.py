@@ -8,12 +8,12 @@ from typing import Any
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.trace import StatusCode
 
-from runspan.evaluators import schemas
-from runspan.evaluators.problems import Fault
-from runspan.export.classifying import is_gen_ai
-from runspan.otel import foreign
-from runspan.otel import names as n
-from runspan.traces.spans import Attributes, attributes_of, is_ours
+from runspan._core.conventions import foreign
+from runspan._core.conventions import names as n
+from runspan._core.spans import Attributes, attributes_of, is_ours
+from runspan._read.evaluators import schemas
+from runspan._read.evaluators.problems import Fault
+from runspan._send.otlp.classifying import is_gen_ai
 
 _MODEL_CALLS = ("chat", "generate_content", "text_completion", "embeddings")
 _REQUIRED = {

@@ -8,8 +8,8 @@ from difflib import SequenceMatcher
 from itertools import groupby, zip_longest
 from typing import NamedTuple
 
-from runspan.texts import as_text
-from runspan.traces.run import ToolCall
+from runspan._core.texts import as_text
+from runspan._read.traces.run import ToolCall
 
 _MOST_PIECES = 1500  # Matching takes time by the square of this.
 

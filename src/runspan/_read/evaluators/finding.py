@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, Any
 
 from opentelemetry.sdk.trace import ReadableSpan
 
-from runspan.faults import logger
-from runspan.importers.gathering import Gatherer
-from runspan.importers.saving import EVERYTHING
-from runspan.lines import FormatError
-from runspan.sinks.appending import StrPath
-from runspan.traces.choosing import Choice, Moment
-from runspan.traces.run import Run
-from runspan.traces.session import Session, session_key
-from runspan.traces.trace import Trace, in_memory
+from runspan._core.faults import logger
+from runspan._core.lines import FormatError
+from runspan._read.loading.gathering import Gatherer
+from runspan._read.loading.whole_spans import EVERYTHING
+from runspan._read.traces.choosing import Choice, Moment
+from runspan._read.traces.run import Run
+from runspan._read.traces.session import Session, session_key
+from runspan._read.traces.trace import Trace, in_memory
+from runspan._send.sinks.appending import StrPath
 
 if TYPE_CHECKING:
-    from runspan.backends.sources import Source
+    from runspan._read.loading.sources import Source
 
 
 def runs(

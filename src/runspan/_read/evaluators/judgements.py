@@ -9,14 +9,14 @@ from typing import Any, Literal
 import msgspec
 from msgspec.structs import replace
 
-from runspan.events import Score
-from runspan.importers.leaving import TraceGate
-from runspan.privacy.policy import Privacy
-from runspan.telemetry import Telemetry
-from runspan.traces.rows import Row
-from runspan.traces.run import Run, address_of
-from runspan.traces.session import Session
-from runspan.traces.trace import Trace
+from runspan._core.events import Score
+from runspan._core.privacy.policy import Privacy
+from runspan._read.loading.trace_gate import TraceGate
+from runspan._read.traces.rows import Row
+from runspan._read.traces.run import Run, address_of
+from runspan._read.traces.session import Session
+from runspan._read.traces.trace import Trace
+from runspan._record.telemetry import Telemetry
 
 
 class Judgement(msgspec.Struct, frozen=True):

@@ -14,23 +14,23 @@ from msgspec.structs import replace
 from opentelemetry import context
 from opentelemetry.trace import set_span_in_context
 
-from runspan import arguments
-from runspan.evaluators import judgements
-from runspan.evaluators.judge_versions import version_of
-from runspan.evaluators.judgements import Judgement
-from runspan.evaluators.subjects import Subject, slot_of
-from runspan.evaluators.workers import Workers, awaited
-from runspan.faults import logger
-from runspan.otel import ids
-from runspan.privacy.gate import as_hash
-from runspan.privacy.policy import Privacy
-from runspan.randomness import random_hex
-from runspan.telemetry import Telemetry
-from runspan.traces.figures import ScoreTally
-from runspan.traces.rows import Score
-from runspan.traces.run import Run
-from runspan.traces.session import Session
-from runspan.traces.trace import OF_A_JUDGE
+from runspan._core import arguments
+from runspan._core.conventions import ids
+from runspan._core.faults import logger
+from runspan._core.privacy.gate import as_hash
+from runspan._core.privacy.policy import Privacy
+from runspan._core.randomness import random_hex
+from runspan._read.evaluators import judgements
+from runspan._read.evaluators.judge_versions import version_of
+from runspan._read.evaluators.judgements import Judgement
+from runspan._read.evaluators.subjects import Subject, slot_of
+from runspan._read.evaluators.workers import Workers, awaited
+from runspan._read.traces.figures import ScoreTally
+from runspan._read.traces.rows import Score
+from runspan._read.traces.run import Run
+from runspan._read.traces.session import Session
+from runspan._read.traces.trace import OF_A_JUDGE
+from runspan._record.telemetry import Telemetry
 
 Judge = Callable[[Any], Any]
 

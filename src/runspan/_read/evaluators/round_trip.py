@@ -8,19 +8,19 @@ from typing import Any
 
 from opentelemetry.sdk.trace import ReadableSpan
 
-from runspan.evaluators.finding import traces_in
-from runspan.evaluators.judgements import Judgement, as_given_to, file, without_repeats
-from runspan.importers.leaving import TraceGate
-from runspan.otel import names as n
-from runspan.privacy.gate import as_hash
-from runspan.privacy.policy import Privacy
-from runspan.scopes.ref import Ref
-from runspan.sinks.appending import StrPath
-from runspan.telemetry import Telemetry
-from runspan.traces.choosing import Choice
-from runspan.traces.documents import Reading, read_file
-from runspan.traces.spans import attributes_of
-from runspan.traces.trace import in_memory
+from runspan._core.conventions import names as n
+from runspan._core.privacy.gate import as_hash
+from runspan._core.privacy.policy import Privacy
+from runspan._core.spans import attributes_of
+from runspan._read.evaluators.finding import traces_in
+from runspan._read.evaluators.judgements import Judgement, as_given_to, file, without_repeats
+from runspan._read.loading.documents import Reading, read_file
+from runspan._read.loading.trace_gate import TraceGate
+from runspan._read.traces.choosing import Choice
+from runspan._read.traces.trace import in_memory
+from runspan._record.scopes.ref import Ref
+from runspan._record.telemetry import Telemetry
+from runspan._send.sinks.appending import StrPath
 
 Evaluator = Callable[[Sequence[ReadableSpan]], Judgement | Iterable[Judgement] | None]
 

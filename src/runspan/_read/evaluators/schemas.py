@@ -6,7 +6,7 @@ from typing import Any, TypedDict
 
 import msgspec
 
-from runspan.otel import names as n
+from runspan._core.conventions import names as n
 
 
 class _Part(TypedDict):

@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 from opentelemetry.sdk.trace import ReadableSpan
 
-from runspan.evaluators.agentcore_spans import shaped
-from runspan.otel import names as n
-from runspan.traces.spans import attributes_of, ids_of
+from runspan._core.conventions import names as n
+from runspan._core.spans import attributes_of, ids_of
+from runspan._read.evaluators.agentcore_spans import shaped
 
 Document = dict[str, Any]
 

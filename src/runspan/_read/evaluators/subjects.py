@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from runspan.evaluators.judgements import Judgement
-from runspan.privacy.gate import as_hash
-from runspan.traces.ending import UNFINISHED
-from runspan.traces.rows import Score
-from runspan.traces.run import Run
-from runspan.traces.session import Session
+from runspan._core.privacy.gate import as_hash
+from runspan._read.evaluators.judgements import Judgement
+from runspan._read.traces.ending import UNFINISHED
+from runspan._read.traces.rows import Score
+from runspan._read.traces.run import Run
+from runspan._read.traces.session import Session
 
 # A score replaces an earlier one with the same span, name and giver, unless one is a session's.
 Slot = tuple[str, str, str | None, bool]

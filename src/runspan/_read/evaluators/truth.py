@@ -7,16 +7,16 @@ from dataclasses import dataclass
 
 from opentelemetry.trace import StatusCode
 
-from runspan.evaluators.consumers import Found
-from runspan.evaluators.problems import Fault
-from runspan.events import Usage
-from runspan.events.kinds import Kind
-from runspan.events.usage import has_tokens, summed
-from runspan.otel import foreign
-from runspan.otel import names as n
-from runspan.otel.attributes import TOTALS
-from runspan.traces.spans import Attributes, attributes_of, is_ours
-from runspan.traces.tree import Branch
+from runspan._core.conventions import foreign
+from runspan._core.conventions import names as n
+from runspan._core.conventions.attributes import TOTALS
+from runspan._core.events import Usage
+from runspan._core.events.kinds import Kind
+from runspan._core.events.usage import has_tokens, summed
+from runspan._core.spans import Attributes, attributes_of, is_ours
+from runspan._read.evaluators.consumers import Found
+from runspan._read.evaluators.problems import Fault
+from runspan._read.traces.tree import Branch
 
 
 @dataclass

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from runspan.evaluators.comparing import LEAST_PAIRS, Comparison
-from runspan.traces import numbers
-from runspan.traces.trace import SAMPLE_NOTE
+from runspan._read.evaluators.comparing import LEAST_PAIRS, Comparison
+from runspan._read.traces import numbers
+from runspan._read.traces.trace import SAMPLE_NOTE
 
 _SAME_WITHIN = 0.01
 

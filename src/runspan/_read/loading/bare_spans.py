@@ -11,18 +11,18 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from runspan.coding_agents import Moment, Step
-from runspan.coding_agents.steps import digest
-from runspan.events import Ended, Envelope, Noted, Scored, Started, Turn, kinds
-from runspan.events.kinds import KINDS, Kind, Start
-from runspan.events.stream import Note
-from runspan.events.usage import add_report, larger, sum_of
-from runspan.otel import attributes as mapping
-from runspan.otel import foreign
-from runspan.otel import names as n
-from runspan.otel.spans import SCORE_EVENT
-from runspan.traces.rows import LATE_SCORE
-from runspan.traces.saved import SavedEvent, SavedSpan, Writer
+from runspan._core.conventions import attributes as mapping
+from runspan._core.conventions import foreign
+from runspan._core.conventions import names as n
+from runspan._core.conventions.attributes import SCORE_EVENT
+from runspan._core.events import Ended, Envelope, Noted, Scored, Started, Turn, kinds
+from runspan._core.events.kinds import KINDS, Kind, Start
+from runspan._core.events.stream import Note
+from runspan._core.events.usage import add_report, larger, sum_of
+from runspan._read.traces.rows import LATE_SCORE
+from runspan._read.traces.saved import SavedEvent, SavedSpan, Writer
+from runspan._record.coding_agents import Moment, Step
+from runspan._record.coding_agents.steps import digest
 
 _WRITER = Writer()
 _LONG_TEXT = 200

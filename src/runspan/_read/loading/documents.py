@@ -7,11 +7,11 @@ from collections.abc import Iterable
 import msgspec
 from opentelemetry.sdk.trace import ReadableSpan
 
-from runspan import lines
-from runspan.lines import FormatError, Line, Record
-from runspan.sinks.appending import StrPath
-from runspan.traces import shapes
-from runspan.traces.saved import SavedSpan, readable
+from runspan._core import lines
+from runspan._core.lines import FormatError, Line, Record
+from runspan._read.loading import shapes
+from runspan._read.traces.saved import SavedSpan, readable
+from runspan._send.sinks.appending import StrPath
 
 
 class Reading(msgspec.Struct):

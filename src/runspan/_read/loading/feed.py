@@ -7,17 +7,17 @@ import threading
 import time
 from typing import Any
 
-from runspan import arguments, lines
-from runspan.coding_agents import claude_sdk
-from runspan.coding_agents.report import Report
-from runspan.coding_agents.steps import Source
-from runspan.faults import guarded
-from runspan.importers.formats import Reader
-from runspan.importers.recorders import ToTelemetry
-from runspan.lines import Line
-from runspan.scopes.ref import Ref
-from runspan.scopes.scope import Scope, current_scope
-from runspan.telemetry import Telemetry
+from runspan._core import arguments, lines
+from runspan._core.faults import guarded
+from runspan._core.lines import Line
+from runspan._read.loading.formats import Reader
+from runspan._read.loading.recorders import ToTelemetry
+from runspan._record.coding_agents import claude_sdk
+from runspan._record.coding_agents.report import Report
+from runspan._record.coding_agents.steps import Source
+from runspan._record.scopes.ref import Ref
+from runspan._record.scopes.scope import Scope, current_scope
+from runspan._record.telemetry import Telemetry
 
 
 class Feed:

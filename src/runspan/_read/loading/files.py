@@ -14,17 +14,17 @@ from typing import NamedTuple, NoReturn
 
 from opentelemetry.trace import get_current_span
 
-from runspan import lines
-from runspan.coding_agents.records import time_of
-from runspan.coding_agents.report import Report
-from runspan.coding_agents.steps import Batch, Source
-from runspan.importers.formats import FORMATS, Reader, recognise
-from runspan.importers.recorders import Receiver, ToTelemetry
-from runspan.lines import FormatError, Line
-from runspan.lines.errors import BrokenFileError
-from runspan.scopes.ref import Ref
-from runspan.scopes.scope import Scope
-from runspan.telemetry import Telemetry
+from runspan._core import lines
+from runspan._core.lines import FormatError, Line
+from runspan._core.lines.errors import BrokenFileError
+from runspan._read.loading.formats import FORMATS, Reader, recognise
+from runspan._read.loading.recorders import Receiver, ToTelemetry
+from runspan._record.coding_agents.records import time_of
+from runspan._record.coding_agents.report import Report
+from runspan._record.coding_agents.steps import Batch, Source
+from runspan._record.scopes.ref import Ref
+from runspan._record.scopes.scope import Scope
+from runspan._record.telemetry import Telemetry
 
 KNOWN_FORMATS = f" ({', '.join(FORMATS)})"
 STDIN = Path("-")

@@ -4,23 +4,23 @@ from __future__ import annotations
 
 from collections import deque
 
-from runspan import arguments
-from runspan.coding_agents.claude_stream import ClaudeStream
-from runspan.coding_agents.claude_transcript import ClaudeTranscript
-from runspan.coding_agents.codex_exec import CodexExec
-from runspan.coding_agents.codex_rollout import CodexRollout
-from runspan.coding_agents.copilot import CopilotEvents
-from runspan.coding_agents.gemini_chat import GeminiChat
-from runspan.coding_agents.gemini_stream import GeminiStream
-from runspan.coding_agents.iflow import IflowTranscript
-from runspan.coding_agents.opencode import OpenCodeExport, OpenCodeRun
-from runspan.coding_agents.parser import Parser
-from runspan.coding_agents.pi import PiSession
-from runspan.coding_agents.qwen import QwenStream, QwenTranscript
-from runspan.coding_agents.records import time_of
-from runspan.coding_agents.steps import Moment, Source, digest
-from runspan.importers.traced import RecordingFile, SpanFile, Traced, TraceFile
-from runspan.lines import Line, Record
+from runspan._core import arguments
+from runspan._core.lines import Line, Record
+from runspan._read.loading.traced import RecordingFile, SpanFile, Traced, TraceFile
+from runspan._record.coding_agents.claude_stream import ClaudeStream
+from runspan._record.coding_agents.claude_transcript import ClaudeTranscript
+from runspan._record.coding_agents.codex_exec import CodexExec
+from runspan._record.coding_agents.codex_rollout import CodexRollout
+from runspan._record.coding_agents.copilot import CopilotEvents
+from runspan._record.coding_agents.gemini_chat import GeminiChat
+from runspan._record.coding_agents.gemini_stream import GeminiStream
+from runspan._record.coding_agents.iflow import IflowTranscript
+from runspan._record.coding_agents.opencode import OpenCodeExport, OpenCodeRun
+from runspan._record.coding_agents.parser import Parser
+from runspan._record.coding_agents.pi import PiSession
+from runspan._record.coding_agents.qwen import QwenStream, QwenTranscript
+from runspan._record.coding_agents.records import time_of
+from runspan._record.coding_agents.steps import Moment, Source, digest
 
 # A format that borrows another's records comes before it.
 _PARSERS: tuple[type[Parser], ...] = (

@@ -9,19 +9,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from runspan import lines
-from runspan.engine.prices import Prices
-from runspan.importers import files
-from runspan.importers.bare_spans import ToBareSpans
-from runspan.importers.recorders import Receiver
-from runspan.importers.saving import ToSpans
-from runspan.lines import FormatError, Record
-from runspan.otel import names as n
-from runspan.privacy.policy import Privacy
-from runspan.traces import documents, trace
-from runspan.traces.rows import LATE_SCORE
-from runspan.traces.store import Store
-from runspan.traces.trace import Trace
+from runspan._core import lines
+from runspan._core.conventions import names as n
+from runspan._core.lines import FormatError, Record
+from runspan._core.privacy.policy import Privacy
+from runspan._read.loading import documents, files
+from runspan._read.loading.bare_spans import ToBareSpans
+from runspan._read.loading.recorders import Receiver
+from runspan._read.loading.whole_spans import ToSpans
+from runspan._read.traces import trace
+from runspan._read.traces.rows import LATE_SCORE
+from runspan._read.traces.store import Store
+from runspan._read.traces.trace import Trace
+from runspan._record.engine.prices import Prices
 
 Progress = Callable[[int], object]
 

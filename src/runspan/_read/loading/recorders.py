@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
-from runspan.coding_agents import Moment, Recorder, Step
-from runspan.engine import context, origins
-from runspan.events import Ended, Envelope, Noted, Result, Started
-from runspan.events.stream import Note
-from runspan.lines import FormatError
-from runspan.scopes.ref import Ref
-from runspan.scopes.scope import Scope, origin_of
-from runspan.telemetry import Telemetry
+from runspan._core.events import Ended, Envelope, Noted, Result, Started
+from runspan._core.events.stream import Note
+from runspan._core.lines import FormatError
+from runspan._record.coding_agents import Moment, Recorder, Step
+from runspan._record.engine import context, origins
+from runspan._record.scopes.ref import Ref
+from runspan._record.scopes.scope import Scope, origin_of
+from runspan._record.telemetry import Telemetry
 
 if TYPE_CHECKING:
-    from runspan.traces.saved import SavedSpan
+    from runspan._read.traces.saved import SavedSpan
 
 Parent = Scope | Ref | str | dict[str, str] | None
 

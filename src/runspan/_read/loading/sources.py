@@ -6,21 +6,21 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import product
-from typing import Any
+from typing import Any, Literal
 
-from runspan import arguments
-from runspan.backends.fetching import Fetched, SourceError
-from runspan.backends.queries import EARLIEST_S, Query
-from runspan.backends.server import server_of
-from runspan.backends.trace_stores import STORES
-from runspan.export.destinations import built
-from runspan.export.own_provider import resource_of
-from runspan.otel import foreign
-from runspan.otel import names as n
-from runspan.otel.profiles import BACKENDS, SOURCES
-from runspan.privacy.gate import as_hash
-from runspan.traces.choosing import Choice
-from runspan.traces.documents import spans_in
+from runspan._core import arguments
+from runspan._core.conventions import foreign
+from runspan._core.conventions import names as n
+from runspan._core.conventions.profiles import BACKENDS, SOURCES
+from runspan._core.privacy.gate import as_hash
+from runspan._read.loading.documents import spans_in
+from runspan._read.loading.trace_stores import STORES
+from runspan._read.traces.choosing import Choice
+from runspan._send.backends.fetching import Fetched, SourceError
+from runspan._send.backends.queries import EARLIEST_S, Query
+from runspan._send.backends.server import server_of
+from runspan._send.otlp.destinations import built
+from runspan._send.otlp.own_provider import resource_of
 
 # A trace may begin before its run does, with a web framework's span.
 _LOOK_BACK_S = 3600
@@ -101,3 +101,21 @@ def _sessions_in(records: Fetched) -> Iterator[tuple[str, str]]:
             if name := next((name for name in names if span.attributes.get(name)), None):
                 session = str(span.attributes[name])
                 yield from ((name, session), (name, as_hash(session)))
+
+
+def source(
+    name: Literal["phoenix", "mlflow", "langfuse", "jaeger", "tempo"],
+    *,
+    endpoint: str | None = None,
+    service_name: str | None = None,
+    headers: Mapping[str, str] | None = None,
+    timeout_s: float = 30.0,
+) -> Source:
+    """The runs that a back end holds, for `evaluators.runs`.
+
+    It reads the same environment variables as `connect`, and does not contact the server yet.
+    For Jaeger and Tempo, `endpoint` is the address for queries. `timeout_s` is for each request.
+    """
+
+    given = {"endpoint": endpoint, "service_name": service_name, "headers": headers}
+    return Source(name, {**given, "timeout_s": timeout_s})

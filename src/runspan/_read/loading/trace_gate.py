@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from runspan.export.gate import ExportGate
-from runspan.faults import Reporter
-from runspan.privacy.policy import Privacy
-from runspan.privacy.sharing import SharedPolicy
-from runspan.traces.saved import SavedSpan, Witness, readable, saved
-from runspan.traces.trace import Trace
+from runspan._core.faults import Reporter
+from runspan._core.privacy.policy import Privacy
+from runspan._core.privacy.sharing import SharedPolicy
+from runspan._read.traces.saved import SavedSpan, Witness, readable, saved
+from runspan._read.traces.trace import Trace
+from runspan._send.otlp.gate import ExportGate
 
 
 class TraceGate:

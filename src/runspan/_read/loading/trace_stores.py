@@ -8,15 +8,15 @@ from functools import partial
 from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
-from runspan.backends.fetching import Api, Fetched, batches, moment
-from runspan.backends.queries import Query
-from runspan.backends.windows import WindowSearch
-from runspan.export import addresses
-from runspan.export.destinations import Remote
-from runspan.lines import Record
-from runspan.otel import variables
-from runspan.texts import as_text, encode
-from runspan.traces.documents import spans_in
+from runspan._core.conventions import variables
+from runspan._core.lines import Record
+from runspan._core.texts import as_text, encode
+from runspan._read.loading.documents import spans_in
+from runspan._read.loading.windows import WindowSearch
+from runspan._send.backends.fetching import Api, Fetched, batches, moment
+from runspan._send.backends.queries import Query
+from runspan._send.otlp import addresses
+from runspan._send.otlp.destinations import Remote
 
 _MOST_SEARCHES = 32  # With more values than this, one search for everything is quicker.
 _ROWS_PER_TRACE = 3

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import cast
 
-from runspan.coding_agents import Moment
-from runspan.coding_agents.parser import Parser, RecordError
-from runspan.importers.recorders import Receiver
-from runspan.lines import Record
-from runspan.sinks import envelopes, recording
-from runspan.traces import documents, shapes
+from runspan._core.lines import Record
+from runspan._read.loading import documents, shapes
+from runspan._read.loading.recorders import Receiver
+from runspan._record.coding_agents import Moment
+from runspan._record.coding_agents.parser import Parser, RecordError
+from runspan._send.sinks import envelopes, recording
 
 
 class Traced(Parser):

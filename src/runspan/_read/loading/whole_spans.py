@@ -9,12 +9,12 @@ from functools import partial
 from opentelemetry.metrics import NoOpMeterProvider
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 
-from runspan.export.pipeline import Pipeline
-from runspan.importers.recorders import ToTelemetry
-from runspan.otel.logs import logs_module
-from runspan.privacy.policy import Privacy
-from runspan.telemetry import Telemetry
-from runspan.traces.saved import SavedSpan, Witness, saved
+from runspan._core.conventions.logs import logs_module
+from runspan._core.privacy.policy import Privacy
+from runspan._read.loading.recorders import ToTelemetry
+from runspan._read.traces.saved import SavedSpan, Witness, saved
+from runspan._record.telemetry import Telemetry
+from runspan._send.otlp.pipeline import Pipeline
 
 # Nothing leaves the machine, so this only takes out credentials.
 EVERYTHING = Privacy(

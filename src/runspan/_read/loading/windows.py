@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from time import time
 from typing import Generic, TypeVar
 
-from runspan.backends.fetching import SourceError, moment
+from runspan._send.backends.fetching import SourceError, moment
 
 T = TypeVar("T")
 

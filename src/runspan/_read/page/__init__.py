@@ -11,8 +11,8 @@ from typing import Any
 import jinja2
 import msgspec
 
-from runspan.traces.page.data import View, data_of, switches_by_span
-from runspan.traces.trace import Trace
+from runspan._read.page.data import View, data_of, switches_by_span
+from runspan._read.traces.trace import Trace
 
 __all__ = ["View", "of_runs", "render", "switches_by_span"]
 

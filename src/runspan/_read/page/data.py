@@ -11,16 +11,16 @@ from typing import Any
 
 import msgspec
 
-from runspan.otel.spans import SCORE_EVENT
-from runspan.texts import as_text
-from runspan.traces import accounts, conversation, rows, summary
-from runspan.traces.conversation import ANSWERED, ASKED, Instead, Line, Message, Side
-from runspan.traces.page import reasons
-from runspan.traces.rows import Given, Row, Score
-from runspan.traces.run import Run
-from runspan.traces.saved import SavedSpan
-from runspan.traces.spans import thawed
-from runspan.traces.trace import SAMPLE_NOTE, Trace
+from runspan._core.conventions.attributes import SCORE_EVENT
+from runspan._core.spans import thawed
+from runspan._core.texts import as_text
+from runspan._read.page import reasons
+from runspan._read.traces import accounts, conversation, rows, summary
+from runspan._read.traces.conversation import ANSWERED, ASKED, Instead, Line, Message, Side
+from runspan._read.traces.rows import Row, Score, ScoreRecord
+from runspan._read.traces.run import Run
+from runspan._read.traces.saved import SavedSpan
+from runspan._read.traces.trace import SAMPLE_NOTE, Trace
 
 _QUESTION_CHARS = 300
 _WITH_CONTENT = ("chat", "dispatch", "workflow", "tool", "retrieval")
@@ -181,7 +181,7 @@ class _Writer:
             means.append({"name": name, "text": self._text(text), "level": level, "value": value})
         return means
 
-    def _score(self, given: Given) -> dict[str, Any]:
+    def _score(self, given: ScoreRecord) -> dict[str, Any]:
         score = given.score
         origin = (score.by and f"by {score.by}", "given later" * given.is_late)
         return {

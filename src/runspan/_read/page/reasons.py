@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Container, Iterable, Mapping
 from typing import Any
 
-from runspan.otel import foreign
-from runspan.otel import names as n
-from runspan.traces.conversation import Line
-from runspan.traces.rows import Row
-from runspan.traces.saved import SavedSpan
+from runspan._core.conventions import foreign
+from runspan._core.conventions import names as n
+from runspan._read.traces.conversation import Line
+from runspan._read.traces.rows import Row
+from runspan._read.traces.saved import SavedSpan
 
 _OF_AN_OUTCOME = {
     "failed": "It failed, and no reason was recorded.",

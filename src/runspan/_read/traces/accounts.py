@@ -9,14 +9,14 @@ from operator import attrgetter
 import msgspec
 from msgspec.structs import replace
 
-from runspan.engine.prices import Call, Prices
-from runspan.events import ModelUsage, Usage
-from runspan.events.kinds import OPERATION, REMAINDER
-from runspan.events.usage import beyond, excess, has_tokens, larger, sum_of, summed
-from runspan.otel import foreign
-from runspan.traces import tree, twins
-from runspan.traces.rows import LATE_SCORE, MODEL_CALLS, Given, Row
-from runspan.traces.spans import Attributes
+from runspan._core.conventions import foreign
+from runspan._core.events import ModelUsage, Usage
+from runspan._core.events.kinds import OPERATION, REMAINDER
+from runspan._core.events.usage import beyond, excess, has_tokens, larger, sum_of, summed
+from runspan._core.spans import Attributes
+from runspan._read.traces import tree, twins
+from runspan._read.traces.rows import LATE_SCORE, MODEL_CALLS, Row, ScoreRecord
+from runspan._record.engine.prices import Call, Prices
 
 UNKNOWN_MODEL = "unknown"
 
@@ -38,7 +38,7 @@ def arranged(trace: list[Row], price: Callable[[Row], object] | None = None) -> 
     """Parents come before their children. A late score joins the row that it judges."""
     trace = _without_remainders(trace)
     trace.sort(key=attrgetter("start_ns"))
-    ordered, above, of_the_top = list[Row](), list[Row](), list[Given]()
+    ordered, above, of_the_top = list[Row](), list[Row](), list[ScoreRecord]()
     has_work = any(row.is_work for row in trace)
     for row, depth in tree.walk(trace, attrgetter("span_id"), attrgetter("parent_span_id")):
         del above[depth:]
@@ -67,7 +67,7 @@ def arranged(trace: list[Row], price: Callable[[Row], object] | None = None) -> 
     writers = {row.foreign for row in ordered if row.is_work}
     if True in writers:
         twins.mark(ordered)
-    _share_out(ordered, price, is_mixed=len(writers) > 1)
+    _assign_own_usage(ordered, price, is_mixed=len(writers) > 1)
     return ordered
 
 
@@ -83,7 +83,7 @@ def outermost(trace: list[Row]) -> Iterator[Row]:
     return iter(sorted(found, key=attrgetter("start_ns")))
 
 
-def _latest(row: Row) -> tuple[Given, ...]:
+def _latest(row: Row) -> tuple[ScoreRecord, ...]:
     """A score replaces an earlier one with its name and giver.
 
     One for a call whose span was no longer known is on the run's top, and stays that call's.
@@ -143,7 +143,9 @@ def _is_part_of(row: Row, tool: Row) -> bool:
     return tool.foreign and tool.tool is not None and row.name.startswith(f"{tool.name}.")
 
 
-def _share_out(rows: list[Row], price: Callable[[Row], object] | None, *, is_mixed: bool) -> None:
+def _assign_own_usage(
+    rows: list[Row], price: Callable[[Row], object] | None, *, is_mixed: bool
+) -> None:
     """In a trace that `is_mixed`, another tracer's spans may have taken our scopes' children."""
     by_depth: dict[int, _Beneath] = {}
     for place in reversed(range(len(rows))):

@@ -9,12 +9,12 @@ from dataclasses import dataclass, field, fields
 from datetime import date, datetime
 from typing import Any
 
-from runspan import arguments
-from runspan.privacy.gate import as_hash
-from runspan.texts import as_text
-from runspan.traces.run import Run
-from runspan.traces.session import Session, sessions_of
-from runspan.traces.trace import Trace
+from runspan._core import arguments
+from runspan._core.privacy.gate import as_hash
+from runspan._core.texts import as_text
+from runspan._read.traces.run import Run
+from runspan._read.traces.session import Session, sessions_of
+from runspan._read.traces.trace import Trace
 
 Moment = datetime | date | str
 _UNITS_S = {"m": 60, "h": 3600, "d": 86_400, "w": 604_800}

@@ -9,17 +9,17 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from runspan.events import kinds
-from runspan.otel import foreign, tracers
-from runspan.otel import names as n
-from runspan.otel.content import WRAPPERS, is_message
-from runspan.otel.tracers import CLAUDE_CODE, TRACERS, Tracer
-from runspan.privacy.tool_parts import WITHHELD
-from runspan.texts import as_text, parse_json
-from runspan.traces import wrappers
-from runspan.traces.saved import SavedSpan
-from runspan.traces.spans import Attributes, thawed
-from runspan.wire import shapes
+from runspan._core.conventions import foreign, tracers
+from runspan._core.conventions import names as n
+from runspan._core.conventions.content import WRAPPERS, is_message
+from runspan._core.conventions.tracers import CLAUDE_CODE, TRACERS, Tracer
+from runspan._core.events import kinds
+from runspan._core.privacy.tool_parts import WITHHELD
+from runspan._core.spans import Attributes, thawed
+from runspan._core.texts import as_text, parse_json
+from runspan._core.wire import shapes
+from runspan._read.traces import wrappers
+from runspan._read.traces.saved import SavedSpan
 
 Message = dict[str, Any]
 

@@ -11,8 +11,8 @@ from operator import attrgetter
 
 import msgspec
 
-from runspan.traces.rows import TROUBLE, Row
-from runspan.traces.saved import SavedSpan
+from runspan._read.traces.rows import TROUBLE, Row
+from runspan._read.traces.saved import SavedSpan
 
 UNFINISHED = "unfinished"
 _WORST_FIRST = ("failed", "abandoned", "cancelled", "rejected", "paused")

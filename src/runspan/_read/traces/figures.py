@@ -12,14 +12,14 @@ from typing import Any
 
 import msgspec
 
-from runspan.events import Usage
-from runspan.events.usage import summed
-from runspan.otel import foreign
-from runspan.traces import accounts
-from runspan.traces.accounts import Gap
-from runspan.traces.ending import UNFINISHED, Ending
-from runspan.traces.rows import Row, number_of
-from runspan.traces.trace import Trace
+from runspan._core.conventions import foreign
+from runspan._core.events import Usage
+from runspan._core.events.usage import summed
+from runspan._read.traces import accounts
+from runspan._read.traces.accounts import Gap
+from runspan._read.traces.ending import UNFINISHED, Ending
+from runspan._read.traces.rows import Row, number_of
+from runspan._read.traces.trace import Trace
 
 KEYS = (
     "model",

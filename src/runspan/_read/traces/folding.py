@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from runspan.traces.rows import Row
+from runspan._read.traces.rows import Row
 
 _SHOWN = 2
 _SHORTEST_FOLD = 3

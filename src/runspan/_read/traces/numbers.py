@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from runspan.traces.rows import LEAST_ESTIMATE_NS
+from runspan._read.traces.rows import LEAST_ESTIMATE_NS
 
 
 def duration(ns: float, *, estimated: bool = False) -> str:

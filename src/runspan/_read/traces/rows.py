@@ -8,16 +8,15 @@ from typing import Any
 import msgspec
 from opentelemetry.trace import StatusCode
 
-from runspan.events import Fallback, ModelUsage, Usage, UsageReport, kinds
-from runspan.events.kinds import KINDS, Kind
-from runspan.events.usage import add_report, after_fallback, larger
-from runspan.otel import foreign
-from runspan.otel import names as n
-from runspan.otel.attributes import TOTALS
-from runspan.otel.spans import SCORE_EVENT
-from runspan.otel.tracers import OPENINFERENCE
-from runspan.traces.saved import SavedEvent, SavedSpan
-from runspan.traces.spans import Attributes
+from runspan._core.conventions import foreign
+from runspan._core.conventions import names as n
+from runspan._core.conventions.attributes import SCORE_EVENT, TOTALS
+from runspan._core.conventions.tracers import OPENINFERENCE
+from runspan._core.events import Fallback, ModelUsage, Usage, UsageReport, kinds
+from runspan._core.events.kinds import KINDS, Kind
+from runspan._core.events.usage import add_report, after_fallback, larger
+from runspan._core.spans import Attributes
+from runspan._read.traces.saved import SavedEvent, SavedSpan
 
 TROUBLE = ("failed", "abandoned")
 LATE_SCORE = "evaluation"
@@ -74,7 +73,7 @@ def number_of(value: float | None, label: str | None) -> float | None:
     return _VERDICTS.get((label or "").lower()) if value is None else value
 
 
-class Given(msgspec.Struct, omit_defaults=True, frozen=True, kw_only=True):
+class ScoreRecord(msgspec.Struct, omit_defaults=True, frozen=True, kw_only=True):
     """A score, with what decides whether another one replaces it."""
 
     score: Score
@@ -126,7 +125,7 @@ class Row(msgspec.Struct, omit_defaults=True, eq=False, kw_only=True, gc=False):
     cost_estimated: bool = False
     cached: bool = False
     spent: tuple[ModelUsage, ...] = ()
-    scores: tuple[Given, ...] = ()
+    scores: tuple[ScoreRecord, ...] = ()
     warnings: tuple[str, ...] = ()
 
     @property
@@ -238,7 +237,7 @@ def _kind_of(attributes: Attributes, usage: Usage | None) -> Kind | None:
 def _add_event(row: Row, event: SavedEvent, *, is_held: bool) -> None:
     found = event.attributes
     if event.name == SCORE_EVENT:
-        given = Given(
+        given = ScoreRecord(
             score=_score(found),
             time_ns=event.time_ns,
             is_late=row.kind == LATE_SCORE and not is_held,

@@ -12,17 +12,17 @@ from typing import Any, overload
 
 from opentelemetry.sdk.trace import ReadableSpan
 
-from runspan.engine.addresses import Address
-from runspan.events import Usage
-from runspan.otel import foreign
-from runspan.privacy.gate import HASH
-from runspan.scopes.ref import Ref, ref_at
-from runspan.traces import conversation, rows
-from runspan.traces.conversation import ANSWERED, ASKED
-from runspan.traces.ending import UNFINISHED
-from runspan.traces.rows import Row, Score
-from runspan.traces.spans import thawed
-from runspan.traces.trace import Trace
+from runspan._core.conventions import foreign
+from runspan._core.events import Usage
+from runspan._core.privacy.gate import HASH
+from runspan._core.spans import thawed
+from runspan._read.traces import conversation, rows
+from runspan._read.traces.conversation import ANSWERED, ASKED
+from runspan._read.traces.ending import UNFINISHED
+from runspan._read.traces.rows import Row, Score
+from runspan._read.traces.trace import Trace
+from runspan._record.engine.addresses import Address
+from runspan._record.scopes.ref import Ref, ref_at
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 SPEAKERS = ("workflow", "dispatch", "chat")

@@ -10,7 +10,7 @@ from opentelemetry.sdk.trace import Event, ReadableSpan
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import Link, SpanContext, SpanKind, Status, StatusCode, TraceFlags
 
-from runspan.traces.spans import Rebuilt, as_dict, ids_of
+from runspan._core.spans import Rebuilt, as_dict, ids_of
 
 # Where a span came from. A coding agent's "session" has passed no policy of the user's. A score
 # that a "back end" holds beats any other copy. A "log" record only adds events to its span.

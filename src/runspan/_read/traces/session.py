@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import overload
 
-from runspan.events import Usage
-from runspan.events.usage import sum_of
-from runspan.privacy.gate import as_hash
-from runspan.traces.rows import Score
-from runspan.traces.run import Run
+from runspan._core.events import Usage
+from runspan._core.events.usage import sum_of
+from runspan._core.privacy.gate import as_hash
+from runspan._read.traces.rows import Score
+from runspan._read.traces.run import Run
 
 
 class Session(Sequence[Run]):

@@ -10,10 +10,10 @@ from operator import attrgetter
 
 import msgspec
 
-from runspan.otel import foreign
-from runspan.otel import names as n
-from runspan.privacy.gate import as_hash
-from runspan.traces.saved import SavedSpan
+from runspan._core.conventions import foreign
+from runspan._core.conventions import names as n
+from runspan._core.privacy.gate import as_hash
+from runspan._read.traces.saved import SavedSpan
 
 _SPANS_PER_WRITE = 256
 _LATEST_NS = 2**63 - 1

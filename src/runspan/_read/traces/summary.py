@@ -10,12 +10,12 @@ from typing import Any
 
 import msgspec
 
-from runspan.events import Usage
-from runspan.events.usage import sum_of, summed
-from runspan.traces import accounts
-from runspan.traces.figures import as_figures
-from runspan.traces.rows import Row
-from runspan.traces.trace import Trace
+from runspan._core.events import Usage
+from runspan._core.events.usage import sum_of, summed
+from runspan._read.traces import accounts
+from runspan._read.traces.figures import as_figures
+from runspan._read.traces.rows import Row
+from runspan._read.traces.trace import Trace
 
 _SLOWEST = 3
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import msgspec
 
-from runspan.events import Usage
-from runspan.events.usage import sum_of
-from runspan.traces.figures import as_figures, placed
-from runspan.traces.trace import Trace
+from runspan._core.events import Usage
+from runspan._core.events.usage import sum_of
+from runspan._read.traces.figures import as_figures, placed
+from runspan._read.traces.trace import Trace
 
 VERSION = 1
 

@@ -10,15 +10,15 @@ from operator import attrgetter
 from msgspec.structs import replace
 from opentelemetry.sdk.trace import ReadableSpan
 
-from runspan.engine.prices import Prices
-from runspan.events import Usage
-from runspan.events.usage import sum_of
-from runspan.otel import names as n
-from runspan.traces import accounts, rows
-from runspan.traces.ending import Ending, causes, ending_of
-from runspan.traces.rows import LATE_SCORE, Row
-from runspan.traces.saved import SavedSpan, readable, saved
-from runspan.traces.store import SessionScores
+from runspan._core.conventions import names as n
+from runspan._core.events import Usage
+from runspan._core.events.usage import sum_of
+from runspan._read.traces import accounts, rows
+from runspan._read.traces.ending import Ending, causes, ending_of
+from runspan._read.traces.rows import LATE_SCORE, Row
+from runspan._read.traces.saved import SavedSpan, readable, saved
+from runspan._read.traces.store import SessionScores
+from runspan._record.engine.prices import Prices
 
 # What a judge does is traced under an id that starts so, which every library and back end keeps.
 OF_A_JUDGE = b"judge:".hex()

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from opentelemetry.sdk.trace import ReadableSpan
 
-from runspan.traces.spans import ids_of
+from runspan._core.spans import ids_of
 
 T = TypeVar("T")
 

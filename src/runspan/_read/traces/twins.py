@@ -6,11 +6,11 @@ from bisect import bisect_left
 from collections import defaultdict
 from operator import attrgetter
 
-from runspan.events import Usage
-from runspan.events.twins import Sighting, counts_of
-from runspan.events.usage import has_tokens, sum_of
-from runspan.otel import foreign
-from runspan.traces.rows import Row
+from runspan._core.conventions import foreign
+from runspan._core.events import Usage
+from runspan._core.events.twins import Sighting, counts_of
+from runspan._core.events.usage import has_tokens, sum_of
+from runspan._read.traces.rows import Row
 
 # A twin keeps a count, so that the totals which its own tracer states above it are not believed.
 COUNTED_BY_ITS_TWIN = Usage(input=0, output=0)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from runspan.texts import parse_json
+from runspan._core.texts import parse_json
 
 _OF_A_CALL = frozenset({"args", "kwargs", "sanitize_inputs_outputs"})
 _PRINTED_EVENT = re.compile(r"\w*Event\(\w+=")

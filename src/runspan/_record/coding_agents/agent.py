@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import asdict
 
-from runspan.coding_agents.records import word
-from runspan.coding_agents.steps import Moment, Recent, Source, Step
-from runspan.events import Chat, Dispatch, Stopped, Tool, Turn, Usage, UsageReport
-from runspan.events.notes import StopReason
-from runspan.events.result import Outcome
-from runspan.events.stream import Note
-from runspan.events.usage import larger
-from runspan.otel.names import PROCESS_EXIT_CODE
+from runspan._core.conventions.names import PROCESS_EXIT_CODE
+from runspan._core.events import Chat, Dispatch, Stopped, Tool, Turn, Usage, UsageReport
+from runspan._core.events.notes import StopReason
+from runspan._core.events.result import Outcome
+from runspan._core.events.stream import Note
+from runspan._core.events.usage import larger
+from runspan._record.coding_agents.records import word
+from runspan._record.coding_agents.steps import Moment, Recent, Source, Step
 
 _MOST_EARLY_RESULTS = 256
 _ASKING_FOR_TOOLS = ("tool_use", "toolUse", "tool-calls")

@@ -5,8 +5,12 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from runspan.coding_agents.agent import Agent, Call, Reply
-from runspan.coding_agents.records import (
+from runspan._core.events import Compaction, Usage, Warning
+from runspan._core.events.result import Outcome
+from runspan._core.lines import Record
+from runspan._core.wire import anthropic
+from runspan._record.coding_agents.agent import Agent, Call, Reply
+from runspan._record.coding_agents.records import (
     amount,
     count,
     counts_in,
@@ -16,11 +20,7 @@ from runspan.coding_agents.records import (
     text_of,
     word,
 )
-from runspan.coding_agents.steps import Moment
-from runspan.events import Compaction, Usage, Warning
-from runspan.events.result import Outcome
-from runspan.lines import Record
-from runspan.wire import anthropic
+from runspan._record.coding_agents.steps import Moment
 
 SUB_AGENT_TOOLS = ("Task", "Agent")
 

@@ -7,10 +7,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from runspan import lines
-from runspan.coding_agents.records import inner, text_of
-from runspan.coding_agents.steps import Batch
-from runspan.lines import Record
+from runspan._core import lines
+from runspan._core.lines import Record
+from runspan._record.coding_agents.records import inner, text_of
+from runspan._record.coding_agents.steps import Batch
 
 _PLAIN_NAME = re.compile(r"[\w-]{1,128}", re.ASCII)
 _PEEKED_LINES = 20

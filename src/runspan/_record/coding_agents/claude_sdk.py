@@ -5,9 +5,9 @@ from __future__ import annotations
 import time
 from typing import Any
 
-from runspan.coding_agents.claude_stream import ClaudeStream
-from runspan.coding_agents.steps import Moment, Recorder, Source
-from runspan.lines import Line, Record
+from runspan._core.lines import Line, Record
+from runspan._record.coding_agents.claude_stream import ClaudeStream
+from runspan._record.coding_agents.steps import Moment, Recorder, Source
 
 _TYPES = {
     "AssistantMessage": "assistant",

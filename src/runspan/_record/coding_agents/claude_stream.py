@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-from runspan.coding_agents import claude
-from runspan.coding_agents.agent import Agent, Call, lone_agent, report_by_model
-from runspan.coding_agents.claude_totals import Totals
-from runspan.coding_agents.parser import StreamParser
-from runspan.coding_agents.records import count, inner, text_of, word
-from runspan.coding_agents.steps import Moment, Source
-from runspan.events import Retry
-from runspan.events.result import Outcome
-from runspan.lines import Record
+from runspan._core.events import Retry
+from runspan._core.events.result import Outcome
+from runspan._core.lines import Record
+from runspan._record.coding_agents import claude
+from runspan._record.coding_agents.agent import Agent, Call, lone_agent, report_by_model
+from runspan._record.coding_agents.claude_totals import Totals
+from runspan._record.coding_agents.parser import StreamParser
+from runspan._record.coding_agents.records import count, inner, text_of, word
+from runspan._record.coding_agents.steps import Moment, Source
 
 _MESSAGES = ("system", "assistant", "user", "result", "stream_event")
 _BOOKKEEPING = (

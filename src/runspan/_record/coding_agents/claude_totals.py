@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from functools import reduce
 
-from runspan.coding_agents.claude import Messages
-from runspan.coding_agents.records import amount, inner
-from runspan.events import Usage
-from runspan.events.usage import beyond, larger, summed
-from runspan.lines import Record
+from runspan._core.events import Usage
+from runspan._core.events.usage import beyond, larger, summed
+from runspan._core.lines import Record
+from runspan._record.coding_agents.claude import Messages
+from runspan._record.coding_agents.records import amount, inner
 
 _API_NAMES = {
     "inputTokens": "input_tokens",

@@ -6,14 +6,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
-from runspan.coding_agents import claude
-from runspan.coding_agents.agent import Agent, Call, agent_under
-from runspan.coding_agents.claude_files import AgentFiles
-from runspan.coding_agents.parser import SessionParser
-from runspan.coding_agents.records import amount, count, inner, starts_with, text_of, word
-from runspan.coding_agents.steps import Moment, Source
-from runspan.events import Retry
-from runspan.lines import Record
+from runspan._core.events import Retry
+from runspan._core.lines import Record
+from runspan._record.coding_agents import claude
+from runspan._record.coding_agents.agent import Agent, Call, agent_under
+from runspan._record.coding_agents.claude_files import AgentFiles
+from runspan._record.coding_agents.parser import SessionParser
+from runspan._record.coding_agents.records import amount, count, inner, starts_with, text_of, word
+from runspan._record.coding_agents.steps import Moment, Source
 
 _BOOKKEEPING = (
     "queue-operation",

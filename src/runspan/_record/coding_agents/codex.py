@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from runspan.coding_agents.records import count
-from runspan.events import Usage
-from runspan.lines import Record
+from runspan._core.events import Usage
+from runspan._core.lines import Record
+from runspan._record.coding_agents.records import count
 
 AGENT = "codex"
 

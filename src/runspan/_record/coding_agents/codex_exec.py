@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from runspan.coding_agents import codex, records
-from runspan.coding_agents.agent import Agent, lone_agent
-from runspan.coding_agents.parser import StreamParser
-from runspan.coding_agents.records import inner
-from runspan.coding_agents.steps import Moment, Source
-from runspan.events import Reasoning, Text, Usage, Warning
-from runspan.events.usage import summed
-from runspan.lines import Record
+from runspan._core.events import Reasoning, Text, Usage, Warning
+from runspan._core.events.usage import summed
+from runspan._core.lines import Record
+from runspan._record.coding_agents import codex, records
+from runspan._record.coding_agents.agent import Agent, lone_agent
+from runspan._record.coding_agents.parser import StreamParser
+from runspan._record.coding_agents.records import inner
+from runspan._record.coding_agents.steps import Moment, Source
 
 _TYPES = (
     "thread.started",

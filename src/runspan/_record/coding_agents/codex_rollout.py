@@ -6,14 +6,14 @@ import re
 from pathlib import Path
 from typing import Any
 
-from runspan.coding_agents import codex
-from runspan.coding_agents.agent import Agent, Call, Reply, agent_under
-from runspan.coding_agents.codex_tools import Tools
-from runspan.coding_agents.parser import SessionParser
-from runspan.coding_agents.records import count, inner, text_of, word
-from runspan.coding_agents.steps import Moment, Source
-from runspan.events import Compaction, Retry, Warning
-from runspan.lines import Record
+from runspan._core.events import Compaction, Retry, Warning
+from runspan._core.lines import Record
+from runspan._record.coding_agents import codex
+from runspan._record.coding_agents.agent import Agent, Call, Reply, agent_under
+from runspan._record.coding_agents.codex_tools import Tools
+from runspan._record.coding_agents.parser import SessionParser
+from runspan._record.coding_agents.records import count, inner, text_of, word
+from runspan._record.coding_agents.steps import Moment, Source
 
 _TYPES = ("session_meta", "turn_context", "response_item", "event_msg", "compacted")
 _BOOKKEEPING = ("token_usage_record", "world_state")

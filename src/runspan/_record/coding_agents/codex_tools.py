@@ -7,12 +7,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from runspan import lines
-from runspan.coding_agents.agent import Agent, Call
-from runspan.coding_agents.records import amount, exit_code, inner, text_of, time_of, word
-from runspan.coding_agents.steps import Moment
-from runspan.events.result import Outcome
-from runspan.lines import Record
+from runspan._core import lines
+from runspan._core.events.result import Outcome
+from runspan._core.lines import Record
+from runspan._record.coding_agents.agent import Agent, Call
+from runspan._record.coding_agents.records import amount, exit_code, inner, text_of, time_of, word
+from runspan._record.coding_agents.steps import Moment
 
 _EXIT_LINE = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d{1,9})\s*$", re.MULTILINE)
 _WALL_TIME = re.compile(r"^Wall time:? (\d{1,9}(?:\.\d+)?) seconds", re.MULTILINE)

@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from runspan.coding_agents.agent import Agent, Call, report_by_model
-from runspan.coding_agents.parser import SessionParser
-from runspan.coding_agents.records import count, inner, objects, starts_with, word
-from runspan.coding_agents.steps import Moment, Source
-from runspan.events import Compaction, Usage
-from runspan.events.result import Outcome
-from runspan.lines import Record
+from runspan._core.events import Compaction, Usage
+from runspan._core.events.result import Outcome
+from runspan._core.lines import Record
+from runspan._record.coding_agents.agent import Agent, Call, report_by_model
+from runspan._record.coding_agents.parser import SessionParser
+from runspan._record.coding_agents.records import count, inner, objects, starts_with, word
+from runspan._record.coding_agents.steps import Moment, Source
 
 _EXIT_MARK = re.compile(r"<[^<>]*exit code (-?\d{1,9})>\s*\Z")
 _FOOTER_CHARS = 200

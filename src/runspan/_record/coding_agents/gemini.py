@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from runspan.coding_agents.agent import Agent
-from runspan.coding_agents.records import inner, objects, word
-from runspan.coding_agents.steps import Moment
-from runspan.events.result import Outcome
-from runspan.lines import Record
+from runspan._core.events.result import Outcome
+from runspan._core.lines import Record
+from runspan._record.coding_agents.agent import Agent
+from runspan._record.coding_agents.records import inner, objects, word
+from runspan._record.coding_agents.steps import Moment
 
 AGENT = "gemini-cli"
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from runspan.coding_agents import gemini
-from runspan.coding_agents.agent import Agent
-from runspan.coding_agents.parser import WRONG_SHAPE, SessionParser
-from runspan.coding_agents.records import count, inner, objects, starts_with
-from runspan.coding_agents.steps import Moment, Recent, Source
-from runspan.lines import Record
-from runspan.wire import gemini as api
+from runspan._core.lines import Record
+from runspan._core.wire import gemini as api
+from runspan._record.coding_agents import gemini
+from runspan._record.coding_agents.agent import Agent
+from runspan._record.coding_agents.parser import WRONG_SHAPE, SessionParser
+from runspan._record.coding_agents.records import count, inner, objects, starts_with
+from runspan._record.coding_agents.steps import Moment, Recent, Source
 
 _TYPES = ("user", "gemini", "info", "error", "warning")
 _NO_PROMPTS = ("I ran the following shell command", "<session_context>")

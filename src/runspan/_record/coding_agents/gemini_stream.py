@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from runspan.coding_agents import gemini
-from runspan.coding_agents.agent import Agent, lone_agent, report_by_model
-from runspan.coding_agents.parser import StreamParser
-from runspan.coding_agents.records import count, inner, word
-from runspan.coding_agents.steps import Moment, Source
-from runspan.events import Text, Usage, Warning
-from runspan.lines import Record
+from runspan._core.events import Text, Usage, Warning
+from runspan._core.lines import Record
+from runspan._record.coding_agents import gemini
+from runspan._record.coding_agents.agent import Agent, lone_agent, report_by_model
+from runspan._record.coding_agents.parser import StreamParser
+from runspan._record.coding_agents.records import count, inner, word
+from runspan._record.coding_agents.steps import Moment, Source
 
 _TYPES = ("init", "message", "tool_use", "tool_result", "error", "result")
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from runspan.coding_agents import claude, gemini
-from runspan.coding_agents.agent import Agent
-from runspan.coding_agents.claude_transcript import ClaudeTranscript
-from runspan.coding_agents.records import inner, starts_with
-from runspan.coding_agents.steps import Moment, Recent
-from runspan.lines import Record
+from runspan._core.lines import Record
+from runspan._record.coding_agents import claude, gemini
+from runspan._record.coding_agents.agent import Agent
+from runspan._record.coding_agents.claude_transcript import ClaudeTranscript
+from runspan._record.coding_agents.records import inner, starts_with
+from runspan._record.coding_agents.steps import Moment, Recent
 
 
 class _Messages(claude.Messages):

@@ -4,16 +4,24 @@ from __future__ import annotations
 
 from typing import Any
 
-from runspan.coding_agents import records
-from runspan.coding_agents.agent import Agent, lone_agent
-from runspan.coding_agents.parser import SessionParser, StreamParser
-from runspan.coding_agents.records import amount, count, inner, objects, starts_with, time_of, word
-from runspan.coding_agents.steps import Moment
-from runspan.events import Retry, Usage
-from runspan.events.result import Outcome
-from runspan.lines import Record
-from runspan.wire.providers import provider_name
-from runspan.wire.replies import added
+from runspan._core.events import Retry, Usage
+from runspan._core.events.result import Outcome
+from runspan._core.lines import Record
+from runspan._core.wire.providers import provider_name
+from runspan._core.wire.replies import added
+from runspan._record.coding_agents import records
+from runspan._record.coding_agents.agent import Agent, lone_agent
+from runspan._record.coding_agents.parser import SessionParser, StreamParser
+from runspan._record.coding_agents.records import (
+    amount,
+    count,
+    inner,
+    objects,
+    starts_with,
+    time_of,
+    word,
+)
+from runspan._record.coding_agents.steps import Moment
 
 AGENT = "opencode"
 

@@ -6,13 +6,13 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any, ClassVar
 
-from runspan import lines
-from runspan.coding_agents.agent import Agent
-from runspan.coding_agents.records import time_of, word
-from runspan.coding_agents.session import Session
-from runspan.coding_agents.steps import Moment, Source, Step
-from runspan.events import Raw, Stopped
-from runspan.lines import FormatError, Line, Record
+from runspan._core import lines
+from runspan._core.events import Raw, Stopped
+from runspan._core.lines import FormatError, Line, Record
+from runspan._record.coding_agents.agent import Agent
+from runspan._record.coding_agents.records import time_of, word
+from runspan._record.coding_agents.session import Session
+from runspan._record.coding_agents.steps import Moment, Source, Step
 
 WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
 

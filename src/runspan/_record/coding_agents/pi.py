@@ -7,15 +7,23 @@ from __future__ import annotations
 
 import re
 
-from runspan.coding_agents.agent import Agent
-from runspan.coding_agents.parser import SessionParser
-from runspan.coding_agents.records import amount, count, inner, objects, text_of, time_of, word
-from runspan.coding_agents.steps import Moment
-from runspan.events import Compaction, Retry, Usage
-from runspan.events.result import Outcome
-from runspan.lines import Record
-from runspan.wire.providers import provider_name
-from runspan.wire.replies import added
+from runspan._core.events import Compaction, Retry, Usage
+from runspan._core.events.result import Outcome
+from runspan._core.lines import Record
+from runspan._core.wire.providers import provider_name
+from runspan._core.wire.replies import added
+from runspan._record.coding_agents.agent import Agent
+from runspan._record.coding_agents.parser import SessionParser
+from runspan._record.coding_agents.records import (
+    amount,
+    count,
+    inner,
+    objects,
+    text_of,
+    time_of,
+    word,
+)
+from runspan._record.coding_agents.steps import Moment
 
 _BOOKKEEPING = (
     "model_change",

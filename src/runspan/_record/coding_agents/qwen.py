@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
-from runspan.coding_agents import claude, gemini
-from runspan.coding_agents.agent import Agent, agent_under
-from runspan.coding_agents.claude_stream import ClaudeStream
-from runspan.coding_agents.claude_transcript import ClaudeTranscript
-from runspan.coding_agents.parser import SessionParser
-from runspan.coding_agents.records import count, inner, objects, word
-from runspan.coding_agents.session import Session
-from runspan.coding_agents.steps import Moment, Source
-from runspan.events import Usage
-from runspan.lines import Record
+from runspan._core.events import Usage
+from runspan._core.lines import Record
+from runspan._record.coding_agents import claude, gemini
+from runspan._record.coding_agents.agent import Agent, agent_under
+from runspan._record.coding_agents.claude_stream import ClaudeStream
+from runspan._record.coding_agents.claude_transcript import ClaudeTranscript
+from runspan._record.coding_agents.parser import SessionParser
+from runspan._record.coding_agents.records import count, inner, objects, word
+from runspan._record.coding_agents.session import Session
+from runspan._record.coding_agents.steps import Moment, Source
 
 _TYPES = ("user", "assistant", "tool_result", "system")
 _API_ERROR, _API_RESPONSE = "qwen-code.api_error", "qwen-code.api_response"

@@ -8,8 +8,8 @@ from typing import Any
 
 import msgspec
 
-from runspan.events.usage import Amount
-from runspan.lines import Record
+from runspan._core.events.usage import Amount
+from runspan._core.lines import Record
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 _MICROSECOND = timedelta(microseconds=1)

@@ -6,7 +6,7 @@ from collections import Counter
 
 import msgspec
 
-from runspan.lines import Line, why_unreadable
+from runspan._core.lines import Line, why_unreadable
 
 _NAMED = 5
 _MOST_TYPES = 100

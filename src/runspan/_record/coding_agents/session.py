@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from runspan.coding_agents.agent import Agent, agent_under
-from runspan.coding_agents.records import word
-from runspan.coding_agents.steps import Moment, Source
-from runspan.events import Usage, Workflow
+from runspan._core.events import Usage, Workflow
+from runspan._record.coding_agents.agent import Agent, agent_under
+from runspan._record.coding_agents.records import word
+from runspan._record.coding_agents.steps import Moment, Source
 
 
 class Session:

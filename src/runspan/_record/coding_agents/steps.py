@@ -11,11 +11,11 @@ from typing import Any, Protocol
 import msgspec
 from msgspec.structs import replace
 
-from runspan.coding_agents.report import Report
-from runspan.events import Retry
-from runspan.events.kinds import Start
-from runspan.events.stream import Note
-from runspan.wire.replies import error_code
+from runspan._core.events import Retry
+from runspan._core.events.kinds import Start
+from runspan._core.events.stream import Note
+from runspan._core.wire.replies import error_code
+from runspan._record.coding_agents.report import Report
 
 
 class Moment(msgspec.Struct, frozen=True, order=True, gc=False):

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import msgspec
 import yaml
 
-from runspan.privacy.policy import Privacy
+from runspan._core.privacy.policy import Privacy
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -26,6 +26,8 @@ _KEYS = ("observers", "privacy", "version")
 
 class ConfigError(ValueError):
     """A config that cannot be used. The text names the file, and has a line for each problem."""
+
+    __module__ = "runspan.config"
 
 
 class Section(NamedTuple):

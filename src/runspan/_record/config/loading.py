@@ -10,14 +10,15 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from runspan.config import observers, options
-from runspan.config.files import ConfigError, section_in
-from runspan.faults import logger
-from runspan.otel.profiles import PROFILES, dialect_of
-from runspan.privacy.policy import Privacy, capture_mode, captures_tools, with_defaults
-from runspan.sinks import per_run
-from runspan.sinks.appending import StrPath
-from runspan.telemetry import Telemetry
+from runspan._core.conventions.profiles import PROFILES
+from runspan._core.faults import logger
+from runspan._core.privacy.policy import Privacy, capture_mode, captures_tools, with_defaults
+from runspan._record.config import observers, options
+from runspan._record.config.files import ConfigError, section_in
+from runspan._record.mapping.dialects import dialect_of
+from runspan._record.telemetry import Telemetry
+from runspan._send.sinks import per_run
+from runspan._send.sinks.appending import StrPath
 
 _KEYS = ("uses", "as", "options")
 _MOST_OBSERVERS = 64

@@ -12,12 +12,13 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from runspan import extras, sinks
-from runspan.config.otlp import OtlpObserver
-from runspan.delivery.settings import Sink
-from runspan.export import addresses
-from runspan.keep import Keep
-from runspan.sinks import aws
+from runspan._core import extras
+from runspan._core.keep import Keep
+from runspan._record.config.otlp import OtlpObserver
+from runspan._send import sinks
+from runspan._send.delivery.settings import Sink
+from runspan._send.otlp import addresses
+from runspan._send.sinks import aws
 
 Positive = Annotated[float, msgspec.Meta(gt=0)]
 Remark = tuple[Literal["note", "warning"], str]

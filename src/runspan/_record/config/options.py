@@ -11,9 +11,9 @@ from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 
 import msgspec
 
-from runspan.delivery.settings import expand_kinds
-from runspan.events.payload import Tier
-from runspan.keep import Keep
+from runspan._core.events.payload import Tier
+from runspan._core.keep import Keep
+from runspan._send.delivery.settings import expand_kinds
 
 # Any observer takes these, which go to `attach`.
 DELIVERY: dict[str, Any] = {

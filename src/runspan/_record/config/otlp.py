@@ -8,14 +8,14 @@ from typing import Any
 
 from opentelemetry.metrics import NoOpMeterProvider
 
-from runspan.events import Envelope
-from runspan.export.destinations import Destination, File, Otlp
-from runspan.export.pipeline import Pipeline
-from runspan.keep import Keep
-from runspan.otel.logs import logs_module
-from runspan.outbox.ledger import Ledger, SinkError
-from runspan.privacy.policy import Privacy
-from runspan.telemetry import Telemetry
+from runspan._core.conventions.logs import logs_module
+from runspan._core.events import Envelope
+from runspan._core.keep import Keep
+from runspan._core.privacy.policy import Privacy
+from runspan._record.telemetry import Telemetry
+from runspan._send.otlp.destinations import Destination, File, Otlp
+from runspan._send.otlp.pipeline import Pipeline
+from runspan._send.queue.ledger import Ledger, SinkError
 
 _SHARED = ("profile", "scope_name", "older_names", "explainability", "check_accounting", "on_error")
 

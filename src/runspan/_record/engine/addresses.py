@@ -15,10 +15,10 @@ from opentelemetry.baggage.propagation import W3CBaggagePropagator
 from opentelemetry.context import Context
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from runspan.engine.nodes import Node
-from runspan.events.kinds import KINDS
-from runspan.events.place import Identity, Place
-from runspan.events.stream import SpanId, TraceId
+from runspan._core.events.kinds import KINDS
+from runspan._core.events.place import Identity, Place
+from runspan._core.events.stream import SpanId, TraceId
+from runspan._record.engine.nodes import Node
 
 PREFIX = "rs1"
 MAX_TOKEN_CHARS = 4096

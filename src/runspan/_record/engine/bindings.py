@@ -9,12 +9,12 @@ import msgspec
 from opentelemetry.context import Context, create_key, set_value
 from opentelemetry.trace import get_current_span
 
-from runspan.engine import identity
-from runspan.engine.context import SCOPE_KEY, Activation
-from runspan.engine.inheritance import INHERITANCE_KEY, SPAN_KEY, Inheritance
-from runspan.events.place import ANONYMOUS, Identity
-from runspan.otel import ids
-from runspan.privacy.gate import Gate
+from runspan._core.conventions import ids
+from runspan._core.events.place import ANONYMOUS, Identity
+from runspan._core.privacy.gate import Gate
+from runspan._record.engine import identity
+from runspan._record.engine.context import SCOPE_KEY, Activation
+from runspan._record.engine.inheritance import INHERITANCE_KEY, SPAN_KEY, Inheritance
 
 _BINDINGS = create_key("runspan-bindings")
 

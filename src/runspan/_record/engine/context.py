@@ -7,7 +7,7 @@ context cannot be restored then, so the entry is marked stale and look-ups pass 
 from __future__ import annotations
 
 from contextvars import Token
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from opentelemetry.context import (
     Context,
@@ -18,13 +18,10 @@ from opentelemetry.context import (
 )
 from opentelemetry.trace import INVALID_SPAN, Span, get_current_span
 
-from runspan.engine.endings import may_be_in_finaliser
-from runspan.engine.inheritance import INHERITANCE_KEY, SPAN_KEY
-from runspan.engine.nodes import Node
-
-if TYPE_CHECKING:
-    from runspan.engine.engine import Engine
-    from runspan.scopes.scope import Scope
+from runspan._record.engine.endings import may_be_in_finaliser
+from runspan._record.engine.inheritance import INHERITANCE_KEY, SPAN_KEY
+from runspan._record.engine.nodes import Node
+from runspan._record.engine.state import EngineState
 
 SCOPE_KEY = create_key("runspan-scope")
 
@@ -40,8 +37,8 @@ class Activation:
 
     def __init__(
         self,
-        scope: Scope,
-        owner: Engine,
+        scope: Any,  # the users' handle on the node, which the engine only hands back
+        owner: EngineState,
         node: Node,
         base: Context,
         below: Activation | None,

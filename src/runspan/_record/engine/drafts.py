@@ -8,15 +8,15 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from runspan.engine import errors, outcomes, tool_calls
-from runspan.engine.nodes import UNSET, Node
-from runspan.engine.outcomes import ControlFlow
-from runspan.events import Content, Result
-from runspan.events.kinds import KINDS
-from runspan.events.result import Outcome
-from runspan.faults import Reporter, class_name, guarded
-from runspan.otel.spans import NOTHING_TO_ADD
-from runspan.privacy.history import History
+from runspan._core.events import Content, Result
+from runspan._core.events.kinds import KINDS
+from runspan._core.events.result import Outcome
+from runspan._core.faults import Reporter, class_name, guarded
+from runspan._core.privacy.history import History
+from runspan._record.engine import errors, outcomes, tool_calls
+from runspan._record.engine.nodes import UNSET, Node
+from runspan._record.engine.outcomes import ControlFlow
+from runspan._record.mapping.spans import NOTHING_TO_ADD
 
 CONTENT_FIELDS = ("input", "output", "system", "tools")
 

@@ -9,18 +9,18 @@ from typing import Any
 from msgspec.structs import asdict, replace
 from opentelemetry.trace import NonRecordingSpan, set_span_in_context
 
-from runspan.engine import context, identity, origins
-from runspan.engine.addresses import Address
-from runspan.engine.engine import Engine
-from runspan.engine.nodes import Node
-from runspan.engine.origins import Origin
-from runspan.engine.scores import Judged, Scores, judged_scope
-from runspan.events import Ended, Envelope, Event, Result, Score, Scored, Started
-from runspan.events.kinds import Start
-from runspan.events.stream import ID_PATTERNS
-from runspan.faults import guarded
-from runspan.otel.ids import stand_in
-from runspan.privacy.gate import Gate
+from runspan._core.conventions.ids import stand_in
+from runspan._core.events import Ended, Envelope, Event, Result, Score, Scored, Started
+from runspan._core.events.kinds import Start
+from runspan._core.events.stream import ID_PATTERNS
+from runspan._core.faults import guarded
+from runspan._core.privacy.gate import Gate
+from runspan._record.engine import context, identity, origins
+from runspan._record.engine.addresses import Address
+from runspan._record.engine.engine import Engine
+from runspan._record.engine.nodes import Node
+from runspan._record.engine.origins import Origin
+from runspan._record.engine.scores import Judged, Scores, judged_scope
 
 RECENT_SCOPES = 8192
 

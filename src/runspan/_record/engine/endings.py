@@ -13,9 +13,9 @@ from collections.abc import Callable
 from threading import Lock, get_ident
 from time import monotonic
 
-from runspan import forks
-from runspan.outbox.waiting import Wakeup
-from runspan.outbox.worker import Worker
+from runspan._core import forks
+from runspan._send.queue.waiting import Wakeup
+from runspan._send.queue.worker import Worker
 
 _GATHERING_S = 0.05  # so that all that one collection drops is ended together
 _PATIENCE_S = 0.5

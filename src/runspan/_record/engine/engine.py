@@ -14,35 +14,36 @@ from msgspec.structs import replace
 from opentelemetry.context import Context
 from opentelemetry.trace import Span, get_current_span
 
-from runspan import forks
-from runspan.delivery.hub import Hub
-from runspan.engine import bindings, drafts, identity, model_calls, tool_calls, totals
-from runspan.engine.addresses import Address
-from runspan.engine.drafts import Drafts
-from runspan.engine.endings import endings, may_be_in_finaliser
-from runspan.engine.inheritance import SPAN_KEY
-from runspan.engine.nodes import Agent, Draft, Node
-from runspan.engine.notes import Notes
-from runspan.engine.origins import Origin
-from runspan.engine.prices import Prices
-from runspan.engine.runs import Run, Runs
-from runspan.events import Attempt, Ended, Result, Started, Tool, Turn
-from runspan.events.kinds import KINDS, Kind, Start
-from runspan.events.place import ANONYMOUS, NOTHING_COUNTED, Counts, Place, is_drawn
-from runspan.events.twins import Sighting, counts_of
-from runspan.faults import GuardedBlock, guarded
-from runspan.keep import keep_trace
-from runspan.otel import ids
-from runspan.otel import names as n
-from runspan.otel.metrics import Metrics
-from runspan.otel.spans import Mapper
-from runspan.outbox.exits import process
-from runspan.outbox.worker import in_background
-from runspan.privacy.gate import Gate
-from runspan.randomness import random_hex
+from runspan._core import forks
+from runspan._core.conventions import ids
+from runspan._core.conventions import names as n
+from runspan._core.events import Attempt, Ended, Result, Started, Tool, Turn
+from runspan._core.events.kinds import KINDS, Kind, Start
+from runspan._core.events.place import ANONYMOUS, NOTHING_COUNTED, Counts, Place, is_drawn
+from runspan._core.events.twins import Sighting, counts_of
+from runspan._core.faults import GuardedBlock, guarded
+from runspan._core.keep import keep_trace
+from runspan._core.privacy.gate import Gate
+from runspan._core.randomness import random_hex
+from runspan._record.engine import bindings, drafts, identity, model_calls, tool_calls, totals
+from runspan._record.engine.addresses import Address
+from runspan._record.engine.drafts import Drafts
+from runspan._record.engine.endings import endings, may_be_in_finaliser
+from runspan._record.engine.inheritance import SPAN_KEY
+from runspan._record.engine.nodes import Agent, Draft, Node
+from runspan._record.engine.notes import Notes
+from runspan._record.engine.origins import Origin
+from runspan._record.engine.prices import Prices
+from runspan._record.engine.runs import LiveRun, LiveRuns
+from runspan._record.engine.state import EngineState
+from runspan._record.mapping.metrics import Metrics
+from runspan._record.mapping.spans import Mapper
+from runspan._send.delivery.hub import Hub
+from runspan._send.queue.exits import process
+from runspan._send.queue.worker import in_background
 
 if TYPE_CHECKING:
-    from runspan.engine.neighbours import Neighbours
+    from runspan._record.engine.foreign_spans import ForeignSpanProcessor
 
 _STUCK_S = 1.0
 _CONTENT_ONLY = frozenset({"input", "parent", "system", "tools"})
@@ -50,7 +51,9 @@ _NO_ANSWER = ("failed", "cancelled")
 _OPTIONS = _CONTENT_ONLY | identity.OPTIONS | {"attributes", "labels", "sinks", "redact", "content"}
 
 
-class Engine:
+class Engine(EngineState):
+    """Opens and closes the scopes of one `Telemetry`. All that records goes through it."""
+
     def __init__(
         self,
         *,
@@ -76,18 +79,18 @@ class Engine:
         self.hub = hub
         self.prices = prices
         self.ref_key = ref_key
-        self.runs = Runs()
+        self.runs = LiveRuns()
         self._sample_rate = sample_rate
         self._provider, self._scope_name = provider, scope_name
-        self._neighbours: Neighbours | None = None
+        self._foreign_spans: ForeignSpanProcessor | None = None
         self._has_provider = False
         self.after_fork()
         forks.watch(self)
-        self._look_for_neighbours()
+        self._watch_foreign_spans()
 
     def after_fork(self) -> None:
         """Forgets the open scopes, because the parent process will end them."""
-        self.open_nodes: dict[str, Node] = {}
+        self.open_nodes = {}
         self._dropped: deque[tuple[Node, int]] = deque()
         self.lock = self.notes.lock = threading.RLock()
 
@@ -164,14 +167,14 @@ class Engine:
     ) -> Node:
         self.metrics.look_for_provider()
         if not self._has_provider:
-            self._look_for_neighbours()
+            self._watch_foreign_spans()
         bound = bindings.bound_in(context, self)
         who, labels = bound.identity, bound.labels
         if address is None:
             run_id = (given and given.run_id) or random_hex(12)
-            run = Run(id=run_id, sampled=is_drawn(run_id, self._sample_rate))
+            run = LiveRun(id=run_id, sampled=is_drawn(run_id, self._sample_rate))
         else:
-            run = Run(id=address.run_id, sampled=address.sampled)
+            run = LiveRun(id=address.run_id, sampled=address.sampled)
             who = identity.over(who, identity.admitted(address.identity, self.gate))
         place = Place(
             kind=kind,
@@ -196,18 +199,18 @@ class Engine:
         )
 
     @guarded("watching other libraries' spans")
-    def _look_for_neighbours(self) -> None:
+    def _watch_foreign_spans(self) -> None:
         if hasattr(provider := self._provider(), "add_span_processor"):
-            from runspan.engine import neighbours  # It loads the SDK.
+            from runspan._record.engine import foreign_spans  # It loads the SDK.
 
             self._has_provider = True  # One that refuses is not asked again.
-            self._neighbours = neighbours.on(provider, self, self._scope_name)
+            self._foreign_spans = foreign_spans.on(provider, self, self._scope_name)
             self.mapper.dialect.watch(provider)
 
     def _under_foreign_span(self, node: Node, span: Span) -> None:
         model_calls.meet_foreign_span(node, getattr(span, "attributes", None))
-        if self._neighbours is not None:
-            self._neighbours.counted_beneath(span, node)
+        if self._foreign_spans is not None:
+            self._foreign_spans.counted_beneath(span, node)
 
     @guarded("reading a scope's options")
     def _apply(self, node: Node, options: Mapping[str, Any]) -> Any:
@@ -405,7 +408,7 @@ class Engine:
     def _priced(self, node: Node, result: Result, prices: Prices) -> Result:
         return totals.priced(node, result, prices)
 
-    def _end_run(self, run: Run, result: Result) -> Result:
+    def _end_run(self, run: LiveRun, result: Result) -> Result:
         with self.lock:
             self.runs.ended(run)
         if run.warning_repeats:

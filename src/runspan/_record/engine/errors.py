@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from runspan.engine.nodes import Node
-from runspan.events import Content
-from runspan.privacy.echoes import (
+from runspan._core.events import Content
+from runspan._core.privacy.echoes import (
     RecentSet,
     ToolCall,
     ToolCalls,
     chain_of,
     traces_with_hidden_values,
 )
-from runspan.privacy.redaction import REDACTED
-from runspan.privacy.tools import NO_RULE
-from runspan.texts import as_text
+from runspan._core.privacy.tools import NO_RULE
+from runspan._core.redaction.redactor import REDACTED
+from runspan._core.texts import as_text
+from runspan._record.engine.nodes import Node
 
 _WITHHELD = Content(withheld="tool_content")
 # The marks of exceptions that may quote a tool's hidden values, alone and paired with their runs.

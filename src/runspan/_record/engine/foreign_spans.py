@@ -9,44 +9,42 @@ from __future__ import annotations
 import weakref
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 from opentelemetry import trace
 from opentelemetry.context import Context
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
 
-from runspan.beside import Beside
-from runspan.engine import context, errors, model_calls, totals
-from runspan.engine.nodes import Node
-from runspan.engine.prices import Call
-from runspan.events import Usage, kinds
-from runspan.events.twins import Sighting, counts_of
-from runspan.faults import GuardedBlock, Reporter, guarded
-from runspan.otel import foreign
-
-if TYPE_CHECKING:
-    from runspan.engine.engine import Engine
+from runspan._core.beside import Beside
+from runspan._core.conventions import foreign
+from runspan._core.events import Usage, kinds
+from runspan._core.events.twins import Sighting, counts_of
+from runspan._core.faults import GuardedBlock, Reporter, guarded
+from runspan._record.engine import context, errors, model_calls, totals
+from runspan._record.engine.nodes import Node
+from runspan._record.engine.prices import Call
+from runspan._record.engine.state import EngineState
 
 MAX_OPEN_SPANS = 65_536
 
 
-class _Neighbour(msgspec.Struct):
+class _ForeignSpan(msgspec.Struct):
     """Another library's open span, beneath one of our scopes."""
 
-    engine: Engine
+    engine: EngineState
     node: Node
-    above: _Neighbour | None
+    above: _ForeignSpan | None
     counted: bool = False  # whether a span beneath it has had its tokens counted
     call: Node | None = None  # our model call directly beneath it
 
     def mark_counted(self) -> None:
-        each: _Neighbour | None = self
+        each: _ForeignSpan | None = self
         while each is not None and not each.counted:
             each.counted, each = True, each.above
 
 
-class Neighbours(SpanProcessor):
+class ForeignSpanProcessor(SpanProcessor):
     """A provider cannot give a processor back, so all that use the provider share one."""
 
     takes_light_spans = False  # It watches only other libraries' spans.
@@ -54,8 +52,8 @@ class Neighbours(SpanProcessor):
     def __init__(self) -> None:
         self.report = Reporter()
         self.own_scopes: set[str] = set()
-        self.engines: weakref.WeakSet[Engine] = weakref.WeakSet()
-        self._open: dict[int, _Neighbour] = {}
+        self.engines: weakref.WeakSet[EngineState] = weakref.WeakSet()
+        self._open: dict[int, _ForeignSpan] = {}
 
     def on_start(self, span: Span, parent_context: Context | None = None) -> None:
         scope = span.instrumentation_scope
@@ -76,7 +74,7 @@ class Neighbours(SpanProcessor):
             return
         if int(node.run.trace_id, 16) != span.context.trace_id:
             return
-        self._open[span.context.span_id] = _Neighbour(engine=engine, node=node, above=above)
+        self._open[span.context.span_id] = _ForeignSpan(engine=engine, node=node, above=above)
         if node.kind.model_call:
             model_calls.meet_foreign_span(node, span.attributes)
         _notice_tool(node, span.attributes or {})
@@ -102,7 +100,7 @@ def _notice_tool(node: Node, attributes: foreign.Attributes) -> None:
         errors.note_foreign_tool(node)
 
 
-def _ended(found: _Neighbour, span: ReadableSpan) -> None:
+def _ended(found: _ForeignSpan, span: ReadableSpan) -> None:
     node, attributes = found.node, span.attributes or {}
     _notice_tool(node, attributes)
     usage = foreign.usage_of(attributes)
@@ -121,7 +119,7 @@ def _ended(found: _Neighbour, span: ReadableSpan) -> None:
         _add_unless_twin(found, theirs, partial(_add, found, attributes, usage, theirs.start_ns))
 
 
-def _add_unless_twin(found: _Neighbour, theirs: Sighting, add: Callable[[], None]) -> None:
+def _add_unless_twin(found: _ForeignSpan, theirs: Sighting, add: Callable[[], None]) -> None:
     """If our span of the same call may still be open, its counts are awaited."""
     run, drafts = found.node.run, found.engine.drafts
     if any(map(theirs.is_twin_of, run.recent_calls)):
@@ -144,7 +142,7 @@ def _add_unless_twin(found: _Neighbour, theirs: Sighting, add: Callable[[], None
         _add_unless_twin(found, theirs, add)
 
 
-def _open_call_nearest_to(start_ns: int, found: _Neighbour) -> Node | None:
+def _open_call_nearest_to(start_ns: int, found: _ForeignSpan) -> Node | None:
     if found.node.beneath is None or not found.node.beneath.spenders:
         return None
     calls = (node for node in list(found.engine.open_nodes.values()) if node.kind.model_call)
@@ -153,7 +151,7 @@ def _open_call_nearest_to(start_ns: int, found: _Neighbour) -> Node | None:
 
 
 def _add(
-    found: _Neighbour, attributes: foreign.Attributes, usage: Usage | None, start_ns: int
+    found: _ForeignSpan, attributes: foreign.Attributes, usage: Usage | None, start_ns: int
 ) -> None:
     engine, estimate = found.engine, None
     if engine.prices and usage and usage.cost is None and foreign.is_model_call(attributes):
@@ -162,12 +160,12 @@ def _add(
         totals.add_foreign(found.node, usage, estimate)
 
 
-_by_provider: Beside[Neighbours] = Beside()
+_by_provider: Beside[ForeignSpanProcessor] = Beside()
 
 
-def on(provider: Any, engine: Engine, scope_name: str) -> Neighbours:
+def on(provider: Any, engine: EngineState, scope_name: str) -> ForeignSpanProcessor:
     if (shared := _by_provider.get(provider)) is None:
-        _by_provider.put(provider, shared := Neighbours())
+        _by_provider.put(provider, shared := ForeignSpanProcessor())
         provider.add_span_processor(shared)
     shared.own_scopes.add(scope_name)
     shared.engines.add(engine)

@@ -7,8 +7,8 @@ from typing import Any
 
 from msgspec.structs import astuple
 
-from runspan.events.place import Identity
-from runspan.privacy.gate import HASH, Gate, hash_session
+from runspan._core.events.place import Identity
+from runspan._core.privacy.gate import HASH, Gate, hash_session
 
 OPTIONS = frozenset({"session", "principal", "tenant", "conversation_id"})
 

@@ -15,13 +15,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from runspan.engine.drafts import Drafts
-from runspan.engine.endings import may_be_in_finaliser
-from runspan.engine.nodes import Node
-from runspan.events import Billing, ModelUsage, Result, Usage
-from runspan.events.usage import billed_together, excess, sum_of, summed
-from runspan.otel import foreign
-from runspan.otel.metrics import Metrics, model_labels
+from runspan._core.conventions import foreign
+from runspan._core.events import Billing, ModelUsage, Result, Usage
+from runspan._core.events.usage import billed_together, excess, sum_of, summed
+from runspan._record.engine.drafts import Drafts
+from runspan._record.engine.endings import may_be_in_finaliser
+from runspan._record.engine.nodes import Node
+from runspan._record.mapping.metrics import Metrics, model_labels
 
 _CHUNKS_PER_RECORDING = 256
 

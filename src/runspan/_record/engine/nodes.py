@@ -9,17 +9,17 @@ import msgspec
 from msgspec.structs import replace
 from opentelemetry.trace import Span
 
-from runspan.delivery.hub import Channels
-from runspan.engine.runs import Run
-from runspan.events import Check, Result, Started, Usage
-from runspan.events.kinds import Kind
-from runspan.events.place import Place
-from runspan.events.result import Outcome
-from runspan.otel.spans import NOTHING_TO_ADD
-from runspan.privacy.echoes import ToolCall
-from runspan.privacy.gate import Gate
-from runspan.privacy.history import History
-from runspan.privacy.tools import Rule
+from runspan._core.events import Check, Result, Started, Usage
+from runspan._core.events.kinds import Kind
+from runspan._core.events.place import Place
+from runspan._core.events.result import Outcome
+from runspan._core.privacy.echoes import ToolCall
+from runspan._core.privacy.gate import Gate
+from runspan._core.privacy.history import History
+from runspan._core.privacy.tools import Rule
+from runspan._record.engine.runs import LiveRun
+from runspan._record.mapping.spans import NOTHING_TO_ADD
+from runspan._send.delivery.hub import Channels
 
 UNSET: Any = msgspec.UNSET
 
@@ -94,7 +94,7 @@ class Node(msgspec.Struct, eq=False):
 
     kind: Kind
     place: Place
-    run: Run
+    run: LiveRun
     parent: Node | None
     agent: Agent
     gate: Gate

@@ -9,23 +9,23 @@ from typing import Any
 from msgspec.structs import replace
 from opentelemetry.trace import INVALID_SPAN
 
-from runspan import events
-from runspan.delivery.channel import Channel
-from runspan.delivery.hub import Hub
-from runspan.delivery.settings import LEVELS
-from runspan.engine import drafts, errors, rows, tool_calls, totals
-from runspan.engine.nodes import Node
-from runspan.events import Content, Noted, kinds
-from runspan.events.payload import FrozenDict
-from runspan.events.rows import Row
-from runspan.events.stream import Note
-from runspan.faults import Reporter, guarded
-from runspan.otel.metrics import Metrics
-from runspan.otel.spans import IMPORTANT_EVENTS, MAX_FINDINGS, ORDINARY_EVENTS, Mapper
-from runspan.privacy.chunks import Lines
-from runspan.privacy.history import hash_of_copy
-from runspan.privacy.plain import MAX_ITEMS
-from runspan.privacy.tools import NO_RULE
+from runspan._core import events
+from runspan._core.events import Content, Noted, kinds
+from runspan._core.events.payload import FrozenDict
+from runspan._core.events.rows import Row
+from runspan._core.events.stream import Note
+from runspan._core.faults import Reporter, guarded
+from runspan._core.privacy.chunks import Lines
+from runspan._core.privacy.history import hash_of_copy
+from runspan._core.privacy.metadata import MAX_ITEMS
+from runspan._core.privacy.tools import NO_RULE
+from runspan._record.engine import drafts, errors, rows, tool_calls, totals
+from runspan._record.engine.nodes import Node
+from runspan._record.mapping.metrics import Metrics
+from runspan._record.mapping.spans import IMPORTANT_EVENTS, MAX_FINDINGS, ORDINARY_EVENTS, Mapper
+from runspan._send.delivery.channel import Channel
+from runspan._send.delivery.hub import Hub
+from runspan._send.delivery.settings import LEVELS
 
 PREVIEW_CHARS = 2000
 WARNINGS_PER_RUN = 1024

@@ -9,13 +9,13 @@ from msgspec.structs import replace
 from opentelemetry.context import Context
 from opentelemetry.trace import INVALID_SPAN, TraceState, get_current_span, set_span_in_context
 
-from runspan.engine import addresses
-from runspan.engine import context as contexts
-from runspan.engine.addresses import Address
-from runspan.engine.context import Activation
-from runspan.engine.inheritance import SPAN_KEY
-from runspan.engine.nodes import Node
-from runspan.otel import ids
+from runspan._core.conventions import ids
+from runspan._record.engine import addresses
+from runspan._record.engine import context as contexts
+from runspan._record.engine.addresses import Address
+from runspan._record.engine.context import Activation
+from runspan._record.engine.inheritance import SPAN_KEY
+from runspan._record.engine.nodes import Node
 
 # The scope above, the context that the span starts in, and the address that continues a run.
 Origin = tuple[Node | None, Context, Address | None]

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from runspan import arguments
-from runspan.events.result import Outcome
+from runspan._core import arguments
+from runspan._core.events.result import Outcome
 
 ControlFlow = Mapping[type[BaseException], Outcome]
 

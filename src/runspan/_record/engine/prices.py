@@ -16,11 +16,11 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from runspan import extras
-from runspan.events import Billing, Usage
-from runspan.events.usage import excess, summed
-from runspan.otel import foreign
-from runspan.otel import names as n
+from runspan._core import extras
+from runspan._core.conventions import foreign
+from runspan._core.conventions import names as n
+from runspan._core.events import Billing, Usage
+from runspan._core.events.usage import excess, summed
 
 # The conventions' names for providers, by how they start, where genai-prices has its own.
 _PROVIDER_IDS = {"aws.": "aws", "azure.": "azure", "gcp.": "google", "x_ai": "x-ai"}

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from runspan.engine.nodes import Node
-from runspan.events import Check, Content, Coverage, Evidence, Finding, Validation, kinds
-from runspan.events.rows import Row
-from runspan.wire.shapes import read_definitions
+from runspan._core.events import Check, Content, Coverage, Evidence, Finding, Validation, kinds
+from runspan._core.events.rows import Row
+from runspan._core.wire.shapes import read_definitions
+from runspan._record.engine.nodes import Node
 
 _COUNTS = ("checked", "findings", "not_applicable", "unreachable", "synthetic")
 MAX_CHECKS = 1024

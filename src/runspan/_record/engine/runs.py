@@ -9,10 +9,10 @@ from typing import Any
 
 import msgspec
 
-from runspan.events.place import RECENT_RUNS, Place
-from runspan.events.twins import Sighting
-from runspan.privacy.echoes import ToolCalls
-from runspan.privacy.tools import Rule
+from runspan._core.events.place import RECENT_RUNS, Place
+from runspan._core.events.twins import Sighting
+from runspan._core.privacy.echoes import ToolCalls
+from runspan._core.privacy.tools import Rule
 
 CALLS_PER_RUN = 4096
 CALLS_OF_RECENT_RUNS = 65_536
@@ -28,7 +28,7 @@ def _clock_offset() -> int:
     return time.time_ns() - _steady_ns()
 
 
-class Run(msgspec.Struct, eq=False, kw_only=True):
+class LiveRun(msgspec.Struct, eq=False, kw_only=True):
     """A root scope and all beneath it, in this process. It holds no scope, so it is small."""
 
     id: str
@@ -63,25 +63,25 @@ class Run(msgspec.Struct, eq=False, kw_only=True):
         self.span_ids[key] = span_id
 
 
-class Runs:
+class LiveRuns:
     """Finds a run by its id, while it is open and for a while after."""
 
     def __init__(self) -> None:
-        self._open: dict[str, Run] = {}
-        self._ended: OrderedDict[str, Run] = OrderedDict()
-        self._with_calls: deque[tuple[Run, int]] = deque()
+        self._open: dict[str, LiveRun] = {}
+        self._ended: OrderedDict[str, LiveRun] = OrderedDict()
+        self._with_calls: deque[tuple[LiveRun, int]] = deque()
         self._calls = 0
 
-    def get(self, run_id: str) -> Run | None:
+    def get(self, run_id: str) -> LiveRun | None:
         return self._open.get(run_id) or self._ended.get(run_id)
 
     def trace_ids(self) -> set[str]:
         return {run.trace_id for run in [*self._open.values(), *self._ended.values()]}
 
-    def opened(self, run: Run) -> None:
+    def opened(self, run: LiveRun) -> None:
         self._open[run.id] = run
 
-    def ended(self, run: Run) -> None:
+    def ended(self, run: LiveRun) -> None:
         if self._open.get(run.id) is run:
             del self._open[run.id]
         run.over = True

@@ -10,21 +10,21 @@ import msgspec
 from msgspec.structs import replace
 from opentelemetry.trace import Span, SpanContext
 
-from runspan.engine import bindings, context, identity
-from runspan.engine.addresses import Address
-from runspan.engine.engine import Engine
-from runspan.engine.nodes import Node
-from runspan.engine.runs import Run
-from runspan.events import Score, Scored, kinds
-from runspan.events.payload import FrozenDict
-from runspan.events.place import Identity, Place
-from runspan.faults import guarded
-from runspan.otel import ids
-from runspan.otel.spans import IMPORTANT_EVENTS
-from runspan.outbox.exits import process
-from runspan.outbox.ledger import Ledger
-from runspan.privacy.gate import hash_session
-from runspan.randomness import random_hex
+from runspan._core.conventions import ids
+from runspan._core.events import Score, Scored, kinds
+from runspan._core.events.payload import FrozenDict
+from runspan._core.events.place import Identity, Place
+from runspan._core.faults import guarded
+from runspan._core.privacy.gate import hash_session
+from runspan._core.randomness import random_hex
+from runspan._record.engine import bindings, context, identity
+from runspan._record.engine.addresses import Address
+from runspan._record.engine.engine import Engine
+from runspan._record.engine.nodes import Node
+from runspan._record.engine.runs import LiveRun
+from runspan._record.mapping.spans import IMPORTANT_EVENTS
+from runspan._send.queue.exits import process
+from runspan._send.queue.ledger import Ledger
 
 Unparented = Literal["run_unknown", "owner_unverified"]
 
@@ -37,7 +37,7 @@ _WHY_UNPARENTED = {
 class Judged(msgspec.Struct, frozen=True, kw_only=True):
     """The span that a score is about. `node` is its scope, if that is at hand."""
 
-    run: Run
+    run: LiveRun
     place: Place
     node: Node | None = None
 
@@ -106,7 +106,7 @@ class Scores:
         run = self._engine.runs.get(address.run_id)
         who = identity.admitted(address.identity, self._engine.gate)
         if run is None or run.root is None or run.trace_id != address.trace_id:
-            run = Run(
+            run = LiveRun(
                 id=address.run_id,
                 sampled=address.sampled,
                 trace_id=address.trace_id,
@@ -116,7 +116,7 @@ class Scores:
             who = identity.over(who, run.root.identity)
         return self._at(run, replace(address.place(who), sampled=run.sampled))
 
-    def _at(self, run: Run, place: Place) -> Judged:
+    def _at(self, run: LiveRun, place: Place) -> Judged:
         node = self._engine.open_nodes.get(place.span_id)
         if node is not None and node.run.trace_id == run.trace_id:
             return judged_scope(node)

@@ -19,9 +19,9 @@ from typing import Any
 
 from opentelemetry.context import Context, attach
 
-from runspan.engine import bindings, context
-from runspan.engine.inheritance import INHERITANCE_KEY, Inheritance
-from runspan.patching import patch
+from runspan._core.patching import patch
+from runspan._record.engine import bindings, context
+from runspan._record.engine.inheritance import INHERITANCE_KEY, Inheritance
 
 # The methods of each pool that take the work as their first argument.
 _POOLS = {

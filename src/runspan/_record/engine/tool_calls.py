@@ -6,12 +6,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from runspan.engine import errors
-from runspan.engine.nodes import UNSET, Draft, Node
-from runspan.engine.runs import CALLS_PER_RUN
-from runspan.events import Content, Result, Tool
-from runspan.privacy.tools import NO_RULE, Redact, Rule, type_only
-from runspan.texts import parse_json
+from runspan._core.events import Content, Result, Tool
+from runspan._core.privacy.tools import NO_RULE, Redact, Rule, type_only
+from runspan._core.texts import parse_json
+from runspan._record.engine import errors
+from runspan._record.engine.nodes import UNSET, Draft, Node
+from runspan._record.engine.runs import CALLS_PER_RUN
 
 VALUES = ("input", "output", "executed_arguments")
 

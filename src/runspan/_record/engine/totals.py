@@ -11,10 +11,8 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from runspan.engine.nodes import Beneath, Node
-from runspan.engine.prices import Call, Estimate, Prices
-from runspan.events import Result, Usage, UsageReport
-from runspan.events.usage import (
+from runspan._core.events import Result, Usage, UsageReport
+from runspan._core.events.usage import (
     add_report,
     after_fallback,
     beyond,
@@ -24,6 +22,8 @@ from runspan.events.usage import (
     sum_of,
     summed,
 )
+from runspan._record.engine.nodes import Beneath, Node
+from runspan._record.engine.prices import Call, Estimate, Prices
 
 _NOTHING = Beneath()
 

@@ -1,12 +1,10 @@
 """What an integration is written against. Users switch them on with `Telemetry.instrument`."""
 
-from runspan.faults import guarded
-from runspan.integrations.calls import ModelCall
-from runspan.integrations.host import Host
-from runspan.integrations.registry import Instrumentation
-from runspan.scopes.scope import Scope
-from runspan.scopes.streams import watched
+from runspan._core.faults import guarded
+from runspan._record.integrations.calls import ModelCall
+from runspan._record.integrations.host import Host
+from runspan._record.integrations.registry import Instrumentation
+from runspan._record.scopes.scope import Scope
+from runspan._record.scopes.streams import watched
 
-Step = Scope  # the name that integrations outside this package know it by
-
-__all__ = ["Host", "Instrumentation", "ModelCall", "Scope", "Step", "guarded", "watched"]
+__all__ = ["Host", "Instrumentation", "ModelCall", "Scope", "guarded", "watched"]

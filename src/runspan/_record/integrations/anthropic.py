@@ -10,10 +10,10 @@ from typing import Any
 from anthropic import _base_client
 from anthropic.lib.tools import _beta_runner
 
-from runspan import wire
-from runspan.events import Tool
-from runspan.integrations import Host, ModelCall, clients
-from runspan.wire import read
+from runspan._core import wire
+from runspan._core.events import Tool
+from runspan._core.wire import read
+from runspan._record.integrations import Host, ModelCall, clients
 
 # Each path that reaches a model in one request. Tests hold this against the installed client.
 APIS = {"/v1/messages": wire.MESSAGES, "/v1/complete": wire.MESSAGES}
@@ -37,13 +37,13 @@ def install(host: Host) -> None:
         description = read(tool, "description")
         payload = Tool(name=use.name, call_id=use.id, type="function", description=description)
         with (
-            host.start(payload, input=use.input) as step,
+            host.start(payload, input=use.input) as scope,
             wrapped(_UNTRACED_CLIENT, tool, use) as run,
         ):
             yield run
-            step.record(output=read(run.result, "content"))
+            scope.record(output=read(run.result, "content"))
             if read(run.result, "is_error"):
-                step.record(error=True, error_type="tool_error")
+                scope.record(error=True, error_type="tool_error")
 
     clients.install(host, _base_client, begin)
     host.patch(_beta_runner.BaseToolRunner, "_tool_use_span", tool_use, optional=True)

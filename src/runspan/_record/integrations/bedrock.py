@@ -9,10 +9,10 @@ import msgspec
 from botocore.client import BaseClient
 from botocore.response import StreamingBody
 
-from runspan import wire
-from runspan.integrations import Host, ModelCall, watched
-from runspan.wire import read
-from runspan.wire.bedrock import METRICS
+from runspan._core import wire
+from runspan._core.wire import read
+from runspan._core.wire.bedrock import METRICS
+from runspan._record.integrations import Host, ModelCall, watched
 
 # Each operation that reaches a model in one request. Tests hold this against the service's model.
 OPERATIONS = ("Converse", "ConverseStream", "InvokeModel", "InvokeModelWithResponseStream")

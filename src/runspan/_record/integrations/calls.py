@@ -6,22 +6,31 @@ import weakref
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from time import perf_counter_ns
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from runspan.engine import model_calls
-from runspan.engine.endings import endings
-from runspan.events import Chat, Embeddings
-from runspan.faults import raise_if_signalled
-from runspan.otel.attributes import REQUEST
-from runspan.scopes.scope import Scope
-from runspan.wire import Api, Request
-from runspan.wire.replies import Gatherer
+from runspan._core.conventions.attributes import REQUEST
+from runspan._core.events import Chat, Embeddings, Start
+from runspan._core.faults import Reporter, raise_if_signalled
+from runspan._core.wire import Api, Request
+from runspan._core.wire.replies import Gatherer
+from runspan._record.engine import model_calls
+from runspan._record.engine.endings import endings
+from runspan._record.engine.engine import Engine
+from runspan._record.scopes.scope import Scope
 
-if TYPE_CHECKING:
-    from runspan.integrations.host import Host
+
+class _Host(Protocol):
+    """What a call needs of the `Host` that made it."""
+
+    report: Reporter
+    _engine: Engine
+
+    def current(self) -> Scope | None: ...
+    def start(self, payload: Start, **options: Any) -> Scope: ...
+    def _report_once(self, message: str) -> None: ...
 
 
 class ModelCall:
@@ -32,7 +41,7 @@ class ModelCall:
     """
 
     def __init__(
-        self, host: Host, api: Api, body: dict[str, Any], *, provider: str | None, url: object
+        self, host: _Host, api: Api, body: dict[str, Any], *, provider: str | None, url: object
     ) -> None:
         self._host, self._api = host, api
         self._gatherer: Gatherer | None = None

@@ -11,9 +11,9 @@ from weakref import WeakKeyDictionary
 from claude_agent_sdk import ClaudeSDKClient
 from claude_agent_sdk._internal.client import InternalClient
 
-from runspan import coding_agents
-from runspan.integrations import Host, Scope, guarded, watched
-from runspan.wire import read
+from runspan._core.wire import read
+from runspan._record import coding_agents
+from runspan._record.integrations import Host, Scope, guarded, watched
 
 
 def install(host: Host) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
-from runspan.integrations import Host, ModelCall, http_replies
+from runspan._record.integrations import Host, ModelCall, http_replies
 
 # Takes the client, the method, the path and the body, and starts a call if they reach a model.
 Begin = Callable[[Any, str, str, dict[str, Any]], ModelCall | None]

@@ -20,9 +20,9 @@ from crewai.flow.runtime import Flow
 from crewai.types.usage_metrics import UsageMetrics
 from crewai.utilities.agent_utils import extract_tool_call_info, is_inside_event_loop
 
-from runspan.events import Chat, Dispatch, Retry, Task, Tool, Usage, Workflow
-from runspan.integrations import Host, Scope, guarded
-from runspan.wire import class_name, provider_name, read
+from runspan._core.events import Chat, Dispatch, Retry, Task, Tool, Usage, Workflow
+from runspan._core.wire import class_name, provider_name, read
+from runspan._record.integrations import Host, Scope, guarded
 
 _SETTINGS = ("temperature", "top_p", "seed", "frequency_penalty", "presence_penalty")
 _DELEGATING = ("delegate_work_to_coworker", "ask_question_to_coworker")
@@ -45,11 +45,11 @@ def install(host: Host) -> None:
         name = flow.name or type(flow).__name__
         return host.start(Workflow(name=name), input=given.get("inputs"))
 
-    def flow_done(step: Scope, result: Any) -> None:
+    def flow_done(scope: Scope, result: Any) -> None:
         if isinstance(result, HumanFeedbackPending):
-            host.pause(step, key=None, reason="input")
+            host.pause(scope, key=None, reason="input")
         else:
-            step.record(output=result)
+            scope.record(output=result)
 
     def flow_method(flow: Any, given: dict[str, Any]) -> Scope | None:
         is_inner = isinstance(flow, AgentExecutor)
@@ -78,8 +78,8 @@ def install(host: Host) -> None:
     def agent_alone_sync(agent: Any, given: dict[str, Any]) -> Scope | None:
         return None if is_inside_event_loop() else agent_alone(agent, given)
 
-    def answered(step: Scope, result: Any) -> None:
-        step.record(output=getattr(result, "raw", result))
+    def answered(scope: Scope, result: Any) -> None:
+        scope.record(output=getattr(result, "raw", result))
 
     def tool_call(wrapped: Any, executor: Any, args: Any, kwargs: Any) -> Any:
         """Only this knows the call's id."""
@@ -103,7 +103,7 @@ def install(host: Host) -> None:
     host.trace(Crew, "kickoff", crew, answered)
     host.trace(Crew, "akickoff", crew, answered)
     host.trace(Flow, "kickoff_async", flow, flow_done)
-    host.trace(Flow, "_execute_method", flow_method, lambda step, result: None)
+    host.trace(Flow, "_execute_method", flow_method, lambda scope, result: None)
     host.trace(CrewTask, "_execute_core", task, answered)
     host.trace(CrewTask, "_aexecute_core", task, answered)
     host.trace(Agent, "execute_task", agent_on_task, answered)
@@ -122,8 +122,8 @@ class _Events:
         self._host = host
 
     def current(self, kind: str) -> Scope | None:
-        step = self._host.current()
-        return step if step and (step.kind, step.source) == (kind, self._host.name) else None
+        scope = self._host.current()
+        return scope if scope and (scope.kind, scope.source) == (kind, self._host.name) else None
 
     @guarded("reading a CrewAI event")
     def hear(self, source: Any, event: Any) -> None:
@@ -138,9 +138,9 @@ class _Events:
 
     def _enter(self, payload: Chat | Tool, **content: Any) -> None:
         around = self._host.current()
-        step = self._host.start(payload, **content).enter(may_end_elsewhere=True)
+        scope = self._host.start(payload, **content).enter(may_end_elsewhere=True)
         if around is not None and around.source == self._host.name:
-            around.on_end(lambda: step.finish(CancelledError()))
+            around.on_end(lambda: scope.finish(CancelledError()))
 
     def _start_chat(self, llm: Any, event: Any) -> None:
         payload = Chat(

@@ -11,10 +11,10 @@ from typing import Any
 import dspy
 from dspy.utils import callback
 
-from runspan import wire
-from runspan.events import Chat, Dispatch, Embeddings, Retrieval, Task, Tool, Turn, Workflow
-from runspan.integrations import Host, Scope, guarded
-from runspan.wire import provider_name, read
+from runspan._core import wire
+from runspan._core.events import Chat, Dispatch, Embeddings, Retrieval, Task, Tool, Turn, Workflow
+from runspan._core.wire import provider_name, read
+from runspan._record.integrations import Host, Scope, guarded
 
 _EXECUTION = "dspy.clients.execution"
 _SETTINGS = ("max_tokens", "temperature", "top_p", "seed", "frequency_penalty", "presence_penalty")
@@ -60,7 +60,7 @@ def install(host: Host) -> None:
 class _Agent:
     """A `ReAct` at work. Its turn goes on after the prediction, while the tools run."""
 
-    step: Scope
+    scope: Scope
     tools: Any
     turn: Scope | None = None
     asked: list[Any] = field(default_factory=list)  # the turn's calls that have not been run
@@ -73,8 +73,8 @@ class _Tracer(callback.BaseCallback):  # type: ignore[misc]
         self._steps: dict[str, Scope] = {}
         self._agents: dict[str | None, _Agent] = {}
 
-    def _enter(self, call_id: str, step: Scope) -> None:
-        self._steps[call_id] = step.enter()
+    def _enter(self, call_id: str, scope: Scope) -> None:
+        self._steps[call_id] = scope.enter()
 
     @guarded("starting a DSPy module")
     def on_module_start(self, call_id: str, instance: Any, inputs: dict[str, Any]) -> None:
@@ -84,39 +84,39 @@ class _Tracer(callback.BaseCallback):  # type: ignore[misc]
         agent = self._agents.get(callback.ACTIVE_CALL_ID.get())
         if agent is not None and isinstance(instance, dspy.Predict):
             self._end_turn(agent, None)
-            step = agent.turn = host.start(Turn(), parent=agent.step)
+            scope = agent.turn = host.start(Turn(), parent=agent.scope)
         elif isinstance(instance, dspy.ReAct):
-            step = host.start(Dispatch(name=name), input=given)
-            self._agents[call_id] = _Agent(step=step, tools=instance.tools)
+            scope = host.start(Dispatch(name=name), input=given)
+            self._agents[call_id] = _Agent(scope=scope, tools=instance.tools)
         elif isinstance(instance, _RETRIEVERS):
-            step = host.start(Retrieval(source=name), input=given)
+            scope = host.start(Retrieval(source=name), input=given)
         else:
             is_nested = (around := host.current()) is not None and around.source == host.name
-            step = host.start(Task(name=name) if is_nested else Workflow(name=name), input=given)
-        self._enter(call_id, step)
+            scope = host.start(Task(name=name) if is_nested else Workflow(name=name), input=given)
+        self._enter(call_id, scope)
 
     @guarded("ending a DSPy module")
     def on_module_end(self, call_id: str, outputs: Any, exception: Any = None) -> None:
-        step, above = (
+        scope, above = (
             self._steps.pop(call_id, None),
             self._agents.get(callback.ACTIVE_CALL_ID.get()),
         )
-        if step is None:
+        if scope is None:
             return
-        if above is not None and step is above.turn and exception is None:
-            step.leave()
+        if above is not None and scope is above.turn and exception is None:
+            scope.leave()
             above.asked = list(read(outputs, "tool_calls", "tool_calls") or ())
             return
         try:
             if (agent := self._agents.pop(call_id, None)) is not None:
                 self._end_turn(agent, exception)
                 if reason := read(outputs, "termination_reason"):
-                    step.record(completed=reason == "submit")
+                    scope.record(completed=reason == "submit")
             is_prediction = isinstance(outputs, dspy.Prediction)
-            if step.content:
-                step.record(output=_essence(dict(outputs.items())) if is_prediction else outputs)
+            if scope.content:
+                scope.record(output=_essence(dict(outputs.items())) if is_prediction else outputs)
         finally:
-            step.finish(exception)
+            scope.finish(exception)
 
     def _end_turn(self, agent: _Agent, error: BaseException | None) -> None:
         for call in agent.asked:
@@ -158,13 +158,13 @@ class _Tracer(callback.BaseCallback):  # type: ignore[misc]
         options = instance.kwargs | (inputs.get("options") or inputs.get("kwargs") or {})
         settings = {name: read(read(prompt, "config") or options, name) for name in _SETTINGS}
         provider, model = _provider_and_model(instance.model)
-        step = self._host.start(
+        scope = self._host.start(
             Chat(model=model, provider=provider, **settings),
             input=read(prompt, "messages") or prompt,
             system=read(prompt, "system"),
             tools=read(prompt, "tools") or None,
         )
-        self._enter(call_id, step)
+        self._enter(call_id, scope)
 
     @guarded("starting DSPy embeddings")
     def on_embedding_start(self, call_id: str, instance: Any, inputs: dict[str, Any]) -> None:
@@ -174,8 +174,8 @@ class _Tracer(callback.BaseCallback):  # type: ignore[misc]
         self._enter(call_id, self._host.start(payload, input=inputs.get("inputs")))
 
     def on_lm_end(self, call_id: str, outputs: Any, exception: Any = None) -> None:
-        if (step := self._steps.pop(call_id, None)) is not None:
-            step.finish(exception)
+        if (scope := self._steps.pop(call_id, None)) is not None:
+            scope.finish(exception)
 
     on_embedding_end = on_lm_end
 

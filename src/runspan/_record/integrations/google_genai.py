@@ -10,10 +10,10 @@ from typing import Any
 
 from google.genai import _api_client, _extra_utils, chats, models
 
-from runspan import wire
-from runspan.events import Dispatch, Tool, Turn
-from runspan.integrations import Host, ModelCall, Scope, watched
-from runspan.wire import parse_json, read
+from runspan._core import wire
+from runspan._core.events import Dispatch, Tool, Turn
+from runspan._core.wire import parse_json, read
+from runspan._record.integrations import Host, ModelCall, Scope, watched
 
 # Each verb that reaches a model in one request. Tests hold this against the installed client.
 APIS = {
@@ -133,8 +133,8 @@ class _Loop:
         self.fail(GeneratorExit())
 
     def fail(self, error: BaseException | None) -> None:
-        for step in filter(None, (self._turn, self._agent)):
-            step.finish(error)
+        for scope in filter(None, (self._turn, self._agent)):
+            scope.finish(error)
 
 
 def _trace_loops(host: Host) -> None:
@@ -191,25 +191,25 @@ def _trace_loops(host: Host) -> None:
             type="function",
             description=inspect.getdoc(function),
         )
-        step, token = host.start(payload, input=arguments).enter(), _loop.set(None)
+        scope, token = host.start(payload, input=arguments).enter(), _loop.set(None)
         try:
-            yield step
+            yield scope
         except BaseException as error:
             is_wrapper = type(error).__name__ == "FunctionInvocationError"
-            step.finish(error.__context__ if is_wrapper else error)
+            scope.finish(error.__context__ if is_wrapper else error)
             raise
         finally:
             _loop.reset(token)
-            step.finish()
+            scope.finish()
 
     def invoke(wrapped: Any, instance: Any, args: Any, kwargs: Any) -> Any:
-        with tool(*args) as step:
-            step.record(output=(result := wrapped(*args, **kwargs)))
+        with tool(*args) as scope:
+            scope.record(output=(result := wrapped(*args, **kwargs)))
             return result
 
     async def invoke_async(wrapped: Any, instance: Any, args: Any, kwargs: Any) -> Any:
-        with tool(*args) as step:
-            step.record(output=(result := await wrapped(*args, **kwargs)))
+        with tool(*args) as scope:
+            scope.record(output=(result := await wrapped(*args, **kwargs)))
             return result
 
     for suffix in ("", "_stream"):

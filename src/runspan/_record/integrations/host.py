@@ -8,28 +8,28 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable, Mapping
 from contextlib import ExitStack
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import wrapt
 
-from runspan.engine import bindings, context, origins
-from runspan.engine.nodes import Node
-from runspan.engine.origins import Origin
-from runspan.events import Attempt, Pause, Resume, Started
-from runspan.events.kinds import Start
-from runspan.events.result import Outcome
-from runspan.faults import GuardedBlock, guarded
-from runspan.integrations.calls import ModelCall
-from runspan.otel.suppression import is_suppressed
-from runspan.patching import Wrapper, patch
-from runspan.scopes.following import follow
-from runspan.scopes.parameters import Parameters
-from runspan.scopes.ref import Ref, ref_to
-from runspan.scopes.scope import Scope, origin_of
-from runspan.wire import Api
+from runspan._core.conventions.suppression import is_suppressed
+from runspan._core.events import Attempt, Pause, Resume, Started
+from runspan._core.events.kinds import Start
+from runspan._core.events.result import Outcome
+from runspan._core.faults import GuardedBlock, guarded
+from runspan._core.patching import Wrapper, patch
+from runspan._core.wire import Api
+from runspan._record.engine import bindings, context, origins
+from runspan._record.engine.nodes import Node
+from runspan._record.engine.origins import Origin
+from runspan._record.integrations.calls import ModelCall
+from runspan._record.scopes.following import follow
+from runspan._record.scopes.parameters import Parameters
+from runspan._record.scopes.ref import Ref, ref_to
+from runspan._record.scopes.scope import Scope, origin_of
 
 if TYPE_CHECKING:
-    from runspan.telemetry import Telemetry
+    from runspan._record.telemetry import Telemetry
 
 PAUSED_RUNS = 4096
 
@@ -138,7 +138,7 @@ class Host:
         top = context.owned_by(self._engine, top)
         if top is None or top.node.ended or is_suppressed(now):
             return None
-        return top.scope
+        return cast(Scope, top.scope)
 
     def start(
         self,

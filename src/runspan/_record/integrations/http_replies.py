@@ -12,8 +12,8 @@ from typing import Any
 
 import msgspec
 
-from runspan.integrations import ModelCall
-from runspan.wire.framing import END_MARKER, AmazonEvents, ServerSentEvents
+from runspan._core.wire.framing import END_MARKER, AmazonEvents, ServerSentEvents
+from runspan._record.integrations import ModelCall
 
 _FRAMINGS = {"event-stream": ServerSentEvents, "amazon.eventstream": AmazonEvents}
 _BULK_BYTES = 64 * 1024

@@ -15,10 +15,10 @@ from litellm.litellm_core_utils.streaming_handler import CustomStreamWrapper, ca
 from litellm.responses import main as responses
 from msgspec.structs import replace
 
-from runspan import wire
-from runspan.integrations import Host, ModelCall, watched
-from runspan.wire import read
-from runspan.wire.framing import ServerSentEvents
+from runspan._core import wire
+from runspan._core.wire import read
+from runspan._core.wire.framing import ServerSentEvents
+from runspan._record.integrations import Host, ModelCall, watched
 
 
 def _without_zeros(api: wire.Api) -> wire.Api:

@@ -6,9 +6,9 @@ from typing import Any
 
 from mcp.client.session import ClientSession
 
-from runspan.events import Tool
-from runspan.integrations import Host, Scope
-from runspan.wire import parse_json, read
+from runspan._core.events import Tool
+from runspan._core.wire import parse_json, read
+from runspan._record.integrations import Host, Scope
 
 
 def install(host: Host) -> None:

@@ -8,8 +8,8 @@ from typing import Any
 
 from openai import _base_client
 
-from runspan import wire
-from runspan.integrations import Host, ModelCall, clients
+from runspan._core import wire
+from runspan._record.integrations import Host, ModelCall, clients
 
 # Each path that reaches a model in one request. Tests hold this against the installed client.
 APIS = {

@@ -11,13 +11,13 @@ from importlib import metadata
 from types import ModuleType
 from typing import TYPE_CHECKING, NamedTuple
 
-from runspan import arguments
-from runspan.faults import raise_if_signalled
-from runspan.integrations.host import Host
-from runspan.scopes.ref import Ref
+from runspan._core import arguments
+from runspan._core.faults import raise_if_signalled
+from runspan._record.integrations.host import Host
+from runspan._record.scopes.ref import Ref
 
 if TYPE_CHECKING:
-    from runspan.telemetry import Telemetry
+    from runspan._record.telemetry import Telemetry
 
 
 class Library(NamedTuple):
@@ -137,7 +137,7 @@ def _install_built_in(host: Host, failures: list[str], module: ModuleType) -> No
     found = _version(library) or ""
     release, supported = f"{library.distribution} {found}", f"{library.oldest} and later"
     try:
-        importlib.import_module(f"runspan.integrations.{host.name}").install(host)
+        importlib.import_module(f"runspan._record.integrations.{host.name}").install(host)
     except Exception as error:
         raise_if_signalled(error)
         host._removal.close()

@@ -6,11 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from runspan.events.place import Place
-from runspan.faults import Reporter
-from runspan.otel import names as n
-from runspan.otel.attributes import Attributes
-from runspan.texts import as_text
+from runspan._core.conventions import names as n
+from runspan._core.conventions.attributes import Attributes
+from runspan._core.events.place import Place
+from runspan._core.faults import Reporter
+from runspan._core.texts import as_text
 
 MOST_VALUES = 500
 OTHER = "_OTHER"

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from typing import Any
 
+from runspan._core.conventions import attributes
+from runspan._core.conventions import names as n
+from runspan._core.conventions.attributes import Attributes
+from runspan._core.conventions.profiles import SCHEMA_URL
+from runspan._core.events import Dispatch, Ended, Result, Score, Started, Tool, Usage, kinds
+from runspan._core.events.kinds import Kind
+from runspan._core.events.place import Counts, Place
+from runspan._core.events.usage import excess
+from runspan._core.faults import Reporter
+from runspan._record.mapping.metric_labels import MetricLabels
 from runspan._version import __version__
-from runspan.events import Dispatch, Ended, Result, Score, Started, Tool, Usage, kinds
-from runspan.events.kinds import Kind
-from runspan.events.place import Counts, Place
-from runspan.events.usage import excess
-from runspan.faults import Reporter
-from runspan.otel import attributes
-from runspan.otel import names as n
-from runspan.otel.attributes import Attributes
-from runspan.otel.metric_labels import MetricLabels
-from runspan.otel.profiles import SCHEMA_URL
 
 _INFERENCE = "gen_ai.client.inference"
 _EMBEDDINGS = "gen_ai.client.embeddings"
@@ -74,6 +74,11 @@ class Metrics:
             self._report.crashed("recording a metric", error)
         if self._older_names and name in _OLDER and labels:
             self.record(_OLDER[name], value, labels | attributes.older(labels))
+
+    def count(self, name: str, labels: Attributes) -> None:
+        """Adds 1 to a counter, if anything listens."""
+        if self.wanted:
+            self.record(name, 1, labels)
 
     def _create(self, name: str) -> Any:
         unit, description, buckets = n.METRICS[name]

@@ -19,21 +19,21 @@ from opentelemetry.trace import (
     set_span_in_context,
 )
 
-from runspan.events import Check, Ended, Noted, Result, Scored, Started, Usage, kinds
-from runspan.events.kinds import Kind, Start
-from runspan.events.place import ANONYMOUS, NOTHING_COUNTED, Counts, Identity, Place
-from runspan.faults import guarded
-from runspan.otel import attributes as mapping
-from runspan.otel import ids, private_content
-from runspan.otel import names as n
-from runspan.otel.attributes import SHAPES, Attributes
-from runspan.otel.content import ContentWriter
-from runspan.otel.logs import Logs
-from runspan.otel.profiles import Dialect, EndingSpan
-from runspan.privacy.gate import Gate
-from runspan.privacy.policy import without_content
-from runspan.privacy.sharing import note_recording
-from runspan.texts import encode
+from runspan._core.conventions import attributes as mapping
+from runspan._core.conventions import ids, private_content
+from runspan._core.conventions import names as n
+from runspan._core.conventions.attributes import SCORE_EVENT, SHAPES, Attributes
+from runspan._core.conventions.content import ContentWriter
+from runspan._core.conventions.logs import Logs
+from runspan._core.conventions.profiles import Dialect, EndingSpan
+from runspan._core.events import Check, Ended, Noted, Result, Scored, Started, Usage, kinds
+from runspan._core.events.kinds import Kind, Start
+from runspan._core.events.place import ANONYMOUS, NOTHING_COUNTED, Counts, Identity, Place
+from runspan._core.faults import guarded
+from runspan._core.privacy.gate import Gate
+from runspan._core.privacy.policy import without_content
+from runspan._core.privacy.sharing import note_recording
+from runspan._core.texts import encode
 
 # The SDK keeps 128 events per span, and drops the oldest in silence. The rest of that room is
 # for what comes at a span's end.
@@ -41,7 +41,6 @@ ORDINARY_EVENTS = 96
 IMPORTANT_EVENTS = 120
 MAX_FINDINGS = 32
 SPAN_ATTRIBUTES = 128  # Past that many, the SDK drops the oldest.
-SCORE_EVENT = "gen_ai.evaluation.result"
 DETAILS_EVENT = "gen_ai.client.inference.operation.details"
 
 NOTHING_TO_ADD = Result()

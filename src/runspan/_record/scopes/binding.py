@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from opentelemetry.context import Context, attach
 
-from runspan.engine import bindings, context
-from runspan.engine.engine import Engine
-from runspan.faults import guarded
+from runspan._core.faults import guarded
+from runspan._record.engine import bindings, context
+from runspan._record.engine.engine import Engine
 
 
 class _Entry(NamedTuple):

@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 from msgspec.structs import replace
 
-from runspan import events
-from runspan.engine.engine import Engine
-from runspan.events.kinds import KINDS, Start
-from runspan.events.result import TransferMode
-from runspan.privacy.tools import Redact
-from runspan.scopes.scope import Scope
+from runspan._core import events
+from runspan._core.events.kinds import KINDS, Start
+from runspan._core.events.result import TransferMode
+from runspan._core.privacy.tools import Redact
+from runspan._record.engine.engine import Engine
+from runspan._record.scopes.scope import Scope
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    from runspan.scopes import typed
-    from runspan.scopes.options import AgentOptions, ChatOptions, Options
-    from runspan.telemetry import Telemetry
+    from runspan._record.scopes import typed
+    from runspan._record.scopes.options import AgentOptions, ChatOptions, Options
+    from runspan._record.telemetry import Telemetry
 
 F = TypeVar("F", bound=Callable[..., Any])
 P = ParamSpec("P")

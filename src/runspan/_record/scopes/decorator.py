@@ -7,19 +7,18 @@ import inspect
 import pkgutil
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import wrapt
 from msgspec.structs import replace
 
-from runspan.engine import tool_calls
-from runspan.engine.nodes import UNSET
-from runspan.events import Tool
-from runspan.scopes.following import follow
-from runspan.scopes.parameters import Parameters
+from runspan._core.events import Tool
+from runspan._record.engine import tool_calls
+from runspan._record.engine.nodes import UNSET
+from runspan._record.scopes.following import follow
+from runspan._record.scopes.parameters import Parameters
 
-if TYPE_CHECKING:
-    from runspan.scopes.scope import Scope
+Scope = Any  # `scope.py` imports this file, so its class is known here only through `template`.
 
 
 def decorate(template: Scope, function: Any) -> Any:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from runspan.engine import context
-from runspan.engine.emitting import IdSpace
-from runspan.engine.engine import Engine
-from runspan.engine.scores import Scores
-from runspan.events import Envelope, Event
-from runspan.scopes.ref import Ref
-from runspan.scopes.scope import Scope, origin_of
+from runspan._core.events import Envelope, Event
+from runspan._record.engine import context
+from runspan._record.engine.emitting import IdSpace
+from runspan._record.engine.engine import Engine
+from runspan._record.engine.scores import Scores
+from runspan._record.scopes.ref import Ref
+from runspan._record.scopes.scope import Scope, origin_of
 
 
 class Emitter:

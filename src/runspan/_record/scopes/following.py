@@ -6,20 +6,28 @@ import inspect
 from collections.abc import Callable
 from functools import partial
 from types import AsyncGeneratorType, CoroutineType, GeneratorType
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from opentelemetry.context import attach, get_current
 
-from runspan.engine import context
-from runspan.patching import Wrapper
-from runspan.scopes import streams
+from runspan._core.patching import Wrapper
+from runspan._record.engine import context
+from runspan._record.scopes import streams
 
-if TYPE_CHECKING:
-    from runspan.scopes.scope import Scope
+
+class Followed(Protocol):
+    """What following a call needs of its `Scope`."""
+
+    def start(self) -> Any: ...
+    def enter(self) -> Any: ...
+    def leave(self) -> None: ...
+    def chunk(self) -> None: ...
+    def finish(self, error: BaseException | None = None) -> None: ...
+
 
 # Takes a call's instance, args and kwargs, and gives its scope, or None to leave it untraced.
-Begin = Callable[[Any, Any, Any], "Scope | None"]
-Done = Callable[["Scope", Any], object]
+Begin = Callable[[Any, Any, Any], Followed | None]
+Done = Callable[[Any, Any], object]  # takes that scope, and the call's result
 
 
 def follow(function: Any, begin: Begin, done: Done, *, any_stream: bool = False) -> Wrapper:
@@ -42,7 +50,7 @@ def follow(function: Any, begin: Begin, done: Done, *, any_stream: bool = False)
             raise
         return go_on(scope, result)
 
-    async def await_in(scope: Scope, work: Callable[[], Any]) -> Any:
+    async def await_in(scope: Followed, work: Callable[[], Any]) -> Any:
         scope.enter()
         try:
             result = await work()
@@ -60,7 +68,7 @@ def follow(function: Any, begin: Begin, done: Done, *, any_stream: bool = False)
         reader = _ScopeReader(partial(begin, instance, args, kwargs), done)
         return streams.relayed(wrapped(*args, **kwargs), reader)
 
-    def go_on(scope: Scope, result: Any) -> Any:
+    def go_on(scope: Followed, result: Any) -> Any:
         kind = type(result)
         if kind is CoroutineType:
             scope.leave()
@@ -87,10 +95,10 @@ def _is_generator(function: Any) -> bool:
 class _ScopeReader(streams.Reader):
     """The stream has a context of its own, which is current only while the stream runs."""
 
-    def __init__(self, begin: Callable[[], Scope | None], done: Done) -> None:
-        self._begin: Callable[[], Scope | None] | None = begin
+    def __init__(self, begin: Callable[[], Followed | None], done: Done) -> None:
+        self._begin: Callable[[], Followed | None] | None = begin
         self._done = done
-        self._scope: Scope | None = None
+        self._scope: Followed | None = None
         self._context = get_current()
 
     def resume(self) -> None:

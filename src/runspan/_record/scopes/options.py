@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypedDict
 
-from runspan.delivery.settings import Sink
-from runspan.scopes.ref import Ref
-from runspan.scopes.scope import Scope
+from runspan._record.scopes.ref import Ref
+from runspan._record.scopes.scope import Scope
+from runspan._send.delivery.settings import Sink
 
 
 class Options(TypedDict, total=False):

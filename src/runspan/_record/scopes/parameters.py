@@ -8,7 +8,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any, get_args, get_origin
 
-from runspan.wire import frameworks
+from runspan._core.wire import frameworks
 
 _PLAIN = frozenset({str, int, float, bool, dict, list, type(None)})
 

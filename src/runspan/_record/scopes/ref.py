@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from runspan.engine import addresses
-from runspan.engine.addresses import BAGGAGE_KEY, Address, from_token, to_token
-from runspan.engine.nodes import Node
-from runspan.otel import ids
+from runspan._core.conventions import ids
+from runspan._record.engine import addresses
+from runspan._record.engine.addresses import BAGGAGE_KEY, Address, from_token, to_token
+from runspan._record.engine.nodes import Node
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,8 @@ class Ref:
 
     Trusted code can make one from the two ids that a back end shows.
     """
+
+    __module__ = "runspan"
 
     trace_id: str
     span_id: str

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
-from runspan.events import Billing, Usage
-from runspan.events.result import Outcome, Reason, TransferMode
+from runspan._core.events import Billing, Usage
+from runspan._core.events.result import Outcome, Reason, TransferMode
 
 
 class CommonResult(TypedDict, total=False):

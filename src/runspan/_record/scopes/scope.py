@@ -11,24 +11,24 @@ import wrapt
 from opentelemetry.context import Context
 from opentelemetry.trace import get_current_span
 
-from runspan.engine import bindings, context, drafts, model_calls, origins
-from runspan.engine.context import Activation
-from runspan.engine.engine import Engine
-from runspan.engine.inheritance import INHERITANCE_KEY
-from runspan.engine.nodes import Node
-from runspan.engine.origins import Origin
-from runspan.events.kinds import Start
-from runspan.events.stream import Note
-from runspan.faults import guarded
-from runspan.otel import ids
-from runspan.scopes.decorator import decorate
-from runspan.scopes.ref import Ref, address_in, ref_to
+from runspan._core.conventions import ids
+from runspan._core.events.kinds import Start
+from runspan._core.events.stream import Note
+from runspan._core.faults import guarded
+from runspan._record.engine import bindings, context, drafts, model_calls, origins
+from runspan._record.engine.context import Activation
+from runspan._record.engine.engine import Engine
+from runspan._record.engine.inheritance import INHERITANCE_KEY
+from runspan._record.engine.nodes import Node
+from runspan._record.engine.origins import Origin
+from runspan._record.scopes.decorator import decorate
+from runspan._record.scopes.ref import Ref, address_in, ref_to
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
-    from runspan.scopes.results import Recorded
-    from runspan.telemetry import Telemetry
+    from runspan._record.scopes.results import Recorded
+    from runspan._record.telemetry import Telemetry
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -273,4 +273,4 @@ def origin_of(engine: Engine, parent: Any, now: Context) -> Origin:
 def current_scope() -> Scope | None:
     """The innermost scope that is current here, or None."""
     top = context.current()[1]
-    return None if top is None else top.scope
+    return None if top is None else cast(Scope, top.scope)

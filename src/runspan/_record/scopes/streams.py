@@ -13,7 +13,7 @@ from weakref import finalize
 
 import wrapt
 
-from runspan.engine.endings import endings
+from runspan._record.engine.endings import endings
 
 ENDS = (StopIteration, StopAsyncIteration)
 

@@ -6,8 +6,8 @@ from __future__ import annotations
 
 from typing_extensions import Unpack
 
-from runspan.scopes import results
-from runspan.scopes.scope import Scope
+from runspan._record.scopes import results
+from runspan._record.scopes.scope import Scope
 
 
 class PlainScope(Scope):

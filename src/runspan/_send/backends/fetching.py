@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 
-from runspan.export.addresses import public
-from runspan.faults import logger
-from runspan.lines import Record
-from runspan.outbox.items import Refused, TimedOut, Unavailable
+from runspan._core.faults import logger
+from runspan._core.lines import Record
+from runspan._send.otlp.addresses import public
+from runspan._send.queue.items import Refused, TimedOut, Unavailable
 
 if TYPE_CHECKING:
-    from runspan.export.http import Client
+    from runspan._send.otlp.http import Client
 
 T = TypeVar("T")
 

@@ -16,14 +16,14 @@ from opentelemetry import trace
 from opentelemetry.context import Context
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
 
-from runspan.beside import Beside
-from runspan.events import Content
-from runspan.events.place import Place
-from runspan.otel import foreign, private_content
-from runspan.otel import names as n
-from runspan.otel.attributes import Attributes
-from runspan.otel.private_content import PrivateContent
-from runspan.otel.profiles import Dialect, EndingSpan
+from runspan._core.beside import Beside
+from runspan._core.conventions import foreign, private_content
+from runspan._core.conventions import names as n
+from runspan._core.conventions.attributes import Attributes
+from runspan._core.conventions.private_content import PrivateContent
+from runspan._core.conventions.profiles import Dialect, EndingSpan
+from runspan._core.events import Content
+from runspan._core.events.place import Place
 
 MAX_OPEN = 65_536
 

@@ -7,20 +7,20 @@ from functools import partial
 from time import time
 from typing import Any
 
-from runspan.backends import showing
-from runspan.backends.fetching import Api, Fetched, batches, moment, pages
-from runspan.backends.headlines import HeadlineDialect
-from runspan.backends.queries import EARLIEST_S, LastTraces, Query
-from runspan.backends.server import Server, Verdict, basic, first_variable, without_none
-from runspan.events import Usage, kinds
-from runspan.export.signals import Signal
-from runspan.lines import Record
-from runspan.otel import foreign
-from runspan.otel import names as n
-from runspan.otel.attributes import Attributes
-from runspan.otel.profiles import Dialect, EndingSpan
-from runspan.outbox.items import Refused, Unavailable
-from runspan.texts import as_text, encode, parse_json
+from runspan._core.conventions import foreign
+from runspan._core.conventions import names as n
+from runspan._core.conventions.attributes import Attributes
+from runspan._core.conventions.profiles import Dialect, EndingSpan
+from runspan._core.events import Usage, kinds
+from runspan._core.lines import Record
+from runspan._core.texts import as_text, encode, parse_json
+from runspan._send.backends import showing
+from runspan._send.backends.fetching import Api, Fetched, batches, moment, pages
+from runspan._send.backends.headlines import HeadlineDialect
+from runspan._send.backends.queries import EARLIEST_S, LastTraces, Query
+from runspan._send.backends.server import OutgoingScore, Server, basic, first_variable, without_none
+from runspan._send.otlp.signals import Signal
+from runspan._send.queue.items import Refused, Unavailable
 
 _ENVIRONMENT = "LANGFUSE_TRACING_ENVIRONMENT"
 _RESOURCE_ENVIRONMENT = (
@@ -156,10 +156,10 @@ class Langfuse(Server):
     def secrets(self) -> list[str]:
         return [first_variable(name) or "" for name in _KEYS]
 
-    def post(self, verdicts: Sequence[Verdict]) -> int:
+    def post(self, outgoing: Sequence[OutgoingScore]) -> int:
         """An older server refuses a list, and is given one score at a time from then on."""
-        first_given = self._timestamps(verdicts)
-        scores = [self._score(verdict, first_given.get(verdict.id)) for verdict in verdicts]
+        first_given = self._timestamps(outgoing)
+        scores = [self._score(given, first_given.get(given.id)) for given in outgoing]
         response = self.request("POST", _SCORES, json=scores if len(scores) > 1 else scores[0])
         if len(scores) > 1 and response.status_code == 400:
             self.scores_per_request = 1
@@ -167,9 +167,9 @@ class Langfuse(Server):
         self.check(response)
         return response.json()["rejected"] if response.status_code == 207 else 0
 
-    def _timestamps(self, verdicts: Sequence[Verdict]) -> dict[str, str]:
+    def _timestamps(self, outgoing: Sequence[OutgoingScore]) -> dict[str, str]:
         """An old score is replaced only by one with its id and its timestamp."""
-        if not (ids := [verdict.id for verdict in verdicts if verdict.may_be_old]):
+        if not (ids := [given.id for given in outgoing if given.may_be_old]):
             return {}
         query = {"id": ",".join(ids), "limit": len(ids)}
         response = self.request("GET", _SCORES_TO_READ, params=query)
@@ -179,18 +179,18 @@ class Langfuse(Server):
         except (Refused, LookupError, TypeError, ValueError):  # An older server cannot say.
             return {}
 
-    def _score(self, verdict: Verdict, timestamp: str | None) -> dict[str, Any]:
-        is_number = verdict.value is not None
-        of_a_span = {"traceId": verdict.trace_id, "observationId": verdict.span_id}
+    def _score(self, given: OutgoingScore, timestamp: str | None) -> dict[str, Any]:
+        is_number = given.value is not None
+        of_a_span = {"traceId": given.trace_id, "observationId": given.span_id}
         score = {
-            "id": verdict.id,
-            "timestamp": timestamp or moment(verdict.time_ns / 1e9),
-            **({"sessionId": verdict.session} if verdict.session else of_a_span),
-            "name": verdict.name,
-            "value": verdict.value if is_number else verdict.label,
+            "id": given.id,
+            "timestamp": timestamp or moment(given.time_ns / 1e9),
+            **({"sessionId": given.session} if given.session else of_a_span),
+            "name": given.name,
+            "value": given.value if is_number else given.label,
             "dataType": "NUMERIC" if is_number else "CATEGORICAL",
-            "comment": verdict.explanation,
-            "metadata": verdict.metadata(with_label=True),
+            "comment": given.explanation,
+            "metadata": given.metadata(with_label=True),
             "environment": self._environment,
         }
         return without_none(score)

@@ -8,19 +8,19 @@ from typing import Any
 
 import requests
 
-from runspan.backends import showing
-from runspan.backends.fetching import Api, Fetched, batches, pages
-from runspan.backends.headlines import HeadlineDialect
-from runspan.backends.queries import Query
-from runspan.backends.server import Server, Verdict, basic, first_variable, without_none
-from runspan.export.http import tls_from_environment
-from runspan.export.signals import Signal
-from runspan.lines import Record
-from runspan.otel import names as n
-from runspan.otel.attributes import Attributes
-from runspan.otel.profiles import Dialect, EndingSpan
-from runspan.outbox.items import Refused
-from runspan.texts import as_text, encode
+from runspan._core.conventions import names as n
+from runspan._core.conventions.attributes import Attributes
+from runspan._core.conventions.profiles import Dialect, EndingSpan
+from runspan._core.lines import Record
+from runspan._core.texts import as_text, encode
+from runspan._send.backends import showing
+from runspan._send.backends.fetching import Api, Fetched, batches, pages
+from runspan._send.backends.headlines import HeadlineDialect
+from runspan._send.backends.queries import Query
+from runspan._send.backends.server import OutgoingScore, Server, basic, first_variable, without_none
+from runspan._send.otlp.http import tls_from_environment
+from runspan._send.otlp.signals import Signal
+from runspan._send.queue.items import Refused
 
 _EXPERIMENTS = "/api/2.0/mlflow/experiments"
 _TRACES = "/api/3.0/mlflow/traces"
@@ -105,11 +105,11 @@ class Mlflow(Server):
             raise Refused(f"the experiment {self._experiment!r} was deleted; restore or rename it")
         return str(experiment["experiment_id"])
 
-    def post(self, verdicts: Sequence[Verdict]) -> None:
+    def post(self, outgoing: Sequence[OutgoingScore]) -> None:
         """It refuses an id that it has, and a PATCH would keep the old label."""
-        (verdict,) = verdicts
-        path = f"{_TRACES}/tr-{verdict.trace_id}/assessments"
-        own_path, body = f"{path}/a-{verdict.id}", {"assessment": _assessment(verdict)}
+        (given,) = outgoing
+        path = f"{_TRACES}/tr-{given.trace_id}/assessments"
+        own_path, body = f"{path}/a-{given.id}", {"assessment": _assessment(given)}
         response = self.request("POST", path, json=body)
         is_refused = response.status_code in _MAY_BE_A_REPEAT
         if is_refused and (earlier := self.request("GET", own_path)).ok:
@@ -161,18 +161,18 @@ def _filters(query: Query) -> list[str]:
     return [period]
 
 
-def _assessment(verdict: Verdict) -> dict[str, Any]:
+def _assessment(given: OutgoingScore) -> dict[str, Any]:
     assessment = {
-        "assessment_id": f"a-{verdict.id}",
-        "assessment_name": verdict.name,
-        "span_id": verdict.span_id,
+        "assessment_id": f"a-{given.id}",
+        "assessment_name": given.name,
+        "span_id": given.span_id,
         "source": {
-            "source_type": "LLM_JUDGE" if verdict.kind == "LLM" else verdict.kind,
-            "source_id": verdict.by or "runspan",
+            "source_type": "LLM_JUDGE" if given.kind == "LLM" else given.kind,
+            "source_id": given.by or "runspan",
         },
-        "feedback": {"value": verdict.label if verdict.value is None else verdict.value},
-        "rationale": verdict.explanation,
-        "metadata": verdict.metadata(with_label=True),
+        "feedback": {"value": given.label if given.value is None else given.value},
+        "rationale": given.explanation,
+        "metadata": given.metadata(with_label=True),
     }
     return without_none(assessment)
 

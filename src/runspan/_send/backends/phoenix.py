@@ -10,22 +10,22 @@ from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.trace import Status, StatusCode
 from opentelemetry.util.re import parse_env_headers
 
-from runspan.backends import showing
-from runspan.backends.fetching import Api, Fetched, batches, moment, pages
-from runspan.backends.headlines import HeadlineDialect
-from runspan.backends.queries import LastTraces, Query
-from runspan.backends.server import Server, Verdict, first_variable, without_none
-from runspan.events import kinds
-from runspan.export.addresses import check_url, public
-from runspan.export.signals import Signal
-from runspan.faults import logger
-from runspan.lines import Record
-from runspan.otel import names as n
-from runspan.otel.attributes import Attributes
-from runspan.otel.profiles import Dialect, EndingSpan
-from runspan.outbox.items import Unavailable
-from runspan.texts import encode
-from runspan.traces.spans import attributes_of, changed
+from runspan._core.conventions import names as n
+from runspan._core.conventions.attributes import Attributes
+from runspan._core.conventions.profiles import Dialect, EndingSpan
+from runspan._core.events import kinds
+from runspan._core.faults import logger
+from runspan._core.lines import Record
+from runspan._core.spans import attributes_of, changed
+from runspan._core.texts import encode
+from runspan._send.backends import showing
+from runspan._send.backends.fetching import Api, Fetched, batches, moment, pages
+from runspan._send.backends.headlines import HeadlineDialect
+from runspan._send.backends.queries import LastTraces, Query
+from runspan._send.backends.server import OutgoingScore, Server, first_variable, without_none
+from runspan._send.otlp.addresses import check_url, public
+from runspan._send.otlp.signals import Signal
+from runspan._send.queue.items import Unavailable
 
 _IDS_PER_REQUEST = 100  # They are in the URL, which proxies limit to about 8 kB.
 _SESSIONS_PER_REQUEST = 40
@@ -118,9 +118,9 @@ class Phoenix(Server):
     def adapter(self) -> Callable[[ReadableSpan], ReadableSpan]:
         return _with_its_runs_failure
 
-    def post(self, verdicts: Sequence[Verdict]) -> None:
-        of_spans = [each for each in verdicts if each.session is None]
-        of_sessions = [each for each in verdicts if each.session is not None]
+    def post(self, outgoing: Sequence[OutgoingScore]) -> None:
+        of_spans = [each for each in outgoing if each.session is None]
+        of_sessions = [each for each in outgoing if each.session is not None]
         self._annotate("span", [_annotation(each) | {"span_id": each.span_id} for each in of_spans])
         self._annotate("trace", [_copy_for_the_trace(each) for each in self._unlisted(of_spans)])
         self._annotate("session", [_annotation(v) | {"session_id": v.session} for v in of_sessions])
@@ -130,14 +130,14 @@ class Phoenix(Server):
             path = f"/v1/{what}_annotations?sync=true"
             self.check(self.request("POST", path, json={"data": annotations}))
 
-    def _unlisted(self, verdicts: Sequence[Verdict]) -> list[Verdict]:
+    def _unlisted(self, outgoing: Sequence[OutgoingScore]) -> list[OutgoingScore]:
         """The scores of runs that are beneath another span. Of an old run, only Phoenix knows."""
-        candidates = [each for each in verdicts if each.may_be_nested_top]
+        candidates = [each for each in outgoing if each.may_be_nested_top]
         kinds_of_nested = self._nested({each.span_id for each in candidates if each.may_be_old})
 
-        def is_nested_top(verdict: Verdict) -> bool:
-            kind = kinds_of_nested.get(verdict.span_id)
-            return kind is not None and (verdict.scope is not None or kind in ("agent", "chain"))
+        def is_nested_top(given: OutgoingScore) -> bool:
+            kind = kinds_of_nested.get(given.span_id)
+            return kind is not None and (given.scope is not None or kind in ("agent", "chain"))
 
         return [each for each in candidates if not each.may_be_old or is_nested_top(each)]
 
@@ -220,22 +220,22 @@ def _with_its_runs_failure(span: ReadableSpan) -> ReadableSpan:
     return changed(span, status=Status(StatusCode.ERROR, "the run beneath it failed"))
 
 
-def _annotation(verdict: Verdict) -> dict[str, Any]:
-    result = {"score": verdict.value, "label": verdict.label, "explanation": verdict.explanation}
+def _annotation(given: OutgoingScore) -> dict[str, Any]:
+    result = {"score": given.value, "label": given.label, "explanation": given.explanation}
     annotation = {
-        "name": verdict.name,
-        "annotator_kind": verdict.kind,
-        "identifier": verdict.id,
+        "name": given.name,
+        "annotator_kind": given.kind,
+        "identifier": given.id,
         "result": without_none(result),
-        "metadata": verdict.metadata(with_label=False),
+        "metadata": given.metadata(with_label=False),
     }
     return without_none(annotation)
 
 
-def _copy_for_the_trace(verdict: Verdict) -> dict[str, Any]:
-    annotation = _annotation(verdict)
-    metadata = annotation.get("metadata", {}) | {_COPY_OF: verdict.span_id}
-    return annotation | {"trace_id": verdict.trace_id, "metadata": metadata}
+def _copy_for_the_trace(given: OutgoingScore) -> dict[str, Any]:
+    annotation = _annotation(given)
+    metadata = annotation.get("metadata", {}) | {_COPY_OF: given.span_id}
+    return annotation | {"trace_id": given.trace_id, "metadata": metadata}
 
 
 SERVER = Phoenix

@@ -3,24 +3,27 @@
 from __future__ import annotations
 
 from collections import OrderedDict
+from collections.abc import Mapping
 from hashlib import blake2b
+from typing import Literal
 
 import msgspec
 
-from runspan.backends.server import NotStored, Server, Verdict
-from runspan.delivery.buffered import MAX_BUFFERED_BYTES, BufferedSink, Spans
-from runspan.events import Envelope, Scored
-from runspan.events.place import Place
-from runspan.export import keep_rules
-from runspan.export.addresses import public
-from runspan.export.tail_sampling import TailSampler
-from runspan.outbox.items import Batching, Item, Receipt, Refused
-from runspan.outbox.ledger import Ledger
+from runspan._core.events import Envelope, Scored
+from runspan._core.events.place import Place
+from runspan._send.backends.server import NotStored, OutgoingScore, Server, server_of
+from runspan._send.delivery.buffered import MAX_BUFFERED_BYTES, BufferedSink, Spans
+from runspan._send.delivery.settings import Sink
+from runspan._send.otlp import keep_rules
+from runspan._send.otlp.addresses import public
+from runspan._send.otlp.tail_sampling import TailSampler
+from runspan._send.queue.items import Batching, Item, Receipt, Refused
+from runspan._send.queue.ledger import Ledger
 
 _KINDS = {"llm": "LLM", "human": "HUMAN"}
 _REMEMBERED = 50_000
 _MAY_BE_ONE_SCORE = (400, 422)  # A server refuses a whole list for one score that it dislikes.
-_decode = msgspec.json.Decoder(Verdict).decode
+_decode = msgspec.json.Decoder(OutgoingScore).decode
 
 
 class ScoreSink(BufferedSink):
@@ -66,69 +69,73 @@ class ScoreSink(BufferedSink):
             return None
         roots = (spans.root_of(envelope.run_id) for spans in list(self._spans.values()))
         root = next(filter(None, roots), None)
-        return msgspec.json.encode(_verdict(envelope, envelope.event, root, self._server))
+        return msgspec.json.encode(_outgoing(envelope, envelope.event, root, self._server))
 
     def _send(self, batch: list[Item]) -> Receipt:
-        verdicts = self._not_replaced({item: _decode(item.data) for item in batch})
-        held = [item for item in verdicts if self._is_span_open(item, verdicts[item])]
+        outgoing = self._not_replaced({item: _decode(item.data) for item in batch})
+        held = [item for item in outgoing if self._is_span_open(item, outgoing[item])]
         for item in held:
-            del verdicts[item]
-        for ledger in {item.ledger for item in verdicts} & self._spans.keys():
+            del outgoing[item]
+        for ledger in {item.ledger for item in outgoing} & self._spans.keys():
             self._spans[ledger].send()
         try:
-            return msgspec.structs.replace(self._post(verdicts), held=held)
+            return msgspec.structs.replace(self._post(outgoing), not_sent=held)
         finally:
             self._outbox.most_items = self._server.scores_per_request  # It may have learnt better.
 
-    def _not_replaced(self, verdicts: dict[Item, Verdict]) -> dict[Item, Verdict]:
+    def _not_replaced(self, outgoing: dict[Item, OutgoingScore]) -> dict[Item, OutgoingScore]:
         """A score that had to wait for its span must not overwrite a later one."""
         newest, last = self._newest_ns, {}
-        for item, verdict in verdicts.items():
-            if verdict.time_ns >= newest.get(verdict.id, 0):
-                newest[verdict.id], last[verdict.id] = verdict.time_ns, item
-                newest.move_to_end(verdict.id)
+        for item, given in outgoing.items():
+            if given.time_ns >= newest.get(given.id, 0):
+                newest[given.id], last[given.id] = given.time_ns, item
+                newest.move_to_end(given.id)
         while len(newest) > _REMEMBERED:
             newest.popitem(last=False)
-        return {item: verdicts[item] for item in last.values()}
+        return {item: outgoing[item] for item in last.values()}
 
-    def _is_span_open(self, item: Item, verdict: Verdict) -> bool:
+    def _is_span_open(self, item: Item, given: OutgoingScore) -> bool:
         spans = self._spans.get(item.ledger)
-        return spans is not None and spans.is_open(verdict.span_id)
+        return spans is not None and spans.is_open(given.span_id)
 
-    def _post(self, verdicts: dict[Item, Verdict]) -> Receipt:
+    def _post(self, outgoing: dict[Item, OutgoingScore]) -> Receipt:
         """A score keeps its id, so it does no harm if a failure has part of a batch sent again."""
-        if not (items := list(verdicts)):
+        if not (items := list(outgoing)):
             return Receipt()
         try:
-            rejected = self._server.post(list(verdicts.values()))
+            rejected = self._server.post(list(outgoing.values()))
             return Receipt(refused=items[: rejected or 0], cause="it rejected them")
         except Refused as refusal:
             failure = refusal
         early = isinstance(failure, NotStored)
         if len(items) == 1:
-            cause = f"{failure}, for {verdicts[items[0]].name!r}"
+            cause = f"{failure}, for {outgoing[items[0]].name!r}"
             return (
-                Receipt(early=items, cause=cause) if early else Receipt(refused=items, cause=cause)
+                Receipt(retry_later=items, cause=cause)
+                if early
+                else Receipt(refused=items, cause=cause)
             )
         if isinstance(failure, NotStored):
-            if named := [item for item in items if verdicts[item].span_id in failure.said]:
-                rest = {item: verdicts[item] for item in items if item not in named}
-                return _joined(Receipt(early=named, cause=str(failure)), self._post(rest))
+            if named := [item for item in items if outgoing[item].span_id in failure.said]:
+                rest = {item: outgoing[item] for item in items if item not in named}
+                return _joined(Receipt(retry_later=named, cause=str(failure)), self._post(rest))
         elif failure.status not in _MAY_BE_ONE_SCORE:
             raise failure
         halves = items[: len(items) // 2], items[len(items) // 2 :]
-        return _joined(*(self._post({item: verdicts[item] for item in half}) for half in halves))
+        return _joined(*(self._post({item: outgoing[item] for item in half}) for half in halves))
 
 
 def _joined(one: Receipt, other: Receipt) -> Receipt:
     return Receipt(
         refused=[*one.refused, *other.refused],
-        early=[*one.early, *other.early],
-        cause=one.cause if one.refused or (one.early and not other.refused) else other.cause,
+        retry_later=[*one.retry_later, *other.retry_later],
+        cause=one.cause if one.refused or (one.retry_later and not other.refused) else other.cause,
     )
 
 
-def _verdict(envelope: Envelope, scored: Scored, root: Place | None, server: Server) -> Verdict:
+def _outgoing(
+    envelope: Envelope, scored: Scored, root: Place | None, server: Server
+) -> OutgoingScore:
     """`root` is the top of the judged run, if that ran here lately."""
     score, name = scored.payload, scored.payload.name
     about_the_span = scored.target_ref in (envelope.span_id, envelope.run_id, None)
@@ -138,7 +145,7 @@ def _verdict(envelope: Envelope, scored: Scored, root: Place | None, server: Ser
     if score.session is not None:
         place = [score.session] if server.has_session_scores else [*place, score.session]
     identity = msgspec.json.encode([*place, name, score.by])
-    return Verdict(
+    return OutgoingScore(
         id=blake2b(identity, digest_size=16).hexdigest(),
         trace_id=envelope.trace_id,
         span_id=envelope.span_id,
@@ -156,3 +163,19 @@ def _verdict(envelope: Envelope, scored: Scored, root: Place | None, server: Ser
         may_be_nested_top=envelope.root and (root is None or root.parent_span_id is not None),
         may_be_old=root is None,
     )
+
+
+def scores(
+    name: Literal["phoenix", "mlflow", "langfuse"],
+    *,
+    endpoint: str | None = None,
+    headers: Mapping[str, str] | None = None,
+) -> Sink:
+    """A sink that files each score on its span in that back end, through the back end's own API.
+
+    It is for a `Telemetry` on a provider of your own that sends there. The address and the keys
+    come from the back end's usual environment variables unless they are given. The provider's
+    exporters still get each late score as a span.
+    """
+
+    return ScoreSink(server_of(name, {"endpoint": endpoint, "headers": headers}), shares_spans=True)

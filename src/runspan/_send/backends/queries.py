@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from runspan.lines import Record
+from runspan._core.lines import Record
 
 EARLIEST_S = 1_577_836_800  # 2020, which is before any of these back ends took OpenTelemetry
 

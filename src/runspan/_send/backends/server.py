@@ -11,21 +11,21 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import msgspec
 
-from runspan import arguments
-from runspan.backends.fetching import Api, Fetched
-from runspan.backends.queries import Query
-from runspan.export.addresses import check_headers, check_url
-from runspan.export.destinations import Remote, built
-from runspan.export.signals import Signal, Transport
-from runspan.otel import variables
-from runspan.otel.profiles import BACKENDS
-from runspan.outbox.items import Refused, Unavailable
+from runspan._core import arguments
+from runspan._core.conventions import variables
+from runspan._core.conventions.profiles import BACKENDS
+from runspan._send.backends.fetching import Api, Fetched
+from runspan._send.backends.queries import Query
+from runspan._send.otlp.addresses import check_headers, check_url
+from runspan._send.otlp.destinations import Remote, built
+from runspan._send.otlp.signals import Signal, Transport
+from runspan._send.queue.items import Refused, Unavailable
 
 if TYPE_CHECKING:
     import requests
 
 
-class Verdict(msgspec.Struct, frozen=True, kw_only=True):
+class OutgoingScore(msgspec.Struct, frozen=True, kw_only=True):
     """A score on its way. It has the `id` of any earlier score that it replaces."""
 
     id: str
@@ -89,7 +89,7 @@ class Server(Remote, ABC):
         """What the back end's environment variables ask for. It raises if a key is missing."""
 
     @abstractmethod
-    def post(self, verdicts: Sequence[Verdict]) -> int | None:
+    def post(self, outgoing: Sequence[OutgoingScore]) -> int | None:
         """Files the scores, or raises as `check` does. It may return how many were rejected."""
 
     @abstractmethod
@@ -129,7 +129,7 @@ class Server(Remote, ABC):
 
 def server_of(name: str, options: Mapping[str, Any]) -> Server:
     arguments.one_of("name", name, BACKENDS)
-    kind: type[Server] = importlib.import_module(f"runspan.backends.{name}").SERVER
+    kind: type[Server] = importlib.import_module(f"runspan._send.backends.{name}").SERVER
     return built(kind, options)
 
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from runspan.events import Content, kinds
-from runspan.otel import names as n
-from runspan.otel.attributes import Attributes
-from runspan.otel.content import is_message, last_said
-from runspan.otel.profiles import EndingSpan
+from runspan._core.conventions import names as n
+from runspan._core.conventions.attributes import Attributes
+from runspan._core.conventions.content import is_message, last_said
+from runspan._core.conventions.profiles import EndingSpan
+from runspan._core.events import Content, kinds
 
 _OPENINFERENCE_KINDS = {
     kinds.CHAT: "LLM",

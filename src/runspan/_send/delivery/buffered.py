@@ -7,12 +7,12 @@ from collections.abc import Callable
 from math import inf
 from typing import NamedTuple
 
-from runspan.events import Envelope
-from runspan.events.place import Place
-from runspan.faults import Reporter, raise_if_signalled
-from runspan.outbox.items import ROOM_WAIT_FOR_A_FILE_S, Batching, Item, Receipt
-from runspan.outbox.ledger import Ledger
-from runspan.outbox.outbox import Outbox
+from runspan._core.events import Envelope
+from runspan._core.events.place import Place
+from runspan._core.faults import Reporter, raise_if_signalled
+from runspan._send.queue.items import ROOM_WAIT_FOR_A_FILE_S, Batching, Item, Receipt
+from runspan._send.queue.ledger import Ledger
+from runspan._send.queue.outbox import Outbox
 
 MAX_BUFFERED_BYTES = 32 * 2**20
 

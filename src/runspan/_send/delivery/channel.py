@@ -10,15 +10,15 @@ from functools import partial
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
-from runspan import forks
-from runspan.delivery import users
-from runspan.delivery.buffered import BufferedSink
-from runspan.delivery.settings import Settings, Sink
-from runspan.events import Ended, Envelope
-from runspan.faults import raise_if_signalled
-from runspan.outbox.ledger import Ledger, SinkError
-from runspan.outbox.waiting import LateLock
-from runspan.outbox.worker import Job, Worker
+from runspan._core import forks
+from runspan._core.events import Ended, Envelope
+from runspan._core.faults import raise_if_signalled
+from runspan._send.delivery import users
+from runspan._send.delivery.buffered import BufferedSink
+from runspan._send.delivery.settings import Settings, Sink
+from runspan._send.queue.ledger import Ledger, SinkError
+from runspan._send.queue.waiting import LateLock
+from runspan._send.queue.worker import Job, Worker
 
 if TYPE_CHECKING:
     from concurrent.futures import Future

@@ -11,29 +11,28 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from runspan import forks
-from runspan.delivery import users
-from runspan.delivery.buffered import BufferedSink, Spans
-from runspan.delivery.channel import Channel
-from runspan.delivery.settings import LEVELS, Settings, Sink, settings_for
-from runspan.events import Decision, Ended, Envelope, Event
-from runspan.events.payload import Tier
-from runspan.events.place import Place, is_drawn
-from runspan.events.stream import ENVELOPE_VERSION
-from runspan.faults import Reporter
-from runspan.otel.metrics import Metrics
-from runspan.outbox.exits import DEADLINE_S
-from runspan.outbox.ledger import Ledger
+from runspan._core import forks
+from runspan._core.events import Decision, Ended, Envelope, Event
+from runspan._core.events.payload import Tier
+from runspan._core.events.place import Place, is_drawn
+from runspan._core.events.stream import ENVELOPE_VERSION
+from runspan._core.faults import Reporter
+from runspan._send.delivery import users
+from runspan._send.delivery.buffered import BufferedSink, Spans
+from runspan._send.delivery.channel import Channel
+from runspan._send.delivery.settings import LEVELS, Settings, Sink, settings_for
+from runspan._send.queue.exits import DEADLINE_S
+from runspan._send.queue.ledger import Count, Ledger
 
 Channels = tuple[Channel, ...]
 
 
 class Hub:
-    def __init__(self, tier: Tier, report: Reporter, metrics: Metrics, spans: Spans) -> None:
+    def __init__(self, tier: Tier, report: Reporter, add_to_metric: Count, spans: Spans) -> None:
         self.channels: Channels = ()
         self._tier = tier
         self._report = report
-        self._metrics = metrics
+        self._add_to_metric = add_to_metric
         self._spans = spans
         self._scoped: dict[Any, Channel] = {}
         self._leaving: set[Channel] = set()
@@ -74,7 +73,7 @@ class Hub:
 
     def _channel(self, sink: Sink, settings: Settings, name: str) -> Channel:
         if name not in self._ledgers:
-            self._ledgers[name] = Ledger(name, self._report, self._metrics)
+            self._ledgers[name] = Ledger(name, self._report, self._add_to_metric)
         users.take(sink)
         if isinstance(sink, BufferedSink):
             sink._attached(self._ledgers[name], self._spans)

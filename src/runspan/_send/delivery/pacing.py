@@ -12,10 +12,10 @@ from time import monotonic
 
 from opentelemetry.trace import Span
 
-from runspan.faults import Reporter
-from runspan.outbox.items import Batching, Item
-from runspan.outbox.ledger import Ledger
-from runspan.outbox.outbox import Outbox
+from runspan._core.faults import Reporter
+from runspan._send.queue.items import Batching, Item
+from runspan._send.queue.ledger import Ledger
+from runspan._send.queue.outbox import Outbox
 
 _BATCH_BYTES = 2 * 2**20
 _SMALL_SPAN_BYTES = 2048  # A batch of these is 1 MiB.

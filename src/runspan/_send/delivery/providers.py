@@ -7,11 +7,11 @@ from functools import partial
 from time import monotonic
 from typing import Any
 
-from runspan.delivery.pacing import Pacer
-from runspan.faults import Reporter
-from runspan.outbox.exits import DEADLINE_S
-from runspan.outbox.waiting import remaining
-from runspan.outbox.worker import Job, Worker
+from runspan._core.faults import Reporter
+from runspan._send.delivery.pacing import Pacer
+from runspan._send.queue.exits import DEADLINE_S
+from runspan._send.queue.waiting import remaining
+from runspan._send.queue.worker import Job, Worker
 
 _LONGEST_S = 86_400
 

@@ -8,10 +8,10 @@ from typing import Any, Literal, get_args
 
 import msgspec
 
-from runspan import arguments
-from runspan.events import Envelope
-from runspan.events.payload import Tier
-from runspan.events.stream import NOTE_KINDS, SCOPE_KINDS
+from runspan._core import arguments
+from runspan._core.events import Envelope
+from runspan._core.events.payload import Tier
+from runspan._core.events.stream import NOTE_KINDS, SCOPE_KINDS
 
 Sink = Callable[[Envelope], object]
 Detach = Literal["inline", "forget", "join_later"]

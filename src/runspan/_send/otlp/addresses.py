@@ -10,9 +10,9 @@ from urllib.parse import urlsplit
 
 from opentelemetry.util.re import parse_env_headers
 
-from runspan import arguments
-from runspan.export.signals import ITEMS, Signal
-from runspan.otel import variables
+from runspan._core import arguments
+from runspan._core.conventions import variables
+from runspan._send.otlp.signals import ITEMS, Signal
 
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~\w-]+", re.ASCII)
 _HEADER_VALUE = re.compile(r"([!-~]([ -~]*[!-~])?)?")

@@ -13,12 +13,12 @@ from typing import Any
 import msgspec
 from opentelemetry.sdk.trace import ReadableSpan
 
-from runspan.otel import foreign
-from runspan.otel import names as n
-from runspan.otel.tracers import BARE_NAMES, Holds
-from runspan.texts import parse_json
-from runspan.traces.spans import Attributes, attributes_of
-from runspan.wire.shapes import TOOL_ROLES
+from runspan._core.conventions import foreign
+from runspan._core.conventions import names as n
+from runspan._core.conventions.tracers import BARE_NAMES, Holds
+from runspan._core.spans import Attributes, attributes_of
+from runspan._core.texts import parse_json
+from runspan._core.wire.shapes import TOOL_ROLES
 
 TOOL_EVENT = "gen_ai.tool.message"
 _MESSAGE_EVENT = re.compile(r"gen_ai\.((user|system|assistant)\.message|choice)")

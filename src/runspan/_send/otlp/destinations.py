@@ -13,21 +13,21 @@ from urllib.parse import urlsplit
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan
 
-from runspan import arguments, extras
-from runspan.export import addresses
-from runspan.export.addresses import check_headers, check_url
-from runspan.export.json_file import FileTransport
-from runspan.export.limits import LIMITS, Limits
-from runspan.export.signals import Signal, Transport
-from runspan.otel import variables
-from runspan.outbox.items import Unavailable
-from runspan.sinks import aws
-from runspan.sinks.appending import AppendFile, StrPath
+from runspan._core import arguments, extras
+from runspan._core.conventions import variables
+from runspan._send.otlp import addresses
+from runspan._send.otlp.addresses import check_headers, check_url
+from runspan._send.otlp.json_file import FileTransport
+from runspan._send.otlp.limits import LIMITS, Limits
+from runspan._send.otlp.signals import Signal, Transport
+from runspan._send.queue.items import Unavailable
+from runspan._send.sinks import aws
+from runspan._send.sinks.appending import AppendFile, StrPath
 
 if TYPE_CHECKING:
     import requests
 
-    from runspan.export.http import Client
+    from runspan._send.otlp.http import Client
 
 D = TypeVar("D", bound="Destination")
 
@@ -118,7 +118,7 @@ class Remote(Destination):
         return not self.endpoint or bool(_SIGNAL_PATH.search(urlsplit(self.endpoint).path))
 
     def _client(self, url: str, signal: Signal, **more: Any) -> Client:
-        from runspan.export import http  # It loads requests and protobuf.
+        from runspan._send.otlp import http  # It loads requests and protobuf.
 
         settings: dict[str, Any] = {
             "headers": addresses.headers_for(url, signal, self.headers),
@@ -134,7 +134,7 @@ class Remote(Destination):
         more_headers: Callable[[], dict[str, str]] = dict,
         **more: Any,
     ) -> Transport:
-        from runspan.export.http import HttpTransport
+        from runspan._send.otlp.http import HttpTransport
 
         check_url(url)
         return HttpTransport(url, signal, self._client(url, signal, **more), more_headers)
@@ -160,7 +160,7 @@ class Otlp(Remote):
 
     def transport(self, signal: Signal) -> Transport:
         if self._is_grpc(signal):
-            from runspan.export.grpc_transport import GrpcTransport
+            from runspan._send.otlp.grpc_transport import GrpcTransport
 
             url = self.endpoint or variables.otlp("ENDPOINT", signal) or "http://localhost:4317"
             return GrpcTransport(url, signal, self.headers, self.timeout_s)

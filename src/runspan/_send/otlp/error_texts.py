@@ -8,10 +8,10 @@ from collections.abc import Collection, Iterable
 from functools import lru_cache
 from typing import Any
 
-from runspan.otel import names as n
-from runspan.privacy.echoes import chain_of
-from runspan.privacy.redaction import REDACTED
-from runspan.traces.spans import attributes_of
+from runspan._core.conventions import names as n
+from runspan._core.privacy.echoes import chain_of
+from runspan._core.redaction.redactor import REDACTED
+from runspan._core.spans import attributes_of
 
 _TRACEBACK = "Traceback (most recent call last):"
 _CLASS_NAME = re.compile(r"((?:\w+\.)*([A-Z]\w*))(?::|\Z)")

@@ -6,12 +6,12 @@ from collections.abc import Callable
 
 from opentelemetry.sdk.trace import ReadableSpan
 
-from runspan.export.classifying import may_be_gen_ai
-from runspan.export.gate import ExportGate
-from runspan.faults import Reporter
-from runspan.privacy.policy import Privacy
-from runspan.privacy.sharing import SharedPolicy
-from runspan.traces.spans import ids_of
+from runspan._core.faults import Reporter
+from runspan._core.privacy.policy import Privacy
+from runspan._core.privacy.sharing import SharedPolicy
+from runspan._core.spans import ids_of
+from runspan._send.otlp.classifying import may_be_gen_ai
+from runspan._send.otlp.gate import ExportGate
 
 MOST_WAITING_SPANS = 20_000
 

@@ -10,10 +10,10 @@ from typing import Any
 from opentelemetry.sdk.trace import Event, ReadableSpan
 from opentelemetry.trace import Link, Status
 
-from runspan.export.limits import Limits
-from runspan.texts import as_text
-from runspan.traces import spans
-from runspan.traces.spans import attributes_of, thawed, value_bytes
+from runspan._core import spans
+from runspan._core.spans import attributes_of, thawed, value_bytes
+from runspan._core.texts import as_text
+from runspan._send.otlp.limits import Limits
 
 ANY = 2**62
 OUT_OF_TIME = "their times are outside what it accepts"

@@ -10,19 +10,19 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import Event, ReadableSpan
 from opentelemetry.trace import Status
 
+from runspan._core import spans
+from runspan._core.conventions import foreign, private_content
+from runspan._core.conventions import names as n
+from runspan._core.conventions.private_content import PrivateContent
+from runspan._core.conventions.profiles import SCHEMA_URL
+from runspan._core.faults import Reporter, guarded
+from runspan._core.privacy.gate import Gate
+from runspan._core.privacy.policy import Privacy
+from runspan._core.privacy.sharing import SharedPolicy, covers, recorded_under
+from runspan._core.spans import attributes_of
+from runspan._send.otlp.classifying import holder_of, listed
+from runspan._send.otlp.policy_rules import PolicyRules
 from runspan._version import __version__
-from runspan.export.classifying import holder_of, listed
-from runspan.export.policy_rules import PolicyRules
-from runspan.faults import Reporter, guarded
-from runspan.otel import foreign, private_content
-from runspan.otel import names as n
-from runspan.otel.private_content import PrivateContent
-from runspan.otel.profiles import SCHEMA_URL
-from runspan.privacy.gate import Gate
-from runspan.privacy.policy import Privacy
-from runspan.privacy.sharing import SharedPolicy, covers, recorded_under
-from runspan.traces import spans
-from runspan.traces.spans import attributes_of
 
 
 class ExportGate:

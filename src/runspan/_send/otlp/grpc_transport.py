@@ -12,11 +12,11 @@ import grpc
 from google.rpc.error_details_pb2 import RetryInfo
 from google.rpc.status_pb2 import Status
 
+from runspan._core.conventions import variables
+from runspan._send.otlp import addresses, protobuf, refusals
+from runspan._send.otlp.signals import Answer, Encoding, Signal
+from runspan._send.queue.items import ANSWER_TIMEOUTS, Refused, TimedOut, TooLarge, Unavailable
 from runspan._version import __version__
-from runspan.export import addresses, protobuf, refusals
-from runspan.export.signals import Answer, Encoding, Signal
-from runspan.otel import variables
-from runspan.outbox.items import ANSWER_TIMEOUTS, Refused, TimedOut, TooLarge, Unavailable
 
 _SERVICES = {"traces": "trace.v1.Trace", "metrics": "metrics.v1.Metrics", "logs": "logs.v1.Logs"}
 _TRIED_AGAIN = "CANCELLED,DEADLINE_EXCEEDED,ABORTED,OUT_OF_RANGE,UNAVAILABLE,DATA_LOSS"

@@ -7,17 +7,17 @@ from collections.abc import Callable, Sequence
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 
-from runspan import arguments
-from runspan.export.fitting import OUT_OF_TIME, Fitter
-from runspan.export.gate import ExportGate
-from runspan.export.limits import Limits, limits_of
-from runspan.export.processors import NO_POLICY
-from runspan.faults import Reporter, raise_if_signalled
-from runspan.outbox import accounts
-from runspan.outbox.ledger import Ledger, describe
-from runspan.privacy.policy import Privacy
-from runspan.privacy.sharing import SharedPolicy
-from runspan.traces.spans import is_ours
+from runspan._core import arguments
+from runspan._core.faults import Reporter, raise_if_signalled
+from runspan._core.privacy.policy import Privacy
+from runspan._core.privacy.sharing import SharedPolicy
+from runspan._core.spans import is_ours
+from runspan._send.otlp.fitting import OUT_OF_TIME, Fitter
+from runspan._send.otlp.gate import ExportGate
+from runspan._send.otlp.limits import Limits, limits_of
+from runspan._send.otlp.processors import NO_POLICY
+from runspan._send.queue import accounts
+from runspan._send.queue.ledger import Ledger, describe
 
 
 def guard(

@@ -17,12 +17,12 @@ import requests
 from google.protobuf.message import DecodeError
 from urllib3.exceptions import ProtocolError
 
-from runspan import forks
-from runspan._version import __version__
-from runspan.export import addresses, protobuf, refusals
-from runspan.export.signals import Answer, Encoding, Signal
-from runspan.otel import variables
-from runspan.outbox.items import (
+from runspan._core import forks
+from runspan._core.conventions import variables
+from runspan._core.texts import parse_json
+from runspan._send.otlp import addresses, protobuf, refusals
+from runspan._send.otlp.signals import Answer, Encoding, Signal
+from runspan._send.queue.items import (
     ANSWER_TIMEOUTS,
     Refused,
     TimedOut,
@@ -30,7 +30,7 @@ from runspan.outbox.items import (
     Unanswered,
     Unavailable,
 )
-from runspan.texts import parse_json
+from runspan._version import __version__
 
 _TRIED_AGAIN = (408, 429, 502, 503, 504)
 _LONGEST_WAIT_S = 3600.0

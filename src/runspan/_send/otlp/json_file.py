@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 
-from runspan import forks
-from runspan.export import json_requests
-from runspan.export.signals import Answer, Encoding, Signal, grouped
-from runspan.outbox.items import ROOM_WAIT_FOR_A_FILE_S
-from runspan.sinks.appending import AppendFile, StrPath, opened
+from runspan._core import forks
+from runspan._send.otlp import json_requests
+from runspan._send.otlp.signals import Answer, Encoding, Signal, grouped
+from runspan._send.queue.items import ROOM_WAIT_FOR_A_FILE_S
+from runspan._send.sinks.appending import AppendFile, StrPath, opened
 
 LINE_BYTES = 4 * 2**20
 

@@ -15,9 +15,9 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 from opentelemetry.sdk.trace import ReadableSpan
 
-from runspan.export.signals import Groups, Signal
-from runspan.texts import well_formed
-from runspan.traces.spans import as_dict
+from runspan._core.spans import as_dict
+from runspan._core.texts import well_formed
+from runspan._send.otlp.signals import Groups, Signal
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.metrics.export import MetricsData

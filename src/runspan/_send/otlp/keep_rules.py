@@ -7,12 +7,11 @@ from typing import Any
 
 from opentelemetry.sdk.trace import ReadableSpan
 
-from runspan.keep import Keep
-from runspan.otel import names as n
-from runspan.privacy.gate import as_hash
-from runspan.traces.spans import Attributes
-
-_SCORE_EVENT = "gen_ai.evaluation.result"
+from runspan._core.conventions import names as n
+from runspan._core.conventions.attributes import SCORE_EVENT
+from runspan._core.keep import Keep
+from runspan._core.privacy.gate import as_hash
+from runspan._core.spans import Attributes
 
 
 def matters(keep: Keep, span: ReadableSpan, attributes: Attributes) -> bool:
@@ -47,7 +46,7 @@ def passes(value: Any, threshold: Any) -> bool | None:
 
 def scores_on(span: ReadableSpan) -> list[bool | None]:
     """For each score on the span, what `passes` says."""
-    scores = (event.attributes or {} for event in span.events if event.name == _SCORE_EVENT)
+    scores = (event.attributes or {} for event in span.events if event.name == SCORE_EVENT)
     return [
         passes(score.get(n.GEN_AI_EVALUATION_SCORE_VALUE), score.get(n.RUNSPAN_EVAL_THRESHOLD))
         for score in scores

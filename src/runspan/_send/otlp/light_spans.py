@@ -18,8 +18,8 @@ from opentelemetry.sdk.trace import SpanProcessor
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import NonRecordingSpan, SpanContext, SpanKind, Status
 
-from runspan.otel import ids
-from runspan.randomness import random_bits
+from runspan._core.conventions import ids
+from runspan._core.randomness import random_bits
 
 MOST_ATTRIBUTES = 128  # the SDK's default, past which it drops the oldest
 _SPAN_BYTES, _ATTRIBUTE_BYTES = 600, 60

@@ -7,7 +7,7 @@ from types import MappingProxyType
 
 import msgspec
 
-from runspan import arguments
+from runspan._core import arguments
 
 _HOUR = 3600
 

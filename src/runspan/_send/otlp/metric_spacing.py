@@ -6,11 +6,11 @@ from collections.abc import Callable
 from math import inf
 from time import monotonic
 
-from runspan import forks
-from runspan.export.routes import Route
-from runspan.outbox import exits
-from runspan.outbox.waiting import Wakeup
-from runspan.outbox.worker import in_background
+from runspan._core import forks
+from runspan._send.otlp.routes import Route
+from runspan._send.queue import exits
+from runspan._send.queue.waiting import Wakeup
+from runspan._send.queue.worker import in_background
 
 _MARGIN = 1.02
 _SENDING_S = 1.0

@@ -24,13 +24,13 @@ from opentelemetry.sdk.metrics.export import (
 )
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 
-from runspan import forks
-from runspan.export import metrics
-from runspan.export.metric_spacing import Spacing
-from runspan.export.routes import Route
-from runspan.faults import GuardedBlock
-from runspan.outbox.waiting import Wakeup
-from runspan.outbox.worker import Worker
+from runspan._core import forks
+from runspan._core.faults import GuardedBlock
+from runspan._send.otlp import metrics
+from runspan._send.otlp.metric_spacing import Spacing
+from runspan._send.otlp.routes import Route
+from runspan._send.queue.waiting import Wakeup
+from runspan._send.queue.worker import Worker
 
 _MOST_PENDING = 64
 

@@ -26,9 +26,9 @@ from opentelemetry.sdk.metrics.export import (
 from opentelemetry.sdk.metrics.view import ExponentialBucketHistogramAggregation
 from opentelemetry.sdk.resources import Resource
 
-from runspan.export.metric_spacing import Spacing
-from runspan.export.routes import Route
-from runspan.otel import variables
+from runspan._core.conventions import variables
+from runspan._send.otlp.metric_spacing import Spacing
+from runspan._send.otlp.routes import Route
 
 _POINTS_PER_ITEM = 100  # An item is the least that a request can hold.
 # For each preference of OTLP's specification, the instruments whose values are sent as changes.

@@ -20,13 +20,13 @@ from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON, DEFAULT_ON
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 
+from runspan._core.conventions import ids, variables
+from runspan._core.conventions.profiles import SCHEMA_URL
+from runspan._core.randomness import random_bits
+from runspan._core.redaction.redactor import Redactor
+from runspan._core.spans import thawed
+from runspan._send.otlp.light_spans import LightTracer
 from runspan._version import __version__
-from runspan.export.light_spans import LightTracer
-from runspan.otel import ids, variables
-from runspan.otel.profiles import SCHEMA_URL
-from runspan.privacy.redaction import Redactor
-from runspan.randomness import random_bits
-from runspan.traces.spans import thawed
 
 COUNT, LENGTH, UNSET = "ATTRIBUTE_COUNT", "ATTRIBUTE_VALUE_LENGTH", SpanLimits.UNSET
 # These samplers keep every span beneath a sampled one, and add nothing to it.

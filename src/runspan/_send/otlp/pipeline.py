@@ -10,21 +10,21 @@ from opentelemetry import metrics
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
 
-from runspan.export import providers
-from runspan.export.destinations import Destination
-from runspan.export.own_provider import OwnProvider, resource_of
-from runspan.export.processors import SharedSpansToRoute, SpansToRoute
-from runspan.export.routes import Route
-from runspan.export.signals import Signal
-from runspan.faults import Reporter
-from runspan.keep import Keep
-from runspan.otel import variables
-from runspan.otel.logs import logs_module
-from runspan.outbox import exits
-from runspan.outbox.ledger import Ledger
-from runspan.outbox.sigterm import stop_handling_sigterm
-from runspan.outbox.worker import in_background
-from runspan.privacy.sharing import SharedPolicy, share
+from runspan._core.conventions import variables
+from runspan._core.conventions.logs import logs_module
+from runspan._core.faults import Reporter
+from runspan._core.keep import Keep
+from runspan._core.privacy.sharing import SharedPolicy, share
+from runspan._send.otlp import providers
+from runspan._send.otlp.destinations import Destination
+from runspan._send.otlp.own_provider import OwnProvider, resource_of
+from runspan._send.otlp.processors import SharedSpansToRoute, SpansToRoute
+from runspan._send.otlp.routes import Route
+from runspan._send.otlp.signals import Signal
+from runspan._send.queue import exits
+from runspan._send.queue.ledger import Ledger
+from runspan._send.queue.sigterm import stop_handling_sigterm
+from runspan._send.queue.worker import in_background
 
 _API_MODULES = ("opentelemetry.metrics", "opentelemetry.logs", "opentelemetry._logs")
 

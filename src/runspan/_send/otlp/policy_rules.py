@@ -10,19 +10,19 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import Event, ReadableSpan
 from opentelemetry.trace import Link, Status
 
-from runspan.events import Content, kinds
-from runspan.export import error_texts
-from runspan.export.classifying import TOOL_EVENT, Holder, classify, has_gen_ai_names, listed
-from runspan.otel import foreign
-from runspan.otel import names as n
-from runspan.otel.spans import SCORE_EVENT
-from runspan.otel.tracers import Holds
-from runspan.privacy.echoes import traces_with_hidden_values
-from runspan.privacy.gate import HASH, Gate, hash_session
-from runspan.privacy.redaction import REDACTED
-from runspan.texts import parse_json
-from runspan.traces.spans import Attributes, attributes_of, ids_of, thawed
-from runspan.wire.replies import error_code
+from runspan._core.conventions import foreign
+from runspan._core.conventions import names as n
+from runspan._core.conventions.attributes import SCORE_EVENT
+from runspan._core.conventions.tracers import Holds
+from runspan._core.events import Content, kinds
+from runspan._core.privacy.echoes import traces_with_hidden_values
+from runspan._core.privacy.gate import HASH, Gate, hash_session
+from runspan._core.redaction.redactor import REDACTED
+from runspan._core.spans import Attributes, attributes_of, ids_of, thawed
+from runspan._core.texts import parse_json
+from runspan._core.wire.replies import error_code
+from runspan._send.otlp import error_texts
+from runspan._send.otlp.classifying import TOOL_EVENT, Holder, classify, has_gen_ai_names, listed
 
 _IDENTITIES = (
     "user.id",

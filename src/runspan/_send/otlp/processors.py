@@ -6,19 +6,19 @@ from typing import Any
 
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 
-from runspan.beside import Beside
-from runspan.export.fitting import OUT_OF_TIME, Fitter, fit_record
-from runspan.export.gate import ExportGate
-from runspan.export.light_spans import LightSpan
-from runspan.export.routes import Route
-from runspan.export.tail_sampling import TailSampler
-from runspan.faults import raise_if_signalled
-from runspan.keep import Keep
-from runspan.otel import names as n
-from runspan.otel import private_content
-from runspan.outbox.ledger import describe
-from runspan.privacy.sharing import SharedPolicy
-from runspan.traces import spans
+from runspan._core import spans
+from runspan._core.beside import Beside
+from runspan._core.conventions import names as n
+from runspan._core.conventions import private_content
+from runspan._core.faults import raise_if_signalled
+from runspan._core.keep import Keep
+from runspan._core.privacy.sharing import SharedPolicy
+from runspan._send.otlp.fitting import OUT_OF_TIME, Fitter, fit_record
+from runspan._send.otlp.gate import ExportGate
+from runspan._send.otlp.light_spans import LightSpan
+from runspan._send.otlp.routes import Route
+from runspan._send.otlp.tail_sampling import TailSampler
+from runspan._send.queue.ledger import describe
 
 _MOST_GROWTH = 6  # JSON may write one character as six bytes.
 NO_POLICY = "the privacy policy could not be applied"

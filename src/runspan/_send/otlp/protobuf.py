@@ -18,9 +18,9 @@ from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans, ScopeSpans, Sp
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.trace import SpanContext
 
-from runspan.export.signals import Answer, Groups, Signal
-from runspan.texts import well_formed
-from runspan.traces.spans import as_dict
+from runspan._core.spans import as_dict
+from runspan._core.texts import well_formed
+from runspan._send.otlp.signals import Answer, Groups, Signal
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.metrics.export import MetricsData

@@ -10,9 +10,14 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.sampling import Sampler
 
-from runspan.export.destinations import destination_of
-from runspan.export.limits import Limits, limits_of
-from runspan.export.own_provider import (
+from runspan._core.conventions.logs import logs_module
+from runspan._core.faults import Reporter
+from runspan._core.keep import Keep, check_keep
+from runspan._core.privacy.policy import Privacy
+from runspan._core.privacy.sharing import SharedPolicy, share
+from runspan._send.otlp.destinations import destination_of
+from runspan._send.otlp.limits import Limits, limits_of
+from runspan._send.otlp.own_provider import (
     COUNT,
     LENGTH,
     UNSET,
@@ -21,15 +26,10 @@ from runspan.export.own_provider import (
     resource_of,
     span_limits,
 )
-from runspan.export.processors import RecordsToRoute, SpansToRoute
-from runspan.export.routes import Route
-from runspan.export.signals import Signal
-from runspan.faults import Reporter
-from runspan.keep import Keep, check_keep
-from runspan.otel.logs import logs_module
-from runspan.outbox import accounts, exits
-from runspan.privacy.policy import Privacy
-from runspan.privacy.sharing import SharedPolicy, share
+from runspan._send.otlp.processors import RecordsToRoute, SpansToRoute
+from runspan._send.otlp.routes import Route
+from runspan._send.otlp.signals import Signal
+from runspan._send.queue import accounts, exits
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.metrics import MeterProvider
@@ -99,7 +99,7 @@ def meter_provider(
 
 
 def meters_on(route: Route) -> MeterProvider:
-    from runspan.export.metrics import sdk_provider_on
+    from runspan._send.otlp.metrics import sdk_provider_on
 
     made = sdk_provider_on(route)
     accounts.keep(made, route.ledger)
@@ -109,8 +109,8 @@ def meters_on(route: Route) -> MeterProvider:
 
 def private_meters_on(route: Route) -> Any:
     """A provider for runspan's metrics alone. It is the SDK's only if a variable asks for more."""
-    from runspan.export.metric_totals import MetricTotals
-    from runspan.export.metrics import needs_the_sdk
+    from runspan._send.otlp.metric_totals import MetricTotals
+    from runspan._send.otlp.metrics import needs_the_sdk
 
     if needs_the_sdk():
         return meters_on(route)

@@ -12,7 +12,7 @@ import requests
 from google.protobuf.message import DecodeError
 from google.rpc.status_pb2 import Status
 
-from runspan.privacy.redaction import REDACTED, without_credentials
+from runspan._core.redaction.redactor import REDACTED, without_credentials
 
 _QUOTED_CHARS = 300
 _READ_BYTES = 65_536

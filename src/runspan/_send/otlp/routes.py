@@ -9,15 +9,15 @@ from typing import Any
 from msgspec.structs import replace
 from opentelemetry.sdk.resources import Resource
 
-from runspan.export.destinations import Destination
-from runspan.export.limits import Limits
-from runspan.export.signals import ITEMS, Signal, grouped
-from runspan.faults import Reporter
-from runspan.otel import variables
-from runspan.outbox import exits
-from runspan.outbox.items import Batching, Item, Receipt, Refused, TooLarge, Unavailable
-from runspan.outbox.ledger import Ledger
-from runspan.outbox.outbox import Outbox
+from runspan._core.conventions import variables
+from runspan._core.faults import Reporter
+from runspan._send.otlp.destinations import Destination
+from runspan._send.otlp.limits import Limits
+from runspan._send.otlp.signals import ITEMS, Signal, grouped
+from runspan._send.queue import exits
+from runspan._send.queue.items import Batching, Item, Receipt, Refused, TooLarge, Unavailable
+from runspan._send.queue.ledger import Ledger
+from runspan._send.queue.outbox import Outbox
 
 _VARIABLES = {"traces": "OTEL_BSP", "logs": "OTEL_BLRP"}
 _NO_SUCH_SERVICE = (404, 405, 415, 501)

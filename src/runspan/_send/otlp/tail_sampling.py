@@ -15,15 +15,14 @@ from typing import Any
 import msgspec
 from opentelemetry.sdk.trace import ReadableSpan
 
-from runspan import forks
-from runspan.export import keep_rules
-from runspan.export.light_spans import LightSpan
-from runspan.keep import Keep, samplers
-from runspan.otel import foreign, private_content
-from runspan.otel import names as n
-from runspan.outbox.ledger import Ledger
-from runspan.traces import spans
-from runspan.traces.spans import Attributes
+from runspan._core import forks, spans
+from runspan._core.conventions import foreign, private_content
+from runspan._core.conventions import names as n
+from runspan._core.keep import Keep, samplers
+from runspan._core.spans import Attributes
+from runspan._send.otlp import keep_rules
+from runspan._send.otlp.light_spans import LightSpan
+from runspan._send.queue.ledger import Ledger
 
 BUDGET_BYTES = 64 * 2**20  # Undecided traces may have half of it.
 REMEMBERED_TRACES = 50_000  # of those kept, and as many of those dropped

@@ -6,9 +6,9 @@ import weakref
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
-from runspan.beside import Beside
-from runspan.faults import Reporter
-from runspan.outbox.ledger import Ledger
+from runspan._core.beside import Beside
+from runspan._core.faults import Reporter
+from runspan._send.queue.ledger import Ledger
 
 _of_providers: Beside[Ledger] = Beside()
 _accounts: weakref.WeakSet[Account] = weakref.WeakSet()

@@ -14,8 +14,8 @@ from functools import update_wrapper
 from time import monotonic
 from typing import Any, NoReturn
 
-from runspan import forks
-from runspan.outbox.worker import in_background
+from runspan._core import forks
+from runspan._send.queue.worker import in_background
 
 DEADLINE_S = 10.0
 SHORT_DEADLINE_S = 1.5  # With the grace that follows it, the process is gone within two seconds.

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from runspan.outbox.ledger import Ledger, SinkError
+from runspan._send.queue.ledger import Ledger, SinkError
 
 # A request that has been sent is awaited for this many time-outs, since a receiver that is only
 # slow would store it twice if it were sent again.
@@ -47,12 +47,12 @@ class Batching(msgspec.Struct, frozen=True, kw_only=True):
 class Receipt(msgspec.Struct, frozen=True, kw_only=True):
     """The items of a batch that were not accepted, and why.
 
-    `early` ones are tried again for a while. `held` ones were not sent, and no flush awaits them.
+    Those in `retry_later` are tried again for a while. No flush waits for those in `not_sent`.
     """
 
     refused: Sequence[Item] = ()
-    early: Sequence[Item] = ()
-    held: Sequence[Item] = ()
+    retry_later: Sequence[Item] = ()
+    not_sent: Sequence[Item] = ()
     cause: str = "they were refused"
 
 

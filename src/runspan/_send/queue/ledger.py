@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 from collections import Counter, OrderedDict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 import msgspec
 
-from runspan import forks
-from runspan.events.place import RECENT_RUNS
-from runspan.faults import Reporter, class_name, is_power_of_two, logger
-from runspan.otel import names as n
-from runspan.otel.metrics import Metrics
+from runspan._core import forks
+from runspan._core.conventions import names as n
+from runspan._core.events.place import RECENT_RUNS
+from runspan._core.faults import Reporter, class_name, is_power_of_two, logger
 
 UNSAMPLED_SCORE = (
     "a score is only in the metrics, since sampling left its run out; "
     "Stats.unsampled_scores counts such scores"
 )
 _MOST_CAUSES = 8
+Count = Callable[[str, dict[str, str]], object]  # adds 1 to the metric of that name and labels
 _REASONS = {
     "error": "the sink failed",
     "queue_full": "the queue was full",
@@ -76,14 +76,14 @@ class Ledger:
         self,
         name: str,
         report: Reporter,
-        metrics: Metrics | None = None,
+        count: Count | None = None,
         *,
         what: str = "events",
         where: str | None = None,
     ) -> None:
         self.name, self.report = name, report
         self.what, self.where = what, where or name
-        self._metrics = metrics
+        self._count = count
         self._failure = f"sink {name!r} failed: ".replace("%", "%%") + "%s"
         self._failing = False
         self.after_fork()
@@ -116,9 +116,9 @@ class Ledger:
         self._causes[cause if has_room else "other causes"] += 1
         if run_id:
             self._of_run(run_id)[0] += 1
-        if self._metrics and self._metrics.wanted:
+        if self._count is not None:
             labels = {n.RUNSPAN_SINK_NAME: self.name, n.RUNSPAN_DROP_REASON: reason}
-            self._metrics.record("runspan.sink.dropped", 1, labels)
+            self._count("runspan.sink.dropped", labels)
         if reason in ("queue_full", "stopped") and is_power_of_two(count := self._causes[cause]):
             self._report_loss(count, cause)
 
@@ -143,8 +143,8 @@ class Ledger:
         self._errors += 1
         if run_id:
             self._of_run(run_id)[1] += 1
-        if self._metrics and self._metrics.wanted:
-            self._metrics.record("runspan.sink.errors", 1, {n.RUNSPAN_SINK_NAME: self.name})
+        if self._count is not None:
+            self._count("runspan.sink.errors", {n.RUNSPAN_SINK_NAME: self.name})
 
     def _of_run(self, run_id: str) -> list[int]:
         counts = self._runs.setdefault(run_id, [0, 0])

@@ -15,10 +15,11 @@ from itertools import count
 from math import inf
 from time import monotonic
 
-from runspan import forks
-from runspan.otel.suppression import untraced
-from runspan.outbox.exits import is_exiting, process
-from runspan.outbox.items import (
+from runspan._core import forks
+from runspan._core.conventions.suppression import untraced
+from runspan._core.randomness import random_bits
+from runspan._send.queue.exits import is_exiting, process
+from runspan._send.queue.items import (
     ANSWER_TIMEOUTS,
     OVERHEAD_BYTES,
     Batching,
@@ -29,11 +30,10 @@ from runspan.outbox.items import (
     Unanswered,
     Unavailable,
 )
-from runspan.outbox.ledger import Ledger, describe
-from runspan.outbox.leftovers import without_leftovers
-from runspan.outbox.waiting import Wakeup
-from runspan.outbox.worker import Worker
-from runspan.randomness import random_bits
+from runspan._send.queue.ledger import Ledger, describe
+from runspan._send.queue.leftovers import without_leftovers
+from runspan._send.queue.waiting import Wakeup
+from runspan._send.queue.worker import Worker
 
 EARLY_ITEM_S = 600.0  # how long an item is tried again that its destination is not ready for
 _FIRST_PAUSE_S = 0.25
@@ -45,7 +45,7 @@ _SMALL_BATCH_BYTES = 32 * 1024
 
 
 @dataclass(slots=True)
-class _PutOff:
+class _DeferredItem:
     """An item that waits by itself, while those behind it go on."""
 
     since: float
@@ -82,7 +82,7 @@ class Outbox:
     def after_fork(self) -> None:
         """Forgets what is queued, because the parent process will send it."""
         self._queue: deque[Item] = deque()
-        self._put_off: dict[Item, _PutOff] = {}
+        self._deferred: dict[Item, _DeferredItem] = {}
         self._bytes = 0
         self._wakeup = Wakeup()
         self._waiters: list[Wakeup] = []
@@ -104,7 +104,7 @@ class Outbox:
         )
 
     def has_room(self, size: int) -> bool:
-        limits, waiting = self._batching, len(self._queue) + len(self._put_off)
+        limits, waiting = self._batching, len(self._queue) + len(self._deferred)
         fits = self._bytes + size + OVERHEAD_BYTES <= limits.queue_bytes
         return not waiting or (fits and waiting < (limits.queue_items or inf))
 
@@ -162,14 +162,14 @@ class Outbox:
         An item that has been put off through one whole flush gets one more try from each later
         flush, and holds up none but the last.
         """
-        for wait in list(self._put_off.values()):
+        for wait in list(self._deferred.values()):
             wait.due = 0.0
         newest = next(self._numbers)
 
-        def waits() -> list[_PutOff]:
-            return [wait for item, wait in list(self._put_off.items()) if item.number < newest]
+        def waits() -> list[_DeferredItem]:
+            return [wait for item, wait in list(self._deferred.items()) if item.number < newest]
 
-        def is_awaited(wait: _PutOff) -> bool:
+        def is_awaited(wait: _DeferredItem) -> bool:
             has_time = wait.cause is not None and (is_last or not wait.has_outlasted_a_flush)
             return has_time or wait.is_queued or not wait.due
 
@@ -227,9 +227,9 @@ class Outbox:
     def give_up(self, ledger: Ledger | None = None) -> None:
         """Counts what is still waiting as lost: all of it, or that of one ledger."""
         by_cause: dict[str, list[Item]] = {}
-        for item in [*self._put_off, *self._queue]:
+        for item in [*self._deferred, *self._queue]:
             if ledger in (None, item.ledger):
-                own = getattr(self._put_off.get(item), "cause", None)
+                own = getattr(self._deferred.get(item), "cause", None)
                 cause = (
                     self._failure
                     or own
@@ -258,8 +258,8 @@ class Outbox:
             queue.popleft()
         next_due = self._queue_those_due(now)
         if not queue:
-            self._bytes = self._bytes if self._put_off else 0
-            return min(next_due - now, _FIRST_PAUSE_S) if self._put_off else None
+            self._bytes = self._bytes if self._deferred else 0
+            return min(next_due - now, _FIRST_PAUSE_S) if self._deferred else None
         due = max(self._throttled_until, self._retry_at, 0 if self._waiters else self._gather_until)
         if now < due:
             return due - now
@@ -273,7 +273,7 @@ class Outbox:
 
     def _queue_those_due(self, now: float) -> float:
         next_due = inf
-        for item, wait in list(self._put_off.items()):
+        for item, wait in list(self._deferred.items()):
             if not wait.is_queued and wait.due <= now:
                 wait.is_queued = True
                 self._queue.append(item)
@@ -328,11 +328,11 @@ class Outbox:
 
     def _file(self, batch: list[Item], receipt: Receipt) -> None:
         self._settle(receipt.refused, receipt.cause)
-        for item in receipt.held:
+        for item in receipt.not_sent:
             self._set_aside(item, None)
-        for item in receipt.early:
+        for item in receipt.retry_later:
             self._set_aside(item, receipt.cause)
-        set_aside = {*receipt.held, *receipt.early}
+        set_aside = {*receipt.not_sent, *receipt.retry_later}
         self._settle((item for item in batch if item not in set_aside), None)
         for _ in batch:
             self._queue.popleft()
@@ -341,7 +341,7 @@ class Outbox:
         if item.is_settled:
             return
         now = monotonic()
-        wait = self._put_off.setdefault(item, _PutOff(since=now))
+        wait = self._deferred.setdefault(item, _DeferredItem(since=now))
         if wait.cause is None:
             wait.since = now
         longest_s = _HURRIED_PAUSE_S if self._waiters else 6 * _LONGEST_PAUSE_S
@@ -357,7 +357,7 @@ class Outbox:
             if not item.is_settled:
                 item.is_settled = True
                 self._bytes -= item.size + OVERHEAD_BYTES
-                self._put_off.pop(item, None)
+                self._deferred.pop(item, None)
                 by_ledger.setdefault(item.ledger, []).append(item.run_id)
         for ledger, run_ids in by_ledger.items():
             if cause is None:

@@ -23,9 +23,9 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from runspan.outbox.exits import SHORT_DEADLINE_S, is_exiting, process
-from runspan.outbox.worker import Worker
-from runspan.patching import patch
+from runspan._core.patching import patch
+from runspan._send.queue.exits import SHORT_DEADLINE_S, is_exiting, process
+from runspan._send.queue.worker import Worker
 
 _REPEAT_S = 0.1
 # `signal` looks these up on every call, so a patch here also reaches `from signal import signal`.

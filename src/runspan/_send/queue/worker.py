@@ -8,8 +8,8 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from runspan import forks
-from runspan.outbox.waiting import Wakeup, remaining
+from runspan._core import forks
+from runspan._send.queue.waiting import Wakeup, remaining
 
 IDLE_S = 5.0
 
@@ -44,7 +44,7 @@ class Worker:
     def after_fork(self) -> None:
         self._jobs: deque[tuple[Callable[..., object], tuple[Any, ...]]] = deque()
         self._wakeup = Wakeup()
-        self._vacancy = [True]  # Whoever takes it runs the jobs. A list's `pop` needs no lock.
+        self._runner_token = [True]  # Whoever takes it runs the jobs. A list's `pop` needs no lock.
         self._loop: Any = None
 
     def submit(self, job: Callable[..., object], *arguments: object) -> None:
@@ -82,13 +82,13 @@ class Worker:
 
     def _take_vacancy(self) -> bool:
         try:
-            return bool(self._vacancy) and self._vacancy.pop()
+            return bool(self._runner_token) and self._runner_token.pop()
         except IndexError:
             return False
 
     def _wake(self) -> bool:
         """A `threading.Thread` takes locks to start, which no finaliser or signal handler may."""
-        if not self._vacancy:
+        if not self._runner_token:
             self._wakeup.wake()
             return True
         try:
@@ -107,7 +107,7 @@ class Worker:
                 job(*arguments)
                 del job, arguments
             if not self._wakeup.wait(idle_s):
-                self._vacancy.append(True)
+                self._runner_token.append(True)
                 if not (jobs and self._take_vacancy()):
                     return
 

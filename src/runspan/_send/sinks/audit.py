@@ -10,17 +10,17 @@ from typing import Any, Literal
 import msgspec
 from msgspec.structs import replace
 
-from runspan import arguments, forks
+from runspan._core import arguments, forks
+from runspan._core.events import Envelope
+from runspan._core.events.stream import ENVELOPE_VERSION
+from runspan._core.lines import Record
+from runspan._send.delivery.buffered import TO_A_FILE, BufferedSink
+from runspan._send.queue.items import Item
+from runspan._send.sinks import chain
+from runspan._send.sinks.appending import StrPath
+from runspan._send.sinks.chain_stores import FileStore, MemoryStore
+from runspan._send.sinks.envelopes import to_json, without_text
 from runspan._version import __version__
-from runspan.delivery.buffered import TO_A_FILE, BufferedSink
-from runspan.events import Envelope
-from runspan.events.stream import ENVELOPE_VERSION
-from runspan.lines import Record
-from runspan.outbox.items import Item
-from runspan.sinks import chain
-from runspan.sinks.appending import StrPath
-from runspan.sinks.chain_stores import FileStore, MemoryStore
-from runspan.sinks.envelopes import to_json, without_text
 
 _Entry = tuple[int, str, Record, Record]
 

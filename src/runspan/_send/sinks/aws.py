@@ -6,9 +6,9 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from runspan import extras
-from runspan.outbox.items import Unavailable
-from runspan.outbox.ledger import SinkError
+from runspan._core import extras
+from runspan._send.queue.items import Unavailable
+from runspan._send.queue.ledger import SinkError
 
 TRIES = 3
 

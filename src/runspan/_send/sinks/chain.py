@@ -7,8 +7,8 @@ from datetime import datetime, timezone
 from functools import cache
 from typing import Any, NamedTuple
 
-from runspan import extras
-from runspan.lines import Record
+from runspan._core import extras
+from runspan._core.lines import Record
 
 FORMAT = "runspan.audit/1"
 ZERO_HASH = "0" * 64

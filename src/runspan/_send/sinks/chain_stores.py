@@ -9,12 +9,12 @@ from contextlib import contextmanager
 
 import msgspec
 
-from runspan import forks, lines
-from runspan.lines import FormatError, Record
-from runspan.sinks import chain
-from runspan.sinks.appending import AppendFile, StrPath
-from runspan.sinks.chain import Head
-from runspan.sinks.envelopes import check_format, to_json
+from runspan._core import forks, lines
+from runspan._core.lines import FormatError, Record
+from runspan._send.sinks import chain
+from runspan._send.sinks.appending import AppendFile, StrPath
+from runspan._send.sinks.chain import Head
+from runspan._send.sinks.envelopes import check_format, to_json
 
 
 class MemoryStore:

@@ -7,14 +7,14 @@ import re
 import time
 from typing import Any
 
-from runspan import arguments, forks
-from runspan.delivery.buffered import MAX_BUFFERED_BYTES, BufferedSink
-from runspan.events import Envelope
-from runspan.outbox.items import Batching, Item, Receipt
-from runspan.outbox.ledger import Ledger, SinkError
-from runspan.randomness import random_bits
-from runspan.sinks import aws
-from runspan.sinks.envelopes import to_json, without_text
+from runspan._core import arguments, forks
+from runspan._core.events import Envelope
+from runspan._core.randomness import random_bits
+from runspan._send.delivery.buffered import MAX_BUFFERED_BYTES, BufferedSink
+from runspan._send.queue.items import Batching, Item, Receipt
+from runspan._send.queue.ledger import Ledger, SinkError
+from runspan._send.sinks import aws
+from runspan._send.sinks.envelopes import to_json, without_text
 
 MAX_REQUEST_BYTES = 1_048_576
 MAX_REQUEST_EVENTS = 10_000

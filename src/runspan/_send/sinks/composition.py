@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
-from runspan.delivery.settings import Sink, expand_kinds, is_async
-from runspan.events import Envelope
+from runspan._core.events import Envelope
+from runspan._send.delivery.settings import Sink, expand_kinds, is_async
 
 
 class Composite:

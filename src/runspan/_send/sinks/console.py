@@ -6,9 +6,9 @@ import sys
 from collections.abc import Callable
 from typing import TextIO
 
-from runspan import arguments
-from runspan.events import Envelope
-from runspan.sinks.envelopes import to_json
+from runspan._core import arguments
+from runspan._core.events import Envelope
+from runspan._send.sinks.envelopes import to_json
 
 _CONTROLS = (*range(32), *range(127, 160), *range(0x2028, 0x202F), *range(0x2066, 0x206A))
 _ESCAPES = {code: f"\\u{code:04x}" for code in _CONTROLS}

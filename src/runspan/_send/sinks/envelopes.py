@@ -8,10 +8,10 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from runspan.events import Content, Envelope, Started
-from runspan.events.stream import ENVELOPE_VERSION
-from runspan.lines import FormatError, Record
-from runspan.sinks import tolerance
+from runspan._core.events import Content, Envelope, Started
+from runspan._core.events.stream import ENVELOPE_VERSION
+from runspan._core.lines import FormatError, Record
+from runspan._send.sinks import tolerance
 
 to_json = msgspec.json.Encoder().encode
 

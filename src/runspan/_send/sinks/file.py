@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from runspan import arguments
-from runspan.delivery.buffered import TO_A_FILE, BufferedSink
-from runspan.events import Envelope
-from runspan.outbox.items import Item
-from runspan.sinks.appending import AppendFile, StrPath, opened
-from runspan.sinks.envelopes import to_json
+from runspan._core import arguments
+from runspan._core.events import Envelope
+from runspan._send.delivery.buffered import TO_A_FILE, BufferedSink
+from runspan._send.queue.items import Item
+from runspan._send.sinks.appending import AppendFile, StrPath, opened
+from runspan._send.sinks.envelopes import to_json
 
 _SMALLEST_BATCH_BYTES = 32 * 1024
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import msgspec
 
-from runspan import arguments
-from runspan.delivery.settings import Sink
-from runspan.events import Ended, Envelope, Started
+from runspan._core import arguments
+from runspan._core.events import Ended, Envelope, Started
+from runspan._send.delivery.settings import Sink
 
 
 class RunInfo(msgspec.Struct, frozen=True):

@@ -11,14 +11,14 @@ from typing import Any, Literal
 import msgspec
 from msgspec.structs import replace
 
-from runspan import arguments
-from runspan.events import Content, Ended, Envelope, Event, Result, Started, Usage
-from runspan.events.kinds import KINDS, OPERATION
-from runspan.events.result import Outcome
-from runspan.events.stream import ENVELOPE_VERSION, SpanId, TraceId
-from runspan.lines import FormatError, Record
-from runspan.sinks import envelopes, tolerance
-from runspan.sinks.appending import StrPath, private
+from runspan._core import arguments
+from runspan._core.events import Content, Ended, Envelope, Event, Result, Started, Usage
+from runspan._core.events.kinds import KINDS, OPERATION
+from runspan._core.events.result import Outcome
+from runspan._core.events.stream import ENVELOPE_VERSION, SpanId, TraceId
+from runspan._core.lines import FormatError, Record
+from runspan._send.sinks import envelopes, tolerance
+from runspan._send.sinks.appending import StrPath, private
 
 FORMAT = "runspan.recording/1"
 

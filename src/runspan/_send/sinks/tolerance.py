@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import inspect
 
-from runspan.events.kinds import OPERATION
+from runspan._core.events.kinds import OPERATION
 
 T = TypeVar("T")
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import msgspec
 
-from runspan import extras, lines
-from runspan.lines import FormatError
-from runspan.sinks import chain
-from runspan.sinks.appending import StrPath
-from runspan.sinks.envelopes import check_format
+from runspan._core import extras, lines
+from runspan._core.lines import FormatError
+from runspan._send.sinks import chain
+from runspan._send.sinks.appending import StrPath
+from runspan._send.sinks.envelopes import check_format
 
 Bundle = Mapping[str, Any]
 

@@ -7,13 +7,13 @@ from typing import Any
 
 import msgspec
 
-from runspan import arguments
-from runspan.delivery.buffered import MAX_BUFFERED_BYTES, BufferedSink
-from runspan.events import Ended, Envelope
-from runspan.events.kinds import KINDS, OPERATION, Kind
-from runspan.outbox.items import Batching, Item, Receipt
-from runspan.sinks import aws
-from runspan.sinks.envelopes import to_json
+from runspan._core import arguments
+from runspan._core.events import Ended, Envelope
+from runspan._core.events.kinds import KINDS, OPERATION, Kind
+from runspan._send.delivery.buffered import MAX_BUFFERED_BYTES, BufferedSink
+from runspan._send.queue.items import Batching, Item, Receipt
+from runspan._send.sinks import aws
+from runspan._send.sinks.envelopes import to_json
 
 MAX_DOCUMENTS = 50
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from runspan.lines import Record
-from runspan.texts import parse_json
-from runspan.traces.saved import SavedSpan
-from runspan.traces.shapes import records
-from runspan.traces.shapes.fields import Fields
-from runspan.traces.shapes.records import Inherited
-from runspan.traces.shapes.values import FieldError
+from runspan._core.lines import Record
+from runspan._core.texts import parse_json
+from runspan._read.loading.shapes import records
+from runspan._read.loading.shapes.fields import Fields
+from runspan._read.loading.shapes.records import Inherited
+from runspan._read.loading.shapes.values import FieldError
+from runspan._read.traces.saved import SavedSpan
 
 OTHER_SIGNALS = {"resourceLogs": "logs", "resourceMetrics": "metrics"}
 

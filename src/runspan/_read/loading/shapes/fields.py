@@ -10,7 +10,7 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import Any
 
-from runspan.lines import Record
+from runspan._core.lines import Record
 
 _NAMES = {
     # Of a span, and some also of an event or a link

@@ -11,15 +11,15 @@ import msgspec
 from msgspec.structs import replace
 from opentelemetry.trace import SpanKind, StatusCode
 
-from runspan.coding_agents.steps import digest
-from runspan.lines import Record
-from runspan.otel import names as n
-from runspan.otel.spans import SCORE_EVENT
-from runspan.otel.tracers import KIND_WORDS, MLFLOW, OPENINFERENCE
-from runspan.texts import as_text, parse_json
-from runspan.traces.saved import SavedEvent, SavedLink, SavedSpan, Writer
-from runspan.traces.shapes import values
-from runspan.traces.shapes.fields import OF_AN_OBSERVATION, Fields
+from runspan._core.conventions import names as n
+from runspan._core.conventions.attributes import SCORE_EVENT
+from runspan._core.conventions.tracers import KIND_WORDS, MLFLOW, OPENINFERENCE
+from runspan._core.lines import Record
+from runspan._core.texts import as_text, parse_json
+from runspan._read.loading.shapes import values
+from runspan._read.loading.shapes.fields import OF_AN_OBSERVATION, Fields
+from runspan._read.traces.saved import SavedEvent, SavedLink, SavedSpan, Writer
+from runspan._record.coding_agents.steps import digest
 
 E = TypeVar("E", bound=Enum)
 

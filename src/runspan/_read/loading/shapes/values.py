@@ -11,11 +11,11 @@ from typing import Any
 
 import msgspec
 
-from runspan.coding_agents.steps import digest
-from runspan.otel import foreign
-from runspan.otel.names import TYPES
-from runspan.texts import parse_json
-from runspan.traces.shapes.fields import Fields
+from runspan._core.conventions import foreign
+from runspan._core.conventions.names import TYPES
+from runspan._core.texts import parse_json
+from runspan._read.loading.shapes.fields import Fields
+from runspan._record.coding_agents.steps import digest
 
 _HEX = re.compile(r"[0-9a-f]+")
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)

@@ -12,10 +12,10 @@ from langchain_core.runnables import config
 from langchain_core.tools import BaseTool
 from langchain_core.tracers import context as hooks
 
-from runspan.integrations import Host
-from runspan.integrations.langgraph import embeddings, graphs
-from runspan.integrations.langgraph.handler import Handler
-from runspan.wire import read
+from runspan._core.wire import read
+from runspan._record.integrations import Host
+from runspan._record.integrations.langgraph import embeddings, graphs
+from runspan._record.integrations.langgraph.handler import Handler
 
 
 def install(host: Host) -> None:

@@ -7,9 +7,9 @@ from typing import Any
 
 from langchain_core import embeddings
 
-from runspan.events import Embeddings
-from runspan.integrations import Host, Scope
-from runspan.wire import provider_name, read
+from runspan._core.events import Embeddings
+from runspan._core.wire import provider_name, read
+from runspan._record.integrations import Host, Scope
 
 _METHODS = ("embed_documents", "embed_query", "aembed_documents", "aembed_query")
 _MODEL_FIELDS = ("model", "model_name", "model_id")

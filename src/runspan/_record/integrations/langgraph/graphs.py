@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from runspan.integrations import Host
+from runspan._record.integrations import Host
 
 
 def is_a(value: object, module: str, name: str) -> bool:

@@ -10,12 +10,12 @@ from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
 
-from runspan.events import Dispatch, Retrieval, Start, Tool, Workflow
-from runspan.integrations import Host, Scope, guarded
-from runspan.integrations.langgraph import readings
-from runspan.integrations.langgraph.graphs import is_a
-from runspan.integrations.langgraph.runs import Run, Runs
-from runspan.wire import read
+from runspan._core.events import Dispatch, Retrieval, Start, Tool, Workflow
+from runspan._core.wire import read
+from runspan._record.integrations import Host, Scope, guarded
+from runspan._record.integrations.langgraph import readings
+from runspan._record.integrations.langgraph.graphs import is_a
+from runspan._record.integrations.langgraph.runs import LangChainRun, Runs
 
 _begun: ContextVar[list[UUID] | None] = ContextVar("runspan runs", default=None)
 
@@ -29,8 +29,8 @@ class Handler(BaseCallbackHandler):
         self._runs = Runs(host)
 
     def carry(self, run_id: UUID | None) -> None:
-        if (run := self._runs.get(run_id)) is not None and run.step is not None:
-            run.step.carry()
+        if (run := self._runs.get(run_id)) is not None and run.scope is not None:
+            run.scope.carry()
 
     @contextmanager
     def ending_what_is_left(self) -> Iterator[None]:
@@ -44,12 +44,14 @@ class Handler(BaseCallbackHandler):
         finally:
             _begun.reset(token)
 
-    def _add(self, run_id: UUID, more: dict[str, Any]) -> Run:
+    def _add(self, run_id: UUID, more: dict[str, Any]) -> LangChainRun:
         if (begun := _begun.get()) is not None:
             begun.append(run_id)
         return self._runs.add(run_id, more.get("parent_run_id"))
 
-    def _start(self, run: Run, payload: Start, more: dict[str, Any], **options: Any) -> Scope:
+    def _start(
+        self, run: LangChainRun, payload: Start, more: dict[str, Any], **options: Any
+    ) -> Scope:
         if run.parent is None:
             metadata = more.get("metadata") or {}
             run.thread = options["session"] = metadata.get("thread_id")
@@ -69,7 +71,9 @@ class Handler(BaseCallbackHandler):
         elif "lc_hub_repo" in metadata:
             parent.prompt = metadata
 
-    def _start_root(self, run: Run, metadata: dict[str, Any], more: dict[str, Any]) -> None:
+    def _start_root(
+        self, run: LangChainRun, metadata: dict[str, Any], more: dict[str, Any]
+    ) -> None:
         is_agent = "agent" in str(metadata.get("ls_integration")) or "lc_agent_name" in metadata
         payload = Dispatch(name=run.name) if is_agent else Workflow(name=run.name)
         if run.input is None or is_a(run.input, "types", "Command"):
@@ -80,7 +84,7 @@ class Handler(BaseCallbackHandler):
         else:
             self._start(run, payload, more, input=readings.conversation(run.input))
 
-    def _start_node(self, run: Run, graph: Run, tags: Any) -> None:
+    def _start_node(self, run: LangChainRun, graph: LangChainRun, tags: Any) -> None:
         """It is a graph's node, or a function with `@task`."""
         if "langsmith:hidden" in tags:
             return
@@ -95,19 +99,19 @@ class Handler(BaseCallbackHandler):
 
     @guarded("ending a LangChain run")
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **more: Any) -> None:
-        with self._ending(run_id) as (run, step):
-            if run is None or step is None:
+        with self._ending(run_id) as (run, scope):
+            if run is None or scope is None:
                 return
             if run.node is not None:
-                self._add_calls_never_run(run, step, outputs)
-            elif step.content and not run.paused:
+                self._add_calls_never_run(run, scope, outputs)
+            elif scope.content and not run.paused:
                 said = readings.conversation(outputs)
                 structured = read(outputs, "structured_response")
-                step.record(output=structured or (said if said is outputs else said[-1:]))
-                if not step.has("input"):
-                    step.record(input=readings.conversation(more.get("inputs")))
+                scope.record(output=structured or (said if said is outputs else said[-1:]))
+                if not scope.has("input"):
+                    scope.record(input=readings.conversation(more.get("inputs")))
 
-    def _add_calls_never_run(self, run: Run, node: Scope, outputs: Any) -> None:
+    def _add_calls_never_run(self, run: LangChainRun, node: Scope, outputs: Any) -> None:
         """A call that a person refused, or to a tool that does not exist, has no callbacks."""
         for message in () if run.holds_graph else readings.tool_messages(outputs):
             call_id = message.tool_call_id
@@ -125,18 +129,18 @@ class Handler(BaseCallbackHandler):
             tool.finish()
 
     @contextmanager
-    def _ending(self, run_id: UUID) -> Iterator[tuple[Run | None, Scope | None]]:
+    def _ending(self, run_id: UUID) -> Iterator[tuple[LangChainRun | None, Scope | None]]:
         run = self._runs.get(run_id)
         try:
-            yield run, run.step if run is not None and run.own else None
+            yield run, run.scope if run is not None and run.own else None
         finally:
             self._runs.end(run_id)
 
     @guarded("ending a LangChain run")
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **more: Any) -> None:
         run = self._runs.get(run_id)
-        if run and run.step and run.own and is_a(error, "errors", "GraphRecursionError"):
-            run.step.record(reason="max_attempts")
+        if run and run.scope and run.own and is_a(error, "errors", "GraphRecursionError"):
+            run.scope.record(reason="max_attempts")
         self._runs.end(run_id, error)
 
     on_llm_error = on_tool_error = on_retriever_error = on_chain_error
@@ -164,11 +168,11 @@ class Handler(BaseCallbackHandler):
 
     @guarded("timing a LangChain stream")
     def on_llm_new_token(self, token: Any, *, run_id: UUID, **more: Any) -> None:
-        if (run := self._runs.get(run_id)) and run.step:
-            run.step.leave()  # From here on, the code that runs is the reader's.
+        if (run := self._runs.get(run_id)) and run.scope:
+            run.scope.leave()  # From here on, the code that runs is the reader's.
             has_output = token or read(more.get("chunk"), "message", "tool_call_chunks")
             if has_output:
-                run.step.chunk()
+                run.scope.chunk()
             if read(usage := read(more.get("chunk"), "message", "usage_metadata"), "input_tokens"):
                 run.counts = [*run.counts[-1:], usage]
 
@@ -207,11 +211,11 @@ class Handler(BaseCallbackHandler):
     @guarded("starting a LangChain retriever")
     def on_retriever_start(self, serialized: Any, query: str, *, run_id: UUID, **more: Any) -> None:
         payload = Retrieval(source=more.get("name"))
-        step = self._start(self._add(run_id, more), payload, more, input=query)
-        step.enter(may_end_elsewhere=True)
+        scope = self._start(self._add(run_id, more), payload, more, input=query)
+        scope.enter(may_end_elsewhere=True)
 
     @guarded("ending a LangChain retriever")
     def on_retriever_end(self, documents: Any, *, run_id: UUID, **more: Any) -> None:
-        with self._ending(run_id) as (_, step):
-            if step is not None and step.content:
-                step.record(output=readings.documents(documents))
+        with self._ending(run_id) as (_, scope):
+            if scope is not None and scope.content:
+                scope.record(output=readings.documents(documents))

@@ -8,10 +8,10 @@ from typing import Any
 from langchain_core.messages import ToolMessage
 from msgspec.structs import replace
 
-from runspan import wire
-from runspan.events import Billing, Start, Usage
-from runspan.integrations.langgraph.graphs import is_a
-from runspan.wire import read
+from runspan._core import wire
+from runspan._core.events import Billing, Start, Usage
+from runspan._core.wire import read
+from runspan._record.integrations.langgraph.graphs import is_a
 
 _FINISH_REASONS = ("finish_reason", "stop_reason", "stopReason", "done_reason")
 _OWN_TAGS = ("graph:step:", "seq:step:", "langsmith:", "map:key:")

@@ -7,10 +7,10 @@ from time import time_ns
 from typing import Any
 from uuid import UUID
 
-from runspan.events import Attempt, Retry, Start, Task
-from runspan.integrations import Host, Scope
-from runspan.integrations.langgraph.graphs import is_a
-from runspan.wire import class_name
+from runspan._core.events import Attempt, Retry, Start, Task
+from runspan._core.wire import class_name
+from runspan._record.integrations import Host, Scope
+from runspan._record.integrations.langgraph.graphs import is_a
 
 
 @dataclass(slots=True)
@@ -24,11 +24,11 @@ class Node:
 
 
 @dataclass(slots=True, eq=False)
-class Run:
+class LangChainRun:
     """One of LangChain's runs. Most are plumbing, and have no step of their `own`."""
 
-    parent: Run | None
-    step: Scope | None
+    parent: LangChainRun | None
+    scope: Scope | None
     call_ids: set[str | None]  # of the tool calls that have a step, in the whole tree
     own: bool = False
     name: str | None = None
@@ -48,26 +48,26 @@ class Run:
 class Runs:
     def __init__(self, host: Host) -> None:
         self._host = host
-        self._open: dict[UUID | None, Run] = {}
+        self._open: dict[UUID | None, LangChainRun] = {}
         self.get = self._open.get
 
-    def add(self, run_id: UUID, parent_id: UUID | None) -> Run:
+    def add(self, run_id: UUID, parent_id: UUID | None) -> LangChainRun:
         parent = self._open.get(parent_id)
         if parent is None:
-            run = Run(parent=None, step=None, call_ids=set())
+            run = LangChainRun(parent=None, scope=None, call_ids=set())
         else:
-            run = Run(parent=parent, step=parent.step, call_ids=parent.call_ids)
+            run = LangChainRun(parent=parent, scope=parent.scope, call_ids=parent.call_ids)
             parent.children[run_id] = None
         self._open[run_id] = run
         return run
 
-    def start(self, run: Run, payload: Start, **options: Any) -> Scope:
-        run.step, run.own = self._host.start(payload, parent=run.step, **options), True
-        return run.step
+    def start(self, run: LangChainRun, payload: Start, **options: Any) -> Scope:
+        run.scope, run.own = self._host.start(payload, parent=run.scope, **options), True
+        return run.scope
 
-    def start_node(self, run: Run, graph: Run) -> Scope:
+    def start_node(self, run: LangChainRun, graph: LangChainRun) -> Scope:
         """Starts the node's task or, if it has just failed, its next attempt."""
-        run.step = graph.step
+        run.scope = graph.scope
         node = run.node = graph.failed.pop(run.namespace, None)
         if node is None:
             run.node = Node(task=self.start(run, Task(name=run.name)))
@@ -77,7 +77,7 @@ class Runs:
         node.tries += 1
         error_type = class_name(node.error) if node.error else None
         node.task.note(Retry(attempt=node.tries, error_type=error_type))
-        run.step = node.task
+        run.scope = node.task
         return self.start(run, Attempt(number=node.tries))
 
     def end(self, run_id: UUID, error: BaseException | None = None) -> None:
@@ -90,20 +90,22 @@ class Runs:
             self.end(child, GeneratorExit())
         for node in run.failed.values():
             node.task.finish(node.error, at=node.failed_at)
-        if run.step is None or not run.own:
+        if run.scope is None or not run.own:
             return
         if run.node is not None and run.parent is not None:
-            _end_node(run.step, run, run.parent, run.node, error)
+            _end_node(run.scope, run, run.parent, run.node, error)
             return
         if run.paused and error is None:
-            self._host.pause(run.step, key=run.thread, reason="input")
-        run.step.finish(error)
+            self._host.pause(run.scope, key=run.thread, reason="input")
+        run.scope.finish(error)
 
 
-def _end_node(step: Scope, run: Run, graph: Run, node: Node, error: BaseException | None) -> None:
-    step.leave()
-    if step is not node.task:
-        step.finish(error)
+def _end_node(
+    scope: Scope, run: LangChainRun, graph: LangChainRun, node: Node, error: BaseException | None
+) -> None:
+    scope.leave()
+    if scope is not node.task:
+        scope.finish(error)
     graph.paused |= is_a(error, "errors", "GraphInterrupt")
     if isinstance(error, Exception) and not is_a(error, "errors", "GraphBubbleUp"):
         node.error, node.failed_at = error, time_ns()

@@ -8,8 +8,8 @@ from llama_index.core.instrumentation import get_dispatcher
 from llama_index.core.instrumentation.event_handlers import BaseEventHandler
 from llama_index.core.instrumentation.span_handlers import NullSpanHandler
 
-from runspan.integrations import Host
-from runspan.integrations.llama_index.spans import Spans
+from runspan._record.integrations import Host
+from runspan._record.integrations.llama_index.spans import Spans
 
 
 def install(host: Host) -> None:

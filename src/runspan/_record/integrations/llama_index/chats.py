@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from runspan import wire
-from runspan.events import Chat
-from runspan.integrations import Host, Scope
-from runspan.wire import read
+from runspan._core import wire
+from runspan._core.events import Chat
+from runspan._core.wire import read
+from runspan._record.integrations import Host, Scope
 
 # A field by which a raw reply shows its API.
 _APIS = (
@@ -36,7 +36,7 @@ class ModelStep:
             temperature=read(llm, "temperature"),
             max_tokens=read(llm, "max_tokens"),
         )
-        self.step = host.start(
+        self.scope = host.start(
             payload,
             parent=parent,
             input=read(event, "messages") or read(event, "prompt"),
@@ -50,14 +50,14 @@ class ModelStep:
         if any(read(response.raw, name) for name in ("usage", "usage_metadata", "eval_count")):
             self._counted = response.raw
         if response.delta:
-            self.step.chunk()
+            self.scope.chunk()
 
     def finish(self, response: Any, error: BaseException | None) -> None:
         try:
             if (response := response or self._last) is not None:
                 self._record(response)
         finally:
-            self.step.finish(error)
+            self.scope.finish(error)
 
     def _record(self, response: Any) -> None:
         raw = self._counted or response.raw
@@ -70,4 +70,4 @@ class ModelStep:
             ).usage
         message = read(response, "message")
         found["output"] = [message] if message else response.text
-        self.step.record(**found)
+        self.scope.record(**found)

@@ -14,22 +14,22 @@ from llama_index.core.base.embeddings.base import BaseEmbedding
 from llama_index.core.chat_engine.types import BaseChatEngine
 from workflows.errors import WorkflowCancelledByUser
 
-from runspan.events import Dispatch, Embeddings, Retrieval, Start, Task, Tool, Turn, Workflow
-from runspan.integrations import Host, Scope, guarded
-from runspan.integrations.llama_index.chats import ModelStep, provider_of
-from runspan.integrations.llama_index.streams import EngineStreams
-from runspan.wire import read
+from runspan._core.events import Dispatch, Embeddings, Retrieval, Start, Task, Tool, Turn, Workflow
+from runspan._core.wire import read
+from runspan._record.integrations import Host, Scope, guarded
+from runspan._record.integrations.llama_index.chats import ModelStep, provider_of
+from runspan._record.integrations.llama_index.streams import EngineStreams
 
 _ENGINES = (BaseQueryEngine, BaseChatEngine)
 
 
 @dataclass(slots=True, eq=False)
 class _Span:
-    """Most are plumbing, and pass on their parent's `step`."""
+    """Most are plumbing, and pass on their parent's `scope`."""
 
     parent: _Span | None
     instance: Any
-    step: Scope | None
+    scope: Scope | None
     own: bool = False
     is_run: bool = False
     agent: Scope | None = None  # in a run of several agents, the one at work
@@ -53,13 +53,13 @@ class Spans:
         host.control_flow[WorkflowCancelledByUser] = "cancelled"
 
     def _start(self, span: _Span, payload: Start, **options: Any) -> None:
-        step = self._host.start(payload, parent=span.step, **options)
-        span.step, span.own = step.enter(may_end_elsewhere=True), True
+        scope = self._host.start(payload, parent=span.scope, **options)
+        span.scope, span.own = scope.enter(may_end_elsewhere=True), True
 
     @guarded("starting a LlamaIndex span")
     def enter(self, span_id: str, parent_id: str | None, instance: Any, given: Any) -> None:
         parent = self._open.get(parent_id)
-        span = self._open[span_id] = _Span(parent, instance, parent.step if parent else None)
+        span = self._open[span_id] = _Span(parent, instance, parent.scope if parent else None)
         method = span_id.partition("-")[0].rpartition(".")[2]
         first, name = next(iter(given.values()), None), type(instance).__name__
         if "init_state" in given:
@@ -90,10 +90,10 @@ class Spans:
         if not isinstance(run.instance, BaseWorkflowAgent | AgentWorkflow):
             self._start(span, Task(name=method))
         elif method == "run_agent_step":
-            span.step = self._next_turn(run, event.current_agent_name)
-            span.step.carry()
+            span.scope = self._next_turn(run, event.current_agent_name)
+            span.scope.carry()
         elif method == "call_tool":
-            span.step = run.turn or run.step
+            span.scope = run.turn or run.scope
             target = event.tool_kwargs.get("to_agent") if event.tool_name == "handoff" else None
             hands_off = isinstance(target, str) and target in (read(run.instance, "agents") or ())
             payload = Tool(
@@ -112,8 +112,8 @@ class Spans:
         if isinstance(run.instance, AgentWorkflow) and read(run.agent, "name") != agent_name:
             if run.agent is not None:
                 run.agent.finish()
-            run.agent = self._host.start(Dispatch(name=agent_name), parent=run.step)
-        run.turn = self._host.start(Turn(), parent=run.agent or run.step)
+            run.agent = self._host.start(Dispatch(name=agent_name), parent=run.scope)
+        run.turn = self._host.start(Turn(), parent=run.agent or run.scope)
         return run.turn
 
     @guarded("ending a LlamaIndex span")
@@ -124,23 +124,23 @@ class Spans:
         self._streams.returned(span.instance, error)
         if span.chat is not None and error is None:  # Its stream is still to be read.
             return
-        if span.step is not None and span.own and isinstance(span.instance, _ENGINES):
+        if span.scope is not None and span.own and isinstance(span.instance, _ENGINES):
             # What reads the stream on another thread looks for its parent until then.
-            span.step.on_end(partial(self._open.pop, span_id, None))
-            if span.step.is_open and self._streams.follow(result, span.step):
+            span.scope.on_end(partial(self._open.pop, span_id, None))
+            if span.scope.is_open and self._streams.follow(result, span.scope):
                 return
         self._open.pop(span_id, None)
         if span.chat is not None:
             span.chat.finish(None, error)
-        if span.step is None or not span.own:
+        if span.scope is None or not span.own:
             return
         try:
             if error is None:
-                _record(span.step, result)
+                _record(span.scope, result)
         finally:
             cancelled = span.is_run and result is None and error is None
-            for step in filter(None, (span.turn, span.agent, span.step)):
-                step.finish(WorkflowCancelledByUser() if cancelled else error)
+            for scope in filter(None, (span.turn, span.agent, span.scope)):
+                scope.finish(WorkflowCancelledByUser() if cancelled else error)
 
     @guarded("reading a LlamaIndex event")
     def hear(self, event: Any) -> None:
@@ -149,13 +149,13 @@ class Spans:
         name, chat = type(event).__name__, span.chat
         if name in ("LLMChatStartEvent", "LLMCompletionStartEvent"):
             if not any(above.chat for above in span.upwards()):  # One method may call another.
-                span.chat = ModelStep(self._host, span.instance, event, span.step)
-        elif name == "SpanCancelledEvent" and span.own and span.step is not None:
-            span.step.record(outcome="cancelled")
+                span.chat = ModelStep(self._host, span.instance, event, span.scope)
+        elif name == "SpanCancelledEvent" and span.own and span.scope is not None:
+            span.scope.record(outcome="cancelled")
         elif chat is None:
             return
         elif name in ("LLMChatInProgressEvent", "LLMCompletionInProgressEvent"):
-            chat.step.leave()  # From here on, the code that runs is the reader's.
+            chat.scope.leave()  # From here on, the code that runs is the reader's.
             chat.chunk(event.response)
         elif name in ("LLMChatEndEvent", "LLMCompletionEndEvent", "ExceptionEvent"):
             self._end_chat(span, chat, event)
@@ -173,17 +173,17 @@ def _description_of(name: str, workflow: Any) -> str | None:
     return next((tool.description for tool in tools if read(tool, "name") == name), None)
 
 
-def _record(step: Scope, result: Any) -> None:
-    if step.kind == "tool":
-        _record_tool(step, read(result, "tool_output"))
-    elif not step.content:
+def _record(scope: Scope, result: Any) -> None:
+    if scope.kind == "tool":
+        _record_tool(scope, read(result, "tool_output"))
+    elif not scope.content:
         return
-    elif step.kind == "retrieval":
+    elif scope.kind == "retrieval":
         found = [{"id": n.node_id, "score": n.score, "content": n.get_content()} for n in result]
-        step.record(output=found)
-    elif step.kind in ("workflow", "dispatch"):
+        scope.record(output=found)
+    elif scope.kind in ("workflow", "dispatch"):
         answer = read(result, "result") or result
-        step.record(output=read(answer, "response") or answer)
+        scope.record(output=read(answer, "response") or answer)
 
 
 def _record_tool(tool: Scope, output: Any) -> None:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
-from runspan.integrations import Scope, watched
-from runspan.wire import read
+from runspan._core.wire import read
+from runspan._record.integrations import Scope, watched
 
 _STREAMS = ("chat_stream", "achat_stream", "response_gen")
 _WRITERS = ("write_response_to_history_thread", "awrite_response_to_history_task")

@@ -8,11 +8,11 @@ from typing import Any
 from agents import run
 from agents.tracing.spans import SpanImpl
 
-from runspan.events import Tool
-from runspan.integrations import Host
-from runspan.integrations.openai_agents import facts, registration
-from runspan.integrations.openai_agents.processor import Processor
-from runspan.wire import read
+from runspan._core.events import Tool
+from runspan._core.wire import read
+from runspan._record.integrations import Host
+from runspan._record.integrations.openai_agents import facts, registration
+from runspan._record.integrations.openai_agents.processor import Processor
 
 
 def install(host: Host) -> None:

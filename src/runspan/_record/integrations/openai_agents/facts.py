@@ -9,9 +9,9 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from runspan import wire
-from runspan.events import Chat, Dispatch, Operation, Start, Tool, Turn
-from runspan.wire import parse_json, read
+from runspan._core import wire
+from runspan._core.events import Chat, Dispatch, Operation, Start, Tool, Turn
+from runspan._core.wire import parse_json, read
 
 _SETTINGS = ("temperature", "top_p", "frequency_penalty", "presence_penalty", "max_tokens")
 _OPERATIONS = {
@@ -22,7 +22,7 @@ _OPERATIONS = {
 
 
 @dataclass(slots=True, eq=False)
-class Run:
+class RunnerCall:
     """One call of the runner."""
 
     question: Any
@@ -51,7 +51,7 @@ class Run:
         return None
 
 
-current_run: ContextVar[Run | None] = ContextVar("runspan run", default=None)
+current_run: ContextVar[RunnerCall | None] = ContextVar("runspan run", default=None)
 current_tool: ContextVar[Any] = ContextVar("runspan tool", default=None)
 
 
@@ -62,7 +62,9 @@ def running(args: Any, kwargs: Any) -> Iterator[None]:
     if content is None:
         setting = os.environ.get("OPENAI_AGENTS_TRACE_INCLUDE_SENSITIVE_DATA", "true")
         content = setting.strip().lower() in ("1", "true", "yes", "on")
-    run = Run(question=_question(given), content=content, handled=kwargs.get("error_handlers"))
+    run = RunnerCall(
+        question=_question(given), content=content, handled=kwargs.get("error_handlers")
+    )
     token = current_run.set(run)
     try:
         yield
@@ -80,7 +82,7 @@ def arguments(text: Any) -> Any:
     return (parse_json(text) if isinstance(text, str) else None) or text or None
 
 
-def payload_of(data: Any, run: Run | None) -> Start | None:
+def payload_of(data: Any, run: RunnerCall | None) -> Start | None:
     kind = data.type
     if kind == "function":
         return _tool(data.name, [current_tool.get(), *(read(run, "agent", "tools") or ())])

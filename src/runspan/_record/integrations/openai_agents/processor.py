@@ -8,10 +8,10 @@ from typing import Any, Final
 
 from agents import tracing
 
-from runspan.events import Chat, Dispatch, Permission, Phase, Start, Tool, Workflow
-from runspan.integrations import Host, Scope, guarded
-from runspan.integrations.openai_agents import facts
-from runspan.wire import read
+from runspan._core.events import Chat, Dispatch, Permission, Phase, Start, Tool, Workflow
+from runspan._core.wire import read
+from runspan._record.integrations import Host, Scope, guarded
+from runspan._record.integrations.openai_agents import facts
 
 _CANCELLED = ("Function span cancelled", "Tool execution cancelled")
 _TOO_MANY_TURNS: Final = ("max_attempts", "agents.exceptions.MaxTurnsExceeded")
@@ -20,9 +20,9 @@ _TRIPPED: Final = ("guard", "guardrail_tripped")
 
 @dataclass(slots=True)
 class _Open:
-    step: Scope
+    scope: Scope
     parent: _Open | None
-    run: facts.Run | None
+    run: facts.RunnerCall | None
     handling: BaseException | None  # the exception that the caller was handling at the start
     is_whole_run: bool  # an agent or a workflow, which has the run's question, answer and failure
     outcome: Any = None
@@ -63,8 +63,8 @@ class Processor(tracing.TracingProcessor):
         else:
             if parent.outcome == "paused" and data.type == "agent":
                 parent.outcome = None  # resumed within the user's own `trace()`
-            step = self._host.current() if data.type == "handoff" else None
-            self._start(span.span_id, payload, parent, parent=step or parent.step)
+            scope = self._host.current() if data.type == "handoff" else None
+            self._start(span.span_id, payload, parent, parent=scope or parent.scope)
 
     def _start_root(self, key: str, payload: Start, trace: Any) -> None:
         labels = self._host.labels(read(trace, "metadata"))
@@ -80,19 +80,23 @@ class Processor(tracing.TracingProcessor):
         elif run is not None and type(payload) is Chat and run.prompt is not None:
             options |= {"input": run.prompt.input, "system": run.prompt.instructions}
             run.prompt = None
-        step = self._host.start(payload, **options).enter(may_end_elsewhere=above is None)
+        scope = self._host.start(payload, **options).enter(may_end_elsewhere=above is None)
         self._open[key] = _Open(
-            step=step, parent=above, run=run, handling=sys.exc_info()[1], is_whole_run=is_whole_run
+            scope=scope,
+            parent=above,
+            run=run,
+            handling=sys.exc_info()[1],
+            is_whole_run=is_whole_run,
         )
 
     @guarded("reading an OpenAI Agents call id")
     def on_function_tool_call_id(self, span: Any, call_id: str) -> None:
         if (opened := self._open.get(span.span_id)) is not None:
-            opened.step.record(call_id=call_id)
+            opened.scope.record(call_id=call_id)
 
     def raised(self, span: Any, error: BaseException | None) -> None:
         opened = self._open.get(span.span_id)
-        if opened is not None and opened.step.kind == "tool" and error is not opened.handling:
+        if opened is not None and opened.scope.kind == "tool" and error is not opened.handling:
             opened.error = opened.error or error
 
     @guarded("reading an OpenAI Agents approval")
@@ -123,9 +127,9 @@ class Processor(tracing.TracingProcessor):
         if read(error, "message") == "Tool not found":
             name, error = error["data"]["tool_name"], None
             call_id = run.claim_call(name, None) if run else None
-            self._add_call(opened.step, name, call_id, error=True, error_type="unknown_tool")
+            self._add_call(opened.scope, name, call_id, error=True, error_type="unknown_tool")
         elif read(error, "message") == "Max turns exceeded" and run is not None:
-            opened.step.record(reason="max_attempts")
+            opened.scope.record(reason="max_attempts")
             if not read(run.handled, "max_turns"):
                 run.failure = _TOO_MANY_TURNS
         self._finish(opened, span.trace_id, error)
@@ -134,49 +138,49 @@ class Processor(tracing.TracingProcessor):
 
     @guarded("reading an OpenAI Agents span")
     def _record(self, opened: _Open, data: Any) -> None:
-        step, kind, run = opened.step, data.type, opened.run
+        scope, kind, run = opened.scope, data.type, opened.run
         if kind == "function":
-            if run is not None and not step.has("call_id"):
-                step.record(call_id=run.claim_call(data.name, data.input))
-            step.record(input=facts.arguments(data.input))
+            if run is not None and not scope.has("call_id"):
+                scope.record(call_id=run.claim_call(data.name, data.input))
+            scope.record(input=facts.arguments(data.input))
             is_withheld = data.input is None and data.output is None
             if not (is_withheld or opened.outcome == "paused"):
-                step.record(output=data.output)
+                scope.record(output=data.output)
         elif kind in ("response", "generation"):
-            is_read = step.name is not None and step.has("response_id") and step.has("usage")
+            is_read = scope.name is not None and scope.has("response_id") and scope.has("usage")
             fields = facts.reply_of(data, is_read_already=is_read)
-            if step.name is None:
+            if scope.name is None:
                 fields["model"] = fields.get("response_model")
-            if not step.has("input"):
+            if not scope.has("input"):
                 fields["input"] = data.input
-            step.record(**fields)
+            scope.record(**fields)
             if run is not None:
                 run.last_reply, run.claimed = fields.get("output"), set()
         elif kind == "guardrail":
-            step.note(Permission(verdict="halt" if data.triggered else "allow", rule_id=data.name))
+            scope.note(Permission(verdict="halt" if data.triggered else "allow", rule_id=data.name))
             if data.triggered and run is not None:
                 run.failure = _TRIPPED
         elif kind == "handoff" and data.to_agent:
-            step.note(Phase(data.to_agent))
+            scope.note(Phase(data.to_agent))
 
     def _finish(self, opened: _Open, trace_id: str, error: Any) -> None:
-        step, run, raised = opened.step, opened.run, sys.exc_info()[1]
+        scope, run, raised = opened.scope, opened.run, sys.exc_info()[1]
         raised = None if raised is opened.handling else raised
         if opened.is_whole_run and run is not None:
-            step.record(output=run.last_reply if run.answer is None else run.answer)
+            scope.record(output=run.last_reply if run.answer is None else run.answer)
             if run.failure is not None:
                 # A streamed run raises only later, to its reader, and is cancelled before that.
                 raised, error = raised if isinstance(raised, Exception) else None, None
-                step.record(reason=run.failure[0], error_type=None if raised else run.failure[1])
+                scope.record(reason=run.failure[0], error_type=None if raised else run.failure[1])
         if raised is None and opened.outcome == "paused" and opened.parent is None:
-            self._host.pause(step, key=trace_id, reason="approval")
+            self._host.pause(scope, key=trace_id, reason="approval")
         elif raised is None and opened.outcome is not None:
-            step.record(outcome=opened.outcome)
+            scope.record(outcome=opened.outcome)
         elif isinstance(opened.error, Exception):
-            step.record(error=opened.error)
+            scope.record(error=opened.error)
         elif raised is None and error is not None:
-            _record_error(step, error)
-        step.finish(raised)
+            _record_error(scope, error)
+        scope.finish(raised)
 
     def shutdown(self) -> None:
         """The providers are the user's."""
@@ -185,10 +189,10 @@ class Processor(tracing.TracingProcessor):
         self._host.telemetry.flush()
 
 
-def _record_error(step: Scope, error: Any) -> None:
+def _record_error(scope: Scope, error: Any) -> None:
     """For an error of which only the SDK's message is known."""
     if error.get("message") in _CANCELLED:
-        step.record(outcome="cancelled")
-    elif not step.has("reason"):
+        scope.record(outcome="cancelled")
+    elif not scope.has("reason"):
         message = read(error, "data", "error") or error.get("message") or True
-        step.record(error=message, error_type="tool_error" if step.kind == "tool" else "_OTHER")
+        scope.record(error=message, error_type="tool_error" if scope.kind == "tool" else "_OTHER")

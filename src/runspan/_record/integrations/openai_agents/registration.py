@@ -11,8 +11,8 @@ from agents.tracing.provider import DefaultTraceProvider
 from agents.tracing.spans import NoOpSpan
 from agents.tracing.traces import NoOpTrace
 
-from runspan.integrations import Host
-from runspan.integrations.openai_agents.processor import Processor
+from runspan._record.integrations import Host
+from runspan._record.integrations.openai_agents.processor import Processor
 
 
 def register(host: Host, processor: Processor) -> None:

@@ -8,9 +8,9 @@ from typing import Any, Final
 from pydantic_ai import Embedder, exceptions
 from pydantic_ai.models.fallback import FallbackModel
 
-from runspan.events import Embeddings, Usage
-from runspan.integrations import Host
-from runspan.wire import provider_name, read
+from runspan._core.events import Embeddings, Usage
+from runspan._core.wire import provider_name, read
+from runspan._record.integrations import Host
 
 _CONTROL_FLOW: Final[dict[str, Any]] = {
     "ApprovalRequired": "paused",
@@ -27,9 +27,9 @@ def install(host: Host) -> None:
         if hasattr(exceptions, name):
             host.control_flow[getattr(exceptions, name)] = outcome
     if hasattr(sys.modules.get("pydantic_ai.capabilities"), "CapabilityOrdering"):
-        from runspan.integrations.pydantic_ai.capability import trace_runs
+        from runspan._record.integrations.pydantic_ai.capability import trace_runs
     else:
-        from runspan.integrations.pydantic_ai.graph import trace_runs
+        from runspan._record.integrations.pydantic_ai.graph import trace_runs
     trace_runs(host)
 
     def answered_by(wrapped: Any, fallback: Any, args: Any, kwargs: Any) -> Any:

@@ -8,17 +8,17 @@ from typing import Any
 from pydantic_ai import Agent, _instrumentation
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering, abstract
 
-from runspan.events import Tool
-from runspan.integrations import Host
-from runspan.integrations.pydantic_ai.run import Run, includes_content
-from runspan.wire import read
+from runspan._core.events import Tool
+from runspan._core.wire import read
+from runspan._record.integrations import Host
+from runspan._record.integrations.pydantic_ai.run import TracedAgentRun, includes_content
 
 _capture_stream = getattr(_instrumentation, "model_response_span_capture", None)
 
 
 def trace_runs(host: Host) -> None:
     def iterate(wrapped: Any, agent: Any, args: Any, kwargs: Any) -> Any:
-        tracing = Tracing(Run(host, content=includes_content(agent)))
+        tracing = Tracing(TracedAgentRun(host, content=includes_content(agent)))
         capabilities = [*(kwargs.get("capabilities") or ()), tracing]
         return wrapped(*args, **kwargs | {"capabilities": capabilities})
 
@@ -26,7 +26,7 @@ def trace_runs(host: Host) -> None:
         """Here ours can take the place of the library's own tracing."""
         if "instrumentation_cap" in kwargs and not (args and read(args[0], "realtime")):
             content = read(kwargs["instrumentation_cap"], "settings", "include_content")
-            run = Run(host, content=content is not False)
+            run = TracedAgentRun(host, content=content is not False)
             kwargs = {**kwargs, "instrumentation_cap": Tracing(run)}
         return wrapped(*args, **kwargs)
 
@@ -36,9 +36,9 @@ def trace_runs(host: Host) -> None:
 
 
 class Tracing(AbstractCapability[Any]):
-    """The control flow of one run. All that could fail is in `Run`, behind its guards."""
+    """The control flow of one run. All that could fail is in `TracedAgentRun`, behind its guards."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: TracedAgentRun) -> None:
         super().__init__()
         self._run = run
 

@@ -12,16 +12,16 @@ from typing import Any
 from pydantic_ai import Agent, ModelRequestNode
 from pydantic_ai.toolsets import CombinedToolset
 
-from runspan.integrations import Host, Scope
-from runspan.integrations.pydantic_ai.run import Run, includes_content
-from runspan.wire import read
+from runspan._core.wire import read
+from runspan._record.integrations import Host, Scope
+from runspan._record.integrations.pydantic_ai.run import TracedAgentRun, includes_content
 
 
 @dataclass
 class _Traced:
     """A run, with its latest model call in the shapes that a capability would get."""
 
-    run: Run
+    run: TracedAgentRun
     is_streaming: bool = False
     chat: Scope | None = None
     ctx: Any = None
@@ -46,7 +46,10 @@ _call_id: ContextVar[str | None] = ContextVar("runspan call id", default=None)
 def trace_runs(host: Host) -> None:
     @asynccontextmanager
     async def iterate(wrapped: Any, agent: Any, args: Any, kwargs: Any) -> AsyncIterator[Any]:
-        traced, outer = _Traced(Run(host, content=includes_content(agent))), _current.get()
+        traced, outer = (
+            _Traced(TracedAgentRun(host, content=includes_content(agent))),
+            _current.get(),
+        )
         ctx = _run_context(agent, args, kwargs)
         traced.run.start(ctx)
         _current.set(traced)

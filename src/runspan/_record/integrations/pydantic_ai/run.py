@@ -10,9 +10,19 @@ from typing import Any
 from msgspec.structs import replace
 from pydantic_ai import DeferredToolRequests, exceptions
 
-from runspan.events import Billing, Chat, Dispatch, Fallback, ModelUsage, Retry, Tool, Turn, Usage
-from runspan.integrations import Host, Scope, guarded
-from runspan.wire import class_name, parse_json, provider_name, read
+from runspan._core.events import (
+    Billing,
+    Chat,
+    Dispatch,
+    Fallback,
+    ModelUsage,
+    Retry,
+    Tool,
+    Turn,
+    Usage,
+)
+from runspan._core.wire import class_name, parse_json, provider_name, read
+from runspan._record.integrations import Host, Scope, guarded
 
 _SETTINGS = (
     "max_tokens",
@@ -43,7 +53,7 @@ def includes_content(agent: Any) -> bool:
     return read(settings, "include_content") is not False
 
 
-class Run:
+class TracedAgentRun:
     def __init__(self, host: Host, *, content: bool) -> None:
         self.report = host.report
         self._content = content

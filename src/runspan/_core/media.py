@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from runspan.wire.stored import Fields
+from runspan._core.wire.stored import Fields
 
 SHORTEST = 32  # No shorter text is looked into.
 DATA_KEYS = frozenset("data base64 b64_json blob bytes file_data image_base64 result".split())

@@ -1,0 +1,1 @@
+"""What every wing shares: events, the conventions, model APIs, privacy and redaction."""

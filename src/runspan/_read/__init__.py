@@ -1,0 +1,1 @@
+"""The reading wing: saved traces as runs, their figures and pages, and judging."""

@@ -1,0 +1,1 @@
+"""Judges, compares and checks saved runs."""

@@ -1,0 +1,1 @@
+"""Turns files, coding agents' sessions and back ends' replies into spans."""

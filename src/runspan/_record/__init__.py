@@ -1,0 +1,1 @@
+"""The recording wing: the engine, scopes, the mapping to spans, and integrations."""

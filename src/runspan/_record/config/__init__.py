@@ -1,0 +1,1 @@
+"""Reads config files, and builds the observers that they list."""

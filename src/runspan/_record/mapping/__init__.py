@@ -1,0 +1,1 @@
+"""Turns the engine's events into spans, metrics and log records."""

@@ -1,0 +1,1 @@
+"""The sending wing: the one queue, OTLP routes, sinks and back ends."""

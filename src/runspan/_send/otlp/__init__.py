@@ -1,0 +1,1 @@
+"""The route from a provider to a destination: sampling, policy, encoding and transport."""
