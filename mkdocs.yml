@@ -15,6 +15,7 @@ nav:
   - cost.md
   - dashboards.md
   - production.md
+  - sampling.md
   - Destinations:
       - destinations/index.md
       - destinations/phoenix.md

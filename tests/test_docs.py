@@ -168,3 +168,16 @@ def test_libraries_example_is_traced(name, tmp_path, monkeypatch, caplog, reques
     counted = sum(span.attributes.get("gen_ai.usage.input_tokens", 0) for span in spans)
     assert (counted, len(spans) > 0) == (100 * model.billed, True)
     assert [record.message for record in caplog.records if record.name == "runspan"] == []
+
+
+def test_architecture_names_every_folder_and_no_other():
+    text = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+    named, wing = set(), None
+    for first, second in re.findall(
+        r"^\| (?:`(\w+)` )?\| (?:`(\w+)`|Its own files) \|", text, re.M
+    ):
+        wing = first or wing
+        named |= {wing, f"{wing}/{second}".rstrip("/")}
+    source = ROOT / "src" / "runspan"
+    packages = [*source.glob("*/__init__.py"), *source.glob("*/*/__init__.py")]
+    assert named == {path.parent.relative_to(source).as_posix() for path in packages}

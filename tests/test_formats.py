@@ -15,7 +15,7 @@ from runspan._core.spans import changed
 from runspan.sinks import AuditLog, verify
 
 FORMATS = FIXTURES / "formats"  # written by 0.1.0
-SECOND = FORMATS / "0.2.0"
+SECOND, THIRD = FORMATS / "0.2.0", FORMATS / "0.3.0"
 
 
 def as_written_today(span):
@@ -60,6 +60,29 @@ def test_the_second_releases_audit_log_token_and_config_still_work(traced, tmp_p
         support_run(tel)
     (run,) = evaluators.runs(tmp_path / "out")
     assert (run.question, run.tool_calls[0].result) == (None, {"state": "sent"})
+
+
+@pytest.mark.parametrize("name", ["trace.jsonl", "recording.json", "spans.otlp.json"])
+def test_what_the_third_release_wrote_is_a_whole_run_that_is_not_judged_again(tel, name):
+    def correct(run):
+        raise AssertionError("a judge of this name has scored it")
+
+    (run,) = evaluators.runs(THIRD / name)
+    assert (run.question, run.answer, run.labels) == (QUESTION, ANSWER, {"prompt": "v1"})
+    assert (run.outcome, run.usage.input, run.usage.cost) == ("done", 300, 0.03)
+    assert sorted(score.words for score in run.scores) == ["correct 1", "helpful 0", "tone warm"]
+    assert evaluators.evaluate_runs(tel, [run], [correct]) == []
+
+
+def test_the_third_releases_audit_log_token_and_config_still_work(traced, tmp_path):
+    assert verify(THIRD / "audit.jsonl").records_checked > 20
+    cap = traced(ref_key="fixture")
+    cap.telemetry.dispatch("resumed", parent=(THIRD / "token.txt").read_text()).start().end()
+    (earlier,), (resumed,) = evaluators.runs(THIRD / "trace.jsonl"), evaluators.runs(cap.spans)
+    assert (resumed.trace_id, resumed.session) == (earlier.trace_id, earlier.session)
+    with config.load(shutil.copy(THIRD / "config.yaml", tmp_path)) as tel:
+        support_run(tel)
+    assert [run.question for run in evaluators.runs(tmp_path / "out")] == [QUESTION]
 
 
 def test_audit_log_verifies_as_a_file_and_a_bundle_and_is_continued(tel, tmp_path):

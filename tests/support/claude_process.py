@@ -29,7 +29,7 @@ def blocks_of(message):
             "name": call["function"]["name"],
             "input": json.loads(call["function"]["arguments"]),
         }
-        for call in message.get("tool_calls", ())
+        for call in message["tool_calls"] or ()
     ]
     return calls or [{"type": "text", "text": message["content"]}]
 

@@ -1,22 +1,18 @@
 """A run for every library: `lookup` works, `refund` fails, and the model answers."""
 
-import json
 import socket
-import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import NamedTuple
 
 import pytest
 
 import runspan
+from support.models import FAILURE, ModelServer, Said
 
 # Each piece of content holds a bird, and nothing else does.
 SYSTEM = "Sign every answer as Wagtail."
 QUESTION = "Find the kestrel order and refund it."
 ORDER = "plover-41"
 STATUS = "shipped by heron"
-FAILURE = "the osprey ledger is locked"
 ANSWER = "Shipped, but no refund until curlew day."
 BIRDS = ("Wagtail", "kestrel", "plover", "heron", "osprey", "curlew")
 MODEL = "gpt-4o-mini"
@@ -33,128 +29,16 @@ def refund(order_id: str) -> str:
     raise PermissionError(FAILURE)
 
 
-class Reply(NamedTuple):
-    """`cached` is part of `input`. A call is (id, name, arguments)."""
-
-    input: int = 0
-    output: int = 0
-    cached: int = 0
-    text: str | None = None
-    calls: tuple = ()
-    status: int = 200
-
-
 CALLS = (
     ("call_works", "lookup", {"order_id": ORDER}),
     ("call_fails", "refund", {"order_id": ORDER}),
 )
-ASKS = Reply(input=101, output=13, calls=CALLS)
-ANSWERS = Reply(input=211, output=29, cached=64, text=ANSWER)
+ASKS = Said(input=101, output=13, calls=CALLS)
+ANSWERS = Said(input=211, output=29, cached=64, text=ANSWER)
 
 
 def two_steps(request):
     return ANSWERS if "call_works" in request else ASKS
-
-
-def words(text):
-    return [text[start : start + 8] for start in range(0, len(text or ""), 8)]
-
-
-def as_openai(reply, body, number):
-    head = {"id": f"chatcmpl-{number}", "created": 1, "model": body["model"]}
-    usage = {
-        "prompt_tokens": reply.input,
-        "completion_tokens": reply.output,
-        "total_tokens": reply.input + reply.output,
-        "prompt_tokens_details": {"cached_tokens": reply.cached},
-    }
-    calls = [
-        {"id": id, "type": "function", "function": {"name": name, "arguments": json.dumps(given)}}
-        for id, name, given in reply.calls
-    ]
-    finish = "tool_calls" if calls else "stop"
-    if not body.get("stream"):
-        message = {"role": "assistant", "content": reply.text, "tool_calls": calls or None}
-        choice = {"index": 0, "message": message, "finish_reason": finish}
-        return {**head, "object": "chat.completion", "choices": [choice], "usage": usage}
-    head["object"] = "chat.completion.chunk"
-    deltas = [{"content": word} for word in words(reply.text)]
-    deltas += [{"tool_calls": [{"index": index, **call}]} for index, call in enumerate(calls)]
-    deltas[0]["role"] = "assistant"
-    choices = [{"index": 0, "delta": delta, "finish_reason": None} for delta in deltas]
-    choices.append({"index": 0, "delta": {}, "finish_reason": finish})
-    chunks = [{**head, "choices": [choice]} for choice in choices]
-    if (body.get("stream_options") or {}).get("include_usage"):
-        chunks.append({**head, "choices": [], "usage": usage})
-    return [*chunks, "[DONE]"]
-
-
-def as_gemini(reply, streamed, number):
-    def chunk(parts, output, **ending):
-        usage = {
-            "promptTokenCount": reply.input,
-            "cachedContentTokenCount": reply.cached,
-            "candidatesTokenCount": output,
-            "totalTokenCount": reply.input + output,
-        }
-        return {
-            "candidates": [{"content": {"role": "model", "parts": parts}, **ending}],
-            "usageMetadata": usage,
-            "modelVersion": "gemini-2.5-flash",
-            "responseId": f"gemini-{number}",
-        }
-
-    calls = [{"functionCall": {"id": id, "name": n, "args": given}} for id, n, given in reply.calls]
-    if not streamed:
-        return chunk(calls or [{"text": reply.text}], reply.output, finishReason="STOP")
-    *early, last = [calls] if calls else [[{"text": word}] for word in words(reply.text)]
-    running = [chunk(parts, count) for count, parts in enumerate(early, 1)]
-    return [*running, chunk(last, reply.output, finishReason="STOP")]
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        text = self.rfile.read(int(self.headers["content-length"])).decode()
-        reply, number = self.server.next(text)
-        if reply.status != 200:
-            sent = {"error": {"code": reply.status, "message": FAILURE, "type": "scripted"}}
-        elif "enerateContent" in self.path:
-            sent = as_gemini(reply, "stream" in self.path, number)
-        else:
-            sent = as_openai(reply, json.loads(text), number)
-        if isinstance(sent, list):
-            lines = (chunk if chunk == "[DONE]" else json.dumps(chunk) for chunk in sent)
-            kind, data = "text/event-stream", "".join(f"data: {line}\n\n" for line in lines)
-        else:
-            kind, data = "application/json", json.dumps(sent)
-        self.send_response(reply.status)
-        self.send_header("content-type", kind)
-        self.send_header("content-length", str(len(data)))
-        self.end_headers()
-        self.wfile.write(data.encode())
-
-    def log_message(self, *_):
-        pass
-
-
-class Model(ThreadingHTTPServer):
-    """Speaks Chat Completions and Gemini. `script` turns a request's text into a `Reply`."""
-
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
-        self.script, self.lock = two_steps, threading.Lock()
-        self.forget()
-
-    def forget(self):
-        self.requests, self.replies = [], []
-
-    def next(self, text):
-        reply = self.script(text)
-        with self.lock:
-            self.requests.append(json.loads(text))
-            self.replies.append(reply)
-            return reply, len(self.replies)
 
 
 def of_kind(spans, *operations):
@@ -213,10 +97,8 @@ class Cases:
 
     @pytest.fixture
     def model(self):
-        with Model() as server:
-            threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        with ModelServer(two_steps) as server:
             yield server
-            server.shutdown()
 
     @pytest.fixture(autouse=True)
     def only_loopback(self, monkeypatch):

@@ -27,8 +27,6 @@ class Keep:
             unless that score meets a threshold.
     """
 
-    __module__ = "runspan"
-
     share: float
     _: KW_ONLY
     slower_than_s: float | None = None

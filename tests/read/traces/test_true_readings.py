@@ -413,3 +413,15 @@ def test_rows_of_the_collectors_clickhouse_table_are_read(saved):
 
     rows = [row(1, "invoke_agent clerk", None, AGENT), row(2, "chat m", 1, CHAT | counts(120, 30))]
     assert total(saved(rows), "runs", *FIGURES) == [1, 1, 120, 30]
+
+
+def test_a_strands_agents_running_total_is_not_counted_again(recorded):
+    tel, spans = recorded()
+    start = tel.tracer_provider.get_tracer("strands.telemetry.tracer").start_as_current_span
+    with tel.workflow("ask twice"):
+        for turn in (1, 2):
+            so_far = AGENT | counts(120 * turn, 30 * turn)
+            with start("agent", attributes=so_far), start("m", attributes=CHAT | counts(120, 30)):
+                pass
+    assert spans()[-1].attributes["runspan.usage.input_tokens"] == 240
+    assert only_run(spans()).usage.input == 240

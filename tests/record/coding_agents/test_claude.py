@@ -151,3 +151,13 @@ def test_claude_one_hour_cache_writes_are_kept_apart(tmp_path):
         8_000,
         6_000,
     ]
+
+
+def test_claude_call_that_auto_mode_denies_is_rejected(tmp_path):
+    denied = result(2, is_error=True)
+    denied["message"]["content"][0]["content"] = (
+        "Permission for this action was denied by the Claude Code auto mode classifier."
+    )
+    records = chained(user(0, "Hi"), assistant(1, "Bash"), denied, assistant(3))
+    (tool,) = of(imported(write(tmp_path / "s1.jsonl", *records)), "tool")
+    assert tool.outcome == "rejected"

@@ -248,6 +248,13 @@ def test_opencode_export_is_a_saved_session(tmp_path):
     judge(path, figures("opencode", "Fix it", **OPENCODE))
     assert {chat.name for chat in of(imported(path), "chat")} == {"chat gpt-5"}
 
+    # OpenCode's own message for a subtask has no step and no tokens, and is no model call.
+    tool = next(part for part in OPENCODE_STEPS[0] if part["type"] == "tool")
+    subtask = tool | {"id": "prt_9", "callID": "call_9"}
+    messages.insert(1, message(1, "assistant", [subtask], id="msg_own", modelID="gpt-5"))
+    path.write_text(json.dumps({"info": info, "messages": messages}, indent=2))
+    assert len(of(imported(path), "chat")) == len(OPENCODE_STEPS)
+
 
 @pytest.mark.parametrize(
     ("verdict", "outcome", "seconds"),

@@ -100,7 +100,7 @@ def test_abandoned_stream_still_ends_its_span(cap, api, closed):
 
 
 def test_error_reaches_the_caller_and_the_span(cap, api, model):
-    model.replies.append(Reply(429, b"{}"))
+    model.http.replies.append(Reply(429, b"{}"))
     with pytest.raises(api.library.RateLimitError):
         plain(api)
     assert cap.attributes("chat m")["error.type"].endswith("RateLimitError")

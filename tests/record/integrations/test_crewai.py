@@ -1,6 +1,6 @@
 """One small run on CrewAI."""
 
-from support.refund_run import MODEL, QUESTION, SYSTEM, OverOpenAI, lookup, refund
+from support.refund_run import MODEL, QUESTION, SYSTEM, OverOpenAI, lookup, refund, settled, tools
 
 
 def crew_member(model, role="support", **options):
@@ -29,3 +29,9 @@ class TestCrewAI(OverOpenAI):
         agent = crew_member(model)
         task = Task(description=QUESTION, expected_output=SYSTEM, agent=agent)
         return Crew(name="desk", agents=[agent], tasks=[task]).kickoff().raw
+
+    def test_a_tool_has_its_own_description(self, recorded, model):
+        tel, spans = recorded(*self.integrations)
+        self.run(tel, model)
+        described = tools(settled(tel, spans, calls=2), "gen_ai.tool.description")
+        assert described == [("lookup", lookup.__doc__), ("refund", refund.__doc__)]

@@ -1,9 +1,9 @@
 """One small run on DSPy."""
 
 import re
-import threading
 
 import pytest
+from support.models import ModelServer, Said
 from support.needs import python
 from support.refund_run import (
     ANSWER,
@@ -13,8 +13,6 @@ from support.refund_run import (
     QUESTION,
     SYSTEM,
     Cases,
-    Model,
-    Reply,
     billed,
     lookup,
     refund,
@@ -43,7 +41,7 @@ def test_react_that_names_its_tools_in_text_is_traced(recorded, request):
 
     def said(**fields):
         text = "".join(f"[[ ## {name} ## ]]\n{value}\n\n" for name, value in fields.items())
-        return Reply(input=100, output=10, text=text)
+        return Said(input=100, output=10, text=text)
 
     replies = iter(
         [
@@ -52,10 +50,8 @@ def test_react_that_names_its_tools_in_text_is_traced(recorded, request):
             said(reasoning="It is known", answer=ANSWER),
         ]
     )
-    model = Model()
-    model.script = lambda request: next(replies)
-    threading.Thread(target=model.serve_forever, daemon=True).start()
-    request.addfinalizer(model.shutdown)
+    model = ModelServer(lambda request: next(replies))
+    request.addfinalizer(model.stop)
     _, spans = recorded("dspy")
     with dspy.context(lm=dspy_model(model)):
         assert dspy.ReAct("question -> answer", tools=[lookup])(question=QUESTION).answer == ANSWER

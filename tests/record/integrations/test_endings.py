@@ -35,7 +35,7 @@ class Story:
         if ending != "reader leaves":
             model.script.append([("c1", "lookup", {"order": "A-1"})])
         model.script.append(answer)
-        answer = model.answer
+        answer = model.http.answer
 
         def refuse_the_second(request):
             if not model.billed:
@@ -44,7 +44,7 @@ class Story:
             return Reply(400, b'{"error": {"message": "no"}}', {"Content-Type": "application/json"})
 
         if ending == "model fails":
-            model.answer = refuse_the_second
+            model.http.answer = refuse_the_second
 
     def tool(self):
         def lookup(order: str) -> str:

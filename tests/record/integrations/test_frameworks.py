@@ -161,7 +161,7 @@ def test_instrumenting_twice_changes_nothing_and_uninstrument_restores(cap, tel,
 
 
 def test_failed_model_call_is_an_error_that_reaches_the_caller(cap, agent, model, on):
-    model.replies.append(Reply(400, b'{"error": {"message": "no"}}'))
+    model.http.replies.append(Reply(400, b'{"error": {"message": "no"}}'))
     with pytest.raises(Exception, match="400"):
         asyncio.run(agent.run())
     (chat,) = [span for span in cap.spans if span.name.startswith("chat")]

@@ -94,10 +94,10 @@ def test_nothing_is_traced_under_the_suppression_key(cap, host):
 
 
 def test_our_integrations_touch_nothing_private_of_runspan():
-    folder = ROOT / "src" / "runspan" / "integrations"
+    folder = ROOT / "src" / "runspan" / "_record" / "integrations"
     machinery = {folder / name for name in ("host.py", "registry.py", "calls.py")}
     owners = "".join(path.read_text() for path in [*machinery, folder.parent / "telemetry.py"])
-    private = set(re.findall(r"\.(_[a-z]\w+)", owners))
+    private = set(re.findall(r"(?<!runspan)\.(_[a-z]\w+)", owners))
     assert {"_engine", "_node"} <= private
     for path in set(folder.rglob("*.py")) - machinery:
         used = set(re.findall(r"(?<!self)\.(_[a-z]\w+)", path.read_text()))

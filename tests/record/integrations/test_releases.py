@@ -11,18 +11,18 @@ import os
 import socket
 import subprocess
 import sys
-import threading
 import time
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib import import_module, metadata
 from pathlib import Path
-from typing import NamedTuple
 
 import pytest
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+from support.models import ModelServer, Said
+from support.needs import ROOT
+from support.refund_run import billed, chats, of_kind, roots, tokens
 
 import runspan
 
@@ -64,178 +64,25 @@ def refund(order_id: str) -> str:
 # The scripted model
 
 
-class Reply(NamedTuple):
-    """`cached` is part of `input`. A reply that names no `tool` is the answer."""
-
-    input: int
-    output: int
-    cached: int
-    tool: str | None = None
-
-
-ANSWERS = Reply(input=211, output=29, cached=64)
-ARGUMENTS = json.dumps({"order_id": ORDER})
-PIECES = [ANSWER[start : start + 8] for start in range(0, len(ANSWER), 8)]
+ANSWERS = Said(input=211, output=29, cached=64, text=ANSWER)
 
 
 def asks_for(tool):
-    return Reply(input=101, output=13, cached=0, tool=tool)
+    return Said(input=101, output=13, calls=((CALL_ID, tool, {"order_id": ORDER}),))
 
 
-def script(body):
+def script(request):
     """It asks for the tool that is on offer, once, and then answers."""
-    if not body.get("tools") or CALL_ID in json.dumps(body):
+    body = json.loads(request)
+    if not body.get("tools") or CALL_ID in request:
         return ANSWERS
     (offered,) = body["tools"]
     return asks_for(offered.get("function", offered)["name"])
 
 
-def as_chat_completion(reply, body, number):
-    head = {"id": f"chatcmpl-{number}", "created": 1, "model": body["model"]}
-    usage = {
-        "prompt_tokens": reply.input,
-        "completion_tokens": reply.output,
-        "total_tokens": reply.input + reply.output,
-        "prompt_tokens_details": {"cached_tokens": reply.cached},
-    }
-    if reply.tool:
-        function = {"name": reply.tool, "arguments": ARGUMENTS}
-        call = {"id": CALL_ID, "type": "function", "function": function}
-        finish, said = "tool_calls", {"content": None, "tool_calls": [call]}
-        deltas = [{"tool_calls": [{"index": 0, **call}]}]
-    else:
-        finish, said, deltas = "stop", {"content": ANSWER}, [{"content": p} for p in PIECES]
-    if not body.get("stream"):
-        choice = {"index": 0, "message": {"role": "assistant", **said}, "finish_reason": finish}
-        return {**head, "object": "chat.completion", "choices": [choice], "usage": usage}
-    head["object"], deltas[0]["role"] = "chat.completion.chunk", "assistant"
-    choices = [{"index": 0, "delta": delta, "finish_reason": None} for delta in deltas]
-    choices.append({"index": 0, "delta": {}, "finish_reason": finish})
-    chunks = [{**head, "choices": [choice]} for choice in choices]
-    if (body.get("stream_options") or {}).get("include_usage"):
-        chunks.append({**head, "choices": [], "usage": usage})
-    return [*chunks, "[DONE]"]
-
-
-def as_response(reply, body, number):
-    item = {"id": f"item_{number}", "status": "completed"}
-    if reply.tool:
-        item.update(type="function_call", call_id=CALL_ID, name=reply.tool, arguments=ARGUMENTS)
-    else:
-        text = {"type": "output_text", "text": ANSWER, "annotations": []}
-        item.update(type="message", role="assistant", content=[text])
-    usage = {
-        "input_tokens": reply.input,
-        "output_tokens": reply.output,
-        "total_tokens": reply.input + reply.output,
-        "input_tokens_details": {"cached_tokens": reply.cached, "cache_write_tokens": 0},
-        "output_tokens_details": {"reasoning_tokens": 0},
-    }
-    head = {"id": f"resp_{number}", "object": "response", "created_at": 1, "model": body["model"]}
-    head.update(parallel_tool_calls=True, tool_choice="auto", tools=[])
-    whole = {**head, "status": "completed", "output": [item], "usage": usage}
-    if not body.get("stream"):
-        return whole
-    place = {"item_id": item["id"], "output_index": 0, "content_index": 0, "logprobs": []}
-    events = [
-        ("created", {"response": {**head, "status": "in_progress", "output": []}}),
-        ("output_item.added", {"output_index": 0, "item": item}),
-        *(("output_text.delta", {**place, "delta": p}) for p in PIECES if not reply.tool),
-        ("output_item.done", {"output_index": 0, "item": item}),
-        ("completed", {"response": whole}),
-    ]
-    return [
-        {"type": f"response.{kind}", "sequence_number": count, **fields}
-        for count, (kind, fields) in enumerate(events)
-    ]
-
-
-def as_claude(reply, body, number):
-    return {
-        "id": f"msg_{number}",
-        "type": "message",
-        "role": "assistant",
-        "model": body["model"],
-        "content": [{"type": "text", "text": ANSWER}],
-        "stop_reason": "end_turn",
-        "stop_sequence": None,
-        "usage": {
-            "input_tokens": reply.input - reply.cached,
-            "output_tokens": reply.output,
-            "cache_read_input_tokens": reply.cached,
-            "cache_creation_input_tokens": 0,
-        },
-    }
-
-
-def as_gemini(reply, body, number):
-    content = {"role": "model", "parts": [{"text": ANSWER}]}
-    return {
-        "responseId": f"gemini-{number}",
-        "modelVersion": GEMINI,
-        "candidates": [{"content": content, "finishReason": "STOP"}],
-        "usageMetadata": {
-            "promptTokenCount": reply.input,
-            "cachedContentTokenCount": reply.cached,
-            "candidatesTokenCount": reply.output,
-            "totalTokenCount": reply.input + reply.output,
-        },
-    }
-
-
-APIS = {
-    "/chat/completions": as_chat_completion,
-    "/responses": as_response,
-    "/messages": as_claude,
-    ":generateContent": as_gemini,
-}
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        (write,) = [write for ending, write in APIS.items() if ending in self.path]
-        self.server.requests.append(body)
-        self.server.replies.append(reply := script(body))
-        sent = write(reply, body, len(self.server.replies))
-        if isinstance(sent, list):
-            lines = (chunk if chunk == "[DONE]" else json.dumps(chunk) for chunk in sent)
-            kind, data = "text/event-stream", "".join(f"data: {line}\n\n" for line in lines)
-        else:
-            kind, data = "application/json", json.dumps(sent)
-        self.send_response(200)
-        self.send_header("content-type", kind)
-        self.send_header("content-length", str(len(data)))
-        self.end_headers()
-        self.wfile.write(data.encode())
-
-    def log_message(self, *_):
-        pass
-
-
-class Model(ThreadingHTTPServer):
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
-        self.forget()
-
-    def forget(self):
-        self.requests, self.replies = [], []
-
-
-@contextmanager
-def serving():
-    with Model() as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield server
-        finally:
-            server.shutdown()
-
-
 @pytest.fixture
 def model():
-    with serving() as server:
+    with ModelServer(script) as server:
         yield server
 
 
@@ -266,32 +113,8 @@ def only_loopback():
 # Reading the spans
 
 
-def of_kind(spans, *operations):
-    found = [span for span in spans if span.attributes.get("gen_ai.operation.name") in operations]
-    return sorted(found, key=lambda span: span.start_time)
-
-
-def chats(spans):
-    return of_kind(spans, "chat", "generate_content")
-
-
 def tools(spans, key):
     return [span.attributes.get(key) for span in of_kind(spans, "execute_tool")]
-
-
-def tokens(spans):
-    """Summed as a back end sums them: over every span, whatever its kind."""
-    keys = ("input_tokens", "output_tokens", "cache_read.input_tokens")
-    return tuple(sum(s.attributes.get(f"gen_ai.usage.{key}", 0) for s in spans) for key in keys)
-
-
-def billed(replies):
-    return tuple(sum(reply[column] for reply in replies) for column in range(3))
-
-
-def roots(spans):
-    ids = {span.context.span_id for span in spans}
-    return [span for span in spans if span.parent is None or span.parent.span_id not in ids]
 
 
 def above(span, spans):
@@ -717,14 +540,14 @@ def test_langchain_is_traced_where_langgraph_is_not_installed(tmp_path):
 
 START = """
 import json, runpy, sys
-file, moved, names = json.loads(sys.argv[1])
-sys.path[:] = [moved.get(path, path) for path in sys.path]
+file, tests, moved, names = json.loads(sys.argv[1])
+sys.path[:] = [moved.get(path, path) for path in (*sys.path, tests)]
 runpy.run_path(file)["instrument_and_then_import"](names)
 """
 
 
 def in_a_new_process(programs, moved=None):
-    given = [__file__, moved or {}, [program.__name__ for program in programs]]
+    given = [__file__, str(ROOT / "tests"), moved or {}, [program.__name__ for program in programs]]
     command = [sys.executable, "-c", START, json.dumps(given)]
     done = subprocess.run(command, capture_output=True, text=True, timeout=170)
     assert done.returncode == 0, done.stderr[-2000:]
@@ -734,7 +557,7 @@ def in_a_new_process(programs, moved=None):
 def instrument_and_then_import(names):
     exporter, provider, faults, untraced = InMemorySpanExporter(), TracerProvider(), [], []
     provider.add_span_processor(SimpleSpanProcessor(exporter))
-    with refusing_other_hosts(), serving() as model:
+    with refusing_other_hosts(), ModelServer(script) as model:
         tel = runspan.Telemetry(tracer_provider=provider, on_error=faults.append)
         tel.instrument()
         imported = sorted(MODULES & sys.modules.keys())
@@ -744,10 +567,11 @@ def instrument_and_then_import(names):
             program.load()
             assert program.result(model) == ANSWER
             spans = settled(tel, exporter.get_finished_spans)
+            called = [name for reply in model.replies for _, name, _ in reply.calls]
             if not (
                 len(roots(spans)) == 1
                 and tokens(spans) == billed(model.replies)
-                and tools(spans, "gen_ai.tool.name") == [r.tool for r in model.replies if r.tool]
+                and tools(spans, "gen_ai.tool.name") == called
                 and (not program.operations or of_kind(spans, *program.operations))
             ):
                 untraced.append(type(program).__name__)

@@ -4,8 +4,10 @@ import json
 import random
 
 import pytest
+from opentelemetry.sdk.metrics import MeterProvider
+from opentelemetry.sdk.metrics.export import InMemoryMetricReader
 from support.receivers import Reply
-from support.traced import outcome
+from support.traced import EVERYTHING, outcome
 from support.wire import INTEGRATIONS, JSON, both_forms, client_call
 
 from runspan._core.wire.framing import AmazonEvents, ServerSentEvents
@@ -101,3 +103,19 @@ def test_reply_that_is_not_understood_is_untouched_and_reported_once(cap, tel, h
     tel.instrument("openai")
     assert [call(False).to_dict(warnings=False) for _ in range(3)] == [untraced] * 3
     assert (len(cap.named("chat m")), len(cap.reported())) == (3, 1)
+
+
+def test_a_long_stream_has_all_its_text_and_every_gap_and_holds_little(traced, model):
+    openai = pytest.importorskip("openai")
+    reader, most_held = InMemoryMetricReader(), []
+    cap = traced(privacy=EVERYTHING, meter_provider=MeterProvider([reader]))
+    cap.telemetry.instrument("openai")
+    model.script.append(text := "It left on Monday. " * 200)
+    for _ in openai.OpenAI().chat.completions.create(model="m", messages=[], stream=True):
+        nodes = cap.telemetry._engine.open_nodes.values()
+        most_held += [len(node.draft.chunk_times_ns or ()) for node in nodes]
+    assert text in cap.spans[0].attributes["gen_ai.output.messages"]
+    metrics = reader.get_metrics_data().resource_metrics[0].scope_metrics[0].metrics
+    (gaps,) = [each for each in metrics if each.name.endswith("time_per_output_chunk")]
+    assert [point.count for point in gaps.data.data_points] == [len(text) // 2 - 1]
+    assert 0 < max(most_held) <= 256

@@ -42,7 +42,7 @@ def test_burst_of_many_buffers_is_written_whole(tmp_path, sink, threads):
 
 def test_burst_of_many_queues_of_spans_is_written_whole(tmp_path, monkeypatch):
     monkeypatch.setenv("OTEL_BSP_MAX_QUEUE_SIZE", "10")
-    monkeypatch.setattr("runspan.export.json_file.FileTransport.room_wait_s", 30)
+    monkeypatch.setattr("runspan._send.otlp.json_file.FileTransport.room_wait_s", 30)
     tel = runspan.connect("file", path=(path := tmp_path / "spans"))
     call_tools(tel, CALLS)
     assert tel.close(60).ok

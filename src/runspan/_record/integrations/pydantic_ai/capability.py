@@ -36,7 +36,7 @@ def trace_runs(host: Host) -> None:
 
 
 class Tracing(AbstractCapability[Any]):
-    """The control flow of one run. All that could fail is in `TracedAgentRun`, behind its guards."""
+    """Hooks into one agent run, and passes each step on to `TracedAgentRun`, which cannot raise."""
 
     def __init__(self, run: TracedAgentRun) -> None:
         super().__init__()

@@ -1,10 +1,10 @@
-"""What only one framework has."""
+"""Handoffs, guardrails and sub-agents of the Agents SDK and its like."""
 
 import asyncio
 from types import SimpleNamespace
 
 import pytest
-from support.frameworks import FRAMEWORKS, OpenAIAgents, PydanticAI
+from support.frameworks import FRAMEWORKS, OpenAIAgents
 from support.traced import is_error
 
 
@@ -61,51 +61,3 @@ def test_sub_agent_is_under_the_tool_that_ran_it(cap, tel, model, name, framewor
     assert sub_agent.parent.span_id == cap.span("execute_tool delegate").context.span_id
     assert agent.attributes["runspan.usage.input_tokens"] == 300
     assert cap.total("gen_ai.usage.input_tokens") == 300
-
-
-def test_langgraph_nodes_are_tasks_and_retries_are_attempts(cap, tel):
-    graphs = pytest.importorskip("langgraph.graph")
-    from langgraph.types import RetryPolicy
-
-    failures = [ConnectionError()]
-
-    def flaky(state):
-        if failures:
-            raise failures.pop()
-        tel.tool("inner").start().end()
-        return state
-
-    graph = graphs.StateGraph(dict).add_node("plan", lambda state: state)
-    graph.add_node(flaky, retry_policy=RetryPolicy(initial_interval=0, jitter=False))
-    graph.set_entry_point("plan").add_edge("plan", "flaky")
-    tel.instrument("langgraph")
-    assert graph.compile(name="job").invoke({"a": 1}) == {"a": 1}
-    assert cap.tree().splitlines() == [
-        "invoke_workflow job",
-        "  task plan",
-        "  task flaky",
-        "    attempt [failed]",
-        "    attempt",
-        "      execute_tool inner",
-    ]
-
-
-def test_pydantic_ai_retry_is_a_second_attempt_and_a_follow_up_a_new_trace(cap, tel, model):
-    sdk = pytest.importorskip("pydantic_ai")
-
-    def guess(number: int) -> str:
-        if number < 2:
-            raise sdk.ModelRetry("higher")
-        return "right"
-
-    agent = PydanticAI(guess).agent
-    tel.instrument("pydantic_ai")
-    model.script += [[("c1", "guess", {"number": 1})], [("c2", "guess", {"number": 2})]]
-
-    async def main():
-        await agent.run("Again", message_history=(await agent.run("Guess")).all_messages())
-
-    asyncio.run(main())
-    attempts = [(s.attributes["runspan.attempt.number"], is_error(s)) for s in cap.named("attempt")]
-    assert attempts == [(1, True), (2, False)]
-    assert len({span.context.trace_id for span in cap.spans}) == 2
