@@ -1,5 +1,6 @@
 """`Host`, as the author of an outside integration meets it."""
 
+import ast
 import importlib
 import re
 import sys
@@ -94,11 +95,18 @@ def test_nothing_is_traced_under_the_suppression_key(cap, host):
 
 
 def test_our_integrations_touch_nothing_private_of_runspan():
+    def private_attributes(path, of_self):
+        return {
+            node.attr
+            for node in ast.walk(ast.parse(path.read_text()))
+            if isinstance(node, ast.Attribute) and re.match("_[a-z]", node.attr)
+            if of_self or getattr(node.value, "id", None) != "self"
+        }
+
     folder = ROOT / "src" / "runspan" / "_record" / "integrations"
     machinery = {folder / name for name in ("host.py", "registry.py", "calls.py")}
-    owners = "".join(path.read_text() for path in [*machinery, folder.parent / "telemetry.py"])
-    private = set(re.findall(r"(?<!runspan)\.(_[a-z]\w+)", owners))
+    owners = [*machinery, folder.parent / "telemetry.py"]
+    private = {name for path in owners for name in private_attributes(path, of_self=True)}
     assert {"_engine", "_node"} <= private
     for path in set(folder.rglob("*.py")) - machinery:
-        used = set(re.findall(r"(?<!self)\.(_[a-z]\w+)", path.read_text()))
-        assert not used & private, path.name
+        assert not private_attributes(path, of_self=False) & private, path.name
