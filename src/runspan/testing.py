@@ -25,7 +25,10 @@ _OF_ANY_SPAN = ("broken_parent", "duplicate_span", "leaked_credential", "tokens_
 
 
 class Capture:
-    """What `capture` gives. `provider` is there for other libraries to trace on."""
+    """What `capture` yields. Record on its `telemetry`, then read `spans`, `events` or `tree()`.
+
+    `provider` is there for other libraries to trace on.
+    """
 
     def __init__(self, **telemetry_arguments: Any) -> None:
         self._exporter = InMemorySpanExporter()  # type: ignore[no-untyped-call,unused-ignore]

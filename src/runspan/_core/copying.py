@@ -54,9 +54,10 @@ def type_of(value: object) -> str:
 
 
 class Copier:
-    """Makes one copy. It raises `TooLargeError` once it has read `budget` characters.
+    """Makes one copy, and raises `TooLargeError` once it has read `budget` characters.
 
-    `is_conversation` is given for a value that must hold none, and knows a message's fields.
+    If `is_conversation` is given, each mapping for which it returns True is replaced by a marker.
+    `skipped` becomes True if any part could not be copied.
     """
 
     def __init__(
@@ -72,6 +73,7 @@ class Copier:
         self._path: set[int] = set()
 
     def copy(self, value: Any) -> Any:
+        """The value as plain JSON data. A cycle or a part that is too deep becomes a marker."""
         kind = type(value)
         if kind is str or issubclass(kind, str):
             return self._text(value if kind is str else str.__str__(value))
@@ -100,7 +102,10 @@ class Copier:
             self._path.discard(id(value))
 
     def _text(self, text: str) -> str:
-        """Media never counts towards the budget, because its data never leaves."""
+        """Copies a text without the media in it.
+
+        Media never counts towards the budget, because its data never leaves.
+        """
         if len(text) >= media.SHORTEST:
             text = media.out_of_text(text)
             if media.may_be_in_json(text) and (parsed := parse_json(text)) is not None:
@@ -112,6 +117,7 @@ class Copier:
         return text if text.isascii() else well_formed(text)
 
     def _composite(self, value: Any, kind: type) -> Any:
+        """Copies any value that is neither a scalar nor an exact `dict`."""
         if kind is list or kind is tuple:
             return [self.copy(item) for item in value]
         if carrier := frameworks.carrier(value):
@@ -169,6 +175,7 @@ def _simplifier(kind: type) -> Callable[[Any], Any] | None:
 
 
 def _summarised(value: Any, several: bool) -> Any:
+    """An embedding as its length and norm. With `several`, a list of those."""
     if type(value).__module__ == "numpy":
         value = value.tolist()
     if type(value) not in (list, tuple) or not value:
@@ -179,7 +186,10 @@ def _summarised(value: Any, several: bool) -> Any:
 
 
 def raw_size(value: Any, seen: dict[int, int] | None = None, depth: int = 0) -> int:
-    """A text's length, or about that of any other value's JSON. It never holds a whole copy."""
+    """The length of a text, or the estimated length of any other value's JSON.
+
+    It makes no copy, so it is safe for a value that is too large to copy.
+    """
     kind = type(value)
     if kind is str or kind in _BINARY:
         return len(value)
@@ -198,7 +208,12 @@ def raw_size(value: Any, seen: dict[int, int] | None = None, depth: int = 0) -> 
         parts = list(items_of(value)) if fields is None else [*fields, *fields.values()]
         # A long list is measured by evenly spread samples, which bounds the time that it takes.
         step = max(len(parts) // _SAMPLES, 1) | 1
-        sizes = [raw_size(p, seen, depth + 1) + 1 + 2 * (type(p) is str) for p in parts[::step]]
+        sizes = [raw_size(part, seen, depth + 1) + _punctuation(part) for part in parts[::step]]
         size = 1 + sum(sizes) * len(parts) // max(len(sizes), 1)
     seen[id(value)] = size
     return size
+
+
+def _punctuation(part: Any) -> int:
+    """How many characters JSON adds to a part: a separator, and two quotes for a text."""
+    return 3 if type(part) is str else 1

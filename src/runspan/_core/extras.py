@@ -7,6 +7,7 @@ from typing import Any
 
 
 def require(module: str, extra: str) -> Any:
+    """Imports `module`, or raises an `ImportError` that names the `extra` to install."""
     try:
         return importlib.import_module(module)
     except ImportError as error:

@@ -1,4 +1,4 @@
-"""Where runspan's own faults go, so that they never reach the application."""
+"""Reports runspan's own faults, so that they are never raised into the application."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ R = TypeVar("R")
 
 
 class TelemetryError(RuntimeError):
-    """A fault in telemetry, as `on_error` hears it. Its text holds no ungated content."""
+    """A fault in telemetry, as passed to `on_error`. Its text never holds your content."""
 
     __module__ = "runspan"
 
@@ -49,7 +49,10 @@ def raise_if_signalled(error: BaseException) -> None:
 
 
 def _was_called_for_a_signal(frame: FrameType) -> bool:
-    """Whether the call got the interrupted frame. Functions with one decorator share their code."""
+    """Whether the call had a frame as an argument, as a signal handler does.
+
+    Matching the code object is not enough, because all functions with one decorator share its code.
+    """
     names, rest, _, values = inspect.getargvalues(frame)
     if any(name not in values for name in names):  # It has deleted its unused arguments.
         return True
@@ -59,6 +62,7 @@ def _was_called_for_a_signal(frame: FrameType) -> bool:
 
 
 def _code_of(handler: Any) -> object:
+    """The code object that runs when `handler` is called, or None."""
     while isinstance(handler, partial):
         handler = handler.func
     function = handler if hasattr(handler, "__code__") else type(handler).__call__
@@ -83,7 +87,7 @@ class Reporter:
         self._local = threading.local()
 
     def forward_to(self, other: Reporter) -> None:
-        """Unless it has an `on_error` of its own, the other reports its faults from now on."""
+        """Sends all later faults to `other`, unless this reporter has its own `on_error`."""
         if self._on_error is None:
             self._other = other
 
@@ -96,7 +100,7 @@ class Reporter:
         self.count += 1
         if len(self.first) < KEPT_ERRORS:
             self.first.append(message)
-        # A handler that records something invalid would otherwise hear of it for ever.
+        # A handler that records something invalid would otherwise be called without end.
         if self._on_error is None or getattr(self._local, "handling", False):
             self._log(template, message)
             return
@@ -120,6 +124,7 @@ class Reporter:
         self(doing + " failed with %s%s", class_name(error), place)
 
     def recovered(self, template: str) -> None:
+        """Restarts the count for a fault, so that its next occurrence is logged."""
         self._streaks.pop(template, None)
 
     def _log(self, key: str, message: str) -> None:
@@ -129,7 +134,7 @@ class Reporter:
 
 
 class GuardedBlock:
-    """A `with` block whose exception is reported, and goes no further."""
+    """A `with` block that reports any exception inside it and then suppresses it."""
 
     __slots__ = ("_doing", "_report")
 
@@ -148,7 +153,10 @@ class GuardedBlock:
 
 
 def guarded(doing: str) -> Callable[[Callable[P, R]], Callable[P, R | None]]:
-    """The boundary: a fault in the method goes to its object's `report`, and None comes back."""
+    """Decorates a method so that an exception goes to `self.report`, and None is returned.
+
+    `doing` says in the report what the method was doing, such as "reading attributes".
+    """
 
     def guard(method: Callable[P, R]) -> Callable[P, R | None]:
         @wraps(method)

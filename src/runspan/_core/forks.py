@@ -8,6 +8,8 @@ from typing import Protocol
 
 
 class Forkable(Protocol):
+    """An object that must reset its state in a forked child."""
+
     def after_fork(self) -> None: ...
 
 
@@ -15,6 +17,7 @@ _watched: weakref.WeakSet[Forkable] = weakref.WeakSet()
 
 
 def watch(owner: Forkable) -> None:
+    """Has `owner.after_fork()` called in each forked child, for as long as `owner` lives."""
     _watched.add(owner)
 
 

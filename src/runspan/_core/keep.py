@@ -49,6 +49,8 @@ def check_keep(keep: object) -> None:
 
 
 class Sampler(Protocol):
+    """A tail sampler, which can be told to send a trace that it holds."""
+
     def keep(self, trace_id: int) -> None: ...
 
 

@@ -38,7 +38,7 @@ def _is_base64(text: str) -> bool:
 
 
 def out_of_text(text: str) -> str:
-    """The text less its files. One that is itself a file in base64 gives only its size."""
+    """The text with each base64 file in it replaced by the file's size."""
     if text.startswith(_SIGNATURES) and _is_base64(text):
         return _size(len(text))
     if ";" in text and ";base64," in text:
@@ -49,7 +49,7 @@ def out_of_text(text: str) -> str:
 
 
 def out_of_field(value: Any, siblings: Fields) -> Any:
-    """For a value under one of `DATA_KEYS`, which is media if the fields beside it say so."""
+    """The value of one of `DATA_KEYS`, or its size if its `siblings` show it is media."""
     if type(value) is not str or not _is_base64(value):
         return value
     kind, is_audio = siblings.get("type"), "format" in siblings or "transcript" in siblings
@@ -58,4 +58,5 @@ def out_of_field(value: Any, siblings: Fields) -> Any:
 
 
 def may_be_in_json(text: str) -> bool:
+    """Whether the text looks like JSON that holds media, and so is worth parsing."""
     return text.startswith(("{", "[")) and any(mark in text for mark in _IN_JSON)

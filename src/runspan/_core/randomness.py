@@ -8,6 +8,8 @@ from runspan._core import forks
 
 
 class _Generator(random.Random):
+    """A random generator that is seeded again in a forked child."""
+
     def after_fork(self) -> None:
         self.seed()
 

@@ -11,7 +11,7 @@ from runspan._core.conventions import names as n
 
 Attributes = Mapping[str, Any]
 
-# No less than protobuf spends around the texts.
+# Upper bounds for the bytes that protobuf adds around the texts.
 SPAN_OVERHEAD = 128
 _ITEM_OVERHEAD = 16
 _LINK_OVERHEAD = 48
@@ -32,8 +32,8 @@ _COPIED = (
 )
 
 
-class Rebuilt(ReadableSpan):
-    """A span that knows how many attributes, events and links it has lost."""
+class CopiedSpan(ReadableSpan):
+    """A copy of an ended span, which counts the attributes, events and links that it lost."""
 
     def __init__(self, dropped: Sequence[int] = (0, 0, 0), **fields: Any) -> None:
         super().__init__(**fields)
@@ -45,29 +45,46 @@ class Rebuilt(ReadableSpan):
 
 
 def changed(span: ReadableSpan, dropped: Sequence[int] = (0, 0, 0), **fields: Any) -> ReadableSpan:
+    """A copy of the span with `fields` replaced.
+
+    `dropped` adds to its counts of lost attributes, events and links.
+    """
     before = span.dropped_attributes, span.dropped_events, span.dropped_links
     totals = [earlier + now for earlier, now in zip(before, dropped, strict=True)]
-    return Rebuilt(totals, **{name: getattr(span, name) for name in _COPIED} | fields)
+    return CopiedSpan(totals, **{name: getattr(span, name) for name in _COPIED} | fields)
 
 
 def attributes_of(holder: Any) -> Attributes:
-    """Those of a span, an event or a link."""
+    """The attributes of a span, an event or a link, which are never None."""
     return holder.attributes or {}
 
 
+class _RecordAttributes(dict[str, Any]):
+    """A log record's attributes, with the count of lost ones that older SDKs read from them."""
+
+    dropped = 0
+
+
+def replace_attributes(record: Any, attributes: Attributes) -> None:
+    """Gives a log record these attributes, unchecked, in place of its own."""
+    replaced = _RecordAttributes(attributes)
+    replaced.dropped = getattr(record.attributes, "dropped", 0)
+    record.attributes = replaced
+
+
 def as_dict(attributes: Any) -> dict[str, Any]:
-    """The SDK's mappings copy themselves many times faster than they list their items."""
+    """A copy of the attributes. The SDK's mappings copy much faster than they iterate."""
     try:
         return attributes.copy()  # type: ignore[no-any-return]
     except AttributeError:
         return dict(attributes or {})
 
 
-def thawed(value: Any) -> Any:
+def as_plain_data(value: Any) -> Any:
     """An attribute's value as plain data. The SDK keeps lists as tuples."""
     if isinstance(value, Mapping):
-        return {key: thawed(item) for key, item in value.items()}
-    return [thawed(item) for item in value] if isinstance(value, tuple | list) else value
+        return {key: as_plain_data(item) for key, item in value.items()}
+    return [as_plain_data(item) for item in value] if isinstance(value, tuple | list) else value
 
 
 def is_ours(span: ReadableSpan) -> bool:
@@ -80,6 +97,7 @@ def ids_of(span: ReadableSpan) -> tuple[int, int]:
 
 
 def value_bytes(value: Any) -> int:
+    """An upper bound for the encoded size of one attribute's value."""
     if isinstance(value, str):
         return len(value) if value.isascii() else len(value.encode(errors="replace"))
     if isinstance(value, int | float | None):
@@ -102,6 +120,7 @@ def attribute_bytes(attributes: Attributes) -> int:
 
 
 def span_bytes(span: ReadableSpan) -> int:
+    """An upper bound for the span's size in protobuf, without its resource and scope."""
     size = SPAN_OVERHEAD + value_bytes(span.name) + value_bytes(span.status.description)
     size += sum(value_bytes(e.name) + attribute_bytes(attributes_of(e)) + 24 for e in span.events)
     size += sum(attribute_bytes(attributes_of(link)) + _LINK_OVERHEAD for link in span.links)

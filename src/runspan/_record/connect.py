@@ -27,6 +27,7 @@ NAMES = (*BACKENDS, *DESTINATIONS)
 def destination_named(
     name: str, service_name: str | None, options: Mapping[str, Any]
 ) -> Destination:
+    """The back end or the OTLP destination called `name`, made with the user's options."""
     arguments.one_of("name", name, NAMES)
     if name in BACKENDS:
         return server_of(name, {"service_name": service_name, **options})
@@ -39,7 +40,7 @@ def settings_for(
     shares_spans: bool = False,
     sampler: TailSampler | None = None,
 ) -> dict[str, Any]:
-    """What a destination asks of a `Telemetry`."""
+    """The arguments for `Telemetry` that a destination needs, such as its profile."""
     if not isinstance(destination, Server):
         return {"sinks": []}
     return {

@@ -1,4 +1,4 @@
-"""Wires the gate, the mapper and the hub together, behind the object that users hold."""
+"""`Telemetry`, the object that users hold, which wires the engine to providers and sinks."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ from runspan._record.engine.engine import Engine
 from runspan._record.engine.notes import Notes
 from runspan._record.engine.outcomes import ControlFlow, checked_control_flow
 from runspan._record.engine.prices import Price, prices_of
-from runspan._record.engine.scores import Judged, Scores, Unparented, judged_scope
+from runspan._record.engine.scores import Scores, ScoreTarget, Unparented, target_of_scope
 from runspan._record.engine.threads import follow_threads, stop_following_threads
 from runspan._record.mapping.dialects import dialect_of
 from runspan._record.mapping.metric_labels import MetricLabels
@@ -103,7 +103,7 @@ class Telemetry(ScopeCalls):
             models' names to `Price`s does too, and beats that extra's table.
         metric_labels: "tenant" and the labels for the metrics of tokens, cost, runs and scores.
         threads: puts work that a scope hands to a thread, or to a pool of them, under that scope.
-        on_error: hears each fault as a `TelemetryError`.
+        on_error: is called with each fault, as a `TelemetryError`.
     """
 
     __module__ = "runspan"
@@ -238,10 +238,12 @@ class Telemetry(ScopeCalls):
 
     @staticmethod
     def _batches_by_size(provider: object) -> bool:
-        return bool(policies_of([provider]))  # Only runspan's own providers have one.
+        """Whether runspan made the provider, whose batches are then limited in bytes."""
+        return bool(policies_of([provider]))
 
     def _follow_policy(self, shared: SharedPolicy) -> None:
-        shared.lend(self, self._engine.gate.policy)
+        """Has this object's policy count for other libraries' spans on a route."""
+        shared.add_policy(self, self._engine.gate.policy)
         self._policies.append(shared)
 
     @property
@@ -266,11 +268,15 @@ class Telemetry(ScopeCalls):
         turn: int | None = None,
         session: str | None = None,
     ) -> None:
-        """Judges `target`, or the run `run_id`, or the current scope.
+        """Records a score for `target`, or for the run `run_id`, or for the current scope.
 
-        `call_id` or `turn` narrows that to one tool call or turn. A bare `run_id` needs the
-        run's `session`, unless the call is made inside that run. `by` says who gave the score. It
-        replaces an earlier one with the same span, name and `by`.
+        A score needs a finite `value`, a `label`, or both. It passes if `value` is at least
+        `threshold`. `explanation` is content. `evaluator` says what kind of judge gave the score,
+        and `by` says who did. A score replaces an earlier one with the same span, name and `by`.
+
+        `target` is a scope, a `Ref` or a ref's token, and may have ended days ago in another
+        process. `call_id` or `turn` narrows the target to one tool call or turn. A bare `run_id`
+        needs the run's `session`, unless the call is made inside that run.
         """
         score = Score(
             name=name,
@@ -291,10 +297,11 @@ class Telemetry(ScopeCalls):
         run = self._engine.runs.get(run_id)
         return run.root if run else None
 
-    def _judged(self, target: Scope | Ref | str) -> Judged | Unparented:
+    def _judged(self, target: Scope | Ref | str) -> ScoreTarget | Unparented:
+        """The span that a score's target names, or the reason that it cannot be trusted."""
         if isinstance(target, Scope):
             if target.telemetry is self and target._node is not None:
-                return judged_scope(target._node)
+                return target_of_scope(target._node)
             target = target.ref
         if isinstance(target, Ref | str):
             with suppress(ValueError):
@@ -322,12 +329,16 @@ class Telemetry(ScopeCalls):
         tenant: str | None = None,
         labels: Mapping[str, Any] | None = None,
     ) -> Binding:
-        """Gives these to the runs that start inside a `with` block. It makes no span."""
+        """A `with` block whose runs get this identity and these labels. It makes no span.
+
+        `session` is the conversation's id, `principal` is the user's, and `tenant` is the
+        customer's. `labels` become attributes of every span in those runs.
+        """
         options = {"session": session, "principal": principal, "tenant": tenant, "labels": labels}
         return Binding(self._engine, options)
 
     def emitter(self) -> Emitter:
-        """Something to `emit` events with, whose ids are its own."""
+        """A new `Emitter`, whose events' ids never clash with those of another."""
         return Emitter(self._engine, self._scores)
 
     def emit(
@@ -337,7 +348,7 @@ class Telemetry(ScopeCalls):
         parent: Scope | Ref | str | None = None,
         source: str = "emit",
     ) -> None:
-        """Maps an event that has its own ids, or replays an envelope that a sink got.
+        """Records an event that has its own ids, or replays an envelope that a sink got.
 
         An event with no `parent_id` goes under `parent`, or else under the current scope.
         """
@@ -357,7 +368,22 @@ class Telemetry(ScopeCalls):
         queue_size: int = 1024,
         timeout: float = 5.0,
     ) -> Attachment:
-        """Sends events to `sink`, a plain or async callable that takes one `Envelope`."""
+        """Sends events to `sink`, a plain or async callable that takes one `Envelope`.
+
+        An argument that is left out comes from the sink's member of that name, if it has one.
+
+        Args:
+            name: names the sink in `stats` and in reports.
+            tier: how much the sink gets: "minimal", "standard", or "firehose" with every chunk.
+            sample_rate: the share of runs that it gets, in place of the `Telemetry`'s.
+            kinds: the events that it gets, such as "tool.ended", "tool", "ended" or "score".
+            detach: "inline" calls it on the recording thread, which is the default for a plain
+                callable. "forget" and "join_later" call it on a thread of its own.
+            flush_on: "run_end" flushes it after each run, and "run_end_wait" also waits for that.
+            on_handle: with "join_later", is given a future for each event's delivery.
+            queue_size: how many events may wait. More are dropped, and counted in `stats`.
+            timeout: the seconds that one delivery may take. Events are dropped while it takes more.
+        """
         if self._closed is not None:
             raise RuntimeError("this Telemetry is closed")
         options = {
@@ -382,8 +408,8 @@ class Telemetry(ScopeCalls):
         """Traces the named frameworks and clients, or all that are installed.
 
         It imports none of them. Each is traced once the application has imported it.
-        `on_run_end` hears the `Ref` of each run that one of them finishes. `metadata` names the
-        keys of a framework's run metadata that become labels.
+        `on_run_end` is called with the `Ref` of each run that one of them finishes. `metadata`
+        names the keys of a framework's run metadata that become labels.
         """
         from runspan._record.integrations import registry  # It loads wrapt.
 
@@ -404,20 +430,26 @@ class Telemetry(ScopeCalls):
         return ledgers if self._pipeline is None else self._pipeline.ledgers(ledgers)
 
     def _stats_if(self, *flushed: bool) -> Stats:
+        """The stats, which are `ok` only if each of `flushed` is true as well."""
         stats = self.stats()
         return replace(stats, ok=stats.ok and all(flushed))
 
     def flush(self, timeout: float = DEADLINE_S) -> Stats:
-        """Waits for sinks and providers to send what they have. Ends no scope."""
+        """Waits for sinks and providers to send what they have, and ends no scope.
+
+        It waits for up to `timeout` seconds. The result is false if anything was lost or is still
+        waiting.
+        """
         deadline = monotonic() + timeout
         endings.run()
         jobs = self._providers.flush(deadline)
         return self._stats_if(self._hub.flush(deadline), *(job.wait(deadline) for job in jobs))
 
     def close(self, timeout: float = DEADLINE_S) -> Stats:
-        """Ends open scopes as abandoned, then flushes and stops the sinks. Providers stay on.
+        """Ends open scopes as abandoned, sends what is waiting, and stops the sinks.
 
-        It is safe to call in a signal handler.
+        Providers that you gave stay on. It waits for up to `timeout` seconds, and the result is
+        false if anything was lost. It is safe to call twice, and in a signal handler.
         """
         return self._close(monotonic() + timeout, flush_providers=True)
 
@@ -440,6 +472,7 @@ class Telemetry(ScopeCalls):
         self._close(deadline, flush_providers=not handlers_follow)
 
     def _close(self, deadline: float, flush_providers: bool) -> Stats:
+        """Closes once. The order matters: scopes end, then sinks flush, then routes close."""
         if self._closed is None:
             self._closed = Stats()
             exits.forget(self._close_at_exit)
@@ -452,14 +485,14 @@ class Telemetry(ScopeCalls):
             if pipeline is not None:
                 pipeline.stop_sampling()
             closing = pipeline.own_providers if pipeline else self._providers.closed_elsewhere
-            passed_over = closing if flush_providers else self._providers.listed()
-            jobs = self._providers.flush(deadline, passing_over=passed_over)
+            skipped = closing if flush_providers else self._providers.listed()
+            jobs = self._providers.flush(deadline, skipping=skipped)
             flushed = [self._hub.close(deadline), *(job.wait(deadline) for job in jobs)]
             self._closed = self._stats_if(
                 ended, *flushed, pipeline is None or pipeline.close(deadline)
             )
             for shared in self._policies:
-                shared.take_back(self)
+                shared.remove_policy(self)
             for ledger in self._hub.ledgers():
                 ledger.sum_up()
             if self._closed.pending:
@@ -468,7 +501,10 @@ class Telemetry(ScopeCalls):
 
 
 async def _in_a_thread(wait: Callable[[float], Stats], timeout: float) -> Stats:
-    """The loop's own threads are few, and it needs them to resolve names."""
+    """Awaits `wait(timeout)` on a new thread, under asyncio or trio.
+
+    The loop's own pool is avoided, since it has few threads and needs them to resolve names.
+    """
     import asyncio
     from concurrent.futures import Future
 

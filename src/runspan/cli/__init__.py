@@ -35,7 +35,7 @@ class _Commands(click.Group):
     """Loads only the command that is run."""
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        """Runs as the program, which ends at once where Python would wait for a stuck thread."""
+        """Runs the command, and exits at once if Python would wait for a stuck thread."""
         state: dict[str, Any] = {}
         try:
             return super().__call__(*args, obj=state, **kwargs)
@@ -60,7 +60,7 @@ class _Commands(click.Group):
 
 
 def _drop_fatal_variable() -> None:
-    """The SDK cannot even be imported if this one is bad. The process is the command's own."""
+    """Unsets a bad value of the one variable that keeps the SDK from being imported."""
     if variables.read(name := "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT") is None:
         os.environ.pop(name, None)
 

@@ -20,7 +20,7 @@ from runspan.cli import messages
 @click.option("--for", "consumer", type=click.Choice(CONSUMERS), help="Add this consumer's needs.")
 @click.option("--json", "as_json", is_flag=True, help="Print the findings as data.")
 def command(path: str, consumer: Any, as_json: bool) -> None:
-    """Hold anyone's OTLP/JSON against the GenAI conventions."""
+    """Check anyone's OTLP/JSON against the GenAI conventions."""
     with messages.reading(path):
         problems = check("/dev/stdin" if path == "-" else path, consumer)
     if as_json:

@@ -20,7 +20,7 @@ _LINGER_BYTES = 16 * 2**20
 
 
 class Child(io.RawIOBase):
-    """Each byte that is read has already gone to our own standard output."""
+    """Runs a command. Reading this gives its output, which has also gone to our own stdout."""
 
     def __init__(self, argv: Sequence[str], *, variables: Mapping[str, str]) -> None:
         self._process = subprocess.Popen(
@@ -35,6 +35,7 @@ class Child(io.RawIOBase):
         self._handlers = {number: signal.signal(number, self._forward) for number in heeded}
 
     def _forward(self, number: int, frame: Any) -> None:
+        """Passes a signal on to the command."""
         # A terminal sends these two to the command as well, and twice would mean more than once.
         if number not in (signal.SIGINT, signal.SIGQUIT) or not _in_foreground():
             self._process.send_signal(number)
@@ -48,15 +49,18 @@ class Child(io.RawIOBase):
         ):
             exited, began = self._process.poll() is not None, monotonic()
             ready = select.select([self._pipe], [], [], _POLL_S)[0]
-            self._waited += exited * (monotonic() - began)
+            if exited:
+                self._waited += monotonic() - began
             if ready:
                 size = os.readv(self._pipe.fileno(), [buffer])
-                self._late_bytes += exited * size
+                if exited:
+                    self._late_bytes += size
                 self._pass_on(memoryview(buffer)[:size])
                 return size
         return 0
 
     def _pass_on(self, data: memoryview) -> None:
+        """Writes the command's output to our own standard output."""
         try:
             while data:
                 select.select([], [_STDOUT], [])

@@ -122,10 +122,13 @@ def _named(labels: Labels) -> str:
 def _fill(
     sides: list[tuple[Side, Labels]], source: inputs.Inputs, html: Path | None, shown: Privacy
 ) -> None:
-    """`shown` is what a page may have of a coding agent's session."""
+    """Reads the runs, and adds each to the sides whose labels it has.
+
+    `shown` is what a page may have of a coding agent's session.
+    """
     traced, sessions = TraceGate(EVERYTHING, "tracer"), TraceGate(shown, "session")
     limit = pages.Limit("--since")
-    for run in source.choice.runs(source.gather_all(privacy=EVERYTHING, but=html).traces()):
+    for run in source.choice.runs(source.load_all(privacy=EVERYTHING, but=html).traces()):
         chosen = [side for side, labels in sides if choosing.has_labels(run, labels)]
         on_page = None
         if chosen and html:

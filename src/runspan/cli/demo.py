@@ -13,7 +13,7 @@ from runspan._core.events import Retry, Usage
 from runspan._record.scopes.scope import Scope
 from runspan._record.telemetry import Telemetry
 from runspan.cli import outputs
-from runspan.cli.session import opened
+from runspan.cli.command_telemetry import opened
 
 _QUESTION = "Where is order A-1, and can I still return it?"
 _ANSWER = "It arrives on Friday, and you can return it within 30 days."

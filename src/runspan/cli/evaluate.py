@@ -15,7 +15,7 @@ import msgspec
 
 from runspan._core.conventions.profiles import BACKENDS
 from runspan._read.evaluators.judgements import Judgement
-from runspan._read.evaluators.judging import TIMEOUT_S, Panel, Task
+from runspan._read.evaluators.judging import TIMEOUT_S, JudgeRunner, Task
 from runspan._read.loading.whole_spans import EVERYTHING
 from runspan._read.traces.figures import ScoreTally
 from runspan._read.traces.run import Run
@@ -24,9 +24,9 @@ from runspan._record.coding_agents.report import counted
 from runspan._record.connect import NAMES
 from runspan._send.sinks.console import printable
 from runspan.cli import inputs, judges, messages, progress, table
+from runspan.cli.command_telemetry import opened
 from runspan.cli.messages import STUCK_THREADS
 from runspan.cli.outputs import Outputs
-from runspan.cli.session import opened
 
 _INTERRUPTED = 130
 _NOISE = 1e-9  # what adding floats may take off a mean
@@ -35,6 +35,7 @@ _NOISE = 1e-9  # what adding floats may take off a mean
 def _floors(
     context: click.Context, parameter: click.Parameter, given: Sequence[str]
 ) -> dict[str, float]:
+    """Parses `--min` into the least mean for each score."""
     floors: dict[str, float] = {}
     for each in given:
         name, _, number = each.rpartition("=")
@@ -144,28 +145,30 @@ def command(
         session = None
         if outputs.destination() or outputs.is_written():
             session = stack.enter_context(opened(outputs))
-        panel = Panel(loaded, outputs.privacy(), session.telemetry if session else None, timeout_s)
+        runner = JudgeRunner(
+            loaded, outputs.privacy(), session.telemetry if session else None, timeout_s
+        )
         subjects = _subjects(source, outputs.otlp_json, earlier, by_session=per == "session")
-        is_whole = _judge(panel, subjects, results, workers=workers, again=again)
-    if not panel.subjects and is_whole:
+        is_whole = _judge(runner, subjects, results, workers=workers, again=again)
+    if not runner.subjects and is_whole:
         source.say_no_run(per)
     elif session is None:
         messages.say("the scores are not kept; give --otlp-json OUT or --to NAME for that")
-    if panel.unfinished:
-        messages.say(f"unfinished {per}s are not judged until they end: {panel.unfinished:,}")
-    click.echo(results.as_json(panel) if as_json else "\n".join(results.lines(panel)))
-    missed = list(_missed_floors(panel, floors)) if is_whole else []
+    if runner.unfinished:
+        messages.say(f"unfinished {per}s are not judged until they end: {runner.unfinished:,}")
+    click.echo(results.as_json(runner) if as_json else "\n".join(results.lines(runner)))
+    missed = list(_missed_floors(runner, floors)) if is_whole else []
     for message in missed:
         messages.say(message)
-    click.get_current_context().ensure_object(dict)[STUCK_THREADS] = panel.timeouts or not is_whole
+    click.get_current_context().ensure_object(dict)[STUCK_THREADS] = runner.timeouts or not is_whole
     has_lost = session is not None and session.failed
-    has_failed = not panel.subjects or results.errors.total() or missed or has_lost
+    has_failed = not runner.subjects or results.errors.total() or missed or has_lost
     raise click.exceptions.Exit(int(bool(has_failed)) if is_whole else _INTERRUPTED)
 
 
-def _missed_floors(panel: Panel, floors: dict[str, float]) -> Iterator[str]:
+def _missed_floors(runner: JudgeRunner, floors: dict[str, float]) -> Iterator[str]:
     for name, floor in floors.items():
-        if (mean := panel.mean_of(name)) is None:
+        if (mean := runner.mean_of(name)) is None:
             yield f"--min names {name!r}, and no chosen run has a number for such a score"
         elif mean < floor - _NOISE:
             yield f"the mean of {name} is {mean:.4g}, which is below --min {floor:g}"
@@ -184,16 +187,19 @@ def _earlier_scores(out: str | None) -> Path | None:
 def _subjects(
     source: inputs.Inputs, out: str | None, earlier: Path | None, *, by_session: bool
 ) -> Iterator[Run | Session]:
+    """Yields the runs or sessions to judge, with the scores from the output file too."""
     just_made = Path(out) if out and earlier is None else None
-    gatherer = source.gather_all(privacy=EVERYTHING, but=just_made, whole_sessions=by_session)
-    if earlier is not None and earlier.resolve() not in gatherer.account.read:
-        gatherer.take_scores(earlier)
-    traces = gatherer.traces(by_session=by_session)
+    loader = source.load_all(privacy=EVERYTHING, but=just_made, whole_sessions=by_session)
+    if earlier is not None and earlier.resolve() not in loader.report.read:
+        loader.take_scores(earlier)
+    traces = loader.traces(by_session=by_session)
     yield from source.choice.sessions(traces) if by_session else source.choice.runs(traces)
 
 
-def _judge(panel: Panel, runs: Iterable[Run | Session], results: Results, **options: Any) -> bool:
-    """False if it was interrupted."""
+def _judge(
+    runner: JudgeRunner, runs: Iterable[Run | Session], results: Results, **options: Any
+) -> bool:
+    """Runs the judges, and returns False if Ctrl-C interrupted that."""
     with progress.counting("asked judges {:,} times") as advance:
 
         def on_done(task: Task, said: list[Judgement]) -> None:
@@ -201,7 +207,7 @@ def _judge(panel: Panel, runs: Iterable[Run | Session], results: Results, **opti
             advance(1)
 
         try:
-            panel.judge(runs, on_done, **options)
+            runner.judge(runs, on_done, **options)
         except KeyboardInterrupt:
             messages.say("stopped; what was judged is kept, and the same command does the rest")
             return False
@@ -233,13 +239,13 @@ class Results:
             for name in sorted(self._scores)
         }
 
-    def as_json(self, panel: Panel) -> str:
-        document = {"version": 1, f"{self._subject}s": panel.subjects, "scores": self._as_data()}
-        if panel.unfinished:
-            document["unfinished"] = panel.unfinished
+    def as_json(self, runner: JudgeRunner) -> str:
+        document = {"version": 1, f"{self._subject}s": runner.subjects, "scores": self._as_data()}
+        if runner.unfinished:
+            document["unfinished"] = runner.unfinished
         return printable(msgspec.json.encode(document).decode())
 
-    def lines(self, panel: Panel) -> Iterator[str]:
+    def lines(self, runner: JudgeRunner) -> Iterator[str]:
         scores, rows = self._as_data(), [("score", ["count", "mean", "errors"])]
         for name, score in scores.items():
             mean = "-" if score["mean"] is None else f"{score['mean']:.3g}"
@@ -247,6 +253,6 @@ class Results:
         if scores:
             for drawn, score in zip(table.aligned(rows), [{}, *scores.values()], strict=True):
                 yield from (*drawn, *table.label_lines(score))
-        yield f"{counted(panel.subjects, self._subject)} read."
-        if panel.passed_over:
-            yield f"Left out, as judged before: {panel.passed_over:,}. --again repeats those."
+        yield f"{counted(runner.subjects, self._subject)} read."
+        if runner.passed_over:
+            yield f"Left out, as judged before: {runner.passed_over:,}. --again repeats those."

@@ -29,7 +29,7 @@ from runspan._record.coding_agents.agent import lone_agent
 from runspan._record.coding_agents.steps import Moment, Source
 from runspan.cli import flags, messages, outputs
 from runspan.cli.child import Child
-from runspan.cli.session import opened
+from runspan.cli.command_telemetry import opened
 
 _W3C = ("traceparent", "tracestate", "baggage")
 _PROPAGATOR = TraceContextTextMapPropagator()
@@ -75,7 +75,7 @@ def command(argv: tuple[str, ...], format: str | None, **given: Any) -> None:
 
 
 def _future_root(provider: TracerProvider, parent: dict[str, str] | None) -> SpanContext:
-    """The run's span begins with the command's first record, so its ids are chosen before."""
+    """Chooses the ids of the run's span, which begins only with the command's first record."""
     above = _PROPAGATOR.extract(parent or {})
     trace_id = get_current_span(above).get_span_context().trace_id or random_bits(128)
     sampling = provider.sampler.should_sample(above, trace_id, "invoke_agent")
@@ -89,13 +89,14 @@ def _future_root(provider: TracerProvider, parent: dict[str, str] | None) -> Spa
 
 
 def _naming(span: SpanContext) -> dict[str, str]:
+    """The environment variables, such as `TRACEPARENT`, that name a span as the parent."""
     headers: dict[str, str] = {}
     _PROPAGATOR.inject(headers, set_span_in_context(NonRecordingSpan(span)))
     return {name.upper(): value for name, value in headers.items()}
 
 
 def _trace_silent(source: Source, program: str, began: Moment, code: int) -> None:
-    """An agent that fails before its first record has still run."""
+    """Traces an agent that exited before it printed any record."""
     agent = lone_agent(source, Path(program).name, began, key=None, session=None)
     agent.exited(code)
     agent.end(Moment(time.time_ns()))

@@ -13,9 +13,9 @@ from runspan._core.lines import FormatError
 from runspan._read.loading import files
 from runspan._read.loading.files import STDIN
 from runspan.cli import messages, outputs, progress
+from runspan.cli.command_telemetry import CommandTelemetry, opened
 from runspan.cli.flags import FORMAT
 from runspan.cli.output_files import is_same
-from runspan.cli.session import Session, opened
 
 
 @click.command("import")
@@ -61,7 +61,10 @@ def _inputs(paths: Sequence[Path], written: Sequence[str] = ()) -> tuple[list[Pa
     return files.in_order(found) if len(found) > 1 else found, complete
 
 
-def _read_all(session: Session, paths: Sequence[Path], format: str | None, quiet: bool) -> bool:
+def _read_all(
+    session: CommandTelemetry, paths: Sequence[Path], format: str | None, quiet: bool
+) -> bool:
+    """Imports each file, and returns whether all could be read."""
     complete = True
     with progress.reading(sum(path.stat().st_size for path in paths if path != STDIN)) as advance:
 

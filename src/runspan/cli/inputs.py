@@ -11,7 +11,7 @@ import click
 
 from runspan._core.conventions.profiles import SOURCES
 from runspan._read.loading import files, sources
-from runspan._read.loading.gathering import Account, Gatherer, size_of
+from runspan._read.loading.loader import Loader, LoadReport, size_of
 from runspan._read.traces import choosing
 from runspan._read.traces.choosing import Choice
 from runspan.cli import messages, progress
@@ -73,6 +73,8 @@ options = together(
 
 @dataclass(kw_only=True)
 class Inputs:
+    """The files or the back end that a command reads, and which runs it chooses."""
+
     paths: Sequence[Path]
     backend: Any = None
     endpoint: str | None = None
@@ -82,7 +84,7 @@ class Inputs:
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Inputs:
-        """Takes the values of `options`."""
+        """Makes the inputs from the values of `options`."""
         choosers = {each.name for each in fields(Choice)}
         try:
             choice = Choice(**{name: given[name] for name in choosers})
@@ -105,41 +107,41 @@ class Inputs:
         names = [click.format_filename(path.absolute().name) for path in self.paths]
         return ", ".join(names) or " ".join(filter(None, (self.service_name, "on", self.backend)))
 
-    def gather(
+    def load(
         self, *, but: Path | None = None, whole_sessions: bool = False, **reading: Any
-    ) -> Gatherer:
+    ) -> Loader:
         """Reads the inputs, and ends the command if a back end cannot be read.
 
-        `but` is the command's own output, and `reading` has the arguments of `Gatherer`.
+        `but` is the command's own output, and `reading` has the arguments of `Loader`.
         """
         with messages.reading("--prices"):
-            gatherer = Gatherer(format=self.format, **reading)
+            loader = Loader(format=self.format, **reading)
         try:
             if self.backend:
-                self._fetch(gatherer, whole_sessions=whole_sessions)
+                self._fetch(loader, whole_sessions=whole_sessions)
             else:
                 with progress.reading(sum(map(size_of, files.listed(self.paths)))) as advance:
-                    gatherer.read(self.paths, advance, but=but)
+                    loader.read(self.paths, advance, but=but)
         except (OSError, ValueError) as error:
             messages.fail(error)
-        return gatherer
+        return loader
 
-    def _fetch(self, gatherer: Gatherer, *, whole_sessions: bool) -> None:
+    def _fetch(self, loader: Loader, *, whole_sessions: bool) -> None:
         source = sources.source(
             self.backend, endpoint=self.endpoint, service_name=self.service_name
         )
         with progress.counting("fetched {:,} spans") as advance:
             records = source._records(self.choice, whole_sessions=whole_sessions)
-            gatherer.take(records, repr(source), advance)
+            loader.take(records, repr(source), advance)
 
-    def gather_all(self, **wanted: Any) -> Gatherer:
-        """The same, but it also ends the command if a path that was named cannot be read."""
-        gatherer = self.gather(**wanted)
-        account = gatherer.account
-        say_what_was_missed(account)
-        if self.paths and (not account.read or any(p in self.paths for p, _ in account.skipped)):
+    def load_all(self, **wanted: Any) -> Loader:
+        """Like `load`, but it also ends the command if a named path cannot be read."""
+        loader = self.load(**wanted)
+        report = loader.report
+        say_what_was_missed(report)
+        if self.paths and (not report.read or any(p in self.paths for p, _ in report.skipped)):
             raise click.exceptions.Exit(1)
-        return gatherer
+        return loader
 
     def say_no_run(self, what: str = "run") -> None:
         where = ", ".join(map(str, self.paths)) or self.title
@@ -151,8 +153,11 @@ class Inputs:
             messages.say(f"{where}: it has no {what}")
 
 
-def say_what_was_missed(account: Account, *, skipped: bool = True) -> None:
-    missed = account.damaged + [(p, messages.cause_of(e)) for p, e in account.skipped * skipped]
+def say_what_was_missed(report: LoadReport, *, skipped: bool = True) -> None:
+    """Says which inputs were damaged and, with `skipped`, which were skipped."""
+    missed = list(report.damaged)
+    if skipped:
+        missed += [(path, messages.cause_of(error)) for path, error in report.skipped]
     for place, (path, reason) in enumerate(missed[:_NAMED_FILES], 1):
         is_last = place == min(len(missed), _NAMED_FILES)  # The formats are listed once.
         messages.say(f"{path}: {reason if is_last else reason.replace(files.KNOWN_FORMATS, '')}")

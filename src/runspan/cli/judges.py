@@ -17,7 +17,7 @@ from runspan.cli import messages
 
 
 def load(named: str) -> Judge:
-    """One that cannot be loaded ends the command, with the cause."""
+    """Loads one judge, or ends the command with the cause."""
     place, _, name = (
         named.partition(":") if named.startswith("agentcore:") else named.rpartition(":")
     )
@@ -39,7 +39,7 @@ def load(named: str) -> Judge:
 
 @cache
 def _module(place: str) -> ModuleType:
-    """As with a script, a file can import those beside it."""
+    """Imports a module or a file. A file can import those beside it, as a script can."""
     sys.path.insert(0, str(Path.cwd()))
     if not place.endswith(".py"):
         return importlib.import_module(place)

@@ -30,7 +30,7 @@ def cause_of(error: Exception) -> str:
 
 @contextmanager
 def reading(name: object) -> Iterator[None]:
-    """A file that cannot be read ends the command, with one line."""
+    """A block in which a failure to read or write `name` ends the command, with one line."""
     try:
         yield
     except (OSError, ValueError, ImportError) as error:

@@ -32,7 +32,7 @@ _OPENINGS: dict[Kind, bytes] = {
 
 
 def is_same(one: StrPath, other: StrPath) -> bool:
-    """However the paths are spelled, and also through a hard link or standard input."""
+    """Whether two paths are one file, also through a hard link or standard input."""
     with suppress(OSError, ValueError):
         return os.path.samestat(_stat(one), _stat(other))
     return _real(one) == _real(other)
@@ -52,6 +52,7 @@ def _is_stream(path: StrPath) -> bool:
 
 
 def refuse_inputs(output: StrPath, inputs: Iterable[StrPath]) -> None:
+    """Ends the command if the output is also one of its inputs."""
     if not _is_stream(output) and any(is_same(output, path) for path in inputs):
         raise click.UsageError(f"{Path(output).name} is both an input and an output")
 
@@ -95,7 +96,7 @@ class Replacement(AppendFile):
             super().append(lines)
 
     def finish(self, *, is_whole: bool) -> None:
-        """A part is better than nothing, but not better than an earlier output."""
+        """Moves the file into place. An incomplete one never replaces an earlier output."""
         self.close()
         if self.path == self._target:
             return

@@ -41,6 +41,8 @@ _ENDPOINT_VARIABLES = ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP
 
 @dataclass
 class Outputs:
+    """Where a command sends its spans, and which content it lets out."""
+
     otlp_json: str | None = None
     trace: str | None = None
     endpoint: str | None = None
@@ -88,6 +90,7 @@ class Outputs:
         return [name for name in (self.otlp_json, self.trace) if name and name != "-"]
 
     def refuse_to_destroy(self, inputs: Sequence[Path]) -> None:
+        """Ends the command if one of its outputs would replace a file of the user's."""
         for name in self.files():
             if self.appends and name == self.otlp_json:
                 output_files.refuse_inputs(name, inputs)

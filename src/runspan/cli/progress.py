@@ -32,7 +32,8 @@ def reading(total: int) -> Iterator[Callable[[int], object]]:
         return
 
     def say(done: int) -> None:
-        messages.say(f"read {done / 1e6:.0f} MB" + f" of {total / 1e6:.0f}" * (total >= done))
+        of_total = f" of {total / 1e6:.0f}" if total >= done else ""
+        messages.say(f"read {done / 1e6:.0f} MB{of_total}")
 
     yield _now_and_then(_EVERY_S, say)
 
@@ -54,6 +55,7 @@ def counting(words: str) -> Iterator[Callable[[int], object]]:
 
 
 def _now_and_then(every_s: float, show: Callable[[int], object]) -> Callable[[int], None]:
+    """Makes a function that adds to a count, and calls `show` at most every `every_s`."""
     done, due = 0, monotonic() + every_s
 
     def advance(size: int) -> None:

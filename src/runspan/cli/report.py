@@ -11,7 +11,7 @@ from typing import Any
 import click
 import msgspec
 
-from runspan._read.loading.gathering import Account
+from runspan._read.loading.loader import LoadReport
 from runspan._read.traces import figures, table_rows
 from runspan._read.traces.figures import Tally
 from runspan._read.traces.trace import SAMPLE_NOTE
@@ -52,31 +52,31 @@ def command(
     source = inputs.Inputs.of(given)
     if rows_path is not None:
         output_files.refuse_to_destroy(rows_path, "rows", source.paths)
-    gatherer = source.gather(but=rows_path, prices=prices, with_turns=rows_path is not None)
-    has_read = bool(source.backend or gatherer.account.read)
+    loader = source.load(but=rows_path, prices=prices, with_turns=rows_path is not None)
+    has_read = bool(source.backend or loader.report.read)
     tallies = [Tally(key) for key in by]
     with ExitStack() as stack:
         out = None
         if rows_path is not None and has_read:
             out = stack.enter_context(output_files.replacing(rows_path))
-        for trace in filter(source.choice.takes, gatherer.traces()):
+        for trace in filter(source.choice.takes, loader.traces()):
             for tally in tallies:
                 tally.add(trace)
             if out is not None:
                 out.append(b"".join(table_rows.lines(trace)))
-    inputs.say_what_was_missed(gatherer.account, skipped=not (as_json and has_read))
+    inputs.say_what_was_missed(loader.report, skipped=not (as_json and has_read))
     has_runs = bool(tallies[0].total.runs)
     if has_read and not has_runs:
         source.say_no_run()
     is_unmatched = bool(source.choice.given) and not has_runs
     if as_json:
-        click.echo(printable(_as_json(tallies, gatherer.account)))
+        click.echo(printable(_as_json(tallies, loader.report)))
     elif has_read and not is_unmatched:
         click.echo("\n\n".join("\n".join(table.lines(each, priced=prices)) for each in tallies))
     raise click.exceptions.Exit(int(is_unmatched or not has_read))
 
 
-def _as_json(tallies: list[Tally], account: Account) -> str:
+def _as_json(tallies: list[Tally], report: LoadReport) -> str:
     groupings = {
         tally.by: [{"key": key, **group.as_data()} for key, group in tally.largest_first()]
         for tally in tallies
@@ -90,7 +90,7 @@ def _as_json(tallies: list[Tally], account: Account) -> str:
         **({"sample": SAMPLE_NOTE} if tallies[0].is_sample else {}),
         "skipped": [
             {"path": click.format_filename(path), "reason": messages.cause_of(error)}
-            for path, error in account.skipped
+            for path, error in report.skipped
         ],
     }
     return msgspec.json.encode(document).decode()

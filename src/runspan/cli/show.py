@@ -113,9 +113,9 @@ def command(
 
 
 def _chosen(source: inputs.Inputs, run_id: str | None, **wanted: Any) -> Iterator[Trace]:
-    """It ends the command if there is none, or if `run_id` is the start of several."""
+    """Yields the chosen traces. It ends the command if there is none, or `run_id` fits several."""
     first = None
-    for trace in source.gather_all(**wanted).traces():
+    for trace in source.load_all(**wanted).traces():
         if source.choice.takes(trace) and (run_id is None or trace.is_called(run_id)):
             if first is not None and run_id is not None:
                 messages.fail(f"--run {run_id} fits several traces, such as {first} and {trace.id}")
@@ -130,9 +130,9 @@ def _chosen(source: inputs.Inputs, run_id: str | None, **wanted: Any) -> Iterato
 
 def _whole(source: inputs.Inputs, shown: list[Trace]) -> Iterator[Trace]:
     """The sessions among `shown`, read again with all their content, to know what a flag adds."""
-    ids = {trace.id for trace in shown if trace.spans[trace.head.span_id].witness == "session"}
+    ids = {trace.id for trace in shown if trace.spans[trace.head.span_id].provenance == "session"}
     if ids and all(path.is_file() or path.is_dir() for path in source.paths):
-        traces = source.gather(privacy=EVERYTHING).traces()
+        traces = source.load(privacy=EVERYTHING).traces()
         yield from (trace for trace in traces if trace.id in ids)
 
 

@@ -26,20 +26,18 @@ def _count(name: str) -> Callable[[_Data], str]:
 def _tokens(name: str) -> Callable[[_Data], str]:
     def cell(data: _Data) -> str:
         known = data[name]
-        return (
-            _UNKNOWN
-            if known is None
-            else numbers.short(known) + "+" * bool(data["uncounted_calls"])
-        )
+        if known is None:
+            return _UNKNOWN
+        return numbers.short(known) + ("+" if data["uncounted_calls"] else "")
 
     return cell
 
 
 def _cost(data: _Data) -> str:
     known = data["cost"]
-    return (
-        _UNKNOWN if known is None else numbers.dollars(known) + "+" * bool(data["unpriced_calls"])
-    )
+    if known is None:
+        return _UNKNOWN
+    return numbers.dollars(known) + ("+" if data["unpriced_calls"] else "")
 
 
 def _cached_share(data: _Data) -> str:
@@ -69,6 +67,7 @@ _COLUMNS = {
 
 
 def lines(tally: Tally, *, priced: bool) -> Iterator[str]:
+    """The lines of a report's table, with its notes."""
     by = tally.by
     columns = _COLUMNS.get(by, (*_RUNS, *_CALLS, *_TOOLS, *_SPENT, *_TIMES))
     groups = [(key or "(none)", group.as_data()) for key, group in tally.largest_first()]
@@ -116,6 +115,7 @@ def aligned(rows: list[tuple[str, list[str]]]) -> Iterator[list[str]]:
 
 
 def fitted(line: str) -> str:
+    """The line, cut to the terminal's width."""
     return line if cell_len(line) <= WIDTH else set_cell_size(line, WIDTH - 3) + "..."
 
 

@@ -24,11 +24,12 @@ _TOOL_CHARS = 600
 def draw(traces: Sequence[Trace], *, failed: bool, depth: int | None) -> None:
     drawn: list[Text] = []
     for trace in traces:
-        if not (
-            pairs := [(row, trace.spans[row.span_id]) for row in chosen(trace.rows, failed, depth)]
-        ):
+        pairs = [(row, trace.spans[row.span_id]) for row in chosen(trace.rows, failed, depth)]
+        if not pairs:
             continue
-        drawn += [*[Text()] * bool(drawn), *waterfall.heading_lines(summary.heading(trace.rows))]
+        if drawn:
+            drawn.append(Text())
+        drawn += waterfall.heading_lines(summary.heading(trace.rows))
         last = None
         for level, line in _said(pairs):
             if line.text != last or line.speaker not in _STYLES:  # A parent restates its child.

@@ -54,9 +54,9 @@ def write(drawn: Iterable[Text], console: Console) -> None:
 
 def heading_lines(heading: summary.Heading) -> Iterator[Text]:
     started = datetime.fromtimestamp(heading.start_ns // 10**9).astimezone()
-    models = ", ".join(heading.models[:_NAMED_MODELS]) + ", …" * bool(
-        heading.models[_NAMED_MODELS:]
-    )
+    models = ", ".join(heading.models[:_NAMED_MODELS])
+    if len(heading.models) > _NAMED_MODELS:
+        models += ", …"
     facts = filter(None, (heading.agent, f"{started:%Y-%m-%d %H:%M:%S %Z}", models))
     yield Text(printable(" · ".join(fact[:80] for fact in facts)), "bold")
     if heading.session:
@@ -76,7 +76,8 @@ def _waterfall(
     for line in folding.lines(shown, fold, name_width // 4):
         row, many = line.rows[0], len(line.rows)
         if row.trace_id != trace_id:
-            yield from [Text()] * (trace_id is not None)
+            if trace_id is not None:
+                yield Text()
             trace_id = row.trace_id
             yield from heading_lines(headings[trace_id])
             titles = f"trace {trace_id}".ljust(name_width + 1 + bar_width + _TIME)
@@ -98,6 +99,7 @@ def _colour(row: Row) -> str:
 
 
 def _bar(group: list[Row], extent: tuple[int, int], width: int) -> str:
+    """The bar for some rows, placed within the trace's `extent` in time."""
     first, span = extent[0], max(extent[1] - extent[0], 1)
     start = min((group[0].start_ns - first) * width // span, width - 1)
     end = round((max(row.end_ns for row in group) - first) * width / span)
@@ -113,10 +115,12 @@ def _tokens(group: list[Row]) -> str:
 
 
 def _cost(cost: float, *, complete: bool, estimated: bool) -> str:
-    return f"cost {'at least ' * (not complete)}{numbers.dollars(cost)}{' (estimated)' * estimated}"
+    amount = numbers.dollars(cost) if complete else f"at least {numbers.dollars(cost)}"
+    return f"cost {amount} (estimated)" if estimated else f"cost {amount}"
 
 
 def _notes(row: Row) -> Iterator[tuple[str, str]]:
+    """The lines under a row, each with its style: failure, cost, warnings and scores."""
     if row.outcome != "done":
         said = " ".join((row.error_message or "")[:400].split())
         text = ": ".join(filter(None, (row.outcome, row.error_type, said)))
@@ -130,12 +134,20 @@ def _notes(row: Row) -> Iterator[tuple[str, str]]:
         yield f"! {code}", "yellow"
     for given in row.scores:
         score = given.score
-        words = ("★", score.words, score.by and f"by {score.by}", "(late)" * given.is_late)
+        words = (
+            "★",
+            score.words,
+            score.by and f"by {score.by}",
+            "(late)" if given.is_late else None,
+        )
         yield " ".join(filter(None, words)), "magenta"
 
 
 def _time(split: summary.TimeSplit) -> list[str]:
-    """A file that shows no model calls cannot tell the model's time from waiting."""
+    """The line that splits the time among the model, the tools and waiting.
+
+    A file that shows no model calls cannot tell the model's time from waiting.
+    """
     parts = {"model": split.model_ns, "tools": split.tools_ns, "waiting": split.waiting_ns}
     if not split.model_ns:
         parts = {"tools": split.tools_ns, "model and waiting": split.waiting_ns}

@@ -140,6 +140,18 @@ def test_logger_provider_s_own_policy_holds_for_our_records(tmp_path):
     assert "ValueError" in path.read_text()
 
 
+def test_a_record_that_a_policy_has_changed_still_reaches_a_receiver(http):
+    logs = export.logger_provider(endpoint=http.url, privacy=Privacy())
+    with (
+        Telemetry(TracerProvider(), logger_provider=logs, privacy=EVERYTHING) as tel,
+        tel.task("t"),
+    ):
+        tel.score("polite", 1, explanation=SAID)
+    logs.shutdown()
+    sent = b"".join(request.body for request in http.seen)
+    assert (b"polite" in sent, SAID.encode() in sent) == (True, False)
+
+
 @pytest.mark.parametrize("has_a_model_call", [True, False])
 def test_import_withholds_unknown_text_in_a_trace_with_gen_ai_work(tmp_path, has_a_model_call):
     def line(number, attributes):

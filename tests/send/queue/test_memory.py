@@ -10,7 +10,7 @@ import pytest
 from msgspec.structs import replace
 
 import runspan
-from runspan._send.queue.leftovers import without_leftovers
+from runspan._send.queue.outbox import _clearing_frames
 
 MIB = 2**20
 
@@ -54,7 +54,7 @@ def test_exception_that_the_application_is_handling_keeps_its_variables():
     try:
         fail("A-1")
     except KeyError as own:
-        with pytest.raises(OSError), without_leftovers():
+        with pytest.raises(OSError), _clearing_frames():
             raise OSError from None
         assert own.__traceback__.tb_next.tb_frame.f_locals == {"order": "A-1"}
 

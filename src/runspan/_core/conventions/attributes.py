@@ -1,4 +1,4 @@
-"""Which field of which payload becomes which attribute."""
+"""Turns the fields of events into span attributes, by tables from field to attribute name."""
 
 from __future__ import annotations
 
@@ -121,8 +121,12 @@ _OLDER = {
 }
 
 
-class Shape(msgspec.Struct, frozen=True, kw_only=True):
-    """The span of one kind. The two tables pair a field's position with its attribute."""
+class SpanTemplate(msgspec.Struct, frozen=True, kw_only=True):
+    """The template for the spans of one kind of scope.
+
+    `fixed` has the attributes that every such span gets. `of_start` and `of_result` pair the
+    position of a payload's field with the name of its attribute.
+    """
 
     span_kind: SpanKind
     fixed: Attributes
@@ -130,7 +134,7 @@ class Shape(msgspec.Struct, frozen=True, kw_only=True):
     of_result: tuple[tuple[int, str], ...]
 
 
-def _shape(kind: Kind) -> Shape:
+def _template(kind: Kind) -> SpanTemplate:
     fixed = {n.RUNSPAN_SCOPE: kind.name}
     if kind.model_call:
         fixed[n.GEN_AI_PROVIDER_NAME] = "unknown"
@@ -140,7 +144,7 @@ def _shape(kind: Kind) -> Shape:
         fixed[n.GEN_AI_OPERATION_NAME] = kind.operation
     ours = {field: f"runspan.{kind.name}.{field}" for field in kind.payload.__struct_fields__}
     own_result = {field: key for field, key in _OWN_RESULT.items() if field in kind.own_results}
-    return Shape(
+    return SpanTemplate(
         span_kind=SpanKind.CLIENT if kind.model_call else SpanKind.INTERNAL,
         fixed=fixed,
         of_start=_positions(kind.payload, _CONVENTIONAL.get(kind, ours)),
@@ -149,16 +153,17 @@ def _shape(kind: Kind) -> Shape:
 
 
 def _positions(struct: type[msgspec.Struct], keys: dict[str, str]) -> tuple[tuple[int, str], ...]:
+    """Pairs the position of each field that `keys` names with its attribute's name."""
     fields = enumerate(struct.__struct_fields__)
     return tuple((position, keys[field]) for position, field in fields if field in keys)
 
 
-SHAPES = {kind: _shape(kind) for kind in KINDS.values()}
+SPAN_TEMPLATES = {kind: _template(kind) for kind in KINDS.values()}
 
 
 def of_start(kind: Kind, payload: Start) -> Attributes:
     """The attributes that a span has from its kind and from the payload that starts it."""
-    shape, values = SHAPES[kind], astuple(payload)
+    shape, values = SPAN_TEMPLATES[kind], astuple(payload)
     attributes = shape.fixed.copy()
     for position, key in shape.of_start:
         if values[position] is not None:
@@ -167,11 +172,16 @@ def of_start(kind: Kind, payload: Start) -> Attributes:
 
 
 def known(struct: object, keys: Mapping[str, str]) -> Attributes:
+    """The attributes for those fields of `struct` that are not None, as `keys` names them."""
     return {key: value for f, key in keys.items() if (value := getattr(struct, f)) is not None}
 
 
 def tokens(usage: Usage, with_parts: bool) -> Attributes:
-    """`gen_ai.usage.*`. The conventions omit a part that is 0, and all parts on an agent."""
+    """The `gen_ai.usage.*` attributes for `usage`.
+
+    The conventions omit a part, such as cached tokens, if it is 0. An agent's span has no parts, so
+    its caller passes `with_parts=False`.
+    """
     found = {}
     if usage.input is not None:
         found[n.GEN_AI_USAGE_INPUT_TOKENS] = usage.input
@@ -190,6 +200,7 @@ def tokens(usage: Usage, with_parts: bool) -> Attributes:
 
 
 def billing(given: Billing, provider: str | None, states_tokens: bool) -> Attributes:
+    """The attributes for what decides a call's price, such as its service tier."""
     found = known(given, foreign.TERMS)
     if provider in ("openai", "azure.ai.openai") and given.service_tier:
         found[n.OPENAI_RESPONSE_SERVICE_TIER] = found.pop(n.RUNSPAN_RESPONSE_SERVICE_TIER)
@@ -201,6 +212,7 @@ def billing(given: Billing, provider: str | None, states_tokens: bool) -> Attrib
 
 
 def older(attributes: Attributes) -> Attributes:
+    """The same attributes under the names that earlier versions of the conventions had."""
     found = {old: attributes[new] for new, old in _OLDER.items() if new in attributes}
     if found.get(n.GEN_AI_SYSTEM) == "mistral":
         found[n.GEN_AI_SYSTEM] = "mistral_ai"
@@ -219,12 +231,14 @@ def text(key: str, content: Content | None) -> Attributes:
 
 
 def of_note(noted: Noted) -> Attributes:
+    """The attributes of a note's span event, each named `runspan.{kind}.{field}`."""
     note = noted.payload
     found: Attributes = {}
     for field, value in zip(note.__struct_fields__, astuple(note), strict=True):
         key = f"runspan.{note.kind}.{field}"
         if isinstance(value, Content):
-            found |= {} if field in ("state", "answers") else text(key, value)
+            if field not in ("state", "answers"):  # Only sinks get these two.
+                found |= text(key, value)
         elif isinstance(value, tuple):
             found[key] = tuple(msgspec.json.encode(item).decode() for item in value)
         elif value is not None:

@@ -1,4 +1,4 @@
-"""Puts gated content under the attributes that each kind of span has for it."""
+"""Writes content that has passed the gate to the attributes that each kind of span has for it."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from runspan._core.events.kinds import Kind
 from runspan._core.privacy.policy import sdk_length_limit
 from runspan._core.texts import encode
 
-# Earlier releases drop an attribute that has structure.
+# OpenTelemetry before 1.45 drops an attribute whose value is a mapping.
 TAKES_STRUCTURE = tuple(map(int, api_version.split(".")[:2])) >= (1, 45)
 
 # The key under which a tool's value is written if it is no object.
@@ -30,6 +30,8 @@ _TOO_WIDE_FOR_OTLP = re.compile(r"\d{19}")
 
 
 class ContentWriter:
+    """Adds content to a span's attributes, in the form that one dialect wants."""
+
     def __init__(self, dialect: Dialect, *, older_names: bool, structured: bool) -> None:
         self._dialect = dialect
         self._structured = structured and TAKES_STRUCTURE
@@ -59,7 +61,7 @@ class ContentWriter:
 
     def _tool_value(self, field: str, key: str, content: Content, into: Attributes) -> None:
         if content.text is None:
-            _absences(f"tool.{field}", content, into)
+            _add_omissions(f"tool.{field}", content, into)
         elif content.type == "object":
             into[key] = self._value(content)
         elif field == "result" and self._dialect.bare_results:
@@ -73,6 +75,7 @@ class ContentWriter:
                 into[key] = self._value(Content("object", wrapped))
 
     def scope(self, kind: Kind, started: Started, result: Result, into: Attributes) -> None:
+        """Adds a scope's input, output, instructions and tool definitions to `into`."""
         keys = _KEYS[kind.content]
         contents = (
             ("input", result.input or started.input),
@@ -83,7 +86,7 @@ class ContentWriter:
         for field, content in contents:
             if content is None:
                 continue
-            _absences(field, content, into)
+            _add_omissions(field, content, into)
             if content.text is None:
                 continue
             if field not in keys:
@@ -104,12 +107,14 @@ class ContentWriter:
                 into[keys[field]] = self._value(content)
 
     def _value(self, content: Content) -> Any:
+        """The attribute's value: structured data if the profile wants it, or else JSON text."""
         if self._structured and not _TOO_WIDE_FOR_OTLP.search(content.text or ""):
             return content.value
         return content.text
 
 
-def _absences(field: str, content: Content, into: Attributes) -> None:
+def _add_omissions(field: str, content: Content, into: Attributes) -> None:
+    """Adds the attributes that say what was left out of a field, and why."""
     if content.omitted_chars:
         into[f"runspan.{field}.omitted_chars"] = content.omitted_chars
     if content.withheld:
@@ -121,11 +126,12 @@ def _absences(field: str, content: Content, into: Attributes) -> None:
 
 
 def is_message(value: Any) -> bool:
-    """Whether it has the outline of one of the conventions' messages."""
+    """Whether `value` has the role and the parts of a message in the conventions' shape."""
     return isinstance(value, dict) and "role" in value and isinstance(value.get("parts"), list)
 
 
 def last_said(messages: list[Any], role: str) -> str | None:
+    """The text of the last message from `role` that has any text."""
     for message in reversed(messages):
         texts = [part["content"] for part in message["parts"] if part["type"] == "text"]
         if texts and message["role"] == role:

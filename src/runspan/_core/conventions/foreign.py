@@ -1,4 +1,7 @@
-"""Reads anyone's attributes by the table of tracers: what a span is, spent and holds."""
+"""Reads any tracer's attributes: the kind of a span, its tokens, and where its content is.
+
+The names come from the table in `tracers.py`.
+"""
 
 from __future__ import annotations
 
@@ -78,16 +81,23 @@ UNITS = {unit: f"runspan.usage.{unit}" for unit in (*FEES, "input_audio_seconds"
 }
 _UNIT_KEYS = frozenset(UNITS.values())
 
-_NOTES: dict[str, Holds] = {
-    f"runspan.{note.kind}.{field}": (
-        "tool" if switch == "tool_content" else "error" if field == "message" else "content"
-    )
+
+def _note_holds(field: str, switch: str) -> Holds:
+    """What a note's content field holds, given the switch that it obeys."""
+    if switch == "tool_content":
+        return "tool"
+    return "error" if field == "message" else "content"
+
+
+_NOTES = {
+    f"runspan.{note.kind}.{field}": _note_holds(field, switch)
     for note in get_args(Note)
     for field, switch in note.gated.items()
 }
 
 
 def _patterns(tracer: Tracer) -> dict[Holds, list[str]]:
+    """For each sort of content, the patterns for the names under which a tracer writes it."""
     named: dict[Holds, str] = {
         "session": tracer.names.get(n.GEN_AI_CONVERSATION_ID, ""),
         "messages": " ".join(tracer.messages),
@@ -102,6 +112,7 @@ def _patterns(tracer: Tracer) -> dict[Holds, list[str]]:
 
 @lru_cache(maxsize=2)
 def _matchers(*tracers: Tracer) -> list[tuple[Holds, re.Pattern[str]]]:
+    """One compiled pattern for each sort of content, which covers all of `tracers`."""
     tables = list(map(_patterns, tracers))
     joined = {holds: "|".join(p for table in tables for p in table[holds]) for holds in tables[0]}
     return [(holds, re.compile(pattern)) for holds, pattern in joined.items() if pattern]
@@ -109,9 +120,10 @@ def _matchers(*tracers: Tracer) -> list[tuple[Holds, re.Pattern[str]]]:
 
 @lru_cache(maxsize=4096)
 def what_it_holds(key: str, of_claude_code: bool = False) -> Holds:
+    """The sort of content that the attribute called `key` holds, or "plain" for none."""
     if key == n.GEN_AI_CONVERSATION_ID:
         return "session"
-    matchers = _matchers(*TRACERS, *[CLAUDE_CODE] * of_claude_code)
+    matchers = _matchers(*TRACERS, CLAUDE_CODE) if of_claude_code else _matchers(*TRACERS)
     matching = (holds for holds, pattern in matchers if pattern.fullmatch(key[:256]))
     return _NOTES.get(key) or next(matching, "plain")
 
@@ -128,11 +140,12 @@ def has_running_totals(scope_name: str) -> bool:
 
 
 def is_vocabulary(key: str) -> bool:
-    """Whether readers go by the attribute's exact value, which is a name and nobody's text."""
+    """Whether the attribute holds a fixed word that readers match, such as a role."""
     return key in n.TYPES or key in _KIND_KEYS or key.endswith((".role", ".mime_type"))
 
 
 def is_known(key: str) -> bool:
+    """Whether the conventions or any known tracer define an attribute of this name."""
     return key in _KNOWN_NAMES or key in _NEEDING_TRANSLATION or is_vocabulary(key)
 
 
@@ -141,7 +154,7 @@ def is_claude_code(attributes: Attributes) -> bool:
 
 
 def kind_of(attributes: Attributes) -> Kind | None:
-    """The kind of scope that anyone's span would be."""
+    """The kind of scope that a span of any tracer describes, or None if it is unknown."""
     if (ours := attributes.get(n.RUNSPAN_SCOPE)) is not None:
         return KINDS.get(str(ours))
     for key in _KIND_KEYS:
@@ -154,11 +167,15 @@ def kind_of(attributes: Attributes) -> Kind | None:
 
 
 def translated(attributes: Attributes) -> Attributes:
-    """With what only Claude Code's bare names or a JSON object say, under names that are read."""
+    """The attributes, plus conventional names for values that need more than renaming.
+
+    Those are the members of a JSON object, such as MLflow's token counts, and Claude Code's
+    attributes, which have no namespace.
+    """
     if _NEEDING_TRANSLATION.isdisjoint(attributes):
         return attributes
     if is_ours(attributes) and (_USAGE["input"] in attributes or not is_model_call(attributes)):
-        return attributes  # Unless a back end has moved a call's counts, ours need nothing.
+        return attributes  # Our spans need nothing, unless a back end moved a call's counts.
     added: dict[str, Any] = {}
     for key in OBJECTS:
         value = attributes.get(key)
@@ -175,7 +192,10 @@ def translated(attributes: Attributes) -> Attributes:
 
 
 def _langfuse_counts(given: Attributes) -> dict[str, Any]:
-    """Its counts do not overlap, and it knows each by a word in its name."""
+    """Adds up Langfuse's token counts under the conventions' names.
+
+    Langfuse's counts do not overlap, and it classes each by a word in the count's name.
+    """
 
     def total(pattern: str) -> int | None:
         keys = (key for key in given if key.startswith(_LANGFUSE_COUNTS))
@@ -194,6 +214,7 @@ def _langfuse_counts(given: Attributes) -> dict[str, Any]:
 
 @lru_cache(maxsize=256)
 def names_of(*keys: str) -> tuple[str, ...]:
+    """Each of `keys`, followed by the names that other tracers have for it."""
     return tuple(name for key in keys for name in (key, *OTHER_NAMES.get(key, ())))
 
 
@@ -209,7 +230,7 @@ def text(attributes: Attributes, *keys: str) -> str | None:
 
 
 def texts(attributes: Attributes, keys: tuple[str, ...]) -> dict[str, str]:
-    """The same for each of `keys` at once, which is quicker."""
+    """The result of `text` for each of `keys` that has one, found in one quick pass."""
     found = {}
     for key, name in _names_present(tuple(attributes), keys):
         if type(value := attributes[name]) is str:
@@ -224,6 +245,7 @@ def _names_present(present: tuple[str, ...], keys: tuple[str, ...]) -> list[tupl
 
 
 def number(attributes: Attributes, keys: Iterable[str]) -> Any:
+    """The first valid count or amount under one of `keys`, or None."""
     for key in filter(attributes.__contains__, keys):
         value = attributes[key]
         if type(value) is str and value.isascii() and value.isdecimal() and len(value) < 16:
@@ -252,6 +274,7 @@ def usage_of(attributes: Attributes) -> Usage | None:
 
 
 def billing_of(attributes: Attributes) -> Billing:
+    """What a span says about its price beside its tokens, such as its service tier."""
     steps = None
     if listed := text(attributes, n.RUNSPAN_USAGE_OTHER_MODELS):
         with suppress(ValueError):

@@ -1,4 +1,4 @@
-"""Span contexts from plain ids, and the ids that a replay asks the SDK to use."""
+"""Makes and converts trace ids and span ids, and lets a replay choose the ids of new spans."""
 
 from __future__ import annotations
 
@@ -19,14 +19,14 @@ from opentelemetry.trace import (
 from runspan._core.randomness import random_bits
 
 # A trace id and a span id. `runspan.export.id_generator()` hands out those that are not 0.
-wanted: ContextVar[tuple[int, int]] = ContextVar("runspan_wanted_ids", default=(0, 0))
+chosen_ids: ContextVar[tuple[int, int]] = ContextVar("runspan_wanted_ids", default=(0, 0))
 
 # Classes known to be the API's spans, since `isinstance` on an abstract class is slow.
 _SPAN_TYPES: set[type] = set()
 
 
-class Wanted:
-    """A `with` block in which new spans get these ids, where they are not None."""
+class ChosenIds:
+    """A `with` block in which new spans get the given ids. An id that is None stays random."""
 
     __slots__ = ("_ids", "_token")
 
@@ -34,13 +34,13 @@ class Wanted:
         self._ids = int(trace_id or "0", 16), int(span_id or "0", 16)
 
     def __enter__(self) -> None:
-        self._token = wanted.set(self._ids)
+        self._token = chosen_ids.set(self._ids)
 
     def __exit__(self, *exception: object) -> None:
-        wanted.reset(self._token)
+        chosen_ids.reset(self._token)
 
 
-def stand_in(
+def parent_with_ids(
     trace_id: str,
     span_id: str,
     *,
@@ -48,7 +48,7 @@ def stand_in(
     remote: bool = False,
     trace_state: TraceState | None = None,
 ) -> NonRecordingSpan:
-    """Something to be the parent of new spans, in place of a span that is not at hand."""
+    """A span with only these ids, to be the parent of new spans when the real one is gone."""
     context = SpanContext(
         trace_id=int(trace_id, 16),
         span_id=int(span_id, 16),
@@ -59,8 +59,8 @@ def stand_in(
     return NonRecordingSpan(context)
 
 
-def handle_of(span: Any) -> Span:
-    """The span as the context takes it, which is only as an instance of the API's class."""
+def as_api_span(span: Any) -> Span:
+    """The span as an instance of the API's `Span` class, which a context requires."""
     if type(span) in _SPAN_TYPES:
         return span  # type: ignore[no-any-return]
     if isinstance(span, Span):
@@ -80,16 +80,17 @@ def trace_hex(trace_id: int) -> str:
 
 
 def span_id_in(context: Context) -> str | None:
+    """The id of the context's current span in hex, or None if it has no span."""
     span_id = get_current_span(context).get_span_context().span_id
     return span_hex(span_id) if span_id else None
 
 
 def new_span_id() -> str:
-    return span_hex(wanted.get()[1] or random_bits(64) or 1)
+    return span_hex(chosen_ids.get()[1] or random_bits(64) or 1)
 
 
 def new_trace_id() -> str:
-    return trace_hex(wanted.get()[0] or random_bits(128) or 1)
+    return trace_hex(chosen_ids.get()[0] or random_bits(128) or 1)
 
 
 def trace_state_of(span: Span | None) -> str:

@@ -1,4 +1,4 @@
-"""The conventions' events, as log records tied to a span."""
+"""Emits the conventions' events as log records that point at a span."""
 
 from __future__ import annotations
 
@@ -27,7 +27,10 @@ def logs_module(package: str, submodule: str = "") -> Any:
 
 
 class Logs:
-    """Emits on `provider`, or on the global one. `policy` says what the records may hold."""
+    """Emits log records on `provider`, or on the global logger provider if that is None.
+
+    `policy` is the privacy policy under which the records' content was captured.
+    """
 
     def __init__(self, provider: Any, scope_name: str, policy: Privacy) -> None:
         self.takes_content = any(getattr(policy, switch) for switch in SWITCHES)
@@ -39,6 +42,7 @@ class Logs:
         self._logger: Any = None
 
     def emit(self, name: str, severity: str, span: Span, time: int, attributes: Attributes) -> None:
+        """Emits the event called `name`, with the ids of `span`. `time` is in nanoseconds."""
         provider = self.provider or self._api.get_logger_provider()
         note_recording(getattr(provider, "resource", None), self._policy)
         if self._logger is None:

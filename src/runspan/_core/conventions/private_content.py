@@ -11,12 +11,12 @@ from collections import defaultdict
 from typing import Any
 from weakref import WeakValueDictionary
 
-from runspan._core.beside import Beside
 from runspan._core.privacy.policy import Privacy
+from runspan._core.weak_id_map import WeakIdMap
 
 
 class PrivateContent:
-    """What one span would have beyond its own attributes, under the `policy` that recorded it."""
+    """The content that is kept off one span, with the `policy` that it was captured under."""
 
     def __init__(self, policy: Privacy) -> None:
         self.policy = policy
@@ -27,10 +27,10 @@ class PrivateContent:
 
 
 _by_ids: WeakValueDictionary[tuple[int, int], PrivateContent] = WeakValueDictionary()
-_owners: Beside[PrivateContent] = Beside()
+_owners: WeakIdMap[PrivateContent] = WeakIdMap()
 
 
-def beside(open_span: Any, policy: Privacy) -> PrivateContent:
+def of_open_span(open_span: Any, policy: Privacy) -> PrivateContent:
     """The private content of an open span, which is made if the span has none yet."""
     if (content := _owners.get(open_span)) is None:
         context = open_span.get_span_context()
@@ -40,11 +40,12 @@ def beside(open_span: Any, policy: Privacy) -> PrivateContent:
 
 
 def release(span: Any) -> None:
-    """Stops a span that has ended from keeping its content alive."""
+    """Drops the open span's hold on its content, once the span has ended."""
     _owners.remove(span)
 
 
 def find(ended_span: Any) -> PrivateContent | None:
+    """The private content of an ended span, or None if it has none."""
     context = ended_span.context
     return _by_ids.get((context.trace_id, context.span_id)) if context else None
 

@@ -1,4 +1,4 @@
-"""The small differences between what consumers want."""
+"""Profiles: the small differences in how each back end or evaluator wants its spans."""
 
 from __future__ import annotations
 
@@ -37,7 +37,10 @@ class Profile:
 
 
 class EndingSpan(msgspec.Struct, frozen=True, kw_only=True):
-    """What a dialect adapts. The content has passed the gate, and is None if it may not leave."""
+    """A span that is about to end, as a dialect's `adapt` function sees it.
+
+    Its content has passed the gate, and is None if it may not leave.
+    """
 
     attributes: Mapping[str, Any]
     kind: Kind
@@ -51,7 +54,10 @@ class EndingSpan(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Dialect:
-    """How spans are written for one consumer. `adapt` returns attributes to add or replace."""
+    """The settings behind a profile, which say how spans are written for one consumer.
+
+    `adapt` gets each span as it ends, and returns attributes to add or replace.
+    """
 
     def __init__(
         self,
@@ -79,7 +85,7 @@ class Dialect:
         self.is_users = is_users  # whether `adapt` is the user's code, which may copy content
 
     def watch(self, provider: Any) -> None:
-        """Hears which provider of the SDK's makes the spans."""
+        """Called with the SDK provider that will make the spans."""
 
     def detaches(self, root: Place, above: Span) -> bool:
         """Whether a run that begins under another library's span gets no parent, but a link."""
@@ -88,7 +94,7 @@ class Dialect:
     def root_ended(
         self, root: Place, attributes: Mapping[str, Any], private: PrivateContent | None
     ) -> None:
-        """Hears what the top span of a run was given at its end, and what was kept off it."""
+        """Called with the last attributes and the private content of a run's top span."""
 
 
 DIALECTS = {
@@ -103,6 +109,6 @@ DIALECTS = {
         bare_results=True,
     ),
 }
-BACKENDS = ("phoenix", "mlflow", "langfuse")  # Each is a module, which is loaded when named.
-SOURCES = (*BACKENDS, "jaeger", "tempo")  # those that runs can be read from
+BACKENDS = ("phoenix", "mlflow", "langfuse")  # Each has a module that loads on first use.
+SOURCES = (*BACKENDS, "jaeger", "tempo")  # the back ends that runs can be read from
 PROFILES = (*DIALECTS, *BACKENDS)

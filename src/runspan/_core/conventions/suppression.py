@@ -12,12 +12,13 @@ _KEYS = frozenset({_SUPPRESS_INSTRUMENTATION_KEY, "suppress_instrumentation"})
 
 
 def is_suppressed(context: Context) -> bool:
+    """Whether the context tells instrumentors to record nothing."""
     return not _KEYS.isdisjoint(context) and any(map(context.get, _KEYS))
 
 
 @contextmanager
 def untraced() -> Iterator[None]:
-    """For runspan's own requests."""
+    """A block that no instrumentor traces, for the requests that runspan itself sends."""
     token = attach(Context(dict.fromkeys(_KEYS, True)))
     try:
         yield

@@ -30,6 +30,8 @@ Sides = tuple[str, str]  # the names for what went in, and those for what came o
 
 
 class Tracer(msgspec.Struct, frozen=True, kw_only=True, eq=False):
+    """The attribute names that one tracer uses, by what each attribute holds."""
+
     namespaces: str = ""  # A span with a name in one of these is about models or agents.
     kind: str = ""  # the attribute that says what a span is, in one of `KIND_WORDS`
     names: dict[str, str] = {}  # for each of the conventions' names, this tracer's
@@ -186,7 +188,7 @@ VERCEL = Tracer(
         "content": r"ai\.(response\.reasoning|values?|embeddings?|schema|documents)",
     },
 )
-# Its values are JSON text, and its counts are one object.
+# MLflow writes each value as JSON text, and all its token counts as one object.
 MLFLOW = Tracer(
     namespaces="mlflow.",
     kind="mlflow.spanType",
@@ -218,7 +220,7 @@ LANGFUSE = Tracer(
     labels="langfuse.trace.metadata.",
     holds={"error": r"langfuse\.observation\.status_message"},
 )
-# What its instrumentation of the Agents SDK writes. A span's kind is in its message's template.
+# Logfire's instrumentation of the Agents SDK. A span's kind is in its message's template.
 LOGFIRE = Tracer(
     kind="logfire.msg_template",
     names={n.GEN_AI_TOOL_NAME: "name", n.GEN_AI_AGENT_NAME: "name"},
@@ -235,7 +237,7 @@ TRACERS = (
     *(PYDANTIC_AI, LANGFUSE, MLFLOW, LANGSMITH, LOGFIRE),
 )
 
-# Its names have no prefix, so they count only on a span that has its `kind` attribute.
+# Claude Code's names have no prefix, so they count only on a span with its `kind` attribute.
 CLAUDE_CODE = Tracer(
     kind="span.type",
     names={

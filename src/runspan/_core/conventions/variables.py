@@ -21,6 +21,7 @@ _VALID = {
 
 
 def _is_valid(name: str, value: str) -> bool:
+    """Whether the value has the form that the variable needs. An empty value is valid."""
     wanted = next((form for names, form in _VALID.items() if re.fullmatch(names, name)), None)
     return wanted is None or not value or bool(re.fullmatch(wanted, value, re.ASCII))
 
@@ -35,7 +36,10 @@ def read(name: str) -> str | None:
 
 
 def ignore(name: str) -> None:
-    """The value is not quoted, since an address may hold a password."""
+    """Warns that the variable is ignored.
+
+    The value is not quoted, since an address may hold a password.
+    """
     logger.warning("%s has a value that cannot be used, and is ignored", name)
 
 

@@ -135,7 +135,10 @@ _MODEL_CALL = (
 
 
 class Kind(msgspec.Struct, frozen=True, kw_only=True, eq=False):
-    """All that runspan knows of one kind of scope. Code asks the row, and never the name."""
+    """One row of the table of kinds, with all that runspan knows about a kind of scope.
+
+    Code reads the row's fields, and never compares a kind's name.
+    """
 
     name: str
     payload: type[Start]
@@ -154,6 +157,7 @@ class Kind(msgspec.Struct, frozen=True, kw_only=True, eq=False):
     totals: bool = False
 
     def span_name(self, name: str | None) -> str:
+        """The span's name for a scope called `name`, such as "execute_tool search"."""
         title = self.operation or self.name
         if not name:
             return title

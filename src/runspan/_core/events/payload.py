@@ -11,12 +11,17 @@ Switch = Literal["content", "tool_content"]
 
 
 def _kind(class_name: str) -> str:
+    """A payload's kind, which is its class's name in snake case: `TextChunk` is "text_chunk"."""
     words = "".join(f"_{c.lower()}" if c.isupper() else c for c in class_name)
     return words[1:].removesuffix("_report")
 
 
 class Payload(msgspec.Struct, frozen=True, omit_defaults=True, tag_field="kind", tag=_kind):
-    """`tier` is the lowest that gets the payload. `gated` maps content fields to their switch."""
+    """The base class of the data that an event carries.
+
+    `tier` is the lowest tier of sink that gets the payload. `gated` maps each field that holds
+    content to the privacy switch that it obeys.
+    """
 
     kind: ClassVar[str]
     tier: ClassVar[Tier] = "standard"
@@ -50,7 +55,7 @@ class Content(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class FrozenDict(dict[str, Any]):
-    """Attributes that one sink cannot change for the next."""
+    """A dict that cannot be changed, so that one sink cannot alter an event for the next."""
 
     def _refuse(self, *args: object, **kwargs: object) -> NoReturn:
         raise TypeError("events are frozen")

@@ -15,7 +15,11 @@ RECENT_RUNS = 1024
 
 
 class Identity(msgspec.Struct, frozen=True):
-    """`conversation_id` is the session as it leaves. `session_hash` is what tokens carry."""
+    """The session, user and tenant that a scope belongs to.
+
+    `conversation_id` is the session's id as it is exported, hashed or raw. `session_hash` is always
+    the hash, and is what a ref token carries.
+    """
 
     conversation_id: str | None = None
     session_hash: str | None = None
@@ -63,6 +67,9 @@ class Counts(msgspec.Struct, frozen=True, gc=False):
 NOTHING_COUNTED = Counts()
 
 
-def is_drawn(run_id: str, rate: float) -> bool:
-    """A draw that depends on the run alone, so that every process and sink agrees on it."""
+def is_in_sample(run_id: str, rate: float) -> bool:
+    """Whether sampling at `rate` keeps the run.
+
+    The answer depends on the run's id alone, so every process and sink agrees on it.
+    """
     return rate >= 1 or zlib.crc32(run_id.encode()) < rate * 2**32

@@ -67,9 +67,10 @@ class Score(Payload, frozen=True):
 
 
 class _Event(msgspec.Struct, frozen=True, omit_defaults=True, tag_field="type", tag=str.lower):
-    """`id` is a producer's own name for the scope, and the span id once a sink gets the event.
+    """The base class of the four events.
 
-    A missing `time_ns` means now.
+    `id` is the producer's own name for the scope, and becomes the span id by the time that a sink
+    gets the event. A `time_ns` that is left out means now.
     """
 
     id: str

@@ -79,7 +79,10 @@ def add_report(reported: dict[Any, Usage], report: Any) -> None:
 
 
 def after_fallback(reported: dict[Any, Usage]) -> dict[Any, Usage]:
-    """The substitute counts afresh, so its running totals restate nothing from before."""
+    """The reports to go on from once a substitute model has taken over.
+
+    Everything so far is folded into one entry, which the substitute's running totals never replace.
+    """
     return {_BEFORE_FALLBACK: total} if (total := sum_of(reported.values())) else {}
 
 
@@ -92,20 +95,26 @@ def has_tokens(usage: Usage | None) -> bool:
 
 
 def summed(one: Usage | None, other: Usage | None) -> Usage | None:
+    """The sum of each figure. A figure that only one side knows is taken as it is."""
     return _combined(one, other, operator.add) if one and other else one or other
 
 
 def larger(one: Usage | None, other: Usage | None) -> Usage | None:
+    """The larger of each figure. A figure that only one side knows is taken as it is."""
     return _combined(one, other, max) if one and other else one or other
 
 
 def _combined(one: Usage, other: Usage, combine: Callable[[Any, Any], Any]) -> Usage:
-    pairs = zip(astuple(one), astuple(other), strict=True)
-    return Usage(*[b if a is None else a if b is None else combine(a, b) for a, b in pairs])
+    figures = list(astuple(one))
+    for position, figure in enumerate(astuple(other)):
+        if figure is not None:
+            known = figures[position]
+            figures[position] = figure if known is None else combine(known, figure)
+    return Usage(*figures)
 
 
 def excess(whole: Usage | None, part: Usage | None) -> Usage | None:
-    """The same as `beyond`, with only the figures in which `whole` is the larger."""
+    """The figures in which `whole` is larger than `part`, each as the difference."""
     if (difference := beyond(whole, part)) is None or whole is None:
         return None
     pairs = zip(astuple(difference), astuple(whole), strict=True)
@@ -114,7 +123,7 @@ def excess(whole: Usage | None, part: Usage | None) -> Usage | None:
 
 
 def beyond(whole: Usage | None, part: Usage | None) -> Usage | None:
-    """What `whole` has that `part` does not account for."""
+    """`whole` minus `part`, figure by figure, or None if they are equal."""
     if whole is part or whole == part:
         return None
     return _combined(whole, part, operator.sub) if whole and part else whole or part

@@ -45,19 +45,23 @@ def parse(text: str) -> Record | None:
     if (opening := _OPENING.search(text)) is None:
         return None
     try:
-        return _decode(_mended(text[opening.start() : text.rfind("}") + 1]))
+        return _decode(_without_lone_surrogates(text[opening.start() : text.rfind("}") + 1]))
     except (ValueError, RecursionError):
         return None
 
 
-def _mended(text: str) -> str:
-    """Programs that cut text by length leave halves of characters, which nothing can encode."""
+def _without_lone_surrogates(text: str) -> str:
+    """The JSON text with each unpaired surrogate escape replaced by U+FFFD.
+
+    Programs that cut text by length leave such halves of characters, and nothing can encode them.
+    """
     if not _SURROGATE.search(text):
         return text
     return _ESCAPES.sub(lambda found: found[1] or "\ufffd", text)
 
 
 def why_unreadable(line: Line) -> str:
+    """Says in words why the line gave no record."""
     text = line.text.strip()
     if line.oversized:
         return "it is over the 16 MiB limit"
@@ -67,18 +71,19 @@ def why_unreadable(line: Line) -> str:
     try:
         json.loads(text)
     except json.JSONDecodeError as error:
-        return "the JSON is cut off" if _is_cut(error) else f"the JSON is wrong ({error.msg})"
+        return "the JSON is cut off" if _is_truncated(error) else f"the JSON is wrong ({error.msg})"
     except (ValueError, RecursionError):
         return "the JSON is nested too deeply, or has too long a number"
     return "it is not a JSON object"
 
 
-def _is_cut(error: json.JSONDecodeError) -> bool:
-    """Whether nothing is wrong but that the text ends."""
+def _is_truncated(error: json.JSONDecodeError) -> bool:
+    """Whether the only thing wrong with the JSON is that it ends too soon."""
     return "Unterminated" in error.msg or bool(_UNFINISHED_WORD.fullmatch(error.doc, error.pos))
 
 
 def line_of(number: int, text: str) -> Line:
+    """Parses one line, unless it is over the size limit."""
     size = len(text.encode(errors="replace")) if len(text) > MAX_LINE_BYTES // 4 else 0
     if size - text.endswith("\n") > MAX_LINE_BYTES:
         return Line(number, None, text[:8192], size)
@@ -86,7 +91,7 @@ def line_of(number: int, text: str) -> Line:
 
 
 def read(binary: io.BufferedReader, *, live: bool = False) -> Iterator[Line]:
-    """Each line as it arrives. Unless the input is `live`, it may also be indented JSON or gzip."""
+    """Yields each line as it arrives. Input that is not `live` may be indented JSON or gzip."""
     if not live and binary.peek(2).startswith(b"\x1f\x8b"):
         binary = io.BufferedReader(Unpacked(binary))
     encoding = json.detect_encoding(binary.peek(4)[:4])
@@ -97,7 +102,7 @@ def read(binary: io.BufferedReader, *, live: bool = False) -> Iterator[Line]:
         if text.isspace():
             continue
         if may_be_indented and _INDENTED.match(text):
-            yield from _indented(stream, text, number)
+            yield from _read_indented(stream, text, number)
             return
         line = line_of(number, text)
         may_be_indented &= line.record is None
@@ -106,8 +111,11 @@ def read(binary: io.BufferedReader, *, live: bool = False) -> Iterator[Line]:
         yield line
 
 
-def _indented(stream: io.TextIOWrapper, text: str, number: int) -> Iterator[Line]:
-    """Objects that span lines, one after another or in an array. It holds one at a time."""
+def _read_indented(stream: io.TextIOWrapper, text: str, number: int) -> Iterator[Line]:
+    """Yields objects that span several lines, whether in a row or in an array.
+
+    `text` is what has been read so far, from line `number`. Only one object is in memory at a time.
+    """
     end = 0
     while True:
         start = _NEXT_RECORD.match(text, end).end()  # type: ignore[union-attr]
@@ -115,8 +123,8 @@ def _indented(stream: io.TextIOWrapper, text: str, number: int) -> Iterator[Line
         try:
             record, end = _decode_prefix(text, start)
         except (ValueError, RecursionError) as error:
-            is_syntax = isinstance(error, json.JSONDecodeError)
-            if is_syntax and _is_cut(error) and (more := _more(stream, len(text) - start)):  # type: ignore[arg-type]
+            is_truncated = isinstance(error, json.JSONDecodeError) and _is_truncated(error)
+            if is_truncated and (more := _read_more(stream, len(text) - start)):
                 text, end = text[start:] + more, 0
                 continue
             if start == len(text):
@@ -126,14 +134,17 @@ def _indented(stream: io.TextIOWrapper, text: str, number: int) -> Iterator[Line
             record, end = None, len(text) if following < 0 else following
         said = text[start:end]
         if record is not None and _SURROGATE.search(said):
-            record = json.loads(_mended(said))
+            record = json.loads(_without_lone_surrogates(said))
         line_number = number + text.count("\n", start, min(wrong_at, end))
         yield Line(line_number, record if isinstance(record, dict) else None, said)
         number += said.count("\n")
 
 
-def _more(stream: io.TextIOWrapper, held: int) -> str:
-    """What is held is parsed again, so each read multiplies it."""
+def _read_more(stream: io.TextIOWrapper, held: int) -> str:
+    """Reads more of an unfinished record, of which `held` characters have been read.
+
+    The record is parsed from its start after each read, so the reads grow to keep that linear.
+    """
     if held > MAX_DOCUMENT_CHARS:
         raise FormatError("one indented record is read up to 128 MiB; write one record per line")
     return stream.read(max(_CHUNK_CHARS, min(3 * held, MAX_DOCUMENT_CHARS + 1 - held)))

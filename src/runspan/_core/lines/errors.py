@@ -1,4 +1,4 @@
-"""The refusal that every reader of files raises."""
+"""The errors for input that cannot be read."""
 
 
 class FormatError(ValueError):
@@ -8,4 +8,4 @@ class FormatError(ValueError):
 
 
 class BrokenFileError(FormatError):
-    """A packed file that cannot be read on from here. What came before is sound."""
+    """A compressed file is damaged from here on. What was read before is valid."""

@@ -1,4 +1,4 @@
-"""Reads gzip, and refuses a file that unpacks out of all proportion."""
+"""Reads gzip, and refuses a decompression bomb."""
 
 from __future__ import annotations
 
@@ -15,10 +15,13 @@ _CHUNK_BYTES = 2**20
 
 
 class Unpacked(io.RawIOBase):
-    """A gzip file's bytes. It unpacks ahead, so that a refusal comes before the slow parsing."""
+    """The decompressed bytes of a gzip file.
+
+    It decompresses ahead of the reader, so that a bomb is refused before the slow parsing starts.
+    """
 
     def __init__(self, packed: io.BufferedReader) -> None:
-        self._packed = _Counted(packed)
+        self._packed = _CountingReader(packed)
         self._file = gzip.GzipFile(fileobj=self._packed)
         self._ahead = io.BytesIO()
         self._size = 0
@@ -36,7 +39,7 @@ class Unpacked(io.RawIOBase):
         return size
 
     def _unpack(self) -> None:
-        """It stops after one chunk unless the ratio is past the limit."""
+        """Refills the buffer with one chunk, or with more while the ratio is over the limit."""
         self._ahead = io.BytesIO()
         try:
             while not self._failure and (chunk := self._file.read1(_CHUNK_BYTES)):
@@ -52,7 +55,9 @@ class Unpacked(io.RawIOBase):
         self._ahead.seek(0)
 
 
-class _Counted(io.RawIOBase):
+class _CountingReader(io.RawIOBase):
+    """A file that counts the bytes read from it, and gives them in small pieces."""
+
     def __init__(self, file: io.BufferedReader) -> None:
         self._file = file
         self.size = 0

@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 from runspan._core.events import Content
-from runspan._core.privacy.values import Values
+from runspan._core.privacy.values import ValueGate
 from runspan._core.redaction.redactor import Redactor
 from runspan._core.texts import well_formed
 
 MAX_CHUNK_CHARS = 8192
 
 
-class Lines:
-    """Holds back the unfinished line of one stream."""
+class ChunkRedactor:
+    """Redacts one stream of chunks, and holds back its last line until that is complete."""
 
-    def __init__(self, values: Values, redactor: Redactor) -> None:
+    def __init__(self, values: ValueGate, redactor: Redactor) -> None:
         self._values = values
         self._redactor = redactor
         self._held = ""
         self._skipped = 0
 
     def feed(self, chunk: str) -> list[Content]:
-        """The pieces that this chunk completes."""
+        """Takes the next chunk, and returns the redacted text of the lines that it completes."""
         pieces = []
         if self._skipped:
             line, newline, chunk = chunk.partition("\n")
@@ -36,13 +36,14 @@ class Lines:
         self._held = text[end:]
         if len(self._held) > self._values.budget:
             self._held, self._skipped = "", len(self._held)
-        return pieces + self._sealed(text[:end])
+        return pieces + self._redacted(text[:end])
 
     def finish(self) -> list[Content]:
+        """Returns the unfinished line, redacted, or its size if it was too long."""
         held, skipped, self._held, self._skipped = self._held, self._skipped, "", 0
-        return [Content("string", omitted_chars=skipped)] if skipped else self._sealed(held)
+        return [Content("string", omitted_chars=skipped)] if skipped else self._redacted(held)
 
-    def _sealed(self, text: str) -> list[Content]:
+    def _redacted(self, text: str) -> list[Content]:
         if len(text) > self._values.budget:
             return [Content("string", omitted_chars=len(text))]
         try:

@@ -1,4 +1,4 @@
-"""The gate itself: a policy's switches, in front of the rules for each kind of value."""
+"""The gate, through which all content passes before it is put in an event."""
 
 from __future__ import annotations
 
@@ -14,15 +14,15 @@ from runspan._core.events import Content
 from runspan._core.events.kinds import Kind
 from runspan._core.events.payload import Switch
 from runspan._core.faults import Reporter
-from runspan._core.privacy import echoes
-from runspan._core.privacy.echoes import ToolCall
+from runspan._core.privacy import quotes
 from runspan._core.privacy.history import History
 from runspan._core.privacy.messages import MessageGate
 from runspan._core.privacy.metadata import MAX_CHARS, MetadataSanitizer
 from runspan._core.privacy.policy import Privacy, capture_mode, captures_tools, without_content
+from runspan._core.privacy.quotes import ToolCall
 from runspan._core.privacy.tool_parts import Calls
 from runspan._core.privacy.tools import NO_RULE, ToolGate
-from runspan._core.privacy.values import Values
+from runspan._core.privacy.values import ValueGate
 from runspan._core.texts import as_text, well_formed
 
 HASH = re.compile(r"[0-9a-f]{64}")
@@ -40,20 +40,26 @@ def as_hash(identity: str) -> str:
 
 
 class Gate:
+    """Applies one privacy policy: checks its switches, then copies, redacts and limits values.
+
+    The work is shared out by the kind of value. `tools` has tools' values, `metadata` has names and
+    attributes, and `values` has the steps that all of them use.
+    """
+
     def __init__(self, privacy: Privacy, report: Reporter, content_default: bool = False) -> None:
         self.privacy = privacy
         self.mode = capture_mode(privacy, content_default)
         self.content = self.mode != "NO_CONTENT"
-        self.values = Values(privacy, report)
-        self.plain = MetadataSanitizer(self.values)
+        self.values = ValueGate(privacy, report)
+        self.metadata = MetadataSanitizer(self.values)
         self.tools = ToolGate(
             self.values,
-            self.plain,
+            self.metadata,
             enabled=captures_tools(privacy),
             failures=bool(privacy.failed_tool_content),
             conversations=self.content,
         )
-        self._messages = MessageGate(self.values, self.tools, self.plain, privacy)
+        self._messages = MessageGate(self.values, self.tools, self.metadata, privacy)
         self._closed: Gate | None = None
         # The policy with its switches as the environment and the profile have settled them.
         self.policy = dataclasses.replace(
@@ -69,9 +75,9 @@ class Gate:
         return self._closed
 
     def identity(self, name: str) -> str:
-        """A user's id as it may leave. One that redaction would change or cut becomes its hash.
+        """A user's id as it may leave: the id itself, or its hash if it is sensitive or long.
 
-        A key or an address then stays in, and two users still stay two.
+        A hash keeps a key or an address private, and still tells two users apart.
         """
         if HASH.fullmatch(name):
             return name
@@ -144,12 +150,12 @@ class Gate:
                 (call.hidden(self.values.redactor, shown=tools.shows(has_failed)), has_failed)
                 for call, has_failed in failed.items()
             ]
-            data = echoes.without_echoes(as_text(data), hidden)
+            data = quotes.without_quotes(as_text(data), hidden)
         content = data
-        for rule in echoes.rules_of(calls, inside) or (NO_RULE,):
+        for rule in quotes.rules_of(calls, inside) or (NO_RULE,):
             if type(content) is Content and content.text is not None:
                 content = content.value
-            content = self.values.seal(content, rule.redactor)
+            content = self.values.redact(content, rule.redactor)
         return content  # type: ignore[no-any-return]
 
     def admit_tool_text(self, value: Any, tool: str | None) -> Content | None:

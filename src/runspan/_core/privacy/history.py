@@ -1,4 +1,4 @@
-"""What a dispatch keeps of its previous chat, to tell what is new in the next."""
+"""Remembers an agent's previous chat, to tell which messages of the next chat are new."""
 
 from __future__ import annotations
 
@@ -9,18 +9,22 @@ from typing import Any
 
 from runspan._core.copying import Copier, TooLargeError
 from runspan._core.privacy.memo import Memo, SharedMemo
-from runspan._core.privacy.tool_parts import Ruling
+from runspan._core.privacy.tool_parts import AppliedRule
 from runspan._core.texts import encode
 
 _TEXTS = frozenset({str})
 
 
 class History:
-    """`owner` is given for a chat that is a run by itself, and says whose conversation it is."""
+    """The hashes and the redacted messages of one agent's previous chat.
+
+    A chat outside any agent passes `owner`, which says whose conversation it is. Its earlier chats
+    are then looked up in the memo that the whole process shares.
+    """
 
     def __init__(self, owner: Hashable = None) -> None:
         self._owner = owner
-        self.messages: Memo[tuple[str, list[Ruling]]] = Memo()
+        self.messages: Memo[tuple[str, list[AppliedRule]]] = Memo()
         self._hashes: Memo[int] = Memo()
         self._previous: list[int] = []
 
@@ -49,7 +53,10 @@ class History:
         return count
 
     def _hash(self, message: Any) -> int:
-        """A fingerprint is quick, but equal messages may have different ones."""
+        """A hash that is the same for equal messages, cached by the message's fingerprint.
+
+        The fingerprint alone is quick, but equal messages may have different fingerprints.
+        """
         if type(message) is dict and _TEXTS.issuperset(map(type, values := (*message.values(),))):
             return hash(values)
         found = self._hashes.get(key := self._hashes.fingerprint(message))
@@ -59,7 +66,7 @@ class History:
 
 
 def _hashes_of_texts(messages: Sequence[Any]) -> list[int] | None:
-    """The same hashes all at once, for the commonest conversation, which has only text."""
+    """The hashes of all messages at once, or None unless they hold only text."""
     if set(map(type, messages)) != {dict}:
         return None
     values = list(map(tuple, map(dict.values, messages)))

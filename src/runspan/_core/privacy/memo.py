@@ -21,9 +21,10 @@ def digest_of(value: Any) -> bytes | None:
 
 
 class SharedMemo:
-    """What has passed one policy, by the digest of what it was, across all runs.
+    """A cache of redacted values for one policy, shared by all runs and bounded in bytes.
 
-    It holds two generations, each of half its bytes, and forgets the older when the newer is full.
+    The keys are digests, so it holds nothing unredacted. It has two generations, and drops the
+    older one when the newer has used half of `SHARED_BYTES`.
     """
 
     def __init__(self) -> None:
@@ -46,7 +47,10 @@ class SharedMemo:
 
 
 class Memo(Generic[T]):
-    """What an agent's last two chats used, each by its `fingerprint`. It takes any object."""
+    """A cache of what one agent's last two chats used, for values that are not plain data.
+
+    The keys come from `fingerprint`.
+    """
 
     def __init__(self) -> None:
         self._before: dict[int, T] = {}
@@ -55,6 +59,7 @@ class Memo(Generic[T]):
         self._snapshots_now: dict[int, Snapshot] = {}
 
     def next_chat(self) -> None:
+        """Starts a new chat, and forgets whatever the chat that just ended did not use."""
         self._before, self._now = self._now, {}
         self._snapshots_before, self._snapshots_now = self._snapshots_now, {}
 

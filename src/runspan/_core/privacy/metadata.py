@@ -1,4 +1,4 @@
-"""Checks and bounds what leaves whatever the switches say: names, ids, counts and attributes."""
+"""Checks and limits the data that leaves with every switch off: names, ids and attributes."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from runspan._core.events import Billing, Content, Usage
 from runspan._core.events.payload import FrozenDict
 from runspan._core.events.usage import Count
 from runspan._core.faults import guarded, raise_if_signalled
-from runspan._core.privacy.values import Values
+from runspan._core.privacy.values import ValueGate
 from runspan._core.redaction.redactor import REDACTED
 from runspan._core.texts import as_text, well_formed
 from runspan._core.wire.stored import fields_of, text_of
@@ -48,7 +48,7 @@ def field_types(struct: type[msgspec.Struct]) -> dict[str, Any]:
 
 @cache
 def _sorts(struct: type[msgspec.Struct]) -> dict[str, str | None]:
-    """What each field holds, in their order, where that allows a quick check."""
+    """For each field in order, the sort of value that it holds, or None if no fast check fits."""
     sorts = {Any: "content", _TEXT: "name", str | tuple[str, ...] | None: "names"}
     sorts[Count | None] = "count"
     types = field_types(struct).items()
@@ -64,17 +64,20 @@ def _choices(struct: type[msgspec.Struct], field: str) -> tuple[Any, ...]:
 
 
 class MetadataSanitizer:
-    def __init__(self, values: Values) -> None:
+    """Checks the types of payloads and attributes, removes secrets, and cuts long texts."""
+
+    def __init__(self, values: ValueGate) -> None:
         self.report = values.report
         self._values = values
         self._names: dict[str, str] = {}
         self._reused: dict[int, object] = {}  # by their ids
 
     def identifier(self, text: str) -> str:
+        """An id, cut to length. It is not redacted, since ids look like secrets."""
         return well_formed(text)[:MAX_CHARS]
 
     def name(self, text: str) -> str:
-        """A short text, which is also searched for credentials since a model may have made it."""
+        """A name, cut to length. It is redacted too, since a model may have written it."""
         name = self._names.get(text)
         if name is None:
             # Redaction comes first, and reads past the cut, so that no half of a key is left.
@@ -86,12 +89,13 @@ class MetadataSanitizer:
         return name
 
     def key(self, text: str) -> str:
-        """A name that is the user's data, and so also goes to their redactor, which may raise."""
+        """A name from the user's data, which also goes to their redactor. That may raise."""
         if not self._values.redactor.has_functions:
             return self.name(text)
         return self._values.redactor.text(well_formed(text[: 4 * MAX_CHARS]))[:MAX_CHARS]
 
     def _prose(self, text: str) -> str | None:
+        """A description, redacted and cut, or None if the user's redactor raised."""
         try:
             return self.key(text)
         except Exception as error:
@@ -119,7 +123,7 @@ class MetadataSanitizer:
         return payload
 
     def reusable(self, payload: S) -> S:
-        """The same for a payload that will start many scopes, and need be checked only once."""
+        """Checks a payload that will start many scopes, so that `payload` can skip it."""
         payload = self.payload(payload)
         if len(self._reused) < _REMEMBERED:
             self._reused[id(payload)] = payload
@@ -132,7 +136,7 @@ class MetadataSanitizer:
         value: Any,
         cut: dict[str, int] | None = None,
     ) -> Any:
-        """The value as it may leave, or None after a report if it has no place in the field."""
+        """The value as it may leave. One of the wrong type is reported, and gives None."""
         sort = _sorts(struct)[field]
         if sort == "content":
             return value
@@ -149,7 +153,7 @@ class MetadataSanitizer:
             except Exception as error:
                 raise_if_signalled(error)
                 owner = getattr(struct, "kind", "usage")
-                self.report("%s.%s must be %s; it is left out", owner, field, _say(wanted))
+                self.report("%s.%s must be %s; it is left out", owner, field, _describe(wanted))
                 return None
             if not isinstance(value, str | tuple):
                 return value
@@ -183,6 +187,7 @@ class MetadataSanitizer:
         return FrozenDict(kept)
 
     def _attribute(self, key: str, value: Any) -> dict[str, Any]:
+        """One attribute, redacted, or an attribute with its size if it is too long."""
         values, given_key = self._values, key
         is_of_protocol = key.startswith(_OF_PROTOCOLS)
         key = self.name(key) if is_of_protocol or key.startswith("runspan.") else self.key(key)
@@ -210,11 +215,15 @@ def _is_number(data: Any) -> bool:
 
 @cache
 def _box(wanted: Any) -> Any:
-    """msgspec analyses a bare type on every call, and a struct only once."""
+    """A struct with one field of type `wanted`, for converting values to that type quickly.
+
+    msgspec analyses a bare type on every call, but a struct only once.
+    """
     return msgspec.defstruct("Box", [("value", wanted)], array_like=True)
 
 
 def _converted(value: Any, wanted: Any) -> Any:
+    """The value as the type `wanted`. It raises if there is no lossless conversion."""
     if issubclass(type(value), str):
         value = well_formed(value)
     elif wanted == _TEXT and (type(value) is int or type(value).__name__ == "UUID"):
@@ -227,12 +236,13 @@ def _converted(value: Any, wanted: Any) -> Any:
     return value
 
 
-def _say(wanted: Any) -> str:
+def _describe(wanted: Any) -> str:
+    """Describes a type in words, for a report."""
     if get_origin(wanted) is Literal:
         return "one of " + ", ".join(get_args(wanted))
     if get_origin(wanted) is tuple:
-        return f"a list of {_say(get_args(wanted)[0])}"
+        return f"a list of {_describe(get_args(wanted)[0])}"
     if hasattr(wanted, "__metadata__"):
-        return f"{_say(wanted.__origin__)}, 0 or more"
-    choices = [_say(choice) for choice in get_args(wanted) if choice is not type(None)]
+        return f"{_describe(wanted.__origin__)}, 0 or more"
+    choices = [_describe(choice) for choice in get_args(wanted) if choice is not type(None)]
     return " or ".join(choices) or str(wanted.__name__)

@@ -109,6 +109,7 @@ def without_content(privacy: Privacy) -> Privacy:
 
 
 def check_privacy(privacy: object) -> None:
+    """Raises `TypeError` unless the argument is a `Privacy` or None."""
     if not isinstance(privacy, Privacy | None):
         raise TypeError(f"privacy must be a runspan.Privacy, not {type(privacy).__name__}")
 
@@ -129,16 +130,18 @@ def capture_mode(privacy: Privacy, default: bool) -> str:
 
 
 def captures_tools(privacy: Privacy) -> bool:
+    """Whether tools' values may leave. An explicit value beats the environment."""
     if privacy.tool_content is not None:
         return bool(privacy.tool_content)
     return os.environ.get("RUNSPAN_CAPTURE_TOOL_CONTENT", "").strip().lower() in ("true", "1")
 
 
 def sdk_length_limit() -> int:
-    """The SDK cuts a longer attribute."""
+    """The length at which the SDK cuts an attribute, as the environment sets it."""
     lengths = (os.environ.get(variable, "").strip() for variable in LENGTH_VARIABLES)
     return next((int(length) for length in lengths if length.isdecimal()), sys.maxsize)
 
 
 def content_limit(privacy: Privacy) -> int:
+    """The most characters that one captured value may have."""
     return min(privacy.max_content_chars, sdk_length_limit())

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import reduce
 
-from runspan._core.beside import Beside
 from runspan._core.privacy.policy import SWITCHES, Privacy, check_privacy
+from runspan._core.weak_id_map import WeakIdMap
 
 
 class SharedPolicy:
@@ -20,22 +20,24 @@ class SharedPolicy:
         check_privacy(own)
         self.own = own
         self.privacy = own or Privacy()
-        self._lent: dict[object, Privacy] = {}
+        self._by_owner: dict[object, Privacy] = {}
 
-    def lend(self, owner: object, privacy: Privacy) -> None:
-        self._lent[owner] = privacy
+    def add_policy(self, owner: object, privacy: Privacy) -> None:
+        """Counts the policy of a `Telemetry` that has opened on the provider."""
+        self._by_owner[owner] = privacy
         self._update()
 
-    def take_back(self, owner: object) -> None:
-        self._lent.pop(owner, None)
+    def remove_policy(self, owner: object) -> None:
+        """Stops counting the policy of a `Telemetry` that has closed."""
+        self._by_owner.pop(owner, None)
         self._update()
 
     def _update(self) -> None:
-        lent = list(self._lent.values())
-        self.privacy = self.own or (reduce(_stricter, lent) if lent else Privacy())
+        policies = list(self._by_owner.values())
+        self.privacy = self.own or (reduce(_stricter, policies) if policies else Privacy())
 
 
-_by_resource: Beside[tuple[Privacy, ...]] = Beside()
+_by_resource: WeakIdMap[tuple[Privacy, ...]] = WeakIdMap()
 
 
 def note_recording(resource: object, policy: Privacy) -> None:
@@ -62,10 +64,11 @@ def covers(policy: Privacy, recorded: Privacy) -> bool:
     )
 
 
-_by_provider: Beside[SharedPolicy] = Beside()
+_by_provider: WeakIdMap[SharedPolicy] = WeakIdMap()
 
 
 def share(provider: object, policy: SharedPolicy) -> None:
+    """Registers the policy of a provider that runspan has made, for `policies_of`."""
     _by_provider.put(provider, policy)
 
 
@@ -75,6 +78,7 @@ def policies_of(providers: Sequence[object]) -> list[SharedPolicy]:
 
 
 def _stricter(one: Privacy, other: Privacy) -> Privacy:
+    """A policy that lets out only what both policies let out."""
     both_raw = one.conversation_id == other.conversation_id == "raw"
     return Privacy(
         content=one.content and other.content,
@@ -93,6 +97,7 @@ def _stricter(one: Privacy, other: Privacy) -> Privacy:
 def _chained(
     first: Callable[[str], str] | None, second: Callable[[str], str] | None
 ) -> Callable[[str], str] | None:
+    """One redactor function that applies both, either of which may be None."""
     if first is None or second is None or first is second:
         return first or second
     return lambda text: second(first(text))

@@ -26,7 +26,9 @@ def plain_bytes(value: Any) -> bytes | None:
 
 
 class Snapshot:
-    """What a value holds, at every depth. It raises `TooLargeError` if that is too much.
+    """A record of all that a value holds, which can tell later whether it was edited.
+
+    It raises `TooLargeError` if the value has too many parts.
 
     Plain data is compared as bytes. Any other object or list is unedited if it still holds the very
     same objects, and each of those is unedited.
@@ -42,7 +44,7 @@ class Snapshot:
         self.hash = hash((outline, self._bytes))
 
     def _take(self, part: Any) -> object:
-        """Files the part, and returns what stands for it in the hash."""
+        """Records one part, and returns what represents that part in the hash."""
         kind = type(part)
         if part is None or kind is str:
             return part
@@ -67,6 +69,7 @@ class Snapshot:
         return plain_bytes([list(map(len, parts)), self._plain, copies])
 
     def is_current(self) -> bool:
+        """Whether the value is still as it was when the snapshot was taken."""
         parts: list[Any] = list(map(_parts_of, self._holders))
         if None in parts or self._as_bytes(parts) != self._bytes:
             return False
@@ -74,5 +77,6 @@ class Snapshot:
 
 
 def _parts_of(holder: Any) -> Sequence[Any] | None:
+    """The items of a list or the keys and values of a record, or None for anything else."""
     fields = fields_of(holder)
     return list_of(holder) if fields is None else [*fields, *fields.values()]

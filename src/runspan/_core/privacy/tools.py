@@ -14,7 +14,7 @@ from runspan._core.copying import type_of
 from runspan._core.events import Content
 from runspan._core.faults import raise_if_signalled
 from runspan._core.privacy.metadata import MAX_ITEMS, MetadataSanitizer
-from runspan._core.privacy.values import Values
+from runspan._core.privacy.values import ValueGate
 from runspan._core.redaction.redactor import REDACTED, Redactor
 from runspan._core.texts import encode, parse_json
 
@@ -23,7 +23,11 @@ MAX_TOOLS = 4096
 
 
 class Rule(msgspec.Struct, frozen=True):
-    """What applies to one tool, or to one call of it."""
+    """How to treat the values of one tool, or of one call of it.
+
+    `redactor` replaces the policy's. The arguments of a `code_runner` never leave. `withheld` is
+    the reason that no value leaves at all.
+    """
 
     redactor: Redactor | None = None
     code_runner: bool = False
@@ -35,17 +39,16 @@ _BARE = {name: Content(name) for name in ("string", "null", "boolean", "number",
 
 
 class ToolGate:
-    """A tool's values are held as copies while it runs, and sealed if its outcome allows.
+    """Copies a tool's values while it runs, and redacts them at its end if they may leave.
 
-    enabled: whether the values of calls that succeed may leave.
-    failures: whether those of calls that fail may.
-    conversations: whether messages inside a tool's value may.
+    `enabled` lets out the values of every call, and `failures` those of calls that fail.
+    `conversations` says whether messages inside a tool's value may leave.
     """
 
     def __init__(
         self,
-        values: Values,
-        plain: MetadataSanitizer,
+        values: ValueGate,
+        metadata: MetadataSanitizer,
         *,
         enabled: bool,
         failures: bool,
@@ -58,7 +61,7 @@ class ToolGate:
         self._conversations = conversations
         self._declared: dict[str | None, tuple[frozenset[str], Any]] = {}
         self._values = values
-        self._plain = plain
+        self._metadata = metadata
         self._rule_for = lru_cache(maxsize=256)(self._new_rule)
         # The user's own redactor may answer differently the next time.
         remembered = 0 if values.redactor.has_functions else 256
@@ -68,7 +71,10 @@ class ToolGate:
         return Rule(redactor=self._values.redactor.extended(keys, filter(None, [function])))
 
     def declare(self, name: str | None, redact: Redact | Rule | None, code_runner: bool) -> Rule:
-        """The rule of one call. It also adds to its tool's, which is for messages with no id."""
+        """Returns the rule for one call, from its `redact=` and `code_runner=` arguments.
+
+        It also adds those to the rule of the tool, which covers messages that have no call id.
+        """
         if type(redact) is Rule:
             return redact
         own, named = NO_RULE, self.rules.get(name, NO_RULE)
@@ -88,7 +94,10 @@ class ToolGate:
         return own
 
     def _rules(self, name: str | None, redact: Any) -> tuple[Rule, Rule]:
-        """Key names add up over a tool's calls, and its latest function is used."""
+        """The rule for this call, and the rule for its tool.
+
+        The tool's rule has the key names of all its calls so far, and the latest function.
+        """
         function = redact if callable(redact) else None
         keys = frozenset(() if callable(redact) else [redact] if type(redact) is str else redact)
         rule_for = self._rule_for if isinstance(function, Hashable) else self._new_rule
@@ -121,6 +130,7 @@ class ToolGate:
         return data
 
     def outline(self, value: Any) -> Content:
+        """The value's type and the names of its keys, which are not content."""
         if type(value) is Content:
             return Content(value.type, keys=value.keys, omitted_keys=value.omitted_keys)
         if not issubclass(type(value), dict):
@@ -133,26 +143,32 @@ class ToolGate:
             return self._outline_of((), dict.__len__(value))
 
     def _new_outline(self, keys: tuple[str, ...], size: int) -> Content:
-        names = tuple(map(self._plain.key, keys))
+        names = tuple(map(self._metadata.key, keys))
         return Content("object", keys=names, omitted_keys=size - len(names) or None)
 
     def arguments(self, held: Any, rule: Rule) -> Content:
+        """Redacts the arguments that `hold` copied, and adds their outline."""
         if rule.code_runner:
             return replace(self.outline(held), withheld="code_runner")
         sealed = self.result(held, rule)
         return sealed if sealed is held else _with_outline(sealed, self.outline(held))
 
     def result(self, held: Any, rule: Rule) -> Content:
+        """Redacts the result that `hold` copied."""
         if rule.withheld:
             return Content(withheld=rule.withheld)
-        return self._values.seal(held, rule.redactor)
+        return self._values.redact(held, rule.redactor)
 
     def admit(self, value: Any, tool: str | None) -> Content:
-        """Copies and seals a value under its tool's rule. The caller has checked the switch."""
+        """Copies and redacts a value by its tool's rule. The caller has checked the switch."""
         return self.result(self.hold(value, tool), self.rules.get(tool, NO_RULE))
 
     def rewritten(self, requested: Any, executed: Any, rule: Rule) -> tuple[Any, Rule]:
-        """The arguments with what a rule changed masked, and a rule that hides its echoes."""
+        """Hides what was changed between the `requested` and the `executed` arguments.
+
+        It returns the arguments with the changed values masked, and a rule that also removes those
+        values wherever the result quotes them.
+        """
         if not self.keeps_values or requested == executed:
             return requested, rule
         if not (isinstance(requested, dict) and isinstance(executed, dict)):
@@ -162,8 +178,8 @@ class ToolGate:
         texts = sorted({t for _, value in changes for t in _texts(value)}, key=len, reverse=True)
 
         def hide(text: str) -> str:
-            for echo in texts:
-                text = text.replace(echo, REDACTED)
+            for changed_text in texts:
+                text = text.replace(changed_text, REDACTED)
             return text
 
         redactor = (rule.redactor or self._values.redactor).extended(dict(changes), [hide])
@@ -171,6 +187,7 @@ class ToolGate:
 
 
 def type_only(held: Any) -> Content:
+    """`Content` that states only the value's JSON type."""
     kind = type(held)
     if kind is dict or kind is str:
         return _BARE["object" if kind is dict else "string"]
@@ -183,6 +200,7 @@ def _with_outline(content: Content, outline: Content) -> Content:
 
 
 def _masked(old: dict[str, Any], new: dict[str, Any], changes: list[tuple[str, Any]]) -> Any:
+    """`old` with each value that differs in `new` masked. `changes` gets those values."""
     masked = {}
     for key in old | new:
         before, after = old.get(key, ...), new.get(key, ...)

@@ -15,8 +15,11 @@ from runspan._core.wire import shapes
 UNREAD_FACTOR = 4
 
 
-class Values:
-    """Each step returns a `Content` with no text if the value goes no further."""
+class ValueGate:
+    """Copies, redacts and limits captured values under one policy.
+
+    A step that cannot go on returns a `Content` that has a reason and no text.
+    """
 
     def __init__(self, privacy: Privacy, report: Reporter) -> None:
         self.limit = content_limit(privacy)
@@ -30,7 +33,7 @@ class Values:
         )
 
     def copy(self, value: Any, owner: str, *, conversations: bool = True) -> Any:
-        """Plain data, not yet redacted. `owner` names the value in a report."""
+        """The value as plain data, not yet redacted. `owner` names the value in a report."""
         left_out = None if conversations else shapes.is_conversation
         copier = Copier(self.budget, self._privacy.record_embeddings, left_out)
         try:
@@ -44,8 +47,10 @@ class Values:
             self.report("%s holds a value that cannot be serialised; it is left out", owner)
         return Content(withheld="unserialisable") if data == NOT_CLONEABLE else data
 
-    def seal(self, data: Any, redactor: Redactor | None = None, *, schema: bool = False) -> Content:
-        """Redacts and measures what `copy` returned."""
+    def redact(
+        self, data: Any, redactor: Redactor | None = None, *, schema: bool = False
+    ) -> Content:
+        """Redacts what `copy` returned, and leaves it out if it is over the size limit."""
         if isinstance(data, Content):
             return data
         try:
@@ -58,6 +63,7 @@ class Values:
         return Content(type_of(data), text)
 
     def withheld(self, error: Exception) -> Content:
+        """Reports that a redactor raised, and returns the `Content` that says so."""
         raise_if_signalled(error)
         self.report("redaction failed with %s; the value is withheld", class_name(error))
         return Content(withheld="redactor_failed")

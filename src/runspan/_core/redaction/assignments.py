@@ -11,8 +11,8 @@ from collections.abc import Callable
 from typing import Any
 
 from runspan._core.redaction import names
-from runspan._core.redaction.names import Verdict
-from runspan._core.redaction.scanning import Span
+from runspan._core.redaction.names import Secrecy
+from runspan._core.redaction.scanning import Range
 
 _NAME_BYTES = 96
 _NAME_START = re.compile(rb"(?:\\[nrt]|%[0-9A-F]{2})?((?:(?!\\[nrt])[\w.-])*)\Z")
@@ -100,12 +100,16 @@ def trigger(stems: str) -> str:
 
 
 class Assignments:
-    """`stems` is a compiled RE2 pattern, and `judge` gives the verdict on a whole name."""
+    """Removes the values that a text assigns to secret names, as in `PASSWORD=x`.
 
-    def __init__(self, stems: Any, judge: Callable[[str], Verdict]) -> None:
-        self._stems, self._judge = stems, judge
+    `stems` is an RE2 pattern that finds candidate names, and `classify` says how secret one is.
+    """
+
+    def __init__(self, stems: Any, classify: Callable[[str], Secrecy]) -> None:
+        self._stems, self._classify = stems, classify
 
     def scrub(self, data: bytes) -> bytes:
+        """The text with each such value replaced by `REDACTED`."""
         pieces: list[bytes] = []
         done = read = 0
         for stem in self._stems.finditer(data):
@@ -113,35 +117,41 @@ class Assignments:
                 continue
             start = _NAME_START.search(data, max(stem.start() - _NAME_BYTES, read), stem.start())
             assert start is not None
-            read = _end(_NAME_END, data, stem.end())
+            read = _end_of_match(_NAME_END, data, stem.end())
             for begin, end in self._values(data, start.start(1), read):
                 pieces += data[done:begin], b"REDACTED"
                 done = read = end
         return b"".join((*pieces, data[done:])) if pieces else data
 
-    def _verdict(self, name: str, before: bytes) -> Verdict:
-        """The word before may be a part of the name, as in `API Key` and `next page token`."""
-        alone, word = self._judge(name), _WORD_BEFORE.search(before)
+    def _secrecy(self, name: str, before: bytes) -> Secrecy:
+        """How secret a name is, given the text `before` it on its line.
+
+        The word before may be a part of the name, as in `API Key` and `next page token`.
+        """
+        alone, word = self._classify(name), _WORD_BEFORE.search(before)
         if word is None or name.lower() not in ("key", "keys", "token", "tokens", "pass"):
             return alone
-        together = self._judge(word[0].decode() + name)
+        together = self._classify(word[0].decode() + name)
         return together or (None if names.is_harmless_token(word[0].decode()) else alone)
 
-    def _values(self, data: bytes, start: int, end: int) -> list[Span]:
+    def _values(self, data: bytes, start: int, end: int) -> list[Range]:
+        """Where the secret values of the name at `data[start:end]` are."""
         name = data[start:end].decode(errors="replace")
         before = data[max(start - 80, 0) : start].rpartition(b"\n")[2].rpartition(b"\\n")[2]
-        verdict = self._verdict(name, before)
-        link = _LINKS.match(data, _end(_WORD_AFTER, data, end)) if verdict else None
-        spans: list[Span] = []
+        secrecy = self._secrecy(name, before)
+        link = _LINKS.match(data, _end_of_match(_WORD_AFTER, data, end)) if secrecy else None
+        spans: list[Range] = []
         while link is not None:
-            spans += (found := _after(link, name, before, verdict))
+            spans += (found := _secrets_after(link, name, before, secrecy))
             is_old_value = found and link.lastgroup == "labelled"
             link = _NEXT_VALUE.match(data, found[-1][1]) if is_old_value else None
         return spans
 
 
-def _after(link: re.Match[bytes], name: str, before: bytes, verdict: Verdict) -> list[Span]:
-    """The secrets that follow a name and its link."""
+def _secrets_after(
+    link: re.Match[bytes], name: str, before: bytes, secrecy: Secrecy
+) -> list[Range]:
+    """Where the secrets are that follow a name and its link, such as `=` or `:`."""
     data, form, is_flag = link.string, link.lastgroup, name.startswith("--")
     if form == "element" and not re.search(rb"<(?:\w+:)?\Z", before):
         return []
@@ -149,40 +159,44 @@ def _after(link: re.Match[bytes], name: str, before: bytes, verdict: Verdict) ->
         return []
     if form == "spaced" and not (is_flag or re.search(rb"(?:^ENV|\bset|login \S+) \Z", before)):
         quoted = _OPENING.match(data, link.end()) and name[0].isupper()
-        verdict = verdict if quoted else "maybe"
+        secrecy = secrecy if quoted else "maybe"
     if form in ("element", "sibling"):
-        spans = [(link.end(), _end(_TO_TAG, data, link.end()))]
+        spans = [(link.end(), _end_of_match(_TO_TAG, data, link.end()))]
     elif opening := _OPENING.match(data, _after_no_value(data, link.end())):
-        spans = _quoted(data, opening)
+        spans = _quoted_values(data, opening)
         spans = spans[1:] if name.endswith("auth") and opening["open"] else spans
         if form == "spaced" and spans and _is_named_in_a_message(data, spans[-1][1], name):
             return []
     elif block := _BLOCK.match(data, link.end()):
-        return [block.span(2)] if verdict == "sure" else []
+        return [block.span(2)] if secrecy == "sure" else []
     elif below := _ALONE_BELOW.match(data, link.end()):
-        spans, verdict = [below.span(1)], "maybe"
+        spans, secrecy = [below.span(1)], "maybe"
     else:
-        spans = _bare(data, link, name, before)
+        spans = _unquoted_value(data, link, name, before)
         is_doubtful = _is_in_a_sentence(link, before) or (b"+=" in link[0] and name.islower())
-        verdict = "maybe" if is_doubtful else verdict
+        secrecy = "maybe" if is_doubtful else secrecy
     texts = (data[begin:stop].decode(errors="replace") for begin, stop in spans)
     is_call = before.endswith((b'("', b"('", b"(b'"))
     is_list = form == "argument" and not (is_flag or is_call)
     return [
         span
         for span, text in zip(spans, texts, strict=True)
-        if names.is_secret(text, verdict) and not (is_list and text.replace("_", "").isalpha())
+        if names.is_secret(text, secrecy) and not (is_list and text.replace("_", "").isalpha())
     ]
 
 
 def _after_no_value(data: bytes, start: int) -> int:
-    """A Terraform plan may go from `null` to a value."""
-    return _end(_ARROW, data, start) if data.startswith((b"null ", b"(sensitive"), start) else start
+    """The position after a leading `null ->` of a Terraform plan, or else `start`."""
+    return (
+        _end_of_match(_ARROW, data, start)
+        if data.startswith((b"null ", b"(sensitive"), start)
+        else start
+    )
 
 
 def _is_named_in_a_message(data: bytes, end: int, name: str) -> bool:
-    """As in `secret "db-7f9c" not found`, where the quoted text is the secret's name."""
-    rest = data[end + 1 : _end(_TO_LINE_END, data, end + 1)].decode(errors="replace")
+    """Whether the quoted text only names a secret: `secret "db" not found`."""
+    rest = data[end + 1 : _end_of_match(_TO_LINE_END, data, end + 1)].decode(errors="replace")
     is_done = rest.strip() in ("created", "deleted", "configured", "unchanged")
     return name.lower() in ("secret", "secrets") and (is_done or names.is_remark(rest))
 
@@ -191,19 +205,20 @@ def _is_in_a_sentence(link: re.Match[bytes], before: bytes) -> bool:
     """Whether the colon is that of a message, as in `failed to fetch token: timed out`."""
     if link[0].strip() != b":" or _MARGIN.fullmatch(before):
         return False
-    rest = link.string[link.end() : _end(_TO_LINE_END, link.string, link.end())]
+    rest = link.string[link.end() : _end_of_match(_TO_LINE_END, link.string, link.end())]
     is_path = re.search(rb"(?:^|\s)[.~]?/\S*\Z", before)
     is_remark = names.is_remark(rest.decode(errors="replace"))
     return bool(is_path or is_remark or _FAILURE.search(before.rpartition(b",")[2]))
 
 
-def _end(pattern: re.Pattern[bytes], data: bytes, start: int) -> int:
+def _end_of_match(pattern: re.Pattern[bytes], data: bytes, start: int) -> int:
+    """Where `pattern` ends if it matches at `start`, or else `start`."""
     found = pattern.match(data, start, start + 65_536)
     return found.end() if found else start
 
 
-def _quoted(data: bytes, opening: re.Match[bytes] | None) -> list[Span]:
-    """One string, each string of a list, or an old and a new one with an arrow between."""
+def _quoted_values(data: bytes, opening: re.Match[bytes] | None) -> list[Range]:
+    """Where the quoted strings are: one, a list of them, or `"old" -> "new"`."""
     spans, is_list = [], opening is not None and opening["open"]
     while opening is not None:
         quote, start = opening["quote"], opening.end()
@@ -213,7 +228,7 @@ def _quoted(data: bytes, opening: re.Match[bytes] | None) -> list[Span]:
             inside = rb"(?:[^" + quote + rb"\\\n]|\\.)*"
         else:
             inside = rb"(?:(?!" + re.escape(quote) + rb")[^\n])*"
-        end = _end(re.compile(inside), data, start)
+        end = _end_of_match(re.compile(inside), data, start)
         if data[start : start + 2].strip().startswith(b")") or data[start : start + 2] == b", ":
             break  # That quote closed a string, as in input("Password: ").
         spans.append((start, end))
@@ -222,14 +237,16 @@ def _quoted(data: bytes, opening: re.Match[bytes] | None) -> list[Span]:
     return spans
 
 
-def _bare(data: bytes, link: re.Match[bytes], name: str, before: bytes) -> list[Span]:
-    """A value with no quotes. Where it ends depends on what kind of text this is."""
+def _unquoted_value(data: bytes, link: re.Match[bytes], name: str, before: bytes) -> list[Range]:
+    """Where a value with no quotes is. Its end depends on the kind of text around it."""
     start, sign = link.end(), link[0].strip(b"\\\"'`]")
     is_tight = sign == b"="
     is_flag_value = link.lastgroup in ("spaced", "continued")
     starts_line = link.lastgroup == "labelled" or (_MARGIN.fullmatch(before) and not is_flag_value)
     if link[0] == b"=" and name.isupper() and _ENV_MARGIN.fullmatch(before):  # It is never code.
-        return [(start, start + len(data[start : _end(_TO_COMMAND, data, start)].rstrip()))]
+        return [
+            (start, start + len(data[start : _end_of_match(_TO_COMMAND, data, start)].rstrip()))
+        ]
     if name.lower().endswith(_HEADERS) and link.lastgroup == "assigned":
         extent = _TO_QUOTE
     elif starts_line and not is_tight:
@@ -238,7 +255,7 @@ def _bare(data: bytes, link: re.Match[bytes], name: str, before: bytes) -> list[
         extent = _TO_SPACE
     else:
         extent = _TO_DELIMITER
-    value = data[start : _end(extent, data, start)].rstrip()
+    value = data[start : _end_of_match(extent, data, start)].rstrip()
     if link[0].endswith((b"**", b">")) and sign != b"=>":
         value = re.split(rb"\*\*|</", value)[0]
     if is_flag_value:
@@ -259,4 +276,4 @@ def _is_code(value: bytes, after: bytes, name: str, sign: bytes, before: bytes) 
         return False
     is_passed = after in (b",", b")") and re.search(rb"[(,] ?\Z", before) is not None
     is_variable = sign != b"=" and re.search(r"[a-z](?:_[a-z]|[A-Z][a-z])", text) is not None
-    return "." in text or is_passed or is_variable or names.verdict(text) == "sure"
+    return "." in text or is_passed or is_variable or names.secrecy(text) == "sure"

@@ -17,6 +17,7 @@ _LITERAL = re.compile(rb"""(--from-literal[= ]["']?[\w.-]+=["']?)[^\s"'$\\][^\s"
 
 
 def scrub(data: bytes) -> bytes:
+    """The text without the values of any Secret in it, in YAML, JSON or a kubectl command."""
     data = _CREATION.sub(lambda command: _LITERAL.sub(rb"\1REDACTED", command[0]), data)
     data = _ON_ONE_LINE.sub(lambda line: _JSON_DATA.sub(_without_values, line[0]), data)
     lines = data.split(b"\n")
@@ -38,6 +39,8 @@ def _depth(line: bytes) -> int:
 
 
 def _object_around(lines: list[bytes], number: int, *, depth: int) -> tuple[int, int]:
+    """The first line of the YAML object that has line `number`, and the line after it."""
+
     def is_outside(line: bytes) -> bool:
         return line.startswith(b"---") or (bool(line.strip()) and _depth(line) < depth)
 
@@ -53,6 +56,7 @@ def _object_around(lines: list[bytes], number: int, *, depth: int) -> tuple[int,
 
 
 def _scrub_object(lines: list[bytes], first: int, end: int, *, depth: int) -> None:
+    """Replaces, in `lines`, the values under the object's `data` and `stringData`."""
     is_data, entry_depth = False, 0
     for number in range(first, end):
         line = lines[number]

@@ -6,8 +6,9 @@ import re
 from functools import lru_cache
 from typing import Literal
 
-# "sure": any value is a secret. "maybe": a value is one if it looks made by chance.
-Verdict = Literal["sure", "maybe", None]
+# How secret a name is. With "sure", any value is a secret. With "maybe", a value is a secret if it
+# looks random.
+Secrecy = Literal["sure", "maybe", None]
 
 # Every secret's name has one of these in it.
 STEMS = "pass|pwd|secret|token|key|auth|cookie|credential|connection[_. -]?str"
@@ -58,12 +59,14 @@ _FACTS = _set(
 
 
 def words(name: str) -> list[str]:
+    """The words of a name in lower case, whether it is in camel case or has separators."""
     spaced = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", name)
     return re.findall(r"[^\W_]+", spaced.lower())
 
 
 @lru_cache(maxsize=4096)
-def verdict(name: str) -> Verdict:
+def secrecy(name: str) -> Secrecy:
+    """How secret a name is, judged by its last secret word and the words around that."""
     listed = [word.rstrip("0123456789") or "value" for word in words(name)]
     if not listed or listed[0] in _OPENINGS:
         return None
@@ -76,7 +79,8 @@ def verdict(name: str) -> Verdict:
     return None
 
 
-def _of_word(word: str, before: str, *, is_variable: bool) -> Verdict:
+def _of_word(word: str, before: str, *, is_variable: bool) -> Secrecy:
+    """How secret one word of a name is, given the word `before` it."""
     singular = word.removesuffix("s")
     if (before, word) == ("application", "credentials"):  # Google's variable holds a path.
         return "maybe"
@@ -98,6 +102,7 @@ def _of_word(word: str, before: str, *, is_variable: bool) -> Verdict:
 
 
 def is_harmless_token(word_before: str) -> bool:
+    """Whether "token" after this word is no credential, as in "page token"."""
     return word_before.strip().lower() in _NOT_BEFORE_TOKEN
 
 
@@ -107,7 +112,7 @@ def is_fact(name: str) -> bool:
 
 
 def looks_random(value: str) -> bool:
-    """Whether it is one run that mixes letters with digits or cases, and is no path or name."""
+    """Whether the value mixes letters with digits or cases, and is no path or name."""
     if len(value) < 7 or value.startswith(("/", "~", "./", "http")) or " " in value:
         return False
     if re.search(r"[A-Za-z]\d|\d[A-Za-z]", value):
@@ -121,11 +126,11 @@ def is_remark(value: str) -> bool:
     return len(value) < 200 and _REMARK.fullmatch(value.strip()) is not None
 
 
-def is_secret(value: str, verdict: Verdict) -> bool:
-    """Whether a text is a secret, given the verdict on its name."""
-    if verdict == "sure":
+def is_secret(value: str, secrecy: Secrecy) -> bool:
+    """Whether a value is a secret, given how secret its name is."""
+    if secrecy == "sure":
         return not (is_placeholder(value) or is_remark(value) or _NO_SECRET.fullmatch(value))
-    return verdict == "maybe" and looks_random(value) and not is_placeholder(value)
+    return secrecy == "maybe" and looks_random(value) and not is_placeholder(value)
 
 
 _NAME_OR_VERSION = re.compile(

@@ -10,14 +10,17 @@ import re
 from collections.abc import Callable
 from functools import partial
 
-from runspan._core.redaction.scanning import Rule
+from runspan._core.redaction.scanning import ScanRule
 
 _NUMBER = r"(?:[\w./-]+[:-]| *L?)\d+(?:\t|→|[:-]| ?(?:\||│) ?|  )"
 _NUMBERED_LINE = re.compile(rf"({_NUMBER}|)(.*)", re.DOTALL)
 
 
-def rule(stems: str, scrub: Callable[[str], str]) -> Rule:
-    """`stems` matches a part of every secret's name, and `scrub` applies the other rules."""
+def rule(stems: str, scrub: Callable[[str], str]) -> ScanRule:
+    """The scanner's rule for numbered lines.
+
+    `stems` matches a part of every secret's name, and `scrub` applies the other rules.
+    """
     return rf"(?m)^{_NUMBER}.*(?i:{stems})", partial(_scrub_lines, scrub)
 
 

@@ -18,6 +18,7 @@ _ISSUERS = re.compile(
 
 
 def is_card(digits: str) -> bool:
+    """Whether the digits have a card issuer's prefix and pass the Luhn check."""
     if not _ISSUERS.fullmatch(digits):
         return False
     doubled = (int(digit) * (1 + place % 2) for place, digit in enumerate(reversed(digits)))
@@ -30,7 +31,10 @@ def _is_iban(text: str) -> bool:
 
 
 def _leading(is_valid: Callable[[str], bool]) -> Callable[[str], int]:
-    """A number in groups may run on into other groups, so its longest valid start is taken."""
+    """Makes a function that gives the length of the longest valid start of a number.
+
+    A number that is written in groups may be followed by groups that are no part of it.
+    """
 
     def length(text: str) -> int:
         ends = reversed([group.end() for group in re.finditer(r"[^ -]+", text)])
@@ -39,26 +43,29 @@ def _leading(is_valid: Callable[[str], bool]) -> Callable[[str], int]:
     return length
 
 
-def _phone(text: str) -> int:
+def _phone_length(text: str) -> int:
+    """The length of the text if it has as many digits as a phone number, or else 0."""
     return len(text) if 8 <= sum(map(str.isdigit, text)) <= 15 else 0
 
 
-def _email(text: str) -> int:
+def _email_length(text: str) -> int:
+    """The length of the text, or 0 if it is a git remote or a file such as `logo@2x.png`."""
     is_remote = text.startswith("git@")
     return 0 if is_remote or text.rpartition(".")[2].lower() in _FILE_ENDINGS else len(text)
 
 
 # Each pattern, and how much of its match is personal.
 _RULES: list[tuple[str, Callable[[str], int]]] = [
-    (r"[\w.+'-]{0,63}\w(?:@|%40)(?:[\w-]{1,63}\.){1,8}[A-Za-z]{2,24}\b", _email),
+    (r"[\w.+'-]{0,63}\w(?:@|%40)(?:[\w-]{1,63}\.){1,8}[A-Za-z]{2,24}\b", _email_length),
     (r"[A-Z]{2}\d\d(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?\b", _leading(_is_iban)),
     (r"(?:\d{13,19}|\d{4}(?:[ -]\d{3,6}){2,4})" + _NOT_BEFORE, _leading(is_card)),
     (r"(?!000|666|9)\d{3}-(?!00)\d\d-(?!0000)\d{4}" + _NOT_BEFORE, len),
-    (r"\+[1-9]\d{0,14}(?:(?:[ -]?\(\d{1,4}\)[ -]?|[ .-])\d{1,10}){0,6}(?![\w]|,\d)", _phone),
+    (r"\+[1-9]\d{0,14}(?:(?:[ -]?\(\d{1,4}\)[ -]?|[ .-])\d{1,10}){0,6}(?![\w]|,\d)", _phone_length),
 ]
 
 
 def scrub(text: str) -> str:
+    """The text with its personal data replaced by `REDACTED`."""
     for pattern, length in _RULES:
 
         def masked(match: re.Match[str], length: Callable[[str], int] = length) -> str:

@@ -9,10 +9,10 @@ import re
 from collections.abc import Iterator
 
 from runspan._core.redaction import structures, tables
-from runspan._core.redaction.scanning import Span, without
-from runspan._core.redaction.tables import Judge
+from runspan._core.redaction.scanning import Range, without
+from runspan._core.redaction.tables import Classifier
 
-Record = dict[str, Span]  # where each field's value is
+Record = dict[str, Range]  # where each field's value is
 
 _QUOTED = r"""(?:"(?P<double>(?:[^"\\\n]|\\.)*)"|'(?P<single>(?:[^'\\\n]|\\.)*)')"""
 _FIELD = re.compile(rf"""(?<!\w)(?P<key>\w+)["']? ?[:=] ?(?:{_QUOTED}|(?P<bare>[Tt]rue))""")
@@ -30,30 +30,34 @@ def trigger(stems: str) -> str:
     return rf"(?i)(?:name|key|type){link}[\w./:-]*(?:{stems}|securestring)|(?:{marks}){link}true"
 
 
-def scrub(data: bytes, judge: Judge) -> bytes:
-    text, found = data.decode(errors="replace"), set[Span]()
+def scrub(data: bytes, classify: Classifier) -> bytes:
+    """The text without the values that their records show to be secret."""
+    text, found = data.decode(errors="replace"), set[Range]()
     for record in (*_enclosed(text), *_blocks(text)):
         fields = {key: text[start:end] for key, (start, end) in record.items()}
         flags = {key: True for key, value in fields.items() if value.lower() == "true"}
         is_marked = structures.is_marked(fields | flags)
         for key in structures.VALUE_KEYS.intersection(record):
-            verdict = "sure" if is_marked else judge(structures.label_of(fields, key))
-            if tables.is_secret(fields[key], verdict) and not _is_expression(text, record[key]):
+            secrecy = "sure" if is_marked else classify(structures.label_of(fields, key))
+            if tables.is_secret(fields[key], secrecy) and not _is_expression(text, record[key]):
                 found.add(record[key])
     return without(text, found).encode() if found else data
 
 
-def _is_expression(text: str, value: Span) -> bool:
-    """Terraform quotes every text, so what follows its `=` with no quotes only names one."""
+def _is_expression(text: str, value: Range) -> bool:
+    """Whether the value follows `= ` with no quotes, which in Terraform is a reference."""
     return text.endswith("= ", 0, value[0])
 
 
-def _value_of(field: re.Match[str]) -> Span:
+def _value_of(field: re.Match[str]) -> Range:
     return field.span(field.lastgroup or 0)
 
 
 def _enclosed(text: str) -> Iterator[Record]:
-    """The text of an element counts as its value, unless it reads like a caption."""
+    """The records in tags and in braces.
+
+    An element's text counts as its value, unless it reads like a caption.
+    """
     for whole in _ENCLOSED.finditer(text):
         end = whole.start("text") if whole["text"] else whole.end()
         record = {f["key"]: _value_of(f) for f in _FIELD.finditer(text, whole.start(), end)}
@@ -65,7 +69,10 @@ def _enclosed(text: str) -> Iterator[Record]:
 
 
 def _blocks(text: str) -> Iterator[Record]:
-    """Lines in a row whose keys start in one column. A dash or a repeated key starts anew."""
+    """The records that are written one field to a line, with keys in the same column.
+
+    A list's dash or a repeated key starts a new record.
+    """
     record: Record = {}
     column = end = 0
     for line in _LINE.finditer(text):

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from runspan._core.redaction import tables
-from runspan._core.redaction.scanning import Span, without
-from runspan._core.redaction.tables import Judge
+from runspan._core.redaction.scanning import Range, without
+from runspan._core.redaction.tables import Classifier
 
 _BARS = "|│┃║┆┇┊┋╎╏"
 _LINE = re.compile(r"[^\r\n]*(?:\r?\n|\r|\Z)")
@@ -27,7 +27,9 @@ _COPY = re.compile(r" FROM stdin;\r?\n((?s:.)*?)(?:^\\\.$|\Z)", re.MULTILINE)
 
 
 class Table(NamedTuple):
-    rows: list[list[Span]]
+    """Where each cell of a table is in the text. `has_header` is None if that is unknown."""
+
+    rows: list[list[Range]]
     has_header: bool | None = None
 
 
@@ -45,23 +47,26 @@ def trigger(stems: str) -> str:
     )
 
 
-def scrub(data: bytes, judge: Judge) -> bytes:
+def scrub(data: bytes, classify: Classifier) -> bytes:
+    """The text without the secret cells of its tables."""
     text = data.decode(errors="replace")
-    found: set[Span] = set()
-    for table in (*_lined(text), *_tagged(text), *_bracketed(text)):
+    found: set[Range] = set()
+    for table in (*_line_tables(text), *_html_tables(text), *_bracketed_tables(text)):
         cells = [[text[start:end] for start, end in row] for row in table.rows]
-        secrets = tables.secret_cells(cells, judge, has_header=table.has_header)
+        secrets = tables.secret_cells(cells, classify, has_header=table.has_header)
         found.update(table.rows[row][column] for row, column in secrets)
     return without(text, found).encode() if found else data
 
 
-def _trimmed(text: str, start: int, end: int) -> Span:
+def _trimmed(text: str, start: int, end: int) -> Range:
+    """The range of a cell without the spaces, quotes and markup around it."""
     cell = text[start:end]
     start += len(cell) - len(cell.lstrip(_MARKUP))
     return start, start + len(cell.strip(_MARKUP))
 
 
-def _between_bars(text: str, start: int, end: int) -> list[Span]:
+def _between_bars(text: str, start: int, end: int) -> list[Range]:
+    """The cells of a line that has vertical bars between them."""
     bars = [bar.start() for bar in _BAR.finditer(text, start, end)]
     edges = zip([start - 1, *bars], [*bars, end], strict=True)
     cells = [_trimmed(text, left + 1, right) for left, right in edges]
@@ -70,10 +75,11 @@ def _between_bars(text: str, start: int, end: int) -> list[Span]:
     return cells if bars else []
 
 
-def _separated_by(mark: str) -> Callable[[str, int, int], list[Span]]:
+def _separated_by(mark: str) -> Callable[[str, int, int], list[Range]]:
+    """Makes a function that gives the cells of a line with `mark` between them."""
     field = re.compile(rf'(?: ?"(?:[^"]|"")*"(?={mark}|\Z)|[^{mark}]*)')
 
-    def cells(text: str, start: int, end: int) -> list[Span]:
+    def cells(text: str, start: int, end: int) -> list[Range]:
         found = []
         while start <= end and (cell := field.match(text, start, end)):
             found.append(_trimmed(text, *cell.span()))
@@ -83,7 +89,8 @@ def _separated_by(mark: str) -> Callable[[str, int, int], list[Span]]:
     return cells
 
 
-def _aligned(text: str, start: int, end: int) -> list[Span]:
+def _aligned(text: str, start: int, end: int) -> list[Range]:
+    """The cells of a line that has two or more spaces between them."""
     return [_trimmed(text, *cell.span()) for cell in _GAP.finditer(text, start, end)]
 
 
@@ -97,7 +104,7 @@ _SPLITTERS = {
 }
 
 
-def _lined(text: str) -> Iterator[Table]:
+def _line_tables(text: str) -> Iterator[Table]:
     """Tables with a row on each line. Each way of splitting lines is tried on the whole text."""
     lines = [
         (line.start(), line.start() + len(line[0].rstrip("\r\n "))) for line in _LINE.finditer(text)
@@ -115,10 +122,10 @@ def _lined(text: str) -> Iterator[Table]:
 
 def _table_at(
     text: str,
-    lines: list[Span],
+    lines: list[Range],
     is_rule: list[bool],
     first: int,
-    split: Callable[[str, int, int], list[Span]],
+    split: Callable[[str, int, int], list[Range]],
 ) -> tuple[Table | None, int]:
     """The table that starts on the line `first`, if any, and the number of the line after it."""
     top = [] if is_rule[first] else split(text, *lines[first])
@@ -148,16 +155,19 @@ def _table_at(
 
 
 def _is_code_or_prose(line: str, cells: list[str]) -> bool:
-    """A list with spaces after its commas is a table only under a row of one-word headings."""
+    """Whether a line with commas is not the first row of a table.
+
+    A list with spaces after its commas is a table only under a row of one-word headings.
+    """
     if line[0].isspace() or line.endswith((",", ";")):
         return True
     return bool(re.search(r"[,;] ", line)) and not all(map(str.isidentifier, cells))
 
 
-def _under(header: list[Span], row: list[Span], *, shift: int) -> list[Span]:
-    """An aligned row may leave cells empty. Each heading gets the cell that it overlaps."""
+def _under(header: list[Range], row: list[Range], *, shift: int) -> list[Range]:
+    """The cell of an aligned row that is under each heading, since some cells may be empty."""
 
-    def below(start: int, end: int) -> Span | None:
+    def below(start: int, end: int) -> Range | None:
         return next(
             (cell for cell in row if cell[0] < end + shift and cell[1] > start + shift), None
         )
@@ -167,7 +177,8 @@ def _under(header: list[Span], row: list[Span], *, shift: int) -> list[Span]:
     return [cell or (0, 0) for cell in cells] if is_aligned else []
 
 
-def _tagged(text: str) -> Iterator[Table]:
+def _html_tables(text: str) -> Iterator[Table]:
+    """The HTML tables in the text."""
     for part in re.finditer(r"(?is)<tr\b.*?(?:</table>|\Z)", text):
         lines = list(_HTML_ROW.finditer(text, *part.span()))
         cells = (_HTML_CELL.finditer(text, *line.span()) for line in lines)
@@ -176,7 +187,8 @@ def _tagged(text: str) -> Iterator[Table]:
             yield Table(rows, has_header="<td" not in lines[0][0].lower() or None)
 
 
-def _items(text: str, group: re.Match[str]) -> list[Span]:
+def _items(text: str, group: re.Match[str]) -> list[Range]:
+    """The items in one pair of brackets, or none if they are not a plain list."""
     found, (start, end) = [], group.span(1)
     while start < end and (item := _ITEM.match(text, start, end)):
         found.append(
@@ -186,7 +198,7 @@ def _items(text: str, group: re.Match[str]) -> list[Span]:
     return found if start == end else []
 
 
-def _bracketed(text: str) -> Iterator[Table]:
+def _bracketed_tables(text: str) -> Iterator[Table]:
     """SQL's INSERT and COPY, and rows printed as tuples or lists after one of their headings."""
     done = 0
     for group in re.finditer(r"""[(\[]([\w\s,.'"`-]{3,2000})[)\]]""", text):

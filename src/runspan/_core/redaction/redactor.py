@@ -21,10 +21,10 @@ from runspan._core.redaction import (
     secrets,
     structures,
 )
-from runspan._core.redaction.names import Verdict
+from runspan._core.redaction.names import Secrecy
 from runspan._core.redaction.scanning import (
-    Rule,
     Scanner,
+    ScanRule,
     compile_pattern,
     keeping_groups,
     keeping_nothing,
@@ -46,31 +46,33 @@ _SCHEMA_WORDS = frozenset(
 ).union(_SCHEMA_VALUES)
 
 
-def _joined(key: str) -> str:
+def _normalised(key: str) -> str:
+    """The key in lower case with no separators, so that `api-key` equals `apiKey`."""
     return "".join(names.words(key)) or key
 
 
-def _verdict(keys: frozenset[str], name: str) -> Verdict:
-    """`keys` are the user's, with their case and separators gone."""
-    if keys and not keys.isdisjoint(map(_joined, (name, name.rpartition(".")[2]))):
+def _secrecy(keys: frozenset[str], name: str) -> Secrecy:
+    """How secret a name is. `keys` are the user's own secret names, normalised."""
+    if keys and not keys.isdisjoint(map(_normalised, (name, name.rpartition(".")[2]))):
         return "sure"
-    return names.verdict(name[-128:])
+    return names.secrecy(name[-128:])
 
 
 @lru_cache(maxsize=64)
 def _scanner(keys: frozenset[str], patterns: tuple[str, ...], pii: bool) -> Scanner:
+    """The scanner for the built-in rules and the user's `keys` and `patterns`."""
     added = ("[_ -]?".join(words) for key in keys if (words := names.words(key)))
     stems = "|".join((*added, names.STEMS))
-    judge = partial(_verdict, frozenset(map(_joined, keys)))
-    by_name = assignments.Assignments(compile_pattern(f"(?i){stems}"), judge)
-    rules: list[Rule] = [
+    classify = partial(_secrecy, frozenset(map(_normalised, keys)))
+    by_name = assignments.Assignments(compile_pattern(f"(?i){stems}"), classify)
+    rules: list[ScanRule] = [
         *map(keeping_groups, secrets.CREDENTIAL_PATTERNS + secrets.CONTEXT_PATTERNS),
         (secrets.OAUTH_PARAMETER, secrets.without_oauth_values),
         (secrets.USER_OPTION, secrets.without_users_passwords),
         (manifests.TRIGGER, manifests.scrub),
-        (printed_tables.trigger(stems), partial(printed_tables.scrub, judge=judge)),
+        (printed_tables.trigger(stems), partial(printed_tables.scrub, classify=classify)),
         (assignments.trigger(stems), by_name.scrub),
-        (printed_records.trigger(stems), partial(printed_records.scrub, judge=judge)),
+        (printed_records.trigger(stems), partial(printed_records.scrub, classify=classify)),
     ]
     rules += [numbered_lines.rule(stems, Scanner(rules).scrub), *map(keeping_nothing, patterns)]
     if pii:
@@ -81,7 +83,7 @@ def _scanner(keys: frozenset[str], patterns: tuple[str, ...], pii: bool) -> Scan
 
 
 def without_credentials(text: str) -> str:
-    """Removes only what has a credential's own shape. The same object if nothing has."""
+    """Removes only credentials with a known format. Returns `text` itself if none."""
     return _credential_scanner().scrub(text)
 
 
@@ -91,7 +93,10 @@ def _credential_scanner() -> Scanner:
 
 
 class Redactor:
-    """The built-in rules, with more `keys` and `patterns`, and `functions` that run last."""
+    """Removes secrets by the built-in rules, and by the user's `keys` and `patterns`.
+
+    The user's `functions` then get each text. `pii` also removes personal data.
+    """
 
     def __init__(
         self,
@@ -105,19 +110,25 @@ class Redactor:
         self._functions = tuple(functions)
         self.has_functions = bool(self._functions)
         self._scrub = _scanner(self._keys, self._patterns, pii).scrub
-        self._own_keys = frozenset(map(_joined, self._keys))
+        self._own_keys = frozenset(map(_normalised, self._keys))
         self._clean: set[int] = set()
-        self._verdicts: dict[str, Verdict] = {}
+        self._secrecies: dict[str, Secrecy] = {}
 
     def extended(self, keys: Iterable[str], functions: Iterable[Callable[[str], str]]) -> Redactor:
+        """A redactor like this one, with more secret keys and more functions."""
         functions = (*functions, *self._functions)
         return Redactor(self._keys.union(keys), self._patterns, functions, pii=self._pii)
 
     def data(self, value: Any, *, schema: bool = False, functions: bool = True) -> Any:
-        """A redacted copy. In a `schema`, a secret's name leads to its description, which stays."""
+        """A redacted copy of plain data.
+
+        In a `schema`, the value under a secret's name describes a field, and is kept. With
+        `functions=False`, the user's functions are not called.
+        """
         return self._walk(value, self.text if functions else self.by_rules, schema, 0)
 
     def text(self, text: str) -> str:
+        """Redacts a text by the rules, and then by the user's functions, which may raise."""
         text = self.by_rules(text)
         for function in self._functions:
             text = function(text)
@@ -126,7 +137,10 @@ class Redactor:
         return text
 
     def are_plain(self, texts: Iterable[str]) -> bool:
-        """Shows in one pass that no text has a secret, JSON or a data URI. False proves nothing."""
+        """Whether one scan proves that no text has a secret, JSON or a data URI.
+
+        False only means that the texts must be redacted one by one.
+        """
         if self._patterns or self._functions:  # These may depend on where a text starts or ends.
             return False
         return not _scanner(self._keys, _NOT_PLAIN, self._pii).finds("\0" + "\0".join(texts))
@@ -141,7 +155,7 @@ class Redactor:
             redacted = self._walk(parsed, lambda s: self.by_rules(s, depth + 8), False, depth)
             if redacted != parsed:
                 return encode(redacted)
-            if self._hides_something(text, parsed):
+            if self._has_shadowed_secret(text, parsed):
                 return encode(parsed)
         else:
             result = self._scrub(text)
@@ -151,31 +165,35 @@ class Redactor:
             self._clean.add(hash(text))
         return result
 
-    def _hides_something(self, text: str, parsed: Any) -> bool:
-        """Parsing drops the first of two equal keys, whose value is still in the text."""
+    def _has_shadowed_secret(self, text: str, parsed: Any) -> bool:
+        """Whether the JSON text has a secret under a key that parsing dropped.
+
+        Of two equal keys, parsing keeps only the second.
+        """
         return text.count(":") != encode(parsed).count(":") and self._scrub(text) is not text
 
-    def _verdict(self, key: str) -> Verdict:
-        if key in self._verdicts:
-            return self._verdicts[key]
-        verdict = _verdict(self._own_keys, key)
-        if len(self._verdicts) < 1024 and len(key) <= 64:
-            self._verdicts[key] = verdict
-        return verdict
+    def _secrecy(self, key: str) -> Secrecy:
+        if key in self._secrecies:
+            return self._secrecies[key]
+        secrecy = _secrecy(self._own_keys, key)
+        if len(self._secrecies) < 1024 and len(key) <= 64:
+            self._secrecies[key] = secrecy
+        return secrecy
 
     def hides(self, key: str, value: Any) -> bool:
         """Whether the value is a secret because of its key."""
-        verdict = self._verdict(key)
-        if verdict is None or value is None:
+        secrecy = self._secrecy(key)
+        if secrecy is None or value is None:
             return False
-        if self._own_keys and _joined(key) in self._own_keys:
+        if self._own_keys and _normalised(key) in self._own_keys:
             return True
-        if verdict == "maybe":
+        if secrecy == "maybe":
             items = value if isinstance(value, list) else [value]
             return any(isinstance(item, str) and names.looks_random(item) for item in items)
         return not (isinstance(value, bool) or structures.only_refers(value))
 
     def _walk(self, value: Any, text: Callable[[str], str], schema: bool, depth: int) -> Any:
+        """A redacted copy of `value`, in which `text` has redacted each string and key."""
         kind = type(value)
         if kind is str:
             return text(value)
@@ -186,13 +204,13 @@ class Redactor:
         if kind is list:
             items = value if schema else self._without_secret_items(value)
             return [self._walk(item, text, schema, depth + 1) for item in items]
-        is_telling = not structures.TELLING_KEYS.isdisjoint(value)
-        if is_telling and not schema:
-            value = structures.in_mapping(value, self._verdict)
+        has_structure = not structures.STRUCTURE_KEYS.isdisjoint(value)
+        if has_structure and not schema:
+            value = structures.in_mapping(value, self._secrecy)
         copy: dict[str, Any] = {}
         for key, item in value.items():
-            if self.hides(structures.label_of(value, key) if is_telling else key, item):
-                item = _instead_of(key, item, value, schema)
+            if self.hides(structures.label_of(value, key) if has_structure else key, item):
+                item = _replacement(key, item, value, schema)
             if item is not REDACTED:
                 item = self._walk(item, text, schema, depth + 1)
             name = text(key)
@@ -200,9 +218,9 @@ class Redactor:
         return copy
 
     def _without_secret_items(self, items: list[Any]) -> list[Any]:
-        """Lists also hold names and values: as a table, a pair, or a command's arguments."""
+        """Redacts a list that is a table, a name and its value, or a command."""
         if len(items) < 2 or type(items[0]) is not str:
-            return structures.in_list(items, self._verdict)
+            return structures.in_list(items, self._secrecy)
         name, value = items[0], items[1]
         if len(items) == 2 and re.fullmatch(r"[\w-]{1,64}", name) and self.hides(name, value):
             is_word = isinstance(value, str) and value.replace("_", "").isalpha()
@@ -218,8 +236,8 @@ class Redactor:
         )
 
 
-def _instead_of(key: str, item: Any, siblings: dict[str, Any], schema: bool) -> Any:
-    """What stands for a value under a secret's name, which may only describe one."""
+def _replacement(key: str, item: Any, siblings: dict[str, Any], schema: bool) -> Any:
+    """What replaces a value under a secret's name. A schema or a log probability is kept."""
     if key == "token" and "logprob" in siblings:
         return item
     if not isinstance(item, dict):

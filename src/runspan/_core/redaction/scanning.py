@@ -8,15 +8,16 @@ from functools import partial
 from typing import Any
 
 # A pattern, and what to do with a text that matches it.
-Rule = tuple[str, Callable[[bytes], bytes]]
+ScanRule = tuple[str, Callable[[bytes], bytes]]
 
-Span = tuple[int, int]
+Range = tuple[int, int]
 
 _COLOUR = r"(?:\x1b|\\u001[bB]|\\x1[bB]|\\033|\\e)\[[0-9;]{0,20}m"
 _COLOURS = re.compile(_COLOUR.encode())
 
 
 def compile_pattern(pattern: str) -> Any:
+    """Compiles an RE2 pattern for bytes, or raises a `ValueError` that says why not."""
     import re2
 
     options = re2.Options()
@@ -28,7 +29,8 @@ def compile_pattern(pattern: str) -> Any:
         raise ValueError(f"redact_patterns: {pattern!r} is not valid RE2: {cause}") from None
 
 
-def without(text: str, secrets: Iterable[Span]) -> str:
+def without(text: str, secrets: Iterable[Range]) -> str:
+    """The text with each of the ranges in `secrets` replaced by `REDACTED`."""
     pieces, done = list[str](), 0
     for start, end in sorted(secrets):
         if start >= done:
@@ -37,13 +39,14 @@ def without(text: str, secrets: Iterable[Span]) -> str:
     return "".join((*pieces, text[done:]))
 
 
-def keeping_groups(pattern: str) -> Rule:
-    """Keeps the pattern's first group before `REDACTED`, and its second after it."""
+def keeping_groups(pattern: str) -> ScanRule:
+    """A rule that replaces each match by `REDACTED`, between its first two groups."""
     return pattern, partial(_substitute, pattern, _between_groups)
 
 
-def keeping_nothing(pattern: str) -> Rule:
-    return pattern, partial(_substitute, pattern, lambda match: b"REDACTED" * bool(match.group()))
+def keeping_nothing(pattern: str) -> ScanRule:
+    """A rule that replaces each whole match by `REDACTED`, unless the match is empty."""
+    return pattern, partial(_substitute, pattern, lambda match: b"REDACTED" if match[0] else b"")
 
 
 def _substitute(pattern: str, replacement: Callable[[Any], bytes], data: bytes) -> bytes:
@@ -56,7 +59,9 @@ def _between_groups(match: Any) -> bytes:
 
 
 class Scanner:
-    def __init__(self, rules: Iterable[Rule]) -> None:
+    """Applies many rules to a text, but runs only those whose pattern the text matches."""
+
+    def __init__(self, rules: Iterable[ScanRule]) -> None:
         import re2
 
         options = re2.Options()
@@ -69,10 +74,14 @@ class Scanner:
         self._any.Compile()
 
     def finds(self, text: str) -> bool:
+        """Whether any rule's pattern matches the text."""
         return bool(self._any.Match(text.encode(errors="replace")))
 
     def scrub(self, text: str) -> str:
-        """The same object if nothing was found. A text with a secret loses its colours too."""
+        """The text without its secrets, or the same object if it has none.
+
+        A text with a secret also loses its terminal colours, which could split the secret.
+        """
         data = text.encode(errors="replace")
         matched = self._any.Match(data)
         if matched and self._coloured in matched:

@@ -1,6 +1,6 @@
-"""Secrets that are known by their own shape, or by the command or address around them.
+"""Finds secrets by their own format, or by the command or the URL around them.
 
-Patterns are RE2. Their first group is kept before `REDACTED`, and their second after it.
+The patterns are RE2. A match's first group is kept before `REDACTED`, and its second after it.
 """
 
 import re
@@ -111,6 +111,8 @@ USER_OPTION = (
 
 
 def without_users_passwords(data: bytes) -> bytes:
+    """Redacts `--user name:password`, but not a Unix `user:group`."""
+
     def masked(match: re.Match[bytes]) -> bytes:
         name, value = match[2], match[3]
         is_group = value.isdigit() or value in (name, b"root", b"nogroup", b"staff", b"users")
@@ -125,6 +127,8 @@ OAUTH_PARAMETER = rf"(?i)({_PARAMETER}(?:state|code|key)(?:=|%3D))({_PARAMETER_V
 
 
 def without_oauth_values(data: bytes) -> bytes:
+    """Redacts a URL's `state`, `code` or `key` if its value looks random."""
+
     def masked(match: re.Match[bytes]) -> bytes:
         is_secret = looks_random(match[2].decode(errors="replace"))
         return match[1] + b"REDACTED" if is_secret else match[0]

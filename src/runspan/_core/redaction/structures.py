@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from runspan._core.redaction import manifests, names, tables
-from runspan._core.redaction.tables import Judge
+from runspan._core.redaction.tables import Classifier
 
 REDACTED = "REDACTED"
 
@@ -17,10 +17,10 @@ _HEADER_KEYS = frozenset(
     "columns cols column_names columnNames fields header headers keys schema description".split()
 )
 # A mapping with none of these keys has no such structure.
-TELLING_KEYS = VALUE_KEYS | _HEADER_KEYS | {"kind"}
+STRUCTURE_KEYS = VALUE_KEYS | _HEADER_KEYS | {"kind"}
 
 
-def in_mapping(data: dict[str, Any], judge: Judge) -> dict[str, Any]:
+def in_mapping(data: dict[str, Any], classify: Classifier) -> dict[str, Any]:
     """The mapping without the values that its other keys show to be secret."""
     hidden: dict[str, Any] = {}
     if data.get("kind") == "Secret":
@@ -30,10 +30,10 @@ def in_mapping(data: dict[str, Any], judge: Judge) -> dict[str, Any]:
     if is_marked(data):
         hidden |= {key: REDACTED for key in VALUE_KEYS if data.get(key) is not None}
     for key in _HEADER_KEYS.intersection(data):
-        if (header := _headings(data[key])) and any(map(judge, header)):
+        if (header := _headings(data[key])) and any(map(classify, header)):
             for name, rows in data.items():
                 if name != key and _is_table(rows) and len(rows[0]) == len(header):
-                    hidden[name] = in_rows([header, *rows], judge, has_header=True)[1:]
+                    hidden[name] = in_rows([header, *rows], classify, has_header=True)[1:]
     return data | hidden if hidden else data
 
 
@@ -44,14 +44,17 @@ def label_of(data: dict[str, Any], key: str) -> str:
     return next((data[name] for name in _LABEL_KEYS if type(data.get(name)) is str), key)
 
 
-def in_list(items: list[Any], judge: Judge) -> list[Any]:
-    """A list of lists is a table, or pairs of names and values such as headers."""
-    return in_rows(items, judge) if _is_table(items) else items
+def in_list(items: list[Any], classify: Classifier) -> list[Any]:
+    """Redacts a list of lists, which is a table or pairs of names and values such as headers."""
+    return in_rows(items, classify) if _is_table(items) else items
 
 
-def in_rows(rows: list[list[Any]], judge: Judge, *, has_header: bool | None = None) -> list[Any]:
+def in_rows(
+    rows: list[list[Any]], classify: Classifier, *, has_header: bool | None = None
+) -> list[Any]:
+    """The rows with their secret cells redacted, or the same list if they have none."""
     texts = [[_as_cell(cell) for cell in row] for row in rows]
-    if not (found := list(tables.secret_cells(texts, judge, has_header=has_header))):
+    if not (found := list(tables.secret_cells(texts, classify, has_header=has_header))):
         return rows
     copies = [list(row) for row in rows]
     for row, column in found:
@@ -73,6 +76,7 @@ def only_refers(value: Any) -> bool:
 
 
 def is_marked(data: dict[str, Any]) -> bool:
+    """Whether the record says of itself that it is secret, as with `"sensitive": true`."""
     is_typed = data.get("type", data.get("Type")) in _SECRET_TYPES
     return is_typed or any(data.get(mark) is True for mark in MARKS)
 
@@ -82,17 +86,17 @@ def _is_table(value: Any) -> bool:
 
 
 def _as_cell(value: Any) -> str:
-    return (
-        ""
-        if value is None or type(value) is bool
-        else value
-        if type(value) is str
-        else f"({value})"
-    )
+    """A value as a cell's text. Brackets keep a number from being taken for a heading."""
+    if value is None or type(value) is bool:
+        return ""
+    return value if type(value) is str else f"({value})"
 
 
 def _headings(listed: Any) -> list[str] | None:
-    """Columns come as names, as mappings with a name, or as the tuples of a DB-API cursor."""
+    """The names in a list of columns, or None if it is no such list.
+
+    Columns come as names, as mappings with a name, or as the tuples of a DB-API cursor.
+    """
     if type(listed) is not list:
         return None
     found = []

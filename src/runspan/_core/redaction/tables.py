@@ -6,9 +6,9 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from runspan._core.redaction import names
-from runspan._core.redaction.names import Verdict
+from runspan._core.redaction.names import Secrecy
 
-Judge = Callable[[str], Verdict]
+Classifier = Callable[[str], Secrecy]
 Row = Sequence[str]
 
 _HEADING = re.compile(r"(?:[^\W\d][\w.()/#-]{0,63}(?: [\w.()/#-]{1,24}){0,3}|[#\d]?)")
@@ -29,35 +29,42 @@ def is_heading(text: str) -> bool:
 
 
 def secret_cells(
-    rows: Sequence[Row], judge: Judge, *, has_header: bool | None = None
+    rows: Sequence[Row], classify: Classifier, *, has_header: bool | None = None
 ) -> Iterator[tuple[int, int]]:
-    """The row and column of each. With no `has_header`, the first row must show what it is."""
+    """Yields the row and column of each secret cell.
+
+    If `has_header` is None, the first row decides whether it is a header.
+    """
     if has_header is None:
-        has_header = _is_header(rows, judge)
+        has_header = _is_header(rows, classify)
     header = rows[0] if has_header else ()
-    columns = {place: verdict for place, text in enumerate(header) if (verdict := judge(text))}
+    columns = {place: secrecy for place, text in enumerate(header) if (secrecy := classify(text))}
     for number, row in enumerate(rows):
         if number == 0 and has_header:
             continue
-        for place, verdict in columns.items():
-            if place < len(row) and is_secret(row[place], verdict):
+        for place, secrecy in columns.items():
+            if place < len(row) and is_secret(row[place], secrecy):
                 yield number, place
-        for place in _beside_a_name(row, header, judge):
+        for place in _beside_a_name(row, header, classify):
             yield number, place
 
 
-def is_secret(text: str, verdict: Verdict) -> bool:
-    return names.is_secret(text, verdict) and not _NO_VALUE.fullmatch(text)
+def is_secret(text: str, secrecy: Secrecy) -> bool:
+    """Whether a cell is a secret, and not a null, a version or a column's type."""
+    return names.is_secret(text, secrecy) and not _NO_VALUE.fullmatch(text)
 
 
-def _is_header(rows: Sequence[Row], judge: Judge) -> bool:
-    """`token,user` is a header, and `token,swordfish` is a name and its value."""
+def _is_header(rows: Sequence[Row], classify: Classifier) -> bool:
+    """Whether the first row is a header.
+
+    `token,user` is a header, and `token,swordfish` is a name and its value.
+    """
     first = rows[0]
     if len(rows) < 2 or not all(map(is_heading, first)):
         return False
-    if len(first) != 2 or not judge(first[0]):
+    if len(first) != 2 or not classify(first[0]):
         return True
-    is_known = _last_word(first[1]) in _OTHER_HEADINGS | _ABOUT_HEADINGS or judge(first[1])
+    is_known = _last_word(first[1]) in _OTHER_HEADINGS | _ABOUT_HEADINGS or classify(first[1])
     return bool(is_known) or not is_heading(rows[1][0])
 
 
@@ -65,17 +72,18 @@ def _last_word(heading: str) -> str:
     return (names.words(heading) or [""])[-1]
 
 
-def _beside_a_name(row: Row, header: Row, judge: Judge) -> Iterator[int]:
+def _beside_a_name(row: Row, header: Row, classify: Classifier) -> Iterator[int]:
+    """Yields the columns of one row that hold the value of a secret named in that row."""
     for place, text in enumerate(row[:-1]):
-        if not (verdict := judge(text) if is_heading(text) else None):
+        if not (secrecy := classify(text) if is_heading(text) else None):
             continue
         later = range(place + 1, min(len(row), len(header)))
         if valued := [each for each in later if _last_word(header[each]) in _VALUE_HEADINGS]:
-            yield from (each for each in valued if is_secret(row[each], verdict))
+            yield from (each for each in valued if is_secret(row[each], secrecy))
             continue
         value, heading = row[place + 1], header[place + 1] if later else ""
         is_pair = len(row) == 2 and value.count(" ") < 2
         if _last_word(heading) not in _ABOUT_HEADINGS and is_secret(
-            value, verdict if is_pair else "maybe"
+            value, secrecy if is_pair else "maybe"
         ):
             yield place + 1

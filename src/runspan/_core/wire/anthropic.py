@@ -1,4 +1,4 @@
-"""Anthropic's Messages."""
+"""Reads the requests, replies and streams of Anthropic's Messages API."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from runspan._core.events.usage import larger, summed
 from runspan._core.wire.replies import (
     Api,
     Json,
-    Pieces,
+    PartialBlock,
     Reply,
     Request,
     added,
@@ -66,13 +66,16 @@ def request(body: Json) -> Request:
 
 
 def usage_of(usage: Any) -> Usage | None:
-    """The top-level figures leave out steps such as a compaction or an advisor's answer."""
+    """The tokens of a whole call, including steps such as a compaction or an advisor's answer.
+
+    Anthropic's top-level figures leave those steps out.
+    """
     steps = map(_counts, read(usage, "iterations") or ())
     return larger(_counts(usage), reduce(summed, steps, None))
 
 
 def _counts(usage: Any) -> Usage | None:
-    """Anthropic counts the cache apart from the input."""
+    """The tokens of one step. Anthropic counts the cache apart, so it is added to the input."""
     fresh, output = read(usage, "input_tokens"), read(usage, "output_tokens")
     if fresh is None and output is None:
         return None
@@ -91,7 +94,10 @@ def _counts(usage: Any) -> Usage | None:
 
 
 def _billing_of(body: Any) -> Billing | None:
-    """A fetch from the web costs only its tokens. Code that the provider runs costs its time."""
+    """What the reply says about its price, such as its uses of hosted tools.
+
+    A fetch from the web costs only its tokens. Code that the provider runs costs its time.
+    """
     usage, blocks = read(body, "usage"), read(body, "content") or ()
     hosted = [read(block, "name") for block in blocks if read(block, "type") == "server_tool_use"]
     steps = [(read(step, "model"), _counts(step)) for step in read(usage, "iterations") or ()]
@@ -121,11 +127,13 @@ def reply(body: Any) -> Reply:
 
 
 class Stream:
+    """Accumulates the events of a Messages stream into one reply body."""
+
     def __init__(self, content: bool) -> None:
         self.complete = False
         self._content = content
         self._body: Json = {"usage": {}}
-        self._blocks: dict[int, Pieces] = {}
+        self._blocks: dict[int, PartialBlock] = {}
 
     def add(self, event: Any) -> bool:
         kind, index = read(event, "type"), read(event, "index")
@@ -137,7 +145,7 @@ class Stream:
         if kind == "content_block_start":
             block = read(event, "content_block")
             if self._content or read(block, "type") == "server_tool_use":
-                self._blocks[index] = Pieces(dict(block))
+                self._blocks[index] = PartialBlock(dict(block))
             return read(block, "type") not in ("text", "thinking")
         if kind == "message_start":
             self._body |= {name: read(event, "message", name) for name in ("id", "model")}
@@ -151,7 +159,10 @@ class Stream:
         return False
 
     def _count(self, usage: Any) -> None:
-        """Each event has running totals, of some of the counts. Some hosts fill the rest with 0."""
+        """Updates the usage from an event.
+
+        Each event has running totals, of some of the counts. Some hosts fill the rest with 0.
+        """
         known = self._body["usage"]
         for name in _USAGE:
             if (value := read(usage, name)) is not None and (value or name not in known):

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from runspan._core.events import Billing, Chat, Embeddings, Usage
 from runspan._core.wire import anthropic, chat_completions
 from runspan._core.wire.replies import (
+    Accumulator,
     Api,
-    Gatherer,
     Json,
-    Pieces,
+    PartialBlock,
     Reply,
     Request,
     added,
@@ -59,7 +59,7 @@ def request(body: Json) -> Request:
 
 
 def usage_of(usage: Any) -> Usage | None:
-    """Bedrock counts the cache apart from the input."""
+    """The tokens of a call. Bedrock counts the cache apart, so it is added to the input."""
     fresh = first(usage, "inputTokens", "inputTokenCount")
     if fresh is None:
         return None
@@ -92,11 +92,13 @@ def reply(body: Any) -> Reply:
 
 
 class Stream:
+    """Accumulates the events of a Converse stream into one reply body."""
+
     def __init__(self, content: bool) -> None:
         self.complete = False
         self._content = content
         self._body: Json = {}
-        self._blocks: dict[tuple[int, str], Pieces] = {}
+        self._blocks: dict[tuple[int, str], PartialBlock] = {}
 
     def add(self, event: Any) -> bool:
         for kind, fields in event.items():
@@ -114,7 +116,10 @@ class Stream:
         return False
 
     def _keep(self, index: int, name: str, piece: Any) -> None:
-        block = self._blocks.get((index, name)) or self._blocks.setdefault((index, name), Pieces())
+        """Adds a piece to the content block that has this index and name."""
+        block = self._blocks.get((index, name)) or self._blocks.setdefault(
+            (index, name), PartialBlock()
+        )
         if isinstance(piece, list):  # a hosted tool's result
             block.fields.setdefault("content", []).extend(piece)
             return
@@ -136,13 +141,13 @@ class Stream:
 
 
 def _vendor_request(body: Json) -> Request:
-    """The caller adds `modelId` and `guardrailIdentifier` to the vendor's body."""
-    asked = _as_the_vendor_asks(body)
+    """Reads an InvokeModel body, to which the caller adds the model's and guardrail's ids."""
+    asked = _request_by_vendor(body)
     guarded = replace(asked.payload, guardrail_id=body.get("guardrailIdentifier"))
     return replace(asked, payload=guarded)
 
 
-def _as_the_vendor_asks(body: Json) -> Request:
+def _request_by_vendor(body: Json) -> Request:
     if "inferenceConfig" in body or "schemaVersion" in body:
         return request(body)
     named = body | {"model": body.get("modelId")}
@@ -153,9 +158,10 @@ def _as_the_vendor_asks(body: Json) -> Request:
 
 
 def _vendor_reply(body: Any) -> Reply:
-    """Bedrock's own counts, under `METRICS`, stand in where a vendor gives none.
+    """Reads an InvokeModel reply in any vendor's shape.
 
-    The caller adds them, and the `serviceTier`.
+    The caller adds `serviceTier`, and Bedrock's own counts under `METRICS`. Those counts are used
+    if the vendor gives none.
     """
     if "choices" in body:
         found = chat_completions.reply(body)
@@ -171,7 +177,7 @@ def _vendor_reply(body: Any) -> Reply:
 
 
 def _text_reply(body: Json) -> Reply:
-    """Of Llama, Titan, Mistral and Cohere."""
+    """Reads a reply of Llama, Titan, Mistral or Cohere."""
     result = (first(body, "results", "outputs", "generations") or [body])[0]
     reason = first(result, "stop_reason", "completionReason", "finish_reason")
     given = first(body, "prompt_token_count", "inputTextTokenCount")
@@ -184,13 +190,13 @@ def _text_reply(body: Json) -> Reply:
 
 
 class _VendorStream:
-    """The first event shows whose stream it is."""
+    """Accumulates an InvokeModel stream, whose first event shows the vendor's shape."""
 
     def __init__(self, content: bool) -> None:
         self.complete = False
         self._content = content
-        self._vendor: Gatherer | None = None
-        self._rest = Pieces()
+        self._vendor: Accumulator | None = None
+        self._rest = PartialBlock()
 
     def add(self, event: Any) -> bool:
         if self._vendor is None:

@@ -1,4 +1,4 @@
-"""OpenAI's Chat Completions, as it and the hosts that copy it send them, and its embeddings."""
+"""Reads OpenAI's Chat Completions and Embeddings, also as other providers imitate them."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from runspan._core.events import Billing, Chat, Embeddings, Usage
 from runspan._core.wire.replies import (
     Api,
     Json,
-    Pieces,
+    PartialBlock,
     Reply,
     Request,
     billing,
@@ -16,7 +16,7 @@ from runspan._core.wire.replies import (
     first,
     read,
 )
-from runspan._core.wire.stored import fields_of
+from runspan._core.wire.stored import fields_of, text_of
 
 # The types of its content parts, under the sort of part that each is.
 PART_TYPES = {"text": "text refusal", "media": "image_url input_audio file"}
@@ -31,7 +31,7 @@ _OUTPUT = ("content", *_TEXTS, "tool_calls", "function_call", "audio", "executed
 
 
 def request(body: Json) -> Request:
-    """Responses and the older completions name their settings alike, so it reads them too."""
+    """Reads a request, also of Responses and the older Completions, which use the same names."""
     stop = body.get("stop")
     wanted = read(body, "response_format", "type") or read(body, "text", "format", "type")
     speaks = "audio" in (body.get("modalities") or ())
@@ -48,7 +48,7 @@ def request(body: Json) -> Request:
         stop_sequences=(stop,) if isinstance(stop, str) else stop,
         seed=body.get("seed"),
         choice_count=None if body.get("n") == 1 else body.get("n"),
-        output_type="speech" if speaks else _OUTPUT_TYPES.get(wanted if type(wanted) is str else 0),
+        output_type="speech" if speaks else _OUTPUT_TYPES.get(text_of(wanted)),
         reasoning_level=effort if isinstance(effort, str) else None,
         previous_response_id=body.get("previous_response_id"),
         prompt_name=read(body, "prompt", "id"),
@@ -65,7 +65,7 @@ def request(body: Json) -> Request:
 
 
 def usage_of(usage: Any) -> Usage | None:
-    """Chat Completions say prompt and completion, where Responses say input and output."""
+    """The tokens and cost in a `usage` object of Chat Completions or of Responses."""
     usage = fields_of(usage) or usage  # A pydantic model is slow to say that it lacks a field.
     given, made = "prompt", "completion"
     if read(usage, "prompt_tokens") is None and read(usage, "input_tokens") is not None:
@@ -93,7 +93,10 @@ def usage_of(usage: Any) -> Usage | None:
 
 
 def _billed_cost(usage: Any) -> float | None:
-    """OpenRouter states a number, Perplexity an object, and xAI whole ticks."""
+    """The cost in dollars that the provider states, or None.
+
+    OpenRouter states a number, Perplexity an object, and xAI whole ticks.
+    """
     if isinstance(ticks := read(usage, "cost_in_usd_ticks"), int):
         return ticks / _TICKS_PER_DOLLAR
     cost = read(usage, "cost", "total_cost") or read(usage, "cost")
@@ -123,7 +126,10 @@ def units_of(usage: Any) -> Json:
 
 
 def _billing_of(body: Any, usage: Any, messages: list[Any]) -> Billing | None:
-    """Groq's compound systems list the models and the tools that they used."""
+    """What the reply says about its price, beside its tokens.
+
+    Groq's compound systems list the models and the tools that they used.
+    """
     tools = sum(len(read(message, "executed_tools") or ()) for message in messages)
     steps = read(body, "usage_breakdown", "models") or ()
     return billing(
@@ -154,12 +160,14 @@ def reply(body: Any) -> Reply:
 
 
 class _Choice:
+    """Accumulates the deltas of one choice in a stream."""
+
     def __init__(self) -> None:
         self.ending: Json = {}
-        self._message = Pieces({"role": "assistant"})
-        self._audio = Pieces()
-        self._calls: list[Pieces] = []
-        self._by_index: dict[Any, Pieces] = {}
+        self._message = PartialBlock({"role": "assistant"})
+        self._audio = PartialBlock()
+        self._calls: list[PartialBlock] = []
+        self._by_index: dict[Any, PartialBlock] = {}
         self._hosted: dict[Any, Any] = {}
 
     def add(self, delta: Any) -> None:
@@ -182,13 +190,16 @@ class _Choice:
         self._message.extend("content", text)
 
     def _add_call(self, call: Any, called: Any) -> None:
-        """Some hosts give no index, or give every call the same one. A new id is a new call."""
+        """Adds a piece of a tool call.
+
+        Some hosts give no index, or give every call the same one. A new id is a new call.
+        """
         index, call_id, name = read(call, "index"), read(call, "id"), read(called, "name")
         known = self._by_index.get(index)
         another = known and call_id and known.fields.get("id") not in (None, call_id)
         named_again = known and index is None and name and not call_id and "name" in known.fields
         if known is None or another or named_again:
-            known = self._by_index[index] = Pieces()
+            known = self._by_index[index] = PartialBlock()
             self._calls.append(known)
         known.fields |= {key: value for key, value in (("id", call_id), ("name", name)) if value}
         known.extend("arguments", first(called, "arguments", "input"))
@@ -203,6 +214,8 @@ class _Choice:
 
 
 class Stream:
+    """Accumulates the chunks of a Chat Completions stream into one reply body."""
+
     def __init__(self, content: bool) -> None:
         self.complete = False
         self._content = content
@@ -236,7 +249,7 @@ class Stream:
         return has_output
 
     def _add_text(self, event: Json) -> bool:
-        """Takes an event that has only more text for a known choice, as nearly all have."""
+        """A fast path for a chunk that has only more text. Returns False for any other."""
         try:
             (given,) = event["choices"]
             text, choice = given["delta"]["content"], self._choices[given["index"]]

@@ -59,7 +59,7 @@ _CLASSES: dict[Carrier, dict[str, str]] = {
     },
 }
 # Applications also have packages of these names. The framework is the one with this module.
-_TELLTALES = {"agents": "agents.run_context", "workflows": "workflows.context.context"}
+_IDENTIFYING_MODULES = {"agents": "agents.run_context", "workflows": "workflows.context.context"}
 _ANSWERS = ("final_output", "output", "raw", "response", "message")
 
 # In an annotation, these say that the framework fills the parameter, and the model does not.
@@ -83,12 +83,13 @@ def _is_from(kind: type, package: str) -> bool:
     """Whether the framework itself defines the class."""
     return (
         f"{kind.__module__}.".startswith(f"{package}.")
-        and _TELLTALES.get(package, package) in sys.modules
+        and _IDENTIFYING_MODULES.get(package, package) in sys.modules
         and vars(sys.modules.get(kind.__module__, sys)).get(kind.__name__) is kind
     )
 
 
 def is_injected(kind: type) -> bool:
+    """Whether a framework fills a tool's parameter of this class, and not the model."""
     return any(
         base.__name__ in INJECTED and _is_from(base, package)
         for base in kind.__mro__
@@ -107,11 +108,12 @@ def _carrier(kind: type) -> Carrier | None:
 
 
 def carrier(value: object) -> Carrier | None:
+    """Whether the value is a framework's context, a message or a run's result, or none of them."""
     kind: Any = type(value)
     return _carrier(kind)
 
 
 def answer_in(result: Any) -> Any:
-    """A run's whole result also holds its history and its tools' values. This is its answer."""
+    """The final answer in a run's result, without the history and tools' values beside it."""
     held = own_attributes(result)
     return next((held[name] for name in _ANSWERS if name in held), None)

@@ -18,7 +18,10 @@ _LINE_STARTS = (b"data", b"event", b"id", b"retry", b":")
 
 
 class ServerSentEvents:
-    """https://html.spec.whatwg.org/multipage/server-sent-events.html"""
+    """Splits a body of server-sent events into their JSON data.
+
+    https://html.spec.whatwg.org/multipage/server-sent-events.html
+    """
 
     def __init__(self) -> None:
         self._unfinished: list[bytes] = []
@@ -50,11 +53,15 @@ class ServerSentEvents:
                     yield END_MARKER if data.startswith(b"[DONE]") else msgspec.json.decode(data)
 
     def finish(self) -> Iterator[Any]:
+        """Yields the last event, if the body ended without a blank line."""
         return self._line_by_line(b"\n\n")
 
 
 class AmazonEvents:
-    """https://smithy.io/2.0/aws/amazon-eventstream.html, as InvokeModel fills it."""
+    """Splits a body in Amazon's event stream encoding, as InvokeModel sends it.
+
+    https://smithy.io/2.0/aws/amazon-eventstream.html
+    """
 
     is_other_text = False
 

@@ -9,7 +9,7 @@ from runspan._core.events import Billing, Chat, Embeddings, Usage
 from runspan._core.wire.replies import (
     Api,
     Json,
-    Pieces,
+    PartialBlock,
     Reply,
     Request,
     added,
@@ -48,7 +48,7 @@ _ONE_SEARCH_FEE = ("gemini-1", "gemini-2")  # Later models charge for each query
 
 
 def request(body: Json) -> Request:
-    """The model is in the URL, so the caller adds it to the body."""
+    """Reads a request. The model is in the URL, so the caller adds it to the body."""
     settings = body.get("generationConfig") or {}
     wanted = [_MODALITIES.get(str(name).upper()) for name in settings.get("responseModalities", ())]
     thinking = settings.get("thinkingConfig")
@@ -79,7 +79,11 @@ def request(body: Json) -> Request:
 
 
 def usage_of(usage: Any) -> Usage | None:
-    """Thinking is counted beside the answer, and what hosted tools read beside the prompt."""
+    """The tokens of a call.
+
+    Gemini counts thinking apart from the output, and what hosted tools read apart from the input,
+    so both are added in.
+    """
     thoughts = read(usage, "thoughtsTokenCount")
     given = added(read(usage, "promptTokenCount"), read(usage, "toolUsePromptTokenCount"))
     made = added(read(usage, "candidatesTokenCount"), thoughts)
@@ -123,13 +127,16 @@ def reply(body: Any) -> Reply:
 
 
 class Stream:
-    """Each chunk is a whole body, with the next parts and running totals."""
+    """Accumulates the chunks of a Gemini stream into one reply body.
+
+    Each chunk is a whole body, with the next parts and running totals.
+    """
 
     def __init__(self, content: bool) -> None:
         self.complete = False
         self._content = content
         self._body: Json = {}
-        self._parts: dict[int, list[Pieces]] = {}
+        self._parts: dict[int, list[PartialBlock]] = {}
         self._reasons: dict[int, str] = {}
         self._groundings: dict[int, Any] = {}
 
@@ -154,12 +161,13 @@ class Stream:
         self.complete |= bool(self._reasons or refused)
         return has_output
 
-    def _keep(self, parts: list[Pieces], part: Json) -> None:
+    def _keep(self, parts: list[PartialBlock], part: Json) -> None:
+        """Adds a part, and joins its text to the previous part if both are of one sort."""
         last = parts[-1].fields if parts else {}
         if "text" in part and "text" in last and part.get("thought") == last.get("thought"):
             parts[-1].extend("text", part["text"])
         elif self._content:
-            parts.append(Pieces(part))
+            parts.append(PartialBlock(part))
 
     def body(self) -> Json:
         candidates = [

@@ -38,6 +38,7 @@ _HOSTED_RESULTS = ("outputs", "output", "results", "search_results", "tools", "e
 
 
 def first(fields: Fields, *names: str) -> Any:
+    """The first value under one of `names` that is not None."""
     for name in names:
         if (value := fields.get(name)) is not None:
             return value
@@ -45,6 +46,7 @@ def first(fields: Fields, *names: str) -> Any:
 
 
 def first_text(fields: Fields, *names: str) -> str | None:
+    """The first value under one of `names` that is a text and not empty."""
     for name in names:
         if (value := fields.get(name)) is not None and (text := text_of(value)):
             return text
@@ -52,6 +54,7 @@ def first_text(fields: Fields, *names: str) -> str | None:
 
 
 def inner(fields: Fields, name: str) -> Fields:
+    """The fields of the object under `name`, which are empty if there is none."""
     value = fields.get(name)
     return _NOTHING if value is None else fields_of(value) or _NOTHING
 
@@ -71,6 +74,7 @@ def _reasoning(fields: Fields) -> Part:
 
 
 def _tool_part(kind: str, fields: Fields, name: str | None, value: Any) -> Part:
+    """A tool call or result, with its raw value under "value" for the gate to redact."""
     omitted = fields.get("omitted_chars")
     return {
         "type": kind,
@@ -83,6 +87,7 @@ def _tool_part(kind: str, fields: Fields, name: str | None, value: Any) -> Part:
 
 
 def call(fields: Fields, kind: str = "tool_call") -> Part:
+    """Reads a tool call."""
     called = inner(fields, "function") or inner(fields, "custom") or fields
     name = first_text(called, "name", "tool_name", "toolType", "type")
     value = first(called, *_ARGUMENTS)
@@ -92,6 +97,7 @@ def call(fields: Fields, kind: str = "tool_call") -> Part:
 
 
 def response(fields: Fields, kind: str = "tool_call_response") -> Part:
+    """Reads a tool's result, and marks it as withheld if the tool failed."""
     name = first_text(fields, "name", "tool_name", "toolType")
     value = first(fields, "response", "output", "content", "blocks", "result")
     if stated := inner(fields, "server_tool_call_response"):
@@ -115,7 +121,7 @@ _server_response = partial(response, kind="server_tool_call_response")
 
 
 def hosted(fields: Fields) -> list[Part]:
-    """An item that holds both a hosted tool's call and its result."""
+    """Reads an item that holds both a hosted tool's call and its result."""
     kind = first_text(fields, "type") or "unknown"
     name = first_text(fields, "name") or kind.removesuffix("_call").removesuffix("_output")
     given = first(fields, *_ARGUMENTS)
@@ -132,6 +138,7 @@ def hosted(fields: Fields) -> list[Part]:
 
 
 def _media(fields: Fields, modality: str | None = None) -> Part:
+    """Reads a picture, a sound or a document as its type and address, without its data."""
     nested = ("source", "image_url", "input_audio", "file")
     fields = {**fields, **next(filter(None, (inner(fields, name) for name in nested)), {})}
     uri = first_text(fields, "url", "uri", "image_url", "file_url", "file_uri", "fileUri")
@@ -149,6 +156,7 @@ def _media(fields: Fields, modality: str | None = None) -> Part:
 
 
 def _retry(fields: Fields) -> Part:
+    """Reads Pydantic AI's retry prompt, which is a failed result if it names a tool."""
     return response(fields) if first_text(fields, "tool_name") else _text(fields)
 
 
@@ -184,6 +192,7 @@ _CONVENTIONS = {
 
 
 def _readers(*tables: dict[str, str]) -> dict[str, Reader]:
+    """Maps each type or key in the APIs' tables to the function that reads such a part."""
     rows = (row for table in tables for row in table.items())
     return {name: _READERS[sort] for sort, names in rows for name in names.split()}
 
@@ -209,7 +218,10 @@ def is_item(kind: str, fields: Fields) -> bool:
 
 
 def read_part(raw: Any, *, strict: bool = False) -> list[Part] | None:
-    """What `raw` is as parts, or None. `strict` passes over data that only resembles a part."""
+    """Reads `raw` as one or two parts, or returns None if it is no part.
+
+    With `strict`, data that only resembles a part also gives None.
+    """
     if (text := text_of(raw)) is not None:
         return [{"type": "text", "content": text}]
     fields = fields_of(raw) or _NOTHING
@@ -231,6 +243,7 @@ def read_part(raw: Any, *, strict: bool = False) -> list[Part] | None:
 
 
 def _read_keyed(fields: Fields, *, strict: bool) -> list[Part] | None:
+    """Reads a part that has no type but one key around its fields, as Gemini's do."""
     for key in fields:
         if type(key) is str and key in _BY_KEY and (found := inner(fields, key)):
             part = _BY_KEY[key](found)
@@ -241,6 +254,7 @@ def _read_keyed(fields: Fields, *, strict: bool) -> list[Part] | None:
 
 
 def read_parts(content: Any) -> list[Part]:
+    """Reads a message's content, which is a text, one part or a list of parts."""
     if type(content) is str or content is None:
         return [{"type": "text", "content": content}] if content else []
     parts: list[Part] = []

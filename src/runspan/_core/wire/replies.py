@@ -1,4 +1,4 @@
-"""What every reader gives."""
+"""The types that every API's reader returns, and the small functions that the readers share."""
 
 from __future__ import annotations
 
@@ -16,13 +16,13 @@ _CODE = re.compile(r"[\w<][\w.:/<>$+-]{0,127}", re.ASCII)
 
 
 def error_code(*candidates: Any) -> str:
-    """The first that is a code or a class's name, since free text may quote content."""
+    """The first candidate that is a code or a class's name. Free text may quote content."""
     codes = (str(each) for each in candidates if each and isinstance(each, str | int))
     return next(filter(_CODE.fullmatch, codes), "_OTHER")
 
 
 def read(holder: Any, *path: str) -> Any:
-    """A field of a dict or an object, or None."""
+    """Follows `path` through dicts or objects, and returns None if any step is missing."""
     for name in path:
         if holder is None:
             return None
@@ -79,7 +79,10 @@ class Reply(msgspec.Struct, frozen=True, kw_only=True):
 def billing(
     units: Json, *, steps: Iterable[tuple[Any, Usage | None]] = (), **terms: Any
 ) -> Billing | None:
-    """What is known of these. `steps` pairs other models' names with their usage."""
+    """A `Billing` of the units and terms that are known, or None if none is.
+
+    `steps` pairs the names of other models that took part with their usage.
+    """
     counted = {unit: count for unit, count in units.items() if count}
     others = tuple(ModelUsage(model, usage) for model, usage in steps if model and usage)
     named = {term: value.lower() for term, value in terms.items() if isinstance(value, str)}
@@ -98,27 +101,31 @@ def failure(error: Any) -> Json:
     return {"error": read(error, "message") or True, "error_type": code}
 
 
-class Gatherer(Protocol):
-    """Gathers a stream's events. It is `complete` once any sign of the model's end has come."""
+class Accumulator(Protocol):
+    """Accumulates a stream's events. `complete` is True once the model has finished."""
 
     complete: bool
 
     def add(self, event: Any) -> bool:
-        """Returns whether the event has new output."""
+        """Takes the next event, and returns whether it has new output."""
 
     def body(self) -> Any:
         """The body that a plain call would have given, as far as the stream has come."""
 
 
 class Api(msgspec.Struct, frozen=True, kw_only=True):
-    """One model API. `stream(content)` keeps the answer's text only if `content` is true."""
+    """The functions that read one model API.
+
+    `request` reads a request's body and `reply` a reply's. `stream(content)` makes an accumulator
+    for a stream's events, which keeps the answer's text only if `content` is true.
+    """
 
     request: Callable[[Json], Request]
     reply: Callable[[Any], Reply]
-    stream: Callable[[bool], Gatherer] | None = None
+    stream: Callable[[bool], Accumulator] | None = None
 
 
-class Pieces:
+class PartialBlock:
     """One block of an answer, whose texts arrive in pieces."""
 
     def __init__(self, fields: Json | None = None) -> None:
@@ -126,10 +133,12 @@ class Pieces:
         self._texts: dict[str, list[str]] = {}
 
     def extend(self, name: str, piece: Any) -> None:
+        """Appends a piece to the text field called `name`."""
         if piece:
             self._texts.setdefault(name, []).append(piece)
 
     def whole(self) -> Json:
+        """The block's fields, with each text joined."""
         joined = {
             name: (start if isinstance(start := self.fields.get(name), str) else "") + "".join(rest)
             for name, rest in self._texts.items()

@@ -7,7 +7,7 @@ from typing import Any
 
 from runspan._core.events import Billing
 from runspan._core.wire.chat_completions import request, units_of, usage_of
-from runspan._core.wire.replies import Api, Json, Pieces, Reply, billing, failure, first, read
+from runspan._core.wire.replies import Api, Json, PartialBlock, Reply, billing, failure, first, read
 from runspan._core.wire.stored import fields_of
 
 # The types of its items and their parts, under the sort of part that each is.
@@ -86,14 +86,17 @@ def reply(body: Any) -> Reply:
 
 
 class Stream:
-    """The last event has the whole response. The others matter if it never comes, or is empty."""
+    """Accumulates the events of a Responses stream into one reply body.
+
+    The last event has the whole response. The others matter only if it never comes, or is empty.
+    """
 
     def __init__(self, content: bool) -> None:
         self.complete = False
         self._content = content
         self._body: Json = {}
         self._done: dict[int, Any] = {}
-        self._unfinished: dict[int, Pieces] = {}
+        self._unfinished: dict[int, PartialBlock] = {}
 
     def add(self, event: Any) -> bool:
         kind, index = read(event, "type") or "", read(event, "output_index") or 0
@@ -101,7 +104,7 @@ class Stream:
             if self._content and kind in _DELTAS:
                 field, start = _DELTAS[kind]
                 pieces = self._unfinished.get(index)
-                pieces = pieces or self._unfinished.setdefault(index, Pieces(start))
+                pieces = pieces or self._unfinished.setdefault(index, PartialBlock(start))
                 pieces.extend(field, read(event, "delta"))
             return True
         if kind == "response.output_item.done":
@@ -120,7 +123,7 @@ class Stream:
 
 
 def _media_reply(body: Any) -> Reply:
-    """Of pictures, speech, transcripts and verdicts. Only text is taken for the answer."""
+    """Reads a reply about a picture, speech, a transcript or a moderation, without media."""
     return Reply(
         output=first(body, "text", "answers"),
         usage=usage_of(read(body, "usage")),
@@ -132,6 +135,8 @@ def _media_reply(body: Any) -> Reply:
 
 
 class _MediaStream:
+    """Keeps only the last event of a stream of media, which has the usage."""
+
     def __init__(self, content: bool) -> None:
         self.complete = False
         self._last: Any = {}

@@ -41,7 +41,10 @@ _BESIDE_THE_BODY = frozenset(
 
 
 def read_message(raw: Any, *, strict: bool = False) -> dict[str, Any] | None:
-    """The message that `raw` is, or None. `strict` passes over data that only resembles one."""
+    """Reads `raw` as a message, or returns None if it is no message.
+
+    With `strict`, data that only resembles a message also gives None.
+    """
     if type(raw) is tuple and len(raw) == 2 and text_of(raw[0]) in _ROLES:
         raw = {"role": raw[0], "content": raw[1]}
     fields = fields_of(raw)
@@ -87,6 +90,7 @@ def is_conversation(fields: Fields) -> bool:
 
 
 def _parts_of(fields: Fields) -> list[Part]:
+    """All parts of a message, including reasoning and tool calls beside its content."""
     found = parts.read_parts(first(fields, "parts", "content", "blocks"))
     if _BESIDE_THE_BODY.isdisjoint(fields):
         return found
@@ -102,14 +106,14 @@ def _parts_of(fields: Fields) -> list[Part]:
     for raw in calls:
         call = parts.call(fields_of(raw) or {})
         # LangChain repeats a provider's tool blocks here, and only here has their arguments whole.
-        twins = (i for i, part in enumerate(found) if call["id"] and part.get("id") == call["id"])
-        index = next(twins, len(found))
+        repeats = (i for i, part in enumerate(found) if call["id"] and part.get("id") == call["id"])
+        index = next(repeats, len(found))
         found[index : index + 1] = [call]
     return found
 
 
 def _read_item(fields: Fields, kind: str | None) -> dict[str, Any] | None:
-    """The Responses API lists calls, results and reasoning beside messages, with no role."""
+    """Reads a call, a result or reasoning that the Responses API lists with no role."""
     if kind is None or not (kind in ("reasoning", "compaction") or parts.is_item(kind, fields)):
         return None
     found = parts.read_parts([fields])
@@ -139,6 +143,7 @@ def message_list(value: Any, role: str, *, strict: bool = False) -> Sequence[Any
 
 
 def _in_a_body(fields: Fields, role: str, *, strict: bool) -> Sequence[Any] | None:
+    """The messages in the body of a request or a reply, or None."""
     for key, name in (("choices", "message"), ("candidates", "content")):
         if listed := list_of(fields.get(key)):
             found = [(fields_of(choice) or {}).get(name) for choice in listed]

@@ -44,17 +44,18 @@ def list_of(value: Any) -> Sequence[Any] | None:
 
 
 def items_of(collection: Any) -> Iterable[Any]:
-    """A subclass's own `__iter__` is passed over."""
+    """Iterates a built-in collection, without calling a subclass's own `__iter__`."""
     base: Any = next(base for base in COLLECTIONS if issubclass(type(collection), base))
     return base.__iter__(collection)  # type: ignore[no-any-return]
 
 
 def declared(kind: type, name: str) -> Any:
-    """A class's attribute, with no descriptor or metaclass asked."""
+    """Looks up a class's attribute, without running any descriptor or metaclass."""
     return next((vars(base)[name] for base in kind.__mro__ if name in vars(base)), None)
 
 
 def own_attributes(value: Any) -> dict[str, Any]:
+    """The object's `__dict__`, or an empty dict if reading that would run its code."""
     return _attributes_reader(type(value))(value)  # type: ignore[arg-type]
 
 
@@ -66,13 +67,14 @@ def _attributes_reader(kind: type) -> Callable[[Any], dict[str, Any]]:
 
 
 def fields_of(value: Any) -> Fields | None:
-    """A mapping's items, or the stored fields that a class declares. Other objects stay closed."""
+    """A mapping's items, or the stored fields that a class declares. None for other objects."""
     kind: Any = type(value)
     return value if kind is dict else _reader(kind)(value)
 
 
 @lru_cache(maxsize=1024)
 def _reader(kind: type) -> Callable[[Any], Fields | None]:
+    """The function that gives the fields of this class's instances."""
     if issubclass(kind, dict):
         return lambda value: dict(dict.items(value))
     if kind is SimpleNamespace:
@@ -91,20 +93,21 @@ def _reader(kind: type) -> Callable[[Any], Fields | None]:
         or [name for base in kind.__mro__ for name in vars(base).get("__slots__", ())]
     )
     if type(names) is GetSetDescriptorType or type(names) is MemberDescriptorType:
-        return _closed
+        return _no_fields
     places = [(name, declared(kind, name)) for name in names if name[0] != "_"]
-    return _record_reader(kind, places) if places else _closed
+    return _record_reader(kind, places) if places else _no_fields
 
 
 def _itself(value: Any) -> Any:
     return value
 
 
-def _closed(value: Any) -> None:
+def _no_fields(value: Any) -> None:
     return None
 
 
 def _backing_dict(value: Any) -> Fields | None:
+    """The dict in which an application's own mapping keeps its items, if it has just one."""
     held = own_attributes(value)
     if issubclass(type(value), UserDict):
         return fields_of(held.get("data"))
@@ -113,6 +116,7 @@ def _backing_dict(value: Any) -> Fields | None:
 
 
 def _model_reader(kind: type, names: frozenset[str]) -> Callable[[Any], Fields]:
+    """The function that gives the stored fields of a pydantic model."""
     own, extra = declared(kind, "__dict__"), declared(kind, "__pydantic_extra__")
     has_extra = type(extra) is MemberDescriptorType
 
@@ -127,6 +131,7 @@ def _model_reader(kind: type, names: frozenset[str]) -> Callable[[Any], Fields]:
 
 
 def _record_reader(kind: type, places: list[tuple[str, Any]]) -> Callable[[Any], Fields | None]:
+    """The function that gives the stored fields of a dataclass or a class with slots."""
     attributes, names = _attributes_reader(kind), {name for name, _ in places}
     slots = [(name, place) for name, place in places if type(place) is MemberDescriptorType]
 

@@ -53,7 +53,8 @@ class AgentCore:
         self._client = client or aws.client("bedrock-agentcore", region, endpoint_url, timeout_s)
 
     def __call__(self, given: Sequence[ReadableSpan] | Session) -> list[Judgement]:
-        given = as_given_to(self, given, Privacy())  # unless a `Telemetry`'s policy has come first
+        # Content stays out, unless a `Telemetry`'s policy has been applied already.
+        given = as_given_to(self, given, Privacy())
         spans = [span for run in given for span in run] if isinstance(given, Session) else given
         if not 0 < len(spans) <= MAX_SPANS:
             raise ValueError(f"AgentCore takes 1 to {MAX_SPANS} spans, not {len(spans)}")
@@ -72,7 +73,10 @@ class AgentCore:
         ]
 
     def _look_up_level(self) -> str:
-        """The control plane is beside AWS's own data plane, or at the address that was given."""
+        """Asks AgentCore's control plane whether the evaluator judges sessions or less.
+
+        With an `endpoint_url` of the user's, the control plane is taken to be at that address too.
+        """
         region, given = self._client.meta.region_name, self._client.meta.endpoint_url
         own_address = None if given == aws.address("bedrock-agentcore", region) else given
         try:
@@ -88,6 +92,7 @@ class AgentCore:
             return "unknown"
 
     def _targets(self, spans: Sequence[ReadableSpan]) -> Iterator[dict[str, Any]]:
+        """The `evaluationTarget` of each call, with at most ten traces or tool calls."""
         if self._level == "trace":
             key, ids = "traceIds", list({f"{ids_of(span)[0]:032x}": None for span in spans})
         elif self._level == "tool":

@@ -15,7 +15,7 @@ from opentelemetry.trace import SpanContext
 from runspan._core.conventions import foreign
 from runspan._core.conventions import names as n
 from runspan._core.conventions.profiles import AGENTCORE_SCOPE
-from runspan._core.spans import attributes_of, changed, ids_of, is_ours, thawed
+from runspan._core.spans import as_plain_data, attributes_of, changed, ids_of, is_ours
 from runspan._core.texts import as_text, encode
 from runspan._read.traces import conversation
 from runspan._read.traces.conversation import ANSWERED, ASKED
@@ -37,7 +37,7 @@ _READ_AS_TEXT = (
 
 
 def shaped(spans: Sequence[ReadableSpan]) -> list[ReadableSpan]:
-    """The spans in their order. Other libraries' are left as they are."""
+    """The spans as AgentCore reads them, in their order. Other libraries' are unchanged."""
     reshaped: dict[tuple[int, int], list[ReadableSpan]] = {}
     for trace in in_memory(spans):
         for row in trace.rows if trace.top else ():
@@ -57,12 +57,13 @@ def is_tool_call(span: ReadableSpan) -> bool:
 
 
 def _reshaped(span: ReadableSpan, row: Row, trace: Trace) -> Iterator[ReadableSpan]:
+    """Yields one span as AgentCore reads it, and an agent's span above it if it needs one."""
     run, saved = Run(trace), trace.spans[row.span_id]
     session = foreign.text(saved.attributes, n.GEN_AI_CONVERSATION_ID) or run.session or trace.id
     of_the_session = {n.SESSION_ID: session, n.GEN_AI_CONVERSATION_ID: session}
     attributes = saved.attributes | of_the_session
     for key in attributes.keys() & _READ_AS_TEXT:
-        attributes[key] = as_text(thawed(attributes[key]))
+        attributes[key] = as_text(as_plain_data(attributes[key]))
     if row.kind == "chat":
         attributes[n.GEN_AI_OPERATION_NAME] = "chat"
     elif row.kind == "tool" and attributes.get("runspan.tool.result.type") not in ("object", None):
@@ -72,7 +73,7 @@ def _reshaped(span: ReadableSpan, row: Row, trace: Trace) -> Iterator[ReadableSp
         attributes |= _as_agent(*(conversation.last_text(saved, s) for s in (ASKED, ANSWERED)))
     if n.GEN_AI_TOOL_CALL_RESULT in attributes:
         result = attributes[n.GEN_AI_TOOL_CALL_RESULT]
-        attributes[n.GEN_AI_TOOL_CALL_RESULT] = as_text(thawed(result))
+        attributes[n.GEN_AI_TOOL_CALL_RESULT] = as_text(as_plain_data(result))
     scope = InstrumentationScope(AGENTCORE_SCOPE, saved.writer.version)
     span = changed(span, attributes=attributes, instrumentation_scope=scope)
     if row is not trace.top or not _stands_for_the_agent(trace):
@@ -93,6 +94,7 @@ def _stands_for_the_agent(trace: Trace) -> bool:
 
 
 def _as_agent(question: str | None, answer: str | None) -> Attributes:
+    """The attributes of an agent's span with this question and this answer."""
     attributes: Attributes = {n.GEN_AI_OPERATION_NAME: "invoke_agent"}
     for (role, key, plain_key), said in zip(_TURN, (question, answer), strict=True):
         if said:
@@ -102,7 +104,7 @@ def _as_agent(question: str | None, answer: str | None) -> Attributes:
 
 
 def _beneath_an_agent(call: ReadableSpan, attributes: Attributes) -> Iterator[ReadableSpan]:
-    """A bare call, and then an agent's span above it, since only that can hold the question."""
+    """Yields a lone call and a new agent's span above it, which can hold the question."""
     trace_id, span_id = ids_of(call)
     context = SpanContext(trace_id, int(digest(f"agent of {span_id}"), 16), is_remote=False)
     yield changed(call, parent=context)

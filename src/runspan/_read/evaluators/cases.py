@@ -37,7 +37,7 @@ class Trial(msgspec.Struct, kw_only=True):
 
 
 class Side:
-    """One version's runs. `label` names a run's case, or else its question does."""
+    """The runs of one version, old or new. A run's case is its `label`, or else its question."""
 
     def __init__(self, name: str, label: str | None) -> None:
         self.name, self.label = name, label
@@ -48,6 +48,7 @@ class Side:
         self._long_questions = Counter[object]()
 
     def add(self, run: Run, shown: Run | None = None) -> None:
+        """Adds a run, or counts why it cannot be compared. `shown` is its copy for a page."""
         self.runs += 1
         self.is_sample |= run._trace.keep_share is not None
         if run.outcome == UNFINISHED:
@@ -59,6 +60,7 @@ class Side:
             self.trials.append(_trial(run, key, shown))
 
     def _key_of(self, run: Run) -> str | None:
+        """The text that names the run's case, or None if it has none."""
         key = run.question if self.label is None else run.labels.get(self.label)
         if key not in (None, ""):
             return as_text(key)
@@ -71,13 +73,13 @@ class Side:
 
     @property
     def has_conversations(self) -> bool:
-        """Whether a key needs its earlier turns. One session of distinct keys is only a batch."""
+        """Whether the runs are turns of conversations, and not one batch of questions."""
         keys = [trial.key for trial in self.trials if trial.session]
         sessions = {trial.session for trial in self.trials if trial.session}
         return len(sessions) > 1 or len(set(keys)) < len(keys)
 
     def cases(self, *, by_turn: bool) -> dict[str, list[Trial]]:
-        """Its trials by case. With `by_turn`, a case is named by the turns that led to it too."""
+        """The trials by case. With `by_turn`, a case's name includes the turns that led to it."""
         cases: dict[str, list[Trial]] = {}
         last_turns: dict[str, str] = {}
         repeats = Counter[tuple[str, str]]()
@@ -96,6 +98,7 @@ class Side:
 
 
 def _shortened(lead: str) -> str:
+    """The earlier turns' names, with a digest in place of the end of a long one."""
     if len(lead) <= _LONGEST_LEAD:
         return lead
     digest = blake2b(lead.encode(errors="replace"), digest_size=6).hexdigest()

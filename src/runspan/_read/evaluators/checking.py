@@ -1,4 +1,4 @@
-"""Holds anyone's spans against the conventions and a consumer's needs."""
+"""Checks any tracer's spans against the conventions, and against what a consumer needs."""
 
 from __future__ import annotations
 
@@ -25,9 +25,11 @@ def check(
     source: StrPath | Iterable[ReadableSpan] | Any,
     consumer: Literal["agentcore", "google", "tempo", "xray"] | None = None,
 ) -> list[Problem]:
-    """The faults in an OTLP/JSON file, an in-memory exporter or a list of spans.
+    """Lists the problems in an OTLP/JSON file, an in-memory exporter or a list of spans.
 
-    Raises `OSError` or `ValueError` if a file has no spans to read.
+    It looks for breaches of the GenAI conventions, leaked credentials, broken parents and tokens
+    that are counted twice. With a `consumer`, it also finds what that service would skip or cut. It
+    raises `OSError` or `ValueError` if a file has no spans to read.
     """
     if consumer is not None:
         arguments.one_of("consumer", consumer, consumers.CONSUMERS)
@@ -69,6 +71,7 @@ def _texts(value: Any) -> Iterator[str]:
 
 
 def _leaks(span: ReadableSpan) -> Iterator[Fault]:
+    """A fault for each place in the span that holds a credential."""
     places = [("its name", span.name), ("its status", span.status.description)]
     for holder in (span, *span.events, *span.links, span.resource):
         places += attributes_of(holder).items()

@@ -18,12 +18,18 @@ _NOISE = 1e-9  # what adding floats in another order may change
 
 
 class Pair(NamedTuple):
+    """One case's mean for one score, in the old version and in the new."""
+
     old: float
     new: float
 
 
 class Change(msgspec.Struct, kw_only=True):
-    """One score over the cases that have it on both sides. The largest moves come first."""
+    """How one score changed over the cases that have it on both sides.
+
+    `interval` is the 95% interval of `change`. `better` and `worse` name cases, the largest move
+    first.
+    """
 
     old: float
     new: float
@@ -64,6 +70,7 @@ class Comparison:
         return _share(self.after[case], FAILURES) == 0 < _share(self.before[case], FAILURES)
 
     def _pair_scores(self, case: str) -> None:
+        """Pairs a case's scores, and notes those that it lost and labels that changed."""
         before, after = self.before[case], self.after[case]
         for name in sorted({name for trial in before for name in (*trial.numbers, *trial.labels)}):
             old, new = score_of(before, name), score_of(after, name)
@@ -120,6 +127,7 @@ class Comparison:
         return _side_of_zero(interval(falls))
 
     def has_fallen(self, name: str, *, by_mean: bool) -> bool:
+        """Whether the score got worse in any case or, `by_mean`, clearly on average."""
         score = self.scores[name]
         if by_mean and score.interval is not None:
             return self.trend(name) < 0
@@ -177,6 +185,7 @@ class Comparison:
         return (trial for case in self.paired for trial in cases[case])
 
     def as_data(self) -> dict[str, Any]:
+        """The comparison as `compare --json` prints it."""
         sides = {"old": self.before, "new": self.after}
         return {
             "version": 1,
@@ -196,6 +205,7 @@ class Comparison:
 
 
 def _share(trials: list[Trial], outcomes: Collection[str]) -> float:
+    """The share of the trials that ended with one of these outcomes."""
     return sum(trial.outcome in outcomes for trial in trials) / len(trials)
 
 
@@ -215,6 +225,7 @@ def _label_shares(trials: list[Trial], name: str) -> dict[tuple[str, str], Fract
 
 
 def _listed(labels: dict[tuple[str, str], Fraction], number: float | None) -> str:
+    """A case's labels in words, or its number if it has no labels."""
     words = [
         " ".join(filter(None, (label, place and f"on {place}", f"({share})" if share < 1 else "")))
         for (place, label), share in sorted(labels.items())
@@ -223,6 +234,7 @@ def _listed(labels: dict[tuple[str, str], Fraction], number: float | None) -> st
 
 
 def _side_of_zero(ends: tuple[float, float] | None) -> int:
+    """1 if the interval is wholly above 0, -1 if wholly below, and else 0."""
     if ends is None or ends[0] <= 0 <= ends[1]:
         return 0
     return 1 if ends[0] > 0 else -1

@@ -25,6 +25,7 @@ _CHART_REACH = 46  # per cent of the chart's width, on each side of zero
 
 
 def render(found: Comparison, objections: list[str], *, title: str) -> str:
+    """The page's HTML. `objections` are the reasons why the new version fails."""
     findings = found.findings()
     better = [*found.repaired, *(case for score in found.scores.values() for case in score.better)]
     standings = dict.fromkeys(findings, "worse")
@@ -81,7 +82,10 @@ def _chart(found: Comparison) -> Iterator[dict[str, Any]]:
 
 
 def _case(found: Comparison, name: str, number: int) -> dict[str, Any]:
-    """A question that names a case is content, so it is taken from what the page may show."""
+    """What the template needs to show one case.
+
+    A question that names a case is content, so it is taken from what the page may show.
+    """
     before, after = found.before.get(name, []), found.after.get(name, [])
     old, new = (_runs_of(trials) for trials in (before, after))
     question = next((run.question for run in (*old, *new) if run.question), None)

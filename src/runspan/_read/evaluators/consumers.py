@@ -1,4 +1,4 @@
-"""What one consumer would skip or cut."""
+"""Finds what one consumer of spans, such as AgentCore or Tempo, would skip or cut."""
 
 from __future__ import annotations
 
@@ -102,6 +102,7 @@ def _operation(span: ReadableSpan) -> Any:
 
 
 def _unread(span: ReadableSpan) -> Iterator[tuple[str, str]]:
+    """Each reason why AgentCore would not read the span, with its remedy."""
     attributes, scope = attributes_of(span), span.instrumentation_scope
     if not (scope and scope.name.startswith(_CLASSIFIED_SCOPES)):
         yield f"its scope's name must start with {_CLASSIFIED_SCOPES[0]}", _PROFILE

@@ -1,4 +1,4 @@
-"""Holds one span against the GenAI conventions."""
+"""Checks one span against the GenAI conventions."""
 
 from __future__ import annotations
 
@@ -80,7 +80,7 @@ def _missing(span: ReadableSpan, attributes: Attributes) -> Iterator[Fault]:
 
 
 def _old_names(span: ReadableSpan, attributes: Attributes) -> Iterator[Fault]:
-    """An old name beside the new one is no fault: dashboards still read it."""
+    """A fault for each old name without the new one beside it. Having both is allowed."""
     for old, new in _OLD_NAMES.items():
         if old in attributes and new not in attributes:
             yield Fault("old_name", f"{old} is not today's name", f"write {new}, {_OPT_IN}")
@@ -90,6 +90,7 @@ def _old_names(span: ReadableSpan, attributes: Attributes) -> Iterator[Fault]:
 
 
 def _values(attributes: Attributes, ours: bool) -> Iterator[Fault]:
+    """A fault for each attribute that has the wrong type, or content that fails its schema."""
     for key, value in attributes.items():
         wanted = n.TYPES.get(key, "any")
         if not _has_type(value, wanted):

@@ -15,6 +15,8 @@ _MOST_PIECES = 1500  # Matching takes time by the square of this.
 
 
 class Piece(NamedTuple):
+    """A piece of one text, and whether the other text differs there."""
+
     text: str
     differs: bool
 

@@ -1,4 +1,4 @@
-"""Gets runs and sessions back, wherever they are."""
+"""Finds runs and sessions in files, in memory and in back ends."""
 
 from __future__ import annotations
 
@@ -11,9 +11,9 @@ from opentelemetry.sdk.trace import ReadableSpan
 
 from runspan._core.faults import logger
 from runspan._core.lines import FormatError
-from runspan._read.loading.gathering import Gatherer
+from runspan._read.loading.loader import Loader
 from runspan._read.loading.whole_spans import EVERYTHING
-from runspan._read.traces.choosing import Choice, Moment
+from runspan._read.traces.choosing import Choice, When
 from runspan._read.traces.run import Run
 from runspan._read.traces.session import Session, session_key
 from runspan._read.traces.trace import Trace, in_memory
@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 def runs(
     source: StrPath | Sequence[StrPath] | Source | Iterable[ReadableSpan] | Any,
     *,
-    since: Moment | None = None,
-    until: Moment | None = None,
+    since: When | None = None,
+    until: When | None = None,
     session: str | None = None,
     principal: str | None = None,
     tenant: str | None = None,
@@ -56,8 +56,8 @@ def runs(
 def sessions(
     source: StrPath | Sequence[StrPath] | Source | Iterable[ReadableSpan] | Any,
     *,
-    since: Moment | None = None,
-    until: Moment | None = None,
+    since: When | None = None,
+    until: When | None = None,
     session: str | None = None,
     principal: str | None = None,
     tenant: str | None = None,
@@ -74,19 +74,19 @@ def sessions(
 
 def traces_in(source: Any, choice: Choice, *, by_session: bool = False) -> Iterable[Trace]:
     """At least the traces that `choice` takes, or with `by_session` their whole sessions."""
-    gatherer = Gatherer(EVERYTHING)
+    loader = Loader(EVERYTHING)
     if hasattr(source, "_records"):
-        gatherer.take(source._records(choice, whole_sessions=by_session), repr(source))
+        loader.take(source._records(choice, whole_sessions=by_session), repr(source))
     else:
         if hasattr(source, "get_finished_spans"):
             source = source.get_finished_spans()
         items: list[Any] = [source] if isinstance(source, str | os.PathLike) else list(source)
         if all(isinstance(item, ReadableSpan) for item in items):
             return _by_session(in_memory(items)) if by_session else in_memory(items)
-        _read(gatherer, [Path(item).expanduser() for item in items])
-    for place, damage in gatherer.account.damaged:
+        _read(loader, [Path(item).expanduser() for item in items])
+    for place, damage in loader.report.damaged:
         logger.warning("%s: %s", place, damage)
-    return gatherer.traces(by_session=by_session)
+    return loader.traces(by_session=by_session)
 
 
 def _by_session(traces: list[Trace]) -> list[Trace]:
@@ -97,9 +97,9 @@ def _by_session(traces: list[Trace]) -> list[Trace]:
     return [trace for group in groups.values() for trace in group]
 
 
-def _read(gatherer: Gatherer, paths: list[Path]) -> None:
-    gatherer.read(paths)
-    for path, error in gatherer.account.skipped:
-        if path in paths or not gatherer.account.read:
+def _read(loader: Loader, paths: list[Path]) -> None:
+    loader.read(paths)
+    for path, error in loader.report.skipped:
+        if path in paths or not loader.report.read:
             raise error if isinstance(error, OSError) else FormatError(f"{path}: {error}")
         logger.warning("%s is skipped: %s", path, error)

@@ -20,10 +20,11 @@ from runspan._record.telemetry import Telemetry
 
 
 class Judgement(msgspec.Struct, frozen=True):
-    """One result. It is of `span_id`, or else of `trace_id`'s top span, or else of the session.
+    """What a judge says: a score called `name`, with a `value`, a `label`, or both.
 
-    The ids are hex. One with an `error` is reported, and gives no score. `by` says who gave it,
-    as in `Telemetry.score`.
+    It judges the span `span_id`, or else the top span of `trace_id`, or else the whole run or
+    session that the judge was given. The ids are hex. One with an `error` is reported, and gives no
+    score. The other fields are those of `Telemetry.score`.
     """
 
     name: str
@@ -42,6 +43,7 @@ _FIELDS_OF_A_SCORE = set(Judgement.__struct_fields__) & set(Score.__struct_field
 
 
 def judged_row(trace: Trace, judgement: Judgement) -> Row | None:
+    """The row that the judgement is of, or None if the trace has no such span."""
     if not judgement.span_id:
         return trace.head
     return next((row for row in trace.rows if row.span_id == judgement.span_id), None)
@@ -68,7 +70,7 @@ def file(telemetry: Telemetry, judgement: Judgement, trace: Trace | None, **orig
     `origin` has the score's `judge`, `judge_version` and `session`.
     """
     if judgement.error is not None:
-        code = telemetry._engine.gate.plain.name(judgement.error.partition(":")[0])
+        code = telemetry._engine.gate.metadata.name(judgement.error.partition(":")[0])
         telemetry._report("evaluator %r gave no score: %s", judgement.name, code)
         return
     fields: dict[str, Any] = {name: getattr(judgement, name) for name in _FIELDS_OF_A_SCORE}
@@ -80,7 +82,7 @@ def file(telemetry: Telemetry, judgement: Judgement, trace: Trace | None, **orig
 
 
 def as_given_to(judge: object, subject: Any, privacy: Privacy) -> Any:
-    """Applies the policy to a coding agent's session, if the judge is one of ours that sends it."""
+    """What a judge gets. If it sends spans away, a coding agent's content obeys `privacy`."""
     if not getattr(judge, "_sends_spans", False):
         return subject
     if isinstance(subject, Session):

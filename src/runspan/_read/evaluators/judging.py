@@ -41,7 +41,7 @@ _CANCELLING_S = 0.1  # An async judge is cancelled before its worker is given up
 
 
 class Task(NamedTuple):
-    """One judge's look at one subject."""
+    """One call of one judge on one run or session."""
 
     number: int
     subject: Subject
@@ -76,18 +76,18 @@ def evaluate_runs(
     arguments.positive("timeout_s", timeout_s)
     if not (isinstance(workers, int) and workers > 0):
         raise ValueError("workers must be a whole number above 0")
-    panel = Panel(judges, telemetry._engine.gate.privacy, telemetry, timeout_s)
+    runner = JudgeRunner(judges, telemetry._engine.gate.privacy, telemetry, timeout_s)
     by_task: dict[int, list[Judgement]] = {}
-    panel.judge(
+    runner.judge(
         runs, lambda task, said: by_task.update({task.number: said}), workers=workers, again=again
     )
-    if panel.unfinished:
-        logger.warning("unfinished runs are not judged until they end: %d", panel.unfinished)
+    if runner.unfinished:
+        logger.warning("unfinished runs are not judged until they end: %d", runner.unfinished)
     return [judgement for number in sorted(by_task) for judgement in by_task[number]]
 
 
-class Panel:
-    """Asks some judges, and files their scores if it has a `telemetry`."""
+class JudgeRunner:
+    """Calls the judges on each run or session, and records their scores on `telemetry`, if any."""
 
     def __init__(
         self,
@@ -112,6 +112,8 @@ class Panel:
         workers: int,
         again: bool,
     ) -> None:
+        """Judges all of `given`, and calls `on_done` with each task's judgements."""
+
         def file_and_tell(task: Task, said: list[Judgement] | None) -> None:
             if said is None:
                 said = [Judgement(task.name, error=self._timeout_error())]
@@ -130,6 +132,7 @@ class Panel:
         return f"TimeoutError: it took longer than {self._timeout_s:g} s"
 
     def _tasks(self, given: Iterable[Run | Session], *, again: bool) -> Iterator[Task]:
+        """Yields a task for each judge that has not yet scored each finished subject."""
         numbers = count()
         for subject in map(Subject, given):
             self.subjects += 1
@@ -150,8 +153,8 @@ class Panel:
     def _ask(self, task: Task) -> list[Judgement] | None:
         """Calls the judge outside any trace. None means that its answer came too late."""
         trace_id = (OF_A_JUDGE + random_hex(16))[:32]
-        apart = ids.stand_in(trace_id, random_hex(8), sampled=False)
-        token = context.attach(set_span_in_context(apart, context.Context()))
+        untraced_parent = ids.parent_with_ids(trace_id, random_hex(8), sampled=False)
+        token = context.attach(set_span_in_context(untraced_parent, context.Context()))
         deadline = monotonic() + self._timeout_s
         try:
             given = judgements.as_given_to(task.judge, task.subject.given, self._privacy)
@@ -166,7 +169,7 @@ class Panel:
             context.detach(token)
 
     def _file(self, task: Task, said: list[Judgement]) -> list[Judgement]:
-        """Files the judgements, and gives them back with the id of their trace."""
+        """Records the judgements as scores, and returns them with the id of their trace."""
         subject, filed = task.subject, []
         # A judge that failed in part has not scored the run, and will be asked again.
         is_whole = all(judgement.error is None for judgement in said)
@@ -213,6 +216,7 @@ class Panel:
         return judgement
 
     def _sum_up(self, subject: Subject) -> None:
+        """Adds a subject's scores to the means, once all its judges are done."""
         with self._lock:
             for score in subject.scores.values():
                 self._scores[score.name].add(score.value, score.label)
@@ -224,6 +228,7 @@ class Panel:
 
 
 def _by_name(judges: Iterable[Judge]) -> dict[str, Judge]:
+    """The judges by name. Judges that share a name are numbered, as in "check#2"."""
     named, seen = {}, Counter[str]()
     for judge in [judges] if callable(judges) else judges:
         if not callable(judge):
@@ -238,11 +243,12 @@ def _by_name(judges: Iterable[Judge]) -> dict[str, Judge]:
 
 
 def _is_number(value: object) -> bool:
-    """NumPy's are too."""
+    """Whether the value converts to a float, as NumPy's numbers do too."""
     return hasattr(type(value), "__float__")
 
 
 def _as_judgements(name: str, returned: Any) -> list[Judgement]:
+    """What a judge returned, as a list. It raises `TypeError` for anything unusable."""
     if returned is None:
         return []
     if _is_number(returned):

@@ -8,7 +8,11 @@ import msgspec
 
 
 class Problem(msgspec.Struct, frozen=True):
-    """One fault. `code` is stable, and no text quotes a span's content. The ids are hex."""
+    """One fault that `check` found.
+
+    `code` names the kind of fault and is stable, `message` describes it, and `remedy` says what to
+    do. `span` is the span's name, and the ids are hex. No text quotes a span's content.
+    """
 
     code: str
     message: str

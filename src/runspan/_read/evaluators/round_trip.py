@@ -32,6 +32,7 @@ def session_of(span: ReadableSpan) -> str | None:
 
 
 def spans_in(source: Any) -> Reading:
+    """The spans of an OTLP/JSON file, an in-memory exporter or a list."""
     if isinstance(source, str | os.PathLike):
         return read_file(source)
     held = source.get_finished_spans() if hasattr(source, "get_finished_spans") else source
@@ -68,7 +69,10 @@ def ref_of(span: Any) -> Ref:
 def evaluate(
     telemetry: Telemetry, spans: Sequence[ReadableSpan], evaluator: Evaluator
 ) -> list[Judgement]:
-    """Calls `evaluator(spans)` and files its results. What the evaluator raises reaches you."""
+    """Calls `evaluator(spans)`, records each judgement as a score, and returns them.
+
+    An exception that the evaluator raises reaches you.
+    """
     if not spans:
         raise ValueError("there are no spans to evaluate; check the session's id, and flush first")
     found = evaluator(as_given_to(evaluator, spans, telemetry._engine.gate.privacy))

@@ -10,15 +10,21 @@ from runspan._core.conventions import names as n
 
 
 class _Part(TypedDict):
+    """What every part of a message has."""
+
     type: str
 
 
 class _Message(TypedDict):
+    """A message."""
+
     role: str
     parts: list[dict[str, Any]]
 
 
 class _Definition(TypedDict):
+    """A tool's definition."""
+
     type: str
     name: str
 

@@ -29,6 +29,7 @@ def documents(spans: Sequence[ReadableSpan]) -> list[Document]:
 
 
 def _documents(span: ReadableSpan) -> Iterator[Document]:
+    """The span's document, and a log document if its events hold messages."""
     (trace_id, span_id), scope = ids_of(span), span.instrumentation_scope
     start, end, scope_name = span.start_time or 0, span.end_time or 0, scope.name if scope else ""
     shared = {
@@ -66,6 +67,7 @@ def _documents(span: ReadableSpan) -> Iterator[Document]:
 
 
 def _conversation(events: list[tuple[str, Document]]) -> tuple[list[Document], list[Document]]:
+    """The input and output messages in a span's events."""
     given, made, results = [], [], []
     for name, fields in events:
         if name in _SPEAKERS and fields.get("content"):
@@ -82,6 +84,7 @@ def _conversation(events: list[tuple[str, Document]]) -> tuple[list[Document], l
 
 
 def _tool_call(events: dict[str, Document]) -> tuple[list[Document], list[Document]]:
+    """The arguments and the result in a tool span's events, as messages."""
     asked, answered = events.get(_TOOL_MESSAGE, {}), events.get(_CHOICE, {})
     if not (asked and answered.get("message")):
         return [], []
@@ -92,5 +95,5 @@ def _tool_call(events: dict[str, Document]) -> tuple[list[Document], list[Docume
 
 
 def _plain(attributes: Any) -> Any:
-    """botocore refuses tuples."""
+    """The attributes as plain JSON data, since botocore refuses tuples."""
     return msgspec.json.decode(msgspec.json.encode(dict(attributes), enc_hook=dict))

@@ -30,7 +30,7 @@ class Subject:
         return self.runs[-1].outcome == UNFINISHED
 
     def stamp(self, version: str) -> str:
-        """A judge's version with how much it judged, which changes if the work goes on."""
+        """The judge's version with the number of parts judged, so a resumed run is judged again."""
         parts = sum(len(run._trace.ending.parts) for run in self.runs)
         if isinstance(self.given, Session):
             return f"{version}/session/{parts}"
@@ -56,7 +56,7 @@ class Subject:
         return None
 
     def place_of(self, judgement: Judgement) -> str:
-        """The id of the span or the session that a sound judgement is of."""
+        """The id of the span or the session that a valid judgement is of."""
         run = self.run_of(judgement) or self.runs[-1]
         return self.session_of(judgement) or judgement.span_id or run._trace.head.span_id
 
@@ -66,14 +66,15 @@ class Subject:
         if not (is_whole and isinstance(self.given, Session)):
             return None
         trace = self.runs[-1]._trace
-        has_left_before = trace.spans[trace.head.span_id].witness != "session"
+        has_left_before = trace.spans[trace.head.span_id].provenance != "session"
         return self.given.id if has_left_before else as_hash(self.given.id)
 
 
 def slot_of(score: Score) -> Slot:
+    """What two scores must share for the later one to replace the earlier."""
     return score.span_id, score.name, score.by, score.session is not None
 
 
 def _same_name(one: str | None, other: str) -> bool:
-    """Judges of one name are numbered by their order, which may have changed."""
+    """Whether two judges have the same name, ignoring the number that their order gave them."""
     return one is not None and one.partition("#")[0] == other.partition("#")[0]

@@ -1,4 +1,4 @@
-"""Holds runspan's spans against its own rules: true outcomes, and totals that add up."""
+"""Checks runspan's spans against its own rules: true outcomes, and totals that add up."""
 
 from __future__ import annotations
 
@@ -21,6 +21,8 @@ from runspan._read.traces.tree import Branch
 
 @dataclass
 class _Beneath:
+    """The tokens of the spans beneath one span, and whether a call there has none."""
+
     usage: Usage | None = None
     lacks_a_call: bool = False
 
@@ -47,7 +49,7 @@ def faults(branches: list[Branch]) -> Found:
 
 
 def _ended_inside_its_parent(branch: Branch) -> bool:
-    """A scope that ends before the work beneath it has only the tokens spent so far."""
+    """Whether the span ended by its parent's end, and so counts in its total."""
     parent_end = branch.parent.span.end_time if branch.parent else None
     return (branch.span.end_time or 0) <= (parent_end or 0)
 

@@ -71,6 +71,7 @@ def _time(found: Comparison) -> str:
 
 
 def _moved(old: float, new: float, was: str, now: str) -> str:
+    """In words, how a figure changed. `was` and `now` are the two values as they are printed."""
     if was == now or abs(new - old) <= _SAME_WITHIN * old:
         return f"stayed at {now}"
     words = f"{'rose' if new > old else 'fell'} from {was} to {now}"

@@ -78,6 +78,7 @@ class Workers(Generic[T, R]):
             self._finished.put(error)
 
     def _wait_for_one(self) -> None:
+        """Waits until a task has finished, and raises what `on_done` raised."""
         while True:
             self._replace_stuck_workers()
             with suppress(Empty):
@@ -86,6 +87,7 @@ class Workers(Generic[T, R]):
                 return
 
     def _replace_stuck_workers(self) -> None:
+        """Starts a new worker for each one whose task has run out of time."""
         for worker, (_, deadline) in self._running.copy().items():
             if deadline < monotonic() and (stuck := self._running.pop(worker, None)):
                 _start(self._take_over, stuck[0])

@@ -47,13 +47,16 @@ _IDENTITY = {
 
 
 class ToBareSpans:
-    """Gives each span to `keep`. A session's turns change no figure, and need `with_turns`."""
+    """A receiver that makes spans without content, and gives each to `keep`.
+
+    A session's turns change no figure, so they are left out unless `with_turns` is set.
+    """
 
     def __init__(self, keep: Callable[[Iterable[SavedSpan]], object], *, with_turns: bool) -> None:
         self._keep, self._with_turns = keep, with_turns
         self._reported: dict[str, dict[Any, Any]] = {}  # the usage notes of each open step
         self._replayed: dict[str, SavedSpan] = {}  # those that are open
-        self._last_heard_ns: dict[str, int] = {}  # for each trace with open spans
+        self._last_event_ns: dict[str, int] = {}  # for each trace with open spans
 
     # A coding agent's steps
 
@@ -122,9 +125,9 @@ class ToBareSpans:
         elif span is not None and isinstance(event, Noted) and envelope.kind in _COUNTED_NOTES:
             _add_note(span, event)
         if self._replayed:
-            self._last_heard_ns[envelope.trace_id] = envelope.time_ns
+            self._last_event_ns[envelope.trace_id] = envelope.time_ns
         else:
-            self._last_heard_ns.clear()
+            self._last_event_ns.clear()
 
     # Anyone's spans
 
@@ -136,9 +139,10 @@ class ToBareSpans:
         self._keep(spans)
 
     def finish(self) -> None:
+        """Ends the replayed scopes that never ended, at their trace's last event."""
         while self._replayed:
             span = self._replayed.popitem()[1]
-            span.has_ended, end_ns = False, self._last_heard_ns[span.trace_id]
+            span.has_ended, end_ns = False, self._last_event_ns[span.trace_id]
             self._end(span, kinds.OPERATION, end_ns, {"outcome": "abandoned"}, is_estimated=True)
 
 
@@ -185,6 +189,7 @@ def _score_span(envelope: Envelope, scored: Scored) -> SavedSpan:
 
 
 def _empty_long_content(attributes: dict[str, Any]) -> None:
+    """Empties long content in place, since only the figures are wanted."""
     for key, value in attributes.items():
         is_long = type(value) is str and len(value) > _LONG_TEXT
         if is_long and not foreign.is_label(key) and foreign.what_it_holds(key) != "plain":

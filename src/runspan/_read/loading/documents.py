@@ -15,13 +15,14 @@ from runspan._send.sinks.appending import StrPath
 
 
 class Reading(msgspec.Struct):
-    """`unreadable` has the number of each line that lost something."""
+    """The spans of one file. `unreadable` has the number of each line that lost something."""
 
     spans: list[ReadableSpan] = []
     unreadable: list[int] = []
 
 
 def has_signals(record: Record) -> bool:
+    """Whether the record is OTLP, or holds a span or a score in any known shape."""
     return shapes.is_request(record) or next(shapes.found_in(record), None) is not None
 
 
@@ -43,14 +44,14 @@ def read_file(path: StrPath) -> Reading:
 
 
 def read(source: Iterable[Line]) -> Reading:
-    """Raises `FormatError` if there is no span."""
+    """Reads the spans in these lines. It raises `FormatError` if there is none."""
     reading, first_cause = Reading(), None
     for line in source:
         if line.record is None:
             cause: str | None = lines.why_unreadable(line)
         elif has_signals(line.record):
             spans, cause = spans_in(line.record)
-            reading.spans += [readable(span) for span in spans if span.witness == "tracer"]
+            reading.spans += [readable(span) for span in spans if span.provenance == "tracer"]
         else:
             cause = "it is JSON of another kind"
         if cause is not None:

@@ -56,7 +56,10 @@ def import_file(
 
 
 class Importer:
-    """Reads the inputs of one import. `pause` hears now and then how many bytes more are done."""
+    """Reads the inputs of one import into a `receiver`.
+
+    `pause` is called now and then with the number of bytes read since its last call.
+    """
 
     def __init__(
         self,
@@ -83,6 +86,7 @@ class Importer:
     def stream(
         self, file: io.BufferedReader, path: Path | None = None, start_ns: int = 0
     ) -> Report:
+        """Reads one input to its end. `start_ns` is the time for records that have none."""
         source = Source(recorder=self._receiver, salt=self._salt, path=path, batch=self.batch)
         reader = Reader(source, self._format, start_ns if start_ns > 10**15 else time.time_ns())
         size = count = 0
@@ -110,12 +114,14 @@ class Importer:
 
 
 class Peeked(NamedTuple):
+    """What a file's first record shows, by which files are put in order."""
+
     is_sub_agent: bool = False
     first_ns: int = 0
 
 
 def every_file_in(folder: Path) -> list[Path]:
-    """At any depth, but for Git's files and the notes beside Claude Code's sub-agents' files."""
+    """The files at any depth, except Git's and the notes beside sub-agents' files."""
 
     def is_wanted(path: Path) -> bool:
         if "subagents" in path.parts and path.name.endswith((".meta.json", "journal.jsonl")):
@@ -142,7 +148,7 @@ def in_order(paths: Iterable[Path]) -> list[Path]:
 
 
 def peek(path: Path) -> Peeked | None:
-    """None if the file does not start as a known format."""
+    """Reads the start of a file, and returns None if that is of no known format."""
     with suppress(OSError, FormatError), path.open("rb") as file:
         for line in islice(lines.read(file), _PEEKED_LINES):
             if line.record and (parser := recognise(line.record)):
@@ -153,7 +159,7 @@ def peek(path: Path) -> Peeked | None:
 
 
 def refuse(path: Path) -> NoReturn:
-    """Says why `peek` found nothing."""
+    """Raises a `FormatError` that says why `peek` found nothing."""
     with path.open("rb") as file:
         first = next(lines.read(file), None)
     if first is None:

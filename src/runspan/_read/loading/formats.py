@@ -49,11 +49,14 @@ _SALTING_RECORDS = 8
 
 
 def recognise(record: Record | None) -> type[Parser] | None:
+    """The parser whose format has such a record, or None."""
     return next((parser for parser in _PARSERS if record and parser.recognises(record)), None)
 
 
 class Reader:
-    """Holds lines back until it knows their format and, if they are not live, their first time.
+    """Recognises an input's format, and gives its lines to that format's parser.
+
+    Holds lines back until it knows their format and, if they are not live, their first time.
 
     `start_ns` stands in for that time where the input has none.
     """
@@ -86,6 +89,7 @@ class Reader:
                 self._hold(line, arrived)
 
     def _hold(self, line: Line, arrived: int | None) -> None:
+        """Keeps a line until the format and the first time are known, within a limit."""
         self._held.append((line, arrived))
         self._held_chars += len(line.text)
         self._format = self._format or recognise(line.record)
@@ -107,6 +111,7 @@ class Reader:
             self.source.report._skip(line.record.get("type", "no type"))
 
     def _begin(self, format: type[Parser]) -> None:
+        """Makes the parser, and gives it the lines that were held."""
         held, self._held, self._held_chars = self._held, deque(), 0
         first = [line.text.strip() for line, _ in held if recognise(line.record) is format]
         self.source.salt += digest(

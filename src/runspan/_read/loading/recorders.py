@@ -1,4 +1,4 @@
-"""Where an import goes. This one gives it to a `Telemetry`."""
+"""The receiver of an import, and the receiver that records it on a `Telemetry`."""
 
 from __future__ import annotations
 
@@ -31,7 +31,11 @@ class Receiver(Recorder, Protocol):
 
 
 class ToTelemetry:
-    """Finished spans cannot go through a `Telemetry`, so they go to `on_spans`."""
+    """Records an import on a `Telemetry`, beneath `parent`.
+
+    Events are replayed on `replays_on`, if that is given. Finished spans cannot go through a
+    `Telemetry`, so they go to `on_spans`.
+    """
 
     def __init__(
         self,
@@ -46,7 +50,7 @@ class ToTelemetry:
         self._replayer = replays_on or telemetry
         self._on_spans = on_spans
         self._unfinished: dict[str, str] = {}  # the runs of the replayed scopes that are open
-        self._last_heard: dict[str, int] = {}  # by run
+        self._last_event_ns: dict[str, int] = {}  # by run
 
     def start(self, step: Step) -> None:
         engine, (now, top) = self._engine, context.current()
@@ -89,9 +93,9 @@ class ToTelemetry:
         elif isinstance(event, Ended):
             self._unfinished.pop(event.id, None)
         if self._unfinished:
-            self._last_heard[envelope.run_id] = envelope.time_ns
+            self._last_event_ns[envelope.run_id] = envelope.time_ns
         else:
-            self._last_heard.clear()
+            self._last_event_ns.clear()
 
     def forward(self, spans: Sequence[SavedSpan]) -> None:
         if self._on_spans is None:
@@ -99,8 +103,8 @@ class ToTelemetry:
         self._on_spans(spans)
 
     def finish(self) -> None:
-        """Ends the scopes whose writer died, at the time when their run was last heard of."""
+        """Ends the scopes whose writer died, each at the time of its run's last event."""
         while self._unfinished:
             scope_id, run_id = self._unfinished.popitem()
-            result, time_ns = Result(outcome="abandoned"), self._last_heard.get(run_id)
+            result, time_ns = Result(outcome="abandoned"), self._last_event_ns.get(run_id)
             self._replayer.emit(Ended(id=scope_id, payload=result, time_ns=time_ns, estimated=True))

@@ -66,7 +66,10 @@ class Source:
             ) from None
 
     def _fetch(self, query: Query) -> Fetched:
-        """Asks again without the filter if that finds nothing, as for a hash of a raw id."""
+        """Fetches, and asks again without the filter if that finds nothing.
+
+        A filter finds nothing if it has a hash and the back end has the raw id.
+        """
         is_empty = True
         for record in self._server.fetch(self._api, self._service, query):
             is_empty = False

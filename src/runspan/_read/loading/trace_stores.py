@@ -1,4 +1,4 @@
-"""Jaeger and Tempo, which are read on another port than they are written to, and have no scores."""
+"""Fetches traces from Jaeger and Tempo, which have a port for queries, and keep no scores."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from runspan._core.lines import Record
 from runspan._core.texts import as_text, encode
 from runspan._read.loading.documents import spans_in
 from runspan._read.loading.windows import WindowSearch
-from runspan._send.backends.fetching import Api, Fetched, batches, moment
+from runspan._send.backends.fetching import Api, Fetched, batches, iso_time
 from runspan._send.backends.queries import Query
 from runspan._send.otlp import addresses
 from runspan._send.otlp.destinations import Remote
@@ -27,12 +27,17 @@ _TEMPOS_HIDDEN_S = 60  # It hides 30 seconds, and its clock may differ.
 
 @dataclass(eq=False)
 class TraceStore(Remote):
+    """The base class of a store that runspan only reads."""
+
     default_endpoint: ClassVar[str]
 
     service_name: str | None = None
 
     def api(self) -> Api:
-        """The headers for writing, such as a tenant, also go to that host's port for queries."""
+        """The store's query API.
+
+        The headers for writing, such as a tenant, also go to that host's port for queries.
+        """
         url = keyed = (self.endpoint or self.default_endpoint).rstrip("/")
         addresses.check_url(url)
         written_to = variables.otlp("ENDPOINT", "traces") or url
@@ -42,11 +47,16 @@ class TraceStore(Remote):
 
 
 class Jaeger(TraceStore):
+    """Jaeger's query API."""
+
     name = "jaeger"
     default_endpoint = "http://localhost:16686"
 
     def fetch(self, api: Api, service: str, query: Query) -> Fetched:
-        """A search takes one value of an attribute. Older releases ignore it, and give all."""
+        """Yields the traces that match the query, with one search for each wanted value.
+
+        A search takes one value of an attribute. Older releases ignore it, and give all.
+        """
         has_few = 0 < len(query.attributes) <= _MOST_SEARCHES
         is_empty, is_filtered = True, True
         for wanted in [dict([pair]) for pair in query.attributes] if has_few else [{}]:
@@ -65,11 +75,12 @@ class Jaeger(TraceStore):
     def _search(
         self, api: Api, service: str, wanted: Record, start_s: int, end_s: int, limit: int
     ) -> tuple[list[Record], bool]:
+        """Searches one window, and also says whether a limit may have cut the result short."""
         texts = {key: as_text(value) for key, value in wanted.items()}
         query = {
             "query.service_name": service,
-            "query.start_time_min": moment(start_s),
-            "query.start_time_max": moment(end_s),
+            "query.start_time_min": iso_time(start_s),
+            "query.start_time_max": iso_time(end_s),
             "query.search_depth": limit,
             "query.num_traces": limit,  # its name in older releases
             "query.attributes": encode(texts) if texts else None,
@@ -94,10 +105,13 @@ def _all_have(record: Record, wanted: Record) -> bool:
 
 
 class Tempo(TraceStore):
+    """Tempo's query API."""
+
     name = "tempo"
     default_endpoint = "http://localhost:3200"
 
     def fetch(self, api: Api, service: str, query: Query) -> Fetched:
+        """Searches for the ids of the matching traces, and yields each trace whole."""
         seen = set[str]()
         for some in list(batches(query.attributes, _MOST_SEARCHES)) or [[]]:
             windows = WindowSearch(
@@ -117,6 +131,7 @@ class Tempo(TraceStore):
     def _search(
         self, api: Api, traceql: str, until_s: int | None, start_s: int, end_s: int, limit: int
     ) -> tuple[list[str], bool]:
+        """Searches one window, and also says whether the limit may have cut the result short."""
         query = {"q": traceql, "start": start_s, "end": end_s, "limit": limit}
         reply = api.get("/api/search", query, must_exist="query API; Tempo's is on port 3200")
         found = reply.get("traces") or ()

@@ -13,7 +13,10 @@ from runspan._send.sinks import envelopes, recording
 
 
 class Traced(Parser):
-    """These have their own ids and times. A run may go on in another file, so none ends here."""
+    """The base of the parsers for traced data, which has its own ids and times.
+
+    A run may go on in another file, so the end of a file ends nothing.
+    """
 
     root = None
 
@@ -26,6 +29,8 @@ class Traced(Parser):
 
 
 class TraceFile(Traced):
+    """The parser of runspan's trace files."""
+
     name = "runspan-trace"
 
     @staticmethod
@@ -40,6 +45,8 @@ class TraceFile(Traced):
 
 
 class RecordingFile(Traced):
+    """The parser of runspan's recordings."""
+
     name = "runspan-recording"
 
     @staticmethod
@@ -54,6 +61,8 @@ class RecordingFile(Traced):
 
 
 class SpanFile(Traced):
+    """The parser of finished spans, in OTLP/JSON or any other known shape."""
+
     name = "otlp-json"
 
     @staticmethod

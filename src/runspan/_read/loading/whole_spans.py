@@ -12,7 +12,7 @@ from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 from runspan._core.conventions.logs import logs_module
 from runspan._core.privacy.policy import Privacy
 from runspan._read.loading.recorders import ToTelemetry
-from runspan._read.traces.saved import SavedSpan, Witness, saved
+from runspan._read.traces.saved import Provenance, SavedSpan, saved
 from runspan._record.telemetry import Telemetry
 from runspan._send.otlp.pipeline import Pipeline
 
@@ -27,7 +27,11 @@ EVERYTHING = Privacy(
 
 
 class ToSpans(ToTelemetry):
-    """`privacy` is for coding agents' sessions. A trace holds only what its writer let out."""
+    """A receiver that makes whole spans, with their content, and gives each to `keep`.
+
+    `privacy` applies to coding agents' sessions. A trace already holds only what its writer let
+    out.
+    """
 
     def __init__(self, keep: Callable[[Iterable[SavedSpan]], object], privacy: Privacy) -> None:
         self._keep, self._is_finishing = keep, False
@@ -37,10 +41,10 @@ class ToSpans(ToTelemetry):
         )
         super().__init__(self._telemetries[0], replays_on=self._telemetries[1], on_spans=keep)
 
-    def _telemetry(self, witness: Witness, privacy: Privacy) -> Telemetry:
-        """It takes nothing from the application's global providers, and gives nothing to them."""
+    def _telemetry(self, provenance: Provenance, privacy: Privacy) -> Telemetry:
+        """A `Telemetry` for reading, which neither uses nor feeds the global providers."""
         pipeline = Pipeline("runspan", is_for_reading=True)
-        pipeline.processors.append(_OnEnd(partial(self._ended, witness)))
+        pipeline.processors.append(_OnEnd(partial(self._ended, provenance)))
         return Telemetry._on(
             pipeline,
             meter_provider=NoOpMeterProvider(),
@@ -50,8 +54,8 @@ class ToSpans(ToTelemetry):
             threads=False,
         )
 
-    def _ended(self, witness: Witness, span: ReadableSpan) -> None:
-        copy = saved(span, witness)
+    def _ended(self, provenance: Provenance, span: ReadableSpan) -> None:
+        copy = saved(span, provenance)
         copy.has_ended = not self._is_finishing
         self._keep((copy,))
 
@@ -63,6 +67,8 @@ class ToSpans(ToTelemetry):
 
 
 class _OnEnd(SpanProcessor):
+    """A span processor that calls a function with each ended span."""
+
     takes_light_spans = True
 
     def __init__(self, on_end: Callable[[ReadableSpan], None]) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from time import time
 from typing import Generic, TypeVar
 
-from runspan._send.backends.fetching import SourceError, moment
+from runspan._send.backends.fetching import SourceError, iso_time
 
 T = TypeVar("T")
 
@@ -38,7 +38,7 @@ class WindowSearch(Generic[T]):
     hidden_s: int = 0
 
     def between(self, since_s: int, until_s: int | None) -> Iterator[T | str]:
-        """What each window has. Text says that something may be missing."""
+        """Yields each window's result, and a text wherever something may be missing."""
         present_s = int(time()) - self.hidden_s
         end_s = until_s or int(time()) + _AHEAD_S
         width_s, widest_s = self.first_s, self.widest_s
@@ -62,7 +62,7 @@ class WindowSearch(Generic[T]):
     def _whole(
         self, start_s: int, end_s: int, present_s: int, first: tuple[T, bool]
     ) -> Iterator[T | str]:
-        """All that one window has, given the result of its first search."""
+        """Yields all that one window has, by halving it while its search is full."""
         found, is_full = first
         past_s = min(end_s, present_s) - start_s  # The future is never halved.
         if is_full and (self.by_arrival or past_s <= 1):
@@ -71,7 +71,7 @@ class WindowSearch(Generic[T]):
             yield found
         elif past_s <= 1:
             yield found
-            yield f"too many traces began at {moment(start_s)} to list, and some are missing"
+            yield f"too many traces began at {iso_time(start_s)} to list, and some are missing"
         else:
             if self.by_arrival:
                 yield found
@@ -82,6 +82,7 @@ class WindowSearch(Generic[T]):
                 yield from self._whole(*half, present_s, self.search(*half, _LIMITS[0]))
 
     def _with_higher_limits(self, start_s: int, end_s: int, found: T) -> tuple[T, bool]:
+        """Repeats a full search with higher limits, and says if it is still full."""
         for limit in _LIMITS[1:]:
             try:
                 found, is_full = self.search(start_s, end_s, limit)

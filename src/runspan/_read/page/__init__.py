@@ -20,6 +20,7 @@ _SCRIPTS = ("text", "address", "figures", "trace", "search", "details", "waterfa
 
 
 def of_runs(traces: Sequence[Trace], view: View, title: str) -> str:
+    """The HTML of the page that lists and shows these traces."""
     data = msgspec.json.encode(data_of(traces, view)).decode().replace("<", "\\u003c")
     return render("runs", _SCRIPTS, title=title, data=data)
 
@@ -39,4 +40,5 @@ def _read(name: str) -> str:
 
 
 def _hash(text: str) -> str:
+    """The hash by which the page's content security policy allows its own script or style."""
     return base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()

@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 
 from runspan._core.conventions.attributes import SCORE_EVENT
-from runspan._core.spans import thawed
+from runspan._core.spans import as_plain_data
 from runspan._core.texts import as_text
 from runspan._read.page import reasons
 from runspan._read.traces import accounts, conversation, rows, summary
@@ -55,7 +55,7 @@ def _both_sides(span: SavedSpan, instead: Instead | None = None) -> list[list[Li
 
 
 def data_of(traces: Sequence[Trace], view: View) -> dict[str, Any]:
-    """The totals are of whole traces, whatever `view` leaves out of them."""
+    """The data for the page. Its totals are of whole traces, whatever `view` leaves out."""
     chosen = [(trace, rows.chosen(trace.rows, view.failed, view.depth)) for trace in traces]
     if not any(shown for _, shown in chosen):
         chosen = [(trace, rows.chosen(trace.rows, False, view.depth)) for trace in traces]
@@ -73,7 +73,7 @@ def data_of(traces: Sequence[Trace], view: View) -> dict[str, Any]:
 
 
 def indented(text: str) -> str:
-    """JSON is indented, with its numbers as they were written."""
+    """The text indented if it is JSON, with its numbers as they were written."""
     try:
         return msgspec.json.format(text, indent=2) if text.startswith(("{", "[")) else text
     except (ValueError, RecursionError):
@@ -91,7 +91,10 @@ class Scales:
                 self._ranges[score.name] = min(low, number), max(high, number)
 
     def level(self, score: Score) -> float | None:
-        """A threshold decides if there is one. Scores between 0 and 1 are their own level."""
+        """How good the score is, from 0 to 1, or None if that is unknown.
+
+        A threshold decides if there is one. Otherwise a score between 0 and 1 is its own level.
+        """
         if (number := score.number) is None:
             return None
         if score.threshold is not None:
@@ -103,11 +106,14 @@ class Scales:
 
 
 class _Writer:
+    """Turns traces into the page's data. `texts` numbers each distinct text."""
+
     def __init__(self, view: View, scales: Scales) -> None:
         self.texts: dict[str, int] = {"": 0}
         self._view, self._scales = view, scales
 
     def _text(self, text: str | None) -> int:
+        """The number of a text, which is added if it is new."""
         return self.texts.setdefault(text or "", len(self.texts))
 
     def _pairs(self, pairs: Iterable[tuple[str, str] | Line]) -> list[int]:
@@ -116,16 +122,18 @@ class _Writer:
 
     def _facts(self, attributes: Mapping[str, Any], hidden: Container[str] = ()) -> list[int]:
         return self._pairs(
-            (k, as_text(thawed(v))) for k, v in attributes.items() if k not in hidden
+            (k, as_text(as_plain_data(v))) for k, v in attributes.items() if k not in hidden
         )
 
     def _labels(self, labels: Mapping[str, Any]) -> list[int]:
-        return [self._text(f"{name}={as_text(thawed(value))}") for name, value in labels.items()]
+        return [
+            self._text(f"{name}={as_text(as_plain_data(value))}") for name, value in labels.items()
+        ]
 
     def trace(self, trace: Trace, shown: list[Row]) -> dict[str, Any]:
         top, run = trace.head, Run(trace) if trace.top else None
         calls = {row.call_id: trace.spans[row.span_id] for row in trace.rows if row.call_id}
-        instead = partial(self._instead, calls, trace.spans[top.span_id].witness == "session")
+        instead = partial(self._instead, calls, trace.spans[top.span_id].provenance == "session")
         said = {row: _both_sides(trace.spans[row.span_id], instead) for row in trace.rows}
         asking = (row for row in shown if any(line.speaker == "user" for line in said[row][0]))
         opens_on = top if any(said[top]) and top in shown else next(asking, top)
@@ -165,7 +173,7 @@ class _Writer:
         return reasons.why_a_message_lacks(part) or "(not in the trace)"
 
     def _means(self, trace: Trace) -> list[dict[str, Any]]:
-        """One for each name, from wherever in the trace its scores are."""
+        """The mean of each score's name, over the whole trace."""
         by_name: dict[str, list[Score]] = {}
         for score in (given.score for row in trace.rows for given in row.scores):
             by_name.setdefault(score.name, []).append(score)
@@ -175,7 +183,7 @@ class _Writer:
             labels = dict.fromkeys(score.label or "" for score in scores)
             said = f"{fmean(values):.3g}" if values else "/".join(labels)
             levels = [level for level in map(self._scales.level, scores) if level is not None]
-            text = f"{name} {said}" + f" ({len(scores)} scores)" * (len(scores) > 1)
+            text = f"{name} {said} ({len(scores)} scores)" if len(scores) > 1 else f"{name} {said}"
             level = fmean(levels) if levels else None
             value = fmean(values) if values else level
             means.append({"name": name, "text": self._text(text), "level": level, "value": value})
@@ -183,7 +191,7 @@ class _Writer:
 
     def _score(self, given: ScoreRecord) -> dict[str, Any]:
         score = given.score
-        origin = (score.by and f"by {score.by}", "given later" * given.is_late)
+        origin = (score.by and f"by {score.by}", "given later" if given.is_late else None)
         return {
             "text": self._text(score.words),
             "level": self._scales.level(score),
@@ -192,7 +200,8 @@ class _Writer:
         }
 
     def _why_none(self, row: Row, span: SavedSpan) -> str:
-        if span.witness != "session":
+        """In words, why the span has no content."""
+        if span.provenance != "session":
             return reasons.why_a_trace_has_none(row)
         given = [switch for switch in ("content", "tool_content") if getattr(self._view, switch)]
         has_both = len(given) == 2

@@ -25,6 +25,7 @@ _HTTP_STATUS = ("http.response.status_code", "http.status_code")
 
 
 def why_it_ended_so(row: Row, span: SavedSpan) -> str | None:
+    """In words, why a span did not end as done, or None if it did."""
     if row.outcome == "done":
         return None
     raised = next((event.attributes for event in span.events if event.name == "exception"), {})
@@ -68,7 +69,10 @@ def switches_needed(row: Row, said: Iterable[Line]) -> frozenset[str]:
 
 
 def why_a_session_shows_none(needed: frozenset[str] | None, given: Container[str]) -> str:
-    """`needed` is what `switches_needed` says of the span as its file has it, if that is known."""
+    """In words, why a span of a coding agent's session has no content on the page.
+
+    `needed` is what `switches_needed` says of the span as its file has it, if that is known.
+    """
     if needed is None:
         return "A session's content is shown only with --content and --tool-content."
     flags = [flag for switch, flag in _FLAGS.items() if switch in needed and switch not in given]
@@ -78,7 +82,10 @@ def why_a_session_shows_none(needed: frozenset[str] | None, given: Container[str
 
 
 def why_a_trace_has_none(row: Row) -> str:
-    """A trace does not say which switches were on, so this states the rule and not a cause."""
+    """In words, which switches would have recorded this span's content.
+
+    A trace does not say which switches were on, so this states the rule and not a cause.
+    """
     if row.foreign:
         return "The trace has none here, from the library that made this span."
     if row.tool is None:

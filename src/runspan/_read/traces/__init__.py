@@ -1,1 +1,1 @@
-"""Finished traces: reading their formats, the tree, the figures and the page."""
+"""The one reading of a finished trace: its rows, its run, and their figures."""

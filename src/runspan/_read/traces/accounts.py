@@ -14,7 +14,7 @@ from runspan._core.events import ModelUsage, Usage
 from runspan._core.events.kinds import OPERATION, REMAINDER
 from runspan._core.events.usage import beyond, excess, has_tokens, larger, sum_of, summed
 from runspan._core.spans import Attributes
-from runspan._read.traces import tree, twins
+from runspan._read.traces import repeats, tree
 from runspan._read.traces.rows import LATE_SCORE, MODEL_CALLS, Row, ScoreRecord
 from runspan._record.engine.prices import Call, Prices
 
@@ -22,6 +22,8 @@ UNKNOWN_MODEL = "unknown"
 
 
 class _Beneath(msgspec.Struct, gc=False):
+    """What the rows beneath one row add up to."""
+
     usage: Usage | None = None
     end: int = 0  # the place after the last row beneath
     has_call: bool = False  # whether a model call is beneath, with no other kind of step between
@@ -29,13 +31,19 @@ class _Beneath(msgspec.Struct, gc=False):
 
 
 class Gap(msgspec.Struct, kw_only=True, gc=False):
+    """A row whose tokens or cost are unknown."""
+
     row: Row
     tokens: bool
     cost: bool
 
 
 def arranged(trace: list[Row], price: Callable[[Row], object] | None = None) -> list[Row]:
-    """Parents come before their children. A late score joins the row that it judges."""
+    """The rows in tree order, with each call, token and score counted on exactly one row.
+
+    A late score joins the row that it judges. `price` is called on each model call, to estimate its
+    cost.
+    """
     trace = _without_remainders(trace)
     trace.sort(key=attrgetter("start_ns"))
     ordered, above, of_the_top = list[Row](), list[Row](), list[ScoreRecord]()
@@ -66,7 +74,7 @@ def arranged(trace: list[Row], price: Callable[[Row], object] | None = None) -> 
     _join_waiting_calls(ordered)
     writers = {row.foreign for row in ordered if row.is_work}
     if True in writers:
-        twins.mark(ordered)
+        repeats.mark(ordered)
     _assign_own_usage(ordered, price, is_mixed=len(writers) > 1)
     return ordered
 
@@ -84,7 +92,7 @@ def outermost(trace: list[Row]) -> Iterator[Row]:
 
 
 def _latest(row: Row) -> tuple[ScoreRecord, ...]:
-    """A score replaces an earlier one with its name and giver.
+    """The row's scores, without those that a later one with the same name and giver replaced.
 
     One for a call whose span was no longer known is on the run's top, and stays that call's.
     """
@@ -101,7 +109,7 @@ def _latest(row: Row) -> tuple[ScoreRecord, ...]:
 
 
 def _without_remainders(trace: list[Row]) -> list[Row]:
-    """A remainder's tokens are in the total of its parent, if that is here."""
+    """The rows without remainder spans whose parent is here and has their tokens."""
     if not (remainders := [row for row in trace if row.kind == REMAINDER.name]):
         return trace
     by_id = {row.span_id: row for row in trace}
@@ -112,7 +120,10 @@ def _without_remainders(trace: list[Row]) -> list[Row]:
 
 
 def _is_the_same_call(tool: Row, above: list[Row]) -> bool:
-    """A framework, an MCP server and the application may each make a span for one call."""
+    """Whether a tool's row repeats the nearest row of work above it.
+
+    A framework, an MCP server and the application may each make a span for one call.
+    """
     for outer in reversed(above):
         if outer.kind is None:
             continue
@@ -127,7 +138,7 @@ def _is_the_same_call(tool: Row, above: list[Row]) -> bool:
 
 
 def _join_waiting_calls(trace: list[Row]) -> None:
-    """A tool call that waited for approval has a span from before and one from after."""
+    """Marks a call's span from before its approval as a repeat of the span from after."""
     if not (waiting := [row for row in trace if row.outcome == "paused" and row.is_tool_call]):
         return
     last_starts: dict[object, int] = {}
@@ -139,14 +150,20 @@ def _join_waiting_calls(trace: list[Row]) -> None:
 
 
 def _is_part_of(row: Row, tool: Row) -> bool:
-    """Claude Code marks a failure on `claude_code.tool.execution`, and not on the call above it."""
+    """Whether the row is a stage of another tracer's tool call.
+
+    Claude Code marks a failure on `claude_code.tool.execution`, and not on the call above it.
+    """
     return tool.foreign and tool.tool is not None and row.name.startswith(f"{tool.name}.")
 
 
 def _assign_own_usage(
     rows: list[Row], price: Callable[[Row], object] | None, *, is_mixed: bool
 ) -> None:
-    """In a trace that `is_mixed`, another tracer's spans may have taken our scopes' children."""
+    """Sets each row's `spent` to the tokens that no row beneath it has.
+
+    In a trace that `is_mixed`, another tracer's spans may have taken our scopes' children.
+    """
     by_depth: dict[int, _Beneath] = {}
     for place in reversed(range(len(rows))):
         row = rows[place]
@@ -161,7 +178,7 @@ def _assign_own_usage(
             total, own = _total_and_own(row, beneath.usage, estimated=beneath.estimated)
         if is_mixed and row.only_sums and not is_call and has_tokens(own):
             total, own = beneath.usage if beneath else None, None
-        if own is not None and own is not twins.COUNTED_BY_ITS_TWIN:
+        if own is not None and own is not repeats.COUNTED_ELSEWHERE:
             row.spent = _by_model(row, own, rows[place + 1 : beneath.end] if beneath else [])
         if (sums := by_depth.get(row.depth)) is None:
             sums = by_depth[row.depth] = _Beneath(end=beneath.end if beneath else place + 1)
@@ -190,7 +207,10 @@ def estimate_cost(row: Row, attributes: Attributes, prices: Prices) -> None:
 
 
 def _total_and_own(row: Row, beneath: Usage, *, estimated: bool) -> tuple[Usage, Usage | None]:
-    """Another library's total may run on from earlier runs, so only the calls are believed."""
+    """The row's total, and the part of it that is not beneath the row.
+
+    Another library's total may run on from earlier runs, so only the calls are believed.
+    """
     stated = row.usage
     if stated and row.foreign and row.is_model_call:  # ADK runs tools and agents beneath a call.
         return summed(stated, beneath) or stated, stated
@@ -234,6 +254,7 @@ def _has_cost(row: Row) -> bool:
 
 
 def _is_bill(row: Row) -> bool:
+    """Whether the row's cost was reported, is complete, and so covers all beneath it."""
     return _has_cost(row) and not row.cost_estimated
 
 
@@ -249,7 +270,10 @@ def has_estimates(trace: list[Row]) -> bool:
 
 
 def _by_model(row: Row, own: Usage, beneath: list[Row]) -> tuple[ModelUsage, ...]:
-    """An agent's own report may hold calls that have no span, and say which model made them."""
+    """Shares a row's own usage out among models.
+
+    An agent's own report may hold calls that have no span, and say which model made them.
+    """
     if row.kind in MODEL_CALLS:
         return (ModelUsage(row.model or UNKNOWN_MODEL, own),)
     calls = [call for call in beneath if call.is_model_call]

@@ -16,11 +16,11 @@ from runspan._read.traces.run import Run
 from runspan._read.traces.session import Session, sessions_of
 from runspan._read.traces.trace import Trace
 
-Moment = datetime | date | str
+When = datetime | date | str
 _UNITS_S = {"m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
-def moment_ns(name: str, moment: Moment | None) -> int | None:
+def moment_ns(name: str, moment: When | None) -> int | None:
     """The time that the argument `name` gives. One with no zone is local."""
     if moment is None:
         return None
@@ -53,7 +53,7 @@ class Choice:
             raise ValueError("until must be later than since")
 
     @classmethod
-    def of(cls, since: Moment | None, until: Moment | None, labels: Any, **ids: object) -> Choice:
+    def of(cls, since: When | None, until: When | None, labels: Any, **ids: object) -> Choice:
         """Checks the arguments of `evaluators.runs` and `evaluators.sessions`."""
         arguments.has_method("labels", labels, "items", "a mapping of names to values")
         return cls(
@@ -73,11 +73,12 @@ class Choice:
         is_early = self.since is not None and trace.start_ns < self.since
         if is_early or (self.until is not None and trace.start_ns >= self.until):
             return False
-        if self.session is self.principal is self.tenant is None and not self.labels:
+        if (self.session, self.principal, self.tenant) == (None, None, None) and not self.labels:
             return True
-        return trace.top is not None and self._names(Run(trace))
+        return trace.top is not None and self._matches(Run(trace))
 
-    def _names(self, run: Run) -> bool:
+    def _matches(self, run: Run) -> bool:
+        """Whether the run has the wanted session, principal, tenant and labels."""
         for name in ("session", "principal", "tenant"):
             if (wanted := getattr(self, name)) is not None:
                 own = getattr(run, name)
@@ -86,6 +87,7 @@ class Choice:
         return has_labels(run, self.labels)
 
     def runs(self, traces: Iterable[Trace]) -> Iterator[Run]:
+        """The runs among `traces` that are chosen."""
         return (Run(trace) for trace in traces if trace.top and self.takes(trace))
 
     def sessions(self, by_session: Iterable[Trace]) -> Iterator[Session]:

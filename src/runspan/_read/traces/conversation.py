@@ -15,7 +15,7 @@ from runspan._core.conventions.content import WRAPPERS, is_message
 from runspan._core.conventions.tracers import CLAUDE_CODE, TRACERS, Tracer
 from runspan._core.events import kinds
 from runspan._core.privacy.tool_parts import WITHHELD
-from runspan._core.spans import Attributes, thawed
+from runspan._core.spans import Attributes, as_plain_data
 from runspan._core.texts import as_text, parse_json
 from runspan._core.wire import shapes
 from runspan._read.traces import wrappers
@@ -78,15 +78,16 @@ class Line(msgspec.Struct, frozen=True, array_like=True):
 
 
 def _names(column: str, side: Side, among: tuple[Tracer, ...]) -> list[str]:
+    """The attribute names in one column of the table of tracers, for one side."""
     return [name for each in among for name in getattr(each, column)[side.place].split()]
 
 
 _COLUMNS = ("messages", "flat_messages", "dumps", "tool_values")
 _KEYS = {
-    (column, side, is_claude_code): _names(column, side, TRACERS + (CLAUDE_CODE,) * is_claude_code)
+    (column, side, is_claude_code): _names(column, side, among)
     for column in _COLUMNS
     for side in (ASKED, ANSWERED)
-    for is_claude_code in (False, True)
+    for is_claude_code, among in ((False, TRACERS), (True, (*TRACERS, CLAUDE_CODE)))
 }
 # These are shown whole, and so need not be listed among a span's other attributes.
 SHOWN_KEYS = frozenset(
@@ -117,7 +118,7 @@ def _first(span: SavedSpan, side: Side, *columns: str) -> tuple[str, Any]:
 
 def _parsed(value: Any) -> Any:
     parsed = parse_json(value) if type(value) is str else None
-    return thawed(value) if parsed is None else parsed
+    return as_plain_data(value) if parsed is None else parsed
 
 
 def tool_value(span: SavedSpan, side: Side) -> Any:
@@ -141,6 +142,7 @@ def _decoded(value: Any) -> Any:
 
 
 def _dump(span: SavedSpan, side: Side) -> Any:
+    """The span's dumped input or output, parsed and out of its tracer's wrapping."""
     key, value = _first(span, side, "dumps")
     return _unwrapped(span, _decoded(value) if key.startswith(_ALWAYS_JSON) else _parsed(value))
 
@@ -150,13 +152,13 @@ def _unwrapped(span: SavedSpan, value: Any) -> Any:
 
 
 def _only_text(blocks: Any) -> Any:
-    """Strands gives a tool's text as a list of one block."""
+    """The text in a list of one block, which is how Strands gives a tool's result."""
     is_one = type(blocks) is list and len(blocks) == 1 and type(blocks[0]) is dict
     return _parsed(blocks[0]["text"]) if is_one and list(blocks[0]) == ["text"] else blocks
 
 
 def messages(span: SavedSpan, side: Side) -> list[Message] | None:
-    """In the conventions' shape. None if the span has none."""
+    """The span's input or output as messages in the conventions' shape, or None if it has none."""
     if (stated := _first(span, side, "messages")[1]) is not None:
         return _read(_parsed(stated), side)
     is_claude_code = foreign.is_claude_code(span.attributes)
@@ -205,7 +207,7 @@ def _unflattened(attributes: Attributes, prefix: str) -> list[Any]:
 
 
 def _plain(item: Any) -> Any:
-    """Lists for numbered keys, and without OpenInference's extra level in each item."""
+    """An unflattened item with numbered keys as lists, and without OpenInference's extra level."""
     if type(item) is not dict:
         return item
     if item and all(key.isdecimal() for key in item):
@@ -216,12 +218,13 @@ def _plain(item: Any) -> Any:
 
 
 def _read(value: Any, side: Side, depth: int = 0) -> list[Message] | None:
+    """The messages in a value, which may be inside a request, a reply or a state."""
     if value is None or depth > _DEEPEST:
         return None
     if type(value) is list:
         if all(map(_has_our_shape, value)):
             return value
-        value = [wrappers.unpickled(each) for item in value for each in _as_list(item)]
+        value = [wrappers.deserialised(each) for item in value for each in _as_list(item)]
     if (listed := shapes.message_list(value, side.role)) is not None:
         return [message for raw in listed if (message := shapes.read_message(raw))]
     for key in side.envelopes if type(value) is dict else ():
@@ -248,7 +251,7 @@ def last_text(span: SavedSpan, side: Side) -> str | None:
     """
     if (found := messages(span, side)) is None:
         whole = _first(span, side, "dumps")[1]
-        return None if whole is None or _dump(span, side) is None else as_text(thawed(whole))
+        return None if whole is None or _dump(span, side) is None else as_text(as_plain_data(whole))
     for message in reversed(found):
         parts = message["parts"]
         is_unfinished = message["role"] != side.role or (parts and _ends_in_a_call(parts))
@@ -261,7 +264,7 @@ def last_text(span: SavedSpan, side: Side) -> str | None:
 
 
 def _ends_in_a_call(parts: list[Any]) -> bool:
-    """A call is the end unless its result follows, as in a message that holds a whole turn."""
+    """Whether a message ends with a tool call or its result, and not with an answer."""
     kinds = [part["type"] for part in parts]
     if "tool_call_response" in kinds:
         return bool(kinds[-1] != "text")
@@ -288,7 +291,7 @@ def lines(span: SavedSpan, side: Side, instead: Instead | None = None) -> list[L
                 _line(str(each["role"]), part, instead) for each in found for part in each["parts"]
             ]
         value = _first(span, side, "messages", "dumps", "tool_values")[1]
-    return [] if value is None else [Line(side.name, as_text(thawed(value)))]
+    return [] if value is None else [Line(side.name, as_text(as_plain_data(value)))]
 
 
 def _line(role: str, part: Any, instead: Instead | None) -> Line:

@@ -19,6 +19,8 @@ _WORST_FIRST = ("failed", "abandoned", "cancelled", "rejected", "paused")
 
 
 class Ending(msgspec.Struct, kw_only=True):
+    """How a run ended, and the parts of it that show that."""
+
     outcome: str
     decided_by: Row  # the part whose outcome is the run's
     last: Row  # the part that has the answer
@@ -27,7 +29,10 @@ class Ending(msgspec.Struct, kw_only=True):
 
 
 def ending_of(rows: list[Row], tops: list[Row], spans: Mapping[str, SavedSpan]) -> Ending:
-    """`tops` are the outermost rows of GenAI work, in order of their start."""
+    """Works out a run's outcome, its duration and the part that has its answer.
+
+    `tops` are the outermost rows of GenAI work, in order of their start.
+    """
     orphans = [top for top in tops if _awaits_its_parent(top, spans)]
     arrived = [top for top in tops if top not in orphans] or tops
     resumed = _resumed_parts(rows)
@@ -36,11 +41,11 @@ def ending_of(rows: list[Row], tops: list[Row], spans: Mapping[str, SavedSpan]) 
     # An orphan from before the end has only lost its parent. One from after is of a further part.
     is_unfinished = len(orphans) == len(tops) or any(top.start_ns > end_ns for top in orphans)
     is_unfinished |= any(not spans[part.span_id].has_ended for part in parts)
-    standing = [part for part in parts if not _was_made_good(part, parts)]
-    worst = (part for outcome in _WORST_FIRST for part in standing if part.outcome == outcome)
+    unrecovered = [part for part in parts if not _was_recovered(part, parts)]
+    worst = (part for outcome in _WORST_FIRST for part in unrecovered if part.outcome == outcome)
     speakers = [part for part in parts if part.kind in ("workflow", "dispatch", "chat")]
     last = max(reversed(speakers or parts), key=attrgetter("end_ns"))
-    decided_by = next(worst, last if last in standing else standing[-1])
+    decided_by = next(worst, last if last in unrecovered else unrecovered[-1])
     first_part_ns = max(top.end_ns for top in arrived) - arrived[0].start_ns
     return Ending(
         outcome=UNFINISHED if is_unfinished else decided_by.outcome,
@@ -74,7 +79,7 @@ def _resumed_parts(rows: list[Row]) -> list[Row]:
     return sorted(found, key=attrgetter("start_ns"))
 
 
-def _was_made_good(part: Row, parts: list[Row]) -> bool:
+def _was_recovered(part: Row, parts: list[Row]) -> bool:
     """Whether a later part tried the same again, or a model went on after a call had failed."""
     return part.outcome != "done" and any(
         later.outcome == "done"
@@ -107,6 +112,7 @@ def causes(rows: list[Row]) -> dict[Row, Row]:
 
 
 def _went_on_after(failed: Row, parent: Row, siblings: list[Row]) -> bool:
+    """Whether the parent began more work after this child failed, and so survived it."""
     if parent.error_type == failed.error_type:
         return False
     return any(each.is_work and each.start_ns > failed.end_ns for each in siblings)

@@ -65,6 +65,8 @@ class ScoreTally:
 
 
 class Figures:
+    """The counts, tokens, cost, times and scores of one group in a report."""
+
     def __init__(self) -> None:
         self.runs = self.failed_runs = self.failures = 0
         self.model_calls = self.tool_calls = self.failed_tool_calls = 0
@@ -80,7 +82,7 @@ class Figures:
             self.durations.append(ending.duration_ns / 1e9)
 
     def add_row(self, row: Row, gap: Gap | None) -> None:
-        """All but what it spent, which may belong to several groups."""
+        """Counts a row's calls, gaps and scores. Its usage is added apart, with `spend`."""
         if row.is_model_call:
             self.model_calls += 1
         elif row.is_tool_call:
@@ -115,7 +117,7 @@ class Figures:
 
 
 def as_figures(usage: Usage) -> dict[str, Any]:
-    """Under the names that the commands print."""
+    """The usage under the names that the commands print."""
     return {
         "input_tokens": usage.input,
         "output_tokens": usage.output,
@@ -126,7 +128,7 @@ def as_figures(usage: Usage) -> dict[str, Any]:
 
 
 def _percentile(ordered: list[float], share: float) -> float | None:
-    """It lies between the two nearest values, as with DuckDB's `quantile_cont`."""
+    """A percentile, interpolated between the nearest values like DuckDB's `quantile_cont`."""
     if not ordered:
         return None
     place = (len(ordered) - 1) * share
@@ -183,6 +185,7 @@ def placed(trace: Trace, label: str | None = None) -> Iterator[Placed]:
 
 
 def _key_function(by: str) -> Callable[[Placed], str | None]:
+    """The function that gives a row's group for `--by`."""
     if by == "model":
         return lambda here: here.row.model or "unknown" if here.row.is_model_call else None
     if by == "error":
@@ -242,6 +245,7 @@ class Tally:
         return self.groups.get(key) or self.groups.setdefault(key, Figures())
 
     def _add_to_groups(self, here: Placed, gap: Gap | None) -> list[str | None]:
+        """Adds a row to its groups, and returns their keys."""
         row, key, by = here.row, self._key_of(here), self.by
         counts = row.is_model_call or row.is_tool_call or row.spent or row.scores
         keys: list[str | None] = []
@@ -262,7 +266,7 @@ class Tally:
         return [*keys, key]
 
     def largest_first(self) -> list[tuple[str | None, Figures]]:
-        """Tools go by calls. The rest go by cost if every group has one, or else by tokens."""
+        """The groups, largest first: by failures, by calls, or by cost or else tokens."""
         by_cost = all(group.spent.cost is not None for group in self.groups.values())
 
         def size(pair: tuple[str | None, Figures]) -> tuple[float, ...]:
@@ -272,13 +276,14 @@ class Tally:
             if self.by == "tool":
                 return (group.tool_calls, group.failed_tool_calls)
             tokens = (spent.input or 0) + (spent.output or 0)
-            return ((spent.cost or 0) * by_cost, tokens, group.model_calls, group.runs)
+            return ((spent.cost or 0) if by_cost else 0, tokens, group.model_calls, group.runs)
 
         by_name = sorted(self.groups.items(), key=lambda pair: pair[0] or "")
         return sorted(by_name, key=size, reverse=True)
 
 
 def _is_own_span(row: Row, by: str | None) -> bool:
+    """Whether the row is the kind of span that the group is of, and so gives its times."""
     if by == "agent":
         return row.kind == "dispatch" and not row.repeats
     return row.is_model_call if by == "model" else by == "tool" and row.is_tool_call

@@ -22,6 +22,7 @@ class Line(NamedTuple):
 
 
 def lines(rows: list[Row], fold: bool, most_levels: int) -> Iterator[Line]:
+    """Yields the lines of the tree. With `fold`, siblings of the same shape are folded."""
     children: dict[Row | None, list[Row]] = defaultdict(list)
     above: list[Row] = []
     for row in rows:
@@ -53,6 +54,7 @@ def lines(rows: list[Row], fold: bool, most_levels: int) -> Iterator[Line]:
 
 
 def _grouped(siblings: list[Row], shapes: dict[Row, int]) -> Iterator[list[Row]]:
+    """Yields siblings one by one, except that the rest of a long, alike run come together."""
     for _, run in groupby(siblings, shapes.get):
         alike = list(run)
         shown = _SHOWN if len(alike) >= _SHOWN + _SHORTEST_FOLD else len(alike)

@@ -8,11 +8,13 @@ from runspan._read.traces.rows import LEAST_ESTIMATE_NS
 
 
 def duration(ns: float, *, estimated: bool = False) -> str:
-    seconds, mark = ns / 1e9, "~" * estimated
+    """A duration such as "1.5s". An estimate starts with "~"."""
+    seconds, mark = ns / 1e9, "~" if estimated else ""
     if estimated and ns < LEAST_ESTIMATE_NS:
         return "~"
     if seconds < 1:
-        return f"{mark}{seconds * 1000:.{int(seconds < 0.01)}f}ms"
+        decimals = 1 if seconds < 0.01 else 0
+        return f"{mark}{seconds * 1000:.{decimals}f}ms"
     for limit, size, unit in ((120, 1, "s"), (7200, 60, "m"), (172_800, 3600, "h")):
         if seconds < limit:
             return f"{mark}{seconds / size:.1f}{unit}"
@@ -20,6 +22,7 @@ def duration(ns: float, *, estimated: bool = False) -> str:
 
 
 def short(count: int) -> str:
+    """A count such as "12.3k"."""
     for size, unit in ((10**9, "G"), (10**6, "M"), (10**3, "k")):
         if count >= size * (10 if unit == "k" else 1):
             return f"{count / size:.1f}{unit}"
@@ -27,7 +30,7 @@ def short(count: int) -> str:
 
 
 def dollars(cost: float) -> str:
-    """A small cost keeps two figures, and so never reads as nothing."""
+    """A cost with no sign. A small one keeps two digits, so that it never reads as 0."""
     if 0 < cost < 0.001:
         return f"{cost:.{1 - math.floor(math.log10(cost))}f}"
     return f"{cost:.2f}" if cost >= 1 else f"{cost:.4f}"

@@ -70,6 +70,7 @@ class Score(msgspec.Struct, omit_defaults=True, frozen=True, kw_only=True):
 
 
 def number_of(value: float | None, label: str | None) -> float | None:
+    """A score's value, or 1 or 0 for a label such as "pass" or "no", or else None."""
     return _VERDICTS.get((label or "").lower()) if value is None else value
 
 
@@ -84,9 +85,10 @@ class ScoreRecord(msgspec.Struct, omit_defaults=True, frozen=True, kw_only=True)
 
 
 class Row(msgspec.Struct, omit_defaults=True, eq=False, kw_only=True, gc=False):
-    """`usage` is what the span states, for itself or as a total. `spent` is what only it has.
+    """One span as flat figures.
 
-    A row that `repeats` is another witness of a call that some other row counts.
+    `usage` is what the span states, for itself or as a total, and `spent` is the part that no other
+    span has. A row that `repeats` is a second span of a call that another row counts.
     """
 
     name: str
@@ -161,6 +163,7 @@ class Row(msgspec.Struct, omit_defaults=True, eq=False, kw_only=True, gc=False):
 
 
 def of_span(span: SavedSpan) -> Row:
+    """Reads any tracer's span as a row."""
     attributes: Attributes = span.attributes
     labels = None
     if (scope := attributes.get(n.RUNSPAN_SCOPE)) is not None and (labels := labels_in(attributes)):
@@ -207,7 +210,7 @@ def of_span(span: SavedSpan) -> Row:
     if scope is None:
         row.tracer = span.writer.name
     for event in span.events:
-        _add_event(row, event, is_held=span.witness == "back end")
+        _add_event(row, event, is_held=span.provenance == "back end")
     return row
 
 
@@ -224,7 +227,10 @@ def _qualify(row: Row, attributes: Attributes) -> None:
 
 
 def _kind_of(attributes: Attributes, usage: Usage | None) -> Kind | None:
-    """A web framework's span may have a copy of its run's kind, for a back end's list of traces."""
+    """The span's kind of scope, or None if it is not GenAI work.
+
+    A web framework's span may have a copy of its run's kind, for a back end's list of traces.
+    """
     lifted = attributes.get(n.RUNSPAN_LIFTED)
     if lifted and OPENINFERENCE.kind in str(lifted):
         return None
@@ -235,6 +241,7 @@ def _kind_of(attributes: Attributes, usage: Usage | None) -> Kind | None:
 
 
 def _add_event(row: Row, event: SavedEvent, *, is_held: bool) -> None:
+    """Adds what a span event says to the row: a score, an error, a warning or usage."""
     found = event.attributes
     if event.name == SCORE_EVENT:
         given = ScoreRecord(
@@ -268,9 +275,8 @@ def labels_in(attributes: Attributes) -> dict[str, Any]:
     if not foreign.is_ours(attributes) or n.RUNSPAN_ADDED in attributes:
         theirs = attributes.get(n.RUNSPAN_ADDED, keys)
         keys = [key for key in keys if key not in theirs or foreign.what_it_holds(key) == "plain"]
-    is_profiled = (
-        OPENINFERENCE.kind in attributes
-    )  # Phoenix's profile has the labels again as JSON.
+    # Phoenix's profile has the labels again as JSON.
+    is_profiled = OPENINFERENCE.kind in attributes
     return {key: attributes[key] for key in keys if not (key == "metadata" and is_profiled)}
 
 
@@ -303,6 +309,7 @@ def _finite(value: Any) -> float | None:
 
 
 def chosen(rows: list[Row], failed: bool, depth: int | None) -> list[Row]:
+    """The rows to show: with `failed`, only failures and their ancestors, down to `depth`."""
     if failed:
         kept, wanted_above = [], 0
         for row in reversed(rows):

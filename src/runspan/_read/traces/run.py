@@ -15,7 +15,7 @@ from opentelemetry.sdk.trace import ReadableSpan
 from runspan._core.conventions import foreign
 from runspan._core.events import Usage
 from runspan._core.privacy.gate import HASH
-from runspan._core.spans import thawed
+from runspan._core.spans import as_plain_data
 from runspan._read.traces import conversation, rows
 from runspan._read.traces.conversation import ANSWERED, ASKED
 from runspan._read.traces.ending import UNFINISHED
@@ -31,7 +31,10 @@ _SILENT = ("embeddings", "retrieval", "tool")
 
 @dataclass(frozen=True, kw_only=True)
 class ToolCall:
-    """`arguments` and `result` are None if they were not recorded."""
+    """One tool call of a run. `arguments` and `result` are None if they were not recorded.
+
+    `ref` is its span, as the `target` of a score.
+    """
 
     name: str
     call_id: str | None
@@ -128,7 +131,7 @@ class Run(Sequence[ReadableSpan]):
             attributes = self._trace.spans[self._top.span_id].attributes
             bare = foreign.is_claude_code(attributes)
             labels = foreign.metadata_in(attributes) | ({} if bare else rows.labels_in(attributes))
-        return {key: thawed(value) for key, value in labels.items()}
+        return {key: as_plain_data(value) for key, value in labels.items()}
 
     @cached_property
     def question(self) -> str | None:
@@ -165,7 +168,7 @@ class Run(Sequence[ReadableSpan]):
                     yield row
 
     def _said(self, speakers: list[Row], side: conversation.Side) -> str | None:
-        """After the first speaker, one with messages counts before one with any other value."""
+        """The first question or answer that these rows have. Messages beat any other value."""
         spans = [self._trace.spans[row.span_id] for row in speakers if row.tool is None]
         conversing = (span for span in spans[1:] if conversation.messages(span, side) is not None)
         in_order = chain(spans[:1], conversing, spans[1:])
@@ -227,6 +230,7 @@ class Run(Sequence[ReadableSpan]):
 
 
 def address_of(trace: Trace, row: Row) -> Address:
+    """The address of one row's span, for a score."""
     top = trace.head
     session = row.session or top.session or ""
     return Address(

@@ -10,22 +10,26 @@ from opentelemetry.sdk.trace import Event, ReadableSpan
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import Link, SpanContext, SpanKind, Status, StatusCode, TraceFlags
 
-from runspan._core.spans import Rebuilt, as_dict, ids_of
+from runspan._core.spans import CopiedSpan, as_dict, ids_of
 
 # Where a span came from. A coding agent's "session" has passed no policy of the user's. A score
 # that a "back end" holds beats any other copy. A "log" record only adds events to its span.
-Witness = Literal["tracer", "session", "back end", "log"]
+Provenance = Literal["tracer", "session", "back end", "log"]
 
 _SAMPLED = TraceFlags(TraceFlags.SAMPLED)
 
 
 class SavedEvent(msgspec.Struct, array_like=True, gc=False):
+    """An event of a saved span."""
+
     name: str
     time_ns: int
     attributes: dict[str, Any]
 
 
 class SavedLink(msgspec.Struct, array_like=True, gc=False):
+    """A link of a saved span."""
+
     trace_id: str
     span_id: str
     attributes: dict[str, Any]
@@ -41,7 +45,7 @@ class Writer(msgspec.Struct, array_like=True, dict=True):
     attributes: dict[str, Any] = {}
 
     def of_the_sdk(self) -> tuple[Resource, InstrumentationScope]:
-        """The same two objects each time, since exporters group spans by their identity."""
+        """The SDK's resource and scope, made once, since exporters group by their identity."""
         if "made" not in self.__dict__:
             scope = InstrumentationScope(
                 self.name, self.version, self.schema_url, _frozen(self.attributes)
@@ -51,7 +55,7 @@ class Writer(msgspec.Struct, array_like=True, dict=True):
 
 
 class SavedSpan(msgspec.Struct, array_like=True, kw_only=True, gc=False):
-    """The ids are hex."""
+    """A finished span as plain data. The ids are hex."""
 
     trace_id: str
     span_id: str
@@ -68,11 +72,12 @@ class SavedSpan(msgspec.Struct, array_like=True, kw_only=True, gc=False):
     writer: Writer = msgspec.field(default_factory=Writer)
     has_remote_parent: bool = False
     dropped: tuple[int, int, int] = (0, 0, 0)  # attributes, events and links
-    witness: Witness = "tracer"
+    provenance: Provenance = "tracer"
     has_ended: bool = True  # False for a copy that was written while the span was open
 
 
-def saved(span: ReadableSpan, witness: Witness = "tracer") -> SavedSpan:
+def saved(span: ReadableSpan, provenance: Provenance = "tracer") -> SavedSpan:
+    """The SDK's span as a `SavedSpan`."""
     (trace_id, span_id), scope = ids_of(span), span.instrumentation_scope
     writer = Writer(as_dict(span.resource.attributes))
     if scope is not None:
@@ -104,16 +109,17 @@ def saved(span: ReadableSpan, witness: Witness = "tracer") -> SavedSpan:
         writer=writer,
         has_remote_parent=bool(span.parent and span.parent.is_remote),
         dropped=(span.dropped_attributes, span.dropped_events, span.dropped_links),
-        witness=witness,
+        provenance=provenance,
     )
 
 
 def readable(span: SavedSpan) -> ReadableSpan:
+    """A `SavedSpan` as the SDK's span."""
     resource, scope = span.writer.of_the_sdk()
     parent = None
     if span.parent_id is not None:
         parent = _context(span.trace_id, span.parent_id, is_remote=span.has_remote_parent)
-    return Rebuilt(
+    return CopiedSpan(
         span.dropped,
         name=span.name,
         context=_context(span.trace_id, span.span_id),
@@ -135,5 +141,5 @@ def _context(trace_id: str, span_id: str, *, is_remote: bool = False) -> SpanCon
 
 
 def _frozen(attributes: dict[str, Any]) -> dict[str, Any]:
-    """The SDK keeps lists as tuples."""
+    """The attributes with lists as tuples, which is how the SDK keeps them."""
     return {key: tuple(v) if type(v) is list else v for key, v in attributes.items()}

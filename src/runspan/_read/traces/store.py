@@ -38,7 +38,10 @@ SELECT trace_id FROM named ORDER BY min(start_ns) OVER (PARTITION BY session), s
 
 
 class SessionScores:
-    """Knows each session's latest scores. An earlier one is on another of the session's traces."""
+    """Finds the scores of a session that a later score has replaced.
+
+    The earlier score may be on another of the session's traces.
+    """
 
     def __init__(self) -> None:
         self._latest: dict[int, tuple[bool, int]] = {}
@@ -53,6 +56,7 @@ class SessionScores:
 
 
 def _session_score_in(span: SavedSpan) -> int | None:
+    """A key for the session, name and giver of a session's score, or None for other spans."""
     score = span.events[0].attributes if span.events else {}
     if n.RUNSPAN_EVAL_SESSION not in score or span.name != "runspan.evaluation":
         return None
@@ -61,11 +65,12 @@ def _session_score_in(span: SavedSpan) -> int | None:
 
 
 def _rank(score: SavedSpan) -> tuple[bool, int]:
-    return score.witness == "back end", score.start_ns
+    """Orders copies of a score. A back end's beats any other, and then the latest wins."""
+    return score.provenance == "back end", score.start_ns
 
 
 class Store:
-    """SQLite gives the file no name, and so it is gone when the store is."""
+    """Spans in a temporary SQLite database, which has no name and is deleted with this object."""
 
     def __init__(self) -> None:
         self.session_scores = SessionScores()

@@ -31,6 +31,8 @@ class Heading(msgspec.Struct, kw_only=True):
 
 
 class SlowStep(msgspec.Struct, kw_only=True):
+    """One of the slowest steps."""
+
     name: str
     span_id: str
     duration_ns: int
@@ -46,7 +48,7 @@ class TimeSplit(msgspec.Struct, kw_only=True):
 
 
 class Summary(msgspec.Struct, kw_only=True):
-    """A total that is not complete lacks a call. None is unknown."""
+    """The totals of some traces. None is unknown, and a total that is not complete lacks a call."""
 
     spans: int
     traces: int
@@ -145,7 +147,7 @@ def _time_split(traces: list[list[Row]]) -> TimeSplit:
 
 
 def _covered(rows: Iterable[Row]) -> int:
-    """How long at least one of them was at work."""
+    """For how long at least one of the rows was running."""
     covered = reached = 0
     for row in sorted(rows, key=attrgetter("start_ns")):
         covered += max(row.end_ns - max(row.start_ns, reached), 0)

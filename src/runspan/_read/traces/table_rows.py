@@ -19,7 +19,7 @@ _encode = msgspec.json.Encoder().encode
 
 
 def lines(trace: Trace) -> Iterator[bytes]:
-    """Each token is on one line, so any column of tokens or cost can be summed."""
+    """Yields a line for each span. Each token is on one line, so any column can be summed."""
     for here in placed(trace):
         row = here.row
         fields: dict[str, Any] = {

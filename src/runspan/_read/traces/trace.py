@@ -31,7 +31,7 @@ SAMPLE_NOTE = (
 
 
 class Trace:
-    """`rows` are in the order of their tree. `spans` has the span of each, by its id.
+    """One trace, read from its spans. `rows` are in tree order, and `spans` has each by its id.
 
     `top` is the first outermost span of GenAI work, and a trace with none is no run.
     """
@@ -102,18 +102,19 @@ class Trace:
         return self.originals.get(span_id) or readable(self.spans[span_id])
 
     def through(self, admit: Callable[[SavedSpan], SavedSpan]) -> Trace:
+        """The trace read again from what `admit` makes of each span."""
         return of_spans(map(admit, self.spans.values()), self._prices)
 
 
 def of_spans(spans: Iterable[SavedSpan], prices: Prices | None = None) -> Trace:
-    """The spans are of one trace. Of two copies of one, the fuller is kept."""
+    """The trace of these spans. Of two copies of one span, the fuller is kept."""
     by_id: dict[str, SavedSpan] = {}
     logs = []
     for span in spans:
-        if span.witness == "log":
+        if span.provenance == "log":
             logs.append(span)
-        elif (twin := by_id.setdefault(span.span_id, span)) is not span:
-            by_id[span.span_id] = _fuller(twin, span)
+        elif (earlier := by_id.setdefault(span.span_id, span)) is not span:
+            by_id[span.span_id] = _fuller(earlier, span)
     for log in logs:
         if (owner := by_id.get(log.span_id)) is not None:
             by_id[log.span_id] = replace(owner, events=owner.events + log.events)
@@ -134,7 +135,7 @@ def from_spans(
     """A trace for each group of spans, without the scores that `replaced` says are out of date."""
     for spans in groups:
         spans = list(filterfalse(replaced, spans))
-        if any(span.witness != "log" for span in spans) and not spans[0].trace_id.startswith(
+        if any(span.provenance != "log" for span in spans) and not spans[0].trace_id.startswith(
             OF_A_JUDGE
         ):
             yield of_spans(spans, prices)

@@ -41,6 +41,8 @@ def walk(
 
 @dataclass(eq=False)
 class Branch:
+    """A span with its place in its tree."""
+
     span: ReadableSpan
     depth: int = 0
     parent: Branch | None = None

@@ -12,7 +12,7 @@ _PRINTED_EVENT = re.compile(r"\w*Event\(\w+=")
 
 
 def inside(value: Any) -> Any:
-    """None for the state and the events of LlamaIndex's workflows, which nobody said."""
+    """The value inside a tracer's wrapping, or None for LlamaIndex's internal state and events."""
     if type(value) is not dict:
         return None if type(value) is str and _PRINTED_EVENT.match(value) else value
     if type(state := value.get("init_state")) is dict and "is_running" in state:
@@ -38,15 +38,15 @@ def _arguments(call: dict[str, Any]) -> Any:
 
 def _of_a_tool_message(value: Any) -> Any:
     is_boxed = type(value) is dict and value.keys() == {"output"}
-    message = unpickled(value["output"] if is_boxed else value)
+    message = deserialised(value["output"] if is_boxed else value)
     is_result = (
         type(message) is dict and message.get("type") == "tool" and "tool_call_id" in message
     )
     return _parsed(message.get("content")) if is_result else value
 
 
-def unpickled(item: Any) -> Any:
-    """LangChain serialises a message's fields one level down."""
+def deserialised(item: Any) -> Any:
+    """A message that LangChain serialised, whose fields are one level down."""
     inner = (item.get("kwargs") or item.get("data")) if type(item) is dict else None
     return inner if type(inner) is dict and "content" in inner else item
 

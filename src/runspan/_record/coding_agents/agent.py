@@ -24,13 +24,15 @@ _ASKING_FOR_TOOLS = ("tool_use", "toolUse", "tool-calls")
 
 
 class Call(NamedTuple):
+    """A tool call that has no result yet."""
+
     step: Step
     name: str | None
     arguments: Any
 
 
 class Reply(msgspec.Struct, eq=False, kw_only=True):
-    """One model call, which several records may tell of. `result` has what it will end with."""
+    """One model call, which may take several records. `result` has the fields it will end with."""
 
     key: Any
     step: Step
@@ -39,13 +41,15 @@ class Reply(msgspec.Struct, eq=False, kw_only=True):
     result: dict[str, Any] = {}
 
     def count(self, usage: Usage | None) -> None:
-        """Records repeat running figures. Counts that are all zero are unknown."""
+        """Takes a record's running token counts. Counts that are all zero mean unknown."""
         if usage is not None and (usage.input or usage.output) and usage != self.usage:
             self.usage = larger(self.usage, usage)
 
 
 class Agent:
-    """`result` gathers the fields with which the dispatch will end.
+    """Builds the steps of one agent's run from what a parser finds in its records.
+
+    `result` collects the fields with which the dispatch will end.
 
     Unless `conclude` states its outcome, it is done if its last reply asked for no tool.
     """
@@ -56,7 +60,7 @@ class Agent:
         self.reply: Reply | None = None
         self.calls: dict[Any, Call] = {}
         self.result: dict[str, Any] = {}
-        self.heard = step.start  # when the model was last given something to answer
+        self.last_input_at = step.start  # when the model was last given something to answer
         self.outcome = outcome
         self.has_replied = self.ended = False
         self.input_tokens = 0
@@ -68,30 +72,34 @@ class Agent:
         self._stopped: StopReason | None = None
 
     def sub_agent(self, call: Call | None, name: Any, at: Moment, **more: Any) -> Agent:
+        """Starts a sub-agent beneath the tool call that launched it, or beneath this agent."""
         return agent_under(call.step if call else self.step, name, at, **more)
 
     def unseen_sub_agent(self, call: Call, name: Any, until: Moment) -> None:
-        """One that is known to have run, and left no records here."""
-        unseen = self.sub_agent(call, name, call.step.start.guessed, outcome="done")
+        """Adds a sub-agent that is known to have run, but left no records here."""
+        unseen = self.sub_agent(call, name, call.step.start.as_estimate, outcome="done")
         unseen.result["usage_complete"] = False
-        unseen.end(until.guessed)
+        unseen.end(until.as_estimate)
 
     def steer(self, text: Any) -> None:
-        """What the user types while the agent works goes to the model with its next request."""
+        """Adds what the user typed during the run to the input of the next model call."""
         if text:
             self._steering.append({"type": "text", "text": text})
 
-    def hear(self, at: Moment) -> None:
-        self.heard = max(self.heard, at)
+    def note_input(self, at: Moment) -> None:
+        """Notes when the model last got input, which is the earliest start of its next call."""
+        self.last_input_at = max(self.last_input_at, at)
 
     def note(self, payload: Note, at: Moment) -> None:
         self.step.note(payload, at)
-        self.step.reach(at)
+        self.step.extend_to(at)
 
     def next_turn(self, by: Moment, sent: Moment | None = None) -> Step:
-        """Where the file does not say when the request was `sent`, that is estimated."""
+        """Starts a turn when its request was `sent`, or at an estimate no later than `by`."""
         self.end_reply()
-        start = sent or min(max(self.heard, (self.turn or self.step).latest), by).guessed
+        start = (
+            sent or min(max(self.last_input_at, (self.turn or self.step).latest), by).as_estimate
+        )
         self._end_turn()
         self.turn = self.step.child(Turn(), start)
         self.has_replied, self._wants_tools = True, False
@@ -100,12 +108,16 @@ class Agent:
     def replying(
         self, key: Any, at: Moment, *, model: Any, provider: Any = None, sent: Moment | None = None
     ) -> Reply | None:
-        """The model call of this key, or None if it has been counted already.
+        """The model call with this key, started if it is new, or None if it has ended already.
 
         One with no key goes on until the model is given something new.
         """
         reply = self.reply
-        if reply is None or reply.key != key or (key is None and self.heard > reply.step.latest):
+        if (
+            reply is None
+            or reply.key != key
+            or (key is None and self.last_input_at > reply.step.latest)
+        ):
             if key is not None and not self._replies.is_new(key):
                 return None
             turn = self.next_turn(at, sent)
@@ -116,7 +128,7 @@ class Agent:
                 self._steering = []
             if self.outcome in ("failed", "cancelled"):  # The agent has gone on.
                 self.conclude("abandoned" if self._stopped else None)
-        reply.step.reach(at)
+        reply.step.extend_to(at)
         return reply
 
     def end_reply(self) -> None:
@@ -129,7 +141,7 @@ class Agent:
             reply.step.end(**result | reply.result)
 
     def _end_turn(self) -> None:
-        """A turn that has tools running ends with the last of them."""
+        """Ends the turn, unless it has tools running. It then ends with the last of them."""
         turn, self.turn = self.turn, None
         if turn is not None and turn not in self._running:
             turn.end()
@@ -151,16 +163,18 @@ class Agent:
             early()
 
     def hosted_tool(self, name: Any, arguments: Any, at: Moment) -> None:
-        """One that the provider ran in the course of a reply."""
-        (self.turn or self.step).child(Tool(name=word(name)), at, input=arguments).end(at.guessed)
+        """Adds a tool call that the provider ran in the course of a reply."""
+        (self.turn or self.step).child(Tool(name=word(name)), at, input=arguments).end(
+            at.as_estimate
+        )
 
     def let_run(self, call_id: Any, at: Moment) -> None:
-        """The time until now went on waiting, as for an approval, and is not the tool's."""
+        """Moves a call's start to `at`, because until then it only waited, as for an approval."""
         if call := self.calls.get(call_id):
             call.step.move_start(at)
 
     def once_called(self, call_id: Any, read_result: Callable[[], object]) -> None:
-        """A result can be written before its call."""
+        """Calls `read_result` once the call is known, since a result may be written first."""
         if call_id in self.calls:
             read_result()
         elif len(self._early) < _MOST_EARLY_RESULTS:
@@ -179,7 +193,10 @@ class Agent:
         exit_code: int | None = None,
         took_s: float | None = None,
     ) -> None:
-        """A command that exits with a code other than 0 has failed, whatever its flag says."""
+        """Ends a tool call. An exit code other than 0 makes it a failure.
+
+        `took_s` is the duration that the record states, which corrects the call's start.
+        """
         result: dict[str, Any] = {"outcome": outcome, "output": output}
         if exit_code is not None:
             result["attributes"] = {PROCESS_EXIT_CODE: exit_code}
@@ -197,7 +214,7 @@ class Agent:
             step.move_start(Moment(at.ns - int(took_s * 1e9), estimated=at.estimated))
         if step.transfer_to is not None:
             result |= {"transfer_to": step.transfer_to, "transfer_mode": "return_to_caller"}
-        self.hear(at)
+        self.note_input(at)
         step.end(at, **result)
         if (turn := step.parent) is not None and turn in self._running:
             self._running[turn] -= 1
@@ -210,7 +227,7 @@ class Agent:
         """Ends the calls that will never have a result."""
         outcome = "cancelled" if self.outcome == "cancelled" else "abandoned"
         for call_id in reversed(list(self.calls)):
-            self._close_tool(call_id, at.guessed, {"outcome": outcome})
+            self._close_tool(call_id, at.as_estimate, {"outcome": outcome})
 
     def conclude(
         self,
@@ -226,15 +243,15 @@ class Agent:
 
     def cancel(self, at: Moment) -> None:
         self.conclude("cancelled", "cancelled")
-        self.step.reach(at)
+        self.step.extend_to(at)
 
     def fail(self, error_type: Any, message: Any, at: Moment) -> None:
-        """The model's API has given up."""
+        """Concludes that the run failed because the model's API did."""
         self.conclude("failed", error_type=word(error_type) or "api_error", message=message)
-        self.step.reach(at)
+        self.step.extend_to(at)
 
     def exited(self, code: int | None) -> None:
-        """A process that exits badly has not done its job, whatever it printed."""
+        """Records the process's exit code. A bad code fails the run, whatever it printed."""
         if code is None:
             return
         self.result["attributes"] = {PROCESS_EXIT_CODE: code}
@@ -244,11 +261,12 @@ class Agent:
             self.conclude("done")
 
     def end(self, at: Moment | None = None) -> None:
+        """Ends the run, with whatever is still open in it."""
         if self.ended:
             return
         self.ended = True
         self.end_reply()
-        last = max(at or self.heard, self.step.latest, (self.turn or self.step).latest)
+        last = max(at or self.last_input_at, self.step.latest, (self.turn or self.step).latest)
         last = max([last, *(call.step.start for call in self.calls.values())])
         if self.outcome is None:
             is_answered = self.has_replied and not (self._wants_tools or self.calls)
@@ -271,7 +289,7 @@ def agent_under(
     model: Any = None,
     outcome: Outcome | None = None,
 ) -> Agent:
-    """If a tool call is `above` it, that call is a transfer."""
+    """Starts an agent beneath a step. If that step is a tool call, it becomes a transfer."""
     name = word(name) or "sub-agent"
     if isinstance(above.payload, Tool):
         above.transfer_to = name
@@ -281,7 +299,7 @@ def agent_under(
 def lone_agent(
     source: Source, name: str, at: Moment, *, key: Any, session: Any, model: Any = None
 ) -> Agent:
-    """The one agent of a stream, which is not done until it says so."""
+    """Starts the one agent of a stream, which counts as abandoned until a record ends it."""
     payload = Dispatch(name=name, model=word(model))
     return Agent(source.start(payload, at, key, session=word(session)), "abandoned")
 
@@ -289,6 +307,6 @@ def lone_agent(
 def report_by_model(
     step: Step, totals: Iterable[tuple[str, Usage]], provider: str | None = None
 ) -> None:
-    """Notes a file's own totals, which can hold calls that have no record."""
+    """Notes a file's own totals for each model, which may include calls with no record."""
     for model, usage in totals:
         step.note(UsageReport(**asdict(usage), model=model, provider=provider), step.latest)

@@ -47,6 +47,7 @@ class Messages:
         return word(message.get("id"))
 
     def reply_to(self, agent: Agent, message: Record, at: Moment) -> Reply | None:
+        """The model call that an assistant message belongs to, updated with its counts."""
         model = word(message.get("model"))
         reply = agent.replying(self.key_of(agent, message), at, model=model, provider=self.provider)
         if reply is not None:
@@ -61,6 +62,7 @@ class Messages:
             reply.result["finish_reason"] = stop_reason
 
     def assistant(self, agent: Agent, record: Record, at: Moment) -> None:
+        """Reads an assistant record: its reply, its tool calls, or an API error."""
         message = record["message"]
         blocks = self.blocks_of(message)
         if message.get("model") == "<synthetic>":
@@ -82,6 +84,7 @@ class Messages:
         return objects(message.get("content"))
 
     def tool_result(self, agent: Agent, block: Record, detail: Any, at: Moment) -> None:
+        """Ends a tool call from its result block and Claude Code's own `detail` of it."""
         text, stated = text_of(block.get("content")), inner(detail)
         outcome = _outcome(block, text, detail)
         exited = outcome == "failed" and type(text) is str and _EXIT_LINE.match(text)
@@ -124,10 +127,12 @@ def is_interrupt(text: Any) -> bool:
 
 
 def name_of(call: Call | None) -> Any:
+    """The name of the sub-agent that a call launches."""
     return call and inner(call.arguments).get("subagent_type")
 
 
 def prompt_of(call: Call | None) -> Any:
+    """The prompt of the sub-agent that a call launches."""
     return call and inner(call.arguments).get("prompt")
 
 

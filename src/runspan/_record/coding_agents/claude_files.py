@@ -17,6 +17,8 @@ _PEEKED_LINES = 20
 
 
 class AgentFile(NamedTuple):
+    """A sub-agent's file, with what its first record says about who launched it."""
+
     path: Path
     session: Any
     prompt: Any
@@ -24,6 +26,8 @@ class AgentFile(NamedTuple):
 
 
 class AgentFiles:
+    """Finds the sub-agents' files of one session."""
+
     def __init__(self, session_file: Path, batch: Batch) -> None:
         self._own = session_file.with_suffix("") / "subagents"
         self._beside = session_file.parent
@@ -40,7 +44,7 @@ class AgentFiles:
         return sorted(folder.glob("agent-*.jsonl")) if _is_plain(run_id) else []
 
     def unread(self, session: str | None) -> list[AgentFile]:
-        """Those of this session that no result has named."""
+        """The files of this session's sub-agents that have not been read yet."""
         listings = self._batch.listings
         if self._beside not in listings:
             listings[self._beside] = [*map(_peek, sorted(self._beside.glob("agent-*.jsonl")))]
@@ -53,6 +57,7 @@ class AgentFiles:
 
 
 def _is_plain(name: Any) -> bool:
+    """Whether an id is safe to use in a path."""
     return type(name) is str and bool(_PLAIN_NAME.fullmatch(name))
 
 

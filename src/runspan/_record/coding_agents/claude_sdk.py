@@ -53,12 +53,12 @@ class ClaudeMessages(ClaudeStream):
         self.is_answered = False
 
     def ask(self, prompt: Any, *, model: Any, system: Any) -> None:
-        """The stream does not repeat the prompt."""
+        """Starts a run with its prompt, which the stream itself does not repeat."""
         opening = {"model": model, "session_id": self._session}
         agent = self.main(opening, Moment(time.time_ns()))
         agent.result |= {"input": prompt, "system": system}
 
-    def hear(self, message: Any) -> None:
+    def read_message(self, message: Any) -> None:
         record = record_of(message)
         if record["type"] == "system" and self.agent is None:
             return
@@ -73,7 +73,7 @@ class ClaudeMessages(ClaudeStream):
         return any(not agent.ended for agent in self._sub_agents.values())
 
     def finish(self, exit_code: int | None = None) -> None:
-        """The totals run on through the process, so each run states only what it has added."""
+        """Ends the run. The process's totals go on, so each run states what it added."""
         later = self.totals.from_now()
         super().finish(exit_code)
         self.totals, self.is_answered = later, False

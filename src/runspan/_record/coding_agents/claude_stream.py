@@ -1,4 +1,4 @@
-"""`claude -p --output-format stream-json --verbose`."""
+"""Reads the output of `claude -p --output-format stream-json --verbose`."""
 
 from __future__ import annotations
 
@@ -29,6 +29,8 @@ _TASK_OUTCOMES: dict[Any, Outcome] = {"completed": "done", "failed": "failed"}
 
 
 class ClaudeStream(StreamParser):
+    """The parser of Claude Code's stream."""
+
     name = "claude-stream"
     timed = False
     reads: ClassVar[type[claude.Messages]] = claude.Messages
@@ -68,7 +70,7 @@ class ClaudeStream(StreamParser):
             self._result(agent, record, at)
         else:
             self._system(agent, record, at)
-        agent.step.reach(at)
+        agent.step.extend_to(at)
         return True
 
     def _init(self, record: Record) -> None:
@@ -77,6 +79,7 @@ class ClaudeStream(StreamParser):
         self.totals.may_restart = True
 
     def main(self, record: Record, at: Moment) -> Agent:
+        """The main agent, which is started if this is its first record."""
         if self.agent is None:
             self._session = record.get("session_id")
             self.agent = lone_agent(
@@ -93,6 +96,7 @@ class ClaudeStream(StreamParser):
         return [self.agent, *self._sub_agents.values()] if self.agent else []
 
     def _sub_agent(self, call_id: Any, at: Moment, name: Any = None) -> Agent:
+        """The open sub-agent of the call with this id, which is started if need be."""
         earlier = self._sub_agents.get(call_id)
         if earlier is not None and not earlier.ended:
             return earlier
@@ -114,7 +118,7 @@ class ClaudeStream(StreamParser):
             call_id = block.get("tool_use_id")
             child = self._sub_agents.get(call_id)
             if child is None and call_id in self._launchers and "agentId" in detail:
-                child = self._sub_agent(call_id, self._launchers[call_id].step.start.guessed)
+                child = self._sub_agent(call_id, self._launchers[call_id].step.start.as_estimate)
             if child and not child.ended and not _in_background(agent.calls.get(call_id), detail):
                 child.conclude("failed" if block.get("is_error") else "done")
                 child.result.setdefault("output", text_of(block.get("content")))
@@ -122,14 +126,14 @@ class ClaudeStream(StreamParser):
             self._messages.tool_result(agent, block, record.get("tool_use_result"), at)
         if not results:
             text = text_of(inner(record, "message").get("content"))
-            agent.hear(at)
+            agent.note_input(at)
             if claude.is_interrupt(text):
                 agent.cancel(at)
             elif agent is self.agent and not record.get("isSynthetic"):
                 agent.result.setdefault("input", text)
 
     def _partial(self, agent: Agent, record: Record, at: Moment) -> None:
-        """`--include-partial-messages` repeats the content, and alone has the true output count."""
+        """Reads an event of `--include-partial-messages`, for the true output count."""
         event = inner(record, "event")
         kind, reply = event.get("type"), agent.reply
         if kind == "message_start":
@@ -139,7 +143,7 @@ class ClaudeStream(StreamParser):
         elif kind == "message_delta" and reply is not None:
             stop_reason = inner(event, "delta").get("stop_reason")
             self._messages.update(reply, event.get("usage"), stop_reason)
-            reply.step.reach(at)
+            reply.step.extend_to(at)
         elif kind == "message_stop" and reply is not None and reply.parts:
             agent.end_reply()
 
@@ -156,11 +160,12 @@ class ClaudeStream(StreamParser):
         elif subtype == "api_retry":
             agent.note(_retry(record), at)
         elif subtype == "init" or record.get("status") == "requesting":
-            agent.hear(at)
+            agent.note_input(at)
             if subtype == "init":
                 agent.conclude("abandoned")
 
     def _result(self, agent: Agent, record: Record, at: Moment) -> None:
+        """Reads the record that ends a prompt's run, with its outcome and its totals."""
         agent.end_reply()
         self.totals.update(record, sum(each.input_tokens for each in self._agents()))
         subtype, reason = word(record.get("subtype")), word(record.get("terminal_reason")) or ""
@@ -177,7 +182,7 @@ class ClaudeStream(StreamParser):
             agent.conclude("done", "completed")
             agent.result["output"] = record.get("result") or agent.result.get("output")
         if at.estimated and (duration := count(record.get("duration_ms"))) and duration < 2**40:
-            agent.step.reach(Moment(agent.step.start.ns + duration * 10**6, estimated=True))
+            agent.step.extend_to(Moment(agent.step.start.ns + duration * 10**6, estimated=True))
 
     def finish(self, exit_code: int | None = None) -> None:
         for sub_agent in reversed(self._sub_agents.values()):

@@ -23,12 +23,12 @@ _Parts = list[tuple[str | None, Usage]]
 
 
 class Totals:
-    """A process reports running totals. One that resumes its session counts afresh."""
+    """Adds up a stream's running totals, which start from zero again when a session is resumed."""
 
     def __init__(self, messages: Messages) -> None:
         self.may_restart = False
         self._messages = messages
-        self._banked: _Parts = []
+        self._before_restarts: _Parts = []
         self._latest: _Parts = []
         self._seen_then = 0
         self._before: dict[str | None, Usage] = {}
@@ -42,7 +42,7 @@ class Totals:
         return later
 
     def update(self, result: Record, seen: int) -> None:
-        """`seen` is the input of all the calls that had a record."""
+        """Takes a `result` record. `seen` is the input of all calls that had a record."""
         counts: dict[str | None, Record] = {
             model: {name: inner(given).get(key) for key, name in _API_NAMES.items()}
             for model, given in inner(result, "modelUsage").items()
@@ -55,14 +55,14 @@ class Totals:
         self._running = {model: usage for model, usage in latest if model is not None}
         latest = [(model, _since(self._before.get(model), usage)) for model, usage in latest]
         if self.may_restart and _input(latest) < _input(self._latest) + seen - self._seen_then:
-            self._banked += self._latest
+            self._before_restarts += self._latest
         self._latest, self._seen_then, self.may_restart = latest, seen, False
 
     def by_model(self) -> list[tuple[str, Usage]]:
-        return [(model, usage) for model, usage in self._banked + self._latest if model]
+        return [(model, usage) for model, usage in self._before_restarts + self._latest if model]
 
     def whole(self) -> Usage | None:
-        return reduce(summed, (usage for _, usage in self._banked + self._latest), None)
+        return reduce(summed, (usage for _, usage in self._before_restarts + self._latest), None)
 
 
 def _input(parts: _Parts) -> int:
@@ -70,7 +70,7 @@ def _input(parts: _Parts) -> int:
 
 
 def _since(before: Usage | None, now: Usage) -> Usage:
-    """A figure that has fallen was counted afresh."""
+    """What a running total has gained. One that has fallen was restarted, and counts whole."""
     if before is None or larger(before, now) != now:
         return now
     return beyond(now, before) or Usage()

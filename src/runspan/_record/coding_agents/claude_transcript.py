@@ -43,7 +43,7 @@ _COMMAND_OUTPUTS = ("<local-command-", "<bash-")
 
 
 class ClaudeTranscript(SessionParser):
-    """With a `launcher`, the file is that of one sub-agent."""
+    """The parser of a saved session or, with a `launcher`, of one sub-agent's file."""
 
     name = "claude-transcript"
     reads: ClassVar[type[claude.Messages]] = claude.Messages
@@ -92,20 +92,21 @@ class ClaudeTranscript(SessionParser):
         return True
 
     def _attachment(self, attached: Record) -> None:
+        """Passes a message that the user typed during the run on to the agent."""
         is_typed = attached.get("commandMode", "prompt") == "prompt"
         agent = self.sub_agent or (self.session.agent if self.session else None)
         if agent and is_typed and attached.get("type") == "queued_command":
             agent.steer(text_of(attached.get("prompt")))
 
     def _enter(self, record: Record, at: Moment) -> Agent | None:
-        """The sub-agent whose file this is, if it is one's."""
+        """Opens the record's session or sub-agent. Returns the sub-agent, or None."""
         if (call := self._launcher) is not None:
             prompt = claude.prompt_of(call) or text_of(inner(record, "message").get("content"))
             self.sub_agent = self.sub_agent or agent_under(
                 call.step, claude.name_of(call), at, prompt=prompt
             )
             return self.sub_agent
-        self.enter(record.get("sessionId"), at, key=record.get("uuid")).step.reach(at)
+        self.enter(record.get("sessionId"), at, key=record.get("uuid")).step.extend_to(at)
         self._has_main_chain |= not self.is_sub_agent(record)
         return None
 
@@ -126,22 +127,24 @@ class ClaudeTranscript(SessionParser):
         if claude.is_interrupt(text):
             (sub_agent or self._answering(at)).cancel(at)
         elif sub_agent is not None:
-            sub_agent.hear(at)
+            sub_agent.note_input(at)
         elif not (record.get("isMeta") or record.get("isCompactSummary")):
             self._prompt(text, record.get("promptId"), at)
 
     def _prompt(self, text: Any, prompt_id: Any, at: Moment) -> None:
+        """Starts a new run for a user's text, unless it is a command or its output."""
         session, earlier_id = self.enter(None, at), self._prompt_id
         if starts_with(text, *_COMMANDS):
             session.offer(text, at)
         elif not starts_with(text, *_COMMAND_OUTPUTS):
             agent, self._prompt_id = session.agent, prompt_id
-            is_unheard = agent is not None and not (agent.has_replied or agent.outcome)
-            if not (is_unheard and prompt_id and prompt_id == earlier_id):
+            is_unanswered = agent is not None and not (agent.has_replied or agent.outcome)
+            if not (is_unanswered and prompt_id and prompt_id == earlier_id):
                 self._end_sub_agents()
                 session.prompt(text, at)
 
     def _tool_result(self, agent: Agent, block: Record, detail: Any, at: Moment) -> None:
+        """Ends a tool call, and first any sub-agent that it launched."""
         call_id, stated = block.get("tool_use_id"), inner(detail)
         call = agent.calls[call_id]
         if child := self._inline.pop(call_id, None):
@@ -159,6 +162,7 @@ class ClaudeTranscript(SessionParser):
         self._messages.tool_result(agent, block, detail, at)
 
     def _launcher_of(self, prompt: Any, call_id: Any = None) -> tuple[Any, Call | None]:
+        """The open call, with its id, that has this id or this sub-agent's prompt."""
         agent = self.session and self.session.agent
         for known, call in agent.calls.items() if agent else ():
             is_free = known not in self._inline and not call.step.children
@@ -167,7 +171,7 @@ class ClaudeTranscript(SessionParser):
         return None, None
 
     def _inline_agent(self, record: Record, at: Moment) -> Agent:
-        """No id links an inline sub-agent to its call, only the text of its prompt."""
+        """The sub-agent of an inline record. Only its prompt links it to its call."""
         agent = self._chains.get(record.get("parentUuid"))
         if agent is None:
             prompt = text_of(inner(record, "message").get("content"))
@@ -178,12 +182,16 @@ class ClaudeTranscript(SessionParser):
         return agent
 
     def _follow(self, paths: list[Path], call: Call) -> bool:
+        """Reads sub-agents' files beneath a call, and returns whether there were any."""
         for path in paths:
             type(self)(self.source, call.step.start, call).follow(path)
         return bool(paths)
 
     def _follow_unnamed(self, *, everything: bool = False) -> None:
-        """A call that failed or never returned names no sub-agent. A file's prompt names it."""
+        """Reads the sub-agents' files that no result named, matched by prompt.
+
+        With `everything`, a file that matches no call goes beneath the session.
+        """
         if self._files is None or (session := self.session) is None:
             return
         for file in self._files.unread(session.id):

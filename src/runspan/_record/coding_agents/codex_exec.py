@@ -1,4 +1,4 @@
-"""`codex exec --json`, which shows tools and totals, and no times or model calls."""
+"""Reads `codex exec --json`, which shows tools and totals, but no times or model calls."""
 
 from __future__ import annotations
 
@@ -33,13 +33,15 @@ _TOOLS = {
 
 
 class CodexExec(StreamParser):
+    """The parser of Codex's stream."""
+
     name = "codex-exec"
     timed = False
 
     def __init__(self, source: Source, start: Moment) -> None:
         super().__init__(source, start)
         self._thread: Any = None
-        self._banked: Usage | None = None
+        self._before_restarts: Usage | None = None
         self._latest: Usage | None = None
 
     @staticmethod
@@ -57,7 +59,7 @@ class CodexExec(StreamParser):
             thread = self._thread = record.get("thread_id")
             self.agent = lone_agent(self.source, codex.AGENT, at, key=thread, session=thread)
         agent = self.agent
-        agent.step.reach(at)
+        agent.step.extend_to(at)
         if kind in ("thread.started", "turn.started"):
             agent.drop_tools(at)
             agent.conclude("abandoned")
@@ -74,19 +76,20 @@ class CodexExec(StreamParser):
         return True
 
     def _count(self, total: Usage | None) -> None:
-        """The figure is the thread's running total, unless it has fallen."""
+        """Takes the thread's running total. One that has fallen was restarted."""
         if total and self._latest and (total.input or 0) < (self._latest.input or 0):
-            self._banked = summed(self._banked, self._latest)
+            self._before_restarts = summed(self._before_restarts, self._latest)
         self._latest = total or self._latest
 
     def finish(self, exit_code: int | None = None) -> None:
         if self.agent is not None:
-            self.agent.result["usage"] = summed(self._banked, self._latest)
+            self.agent.result["usage"] = summed(self._before_restarts, self._latest)
         super().finish(exit_code)
-        self._banked = self._latest = None
+        self._before_restarts = self._latest = None
 
 
 def _item(agent: Agent, item: Record, completed: bool, at: Moment) -> bool:
+    """Reads one item, and returns False if its type is unknown."""
     kind = item.get("type", item.get("item_type"))
     if kind in _TOOLS:
         _tool(agent, item, _TOOLS[kind], completed, at)
@@ -105,7 +108,7 @@ def _item(agent: Agent, item: Record, completed: bool, at: Moment) -> bool:
 def _tool(agent: Agent, item: Record, fields: tuple[str, ...], completed: bool, at: Moment) -> None:
     call_id, name = item.get("id"), item.get("tool") or item.get("type", item.get("item_type"))
     arguments = {field: item[field] for field in fields if field in item}
-    agent.start_tool(name, call_id, arguments, at.guessed if completed else at)
+    agent.start_tool(name, call_id, arguments, at.as_estimate if completed else at)
     if not completed:
         return
     status = item.get("status")

@@ -23,7 +23,7 @@ _TRIES = re.compile(r"(\d{1,4})/(\d{1,4})")
 
 
 class CodexRollout(SessionParser):
-    """With a `launcher`, the file is that of one sub-agent."""
+    """The parser of a saved session or, with a `launcher`, of one sub-agent's file."""
 
     name = "codex-rollout"
     agent_name = codex.AGENT
@@ -76,6 +76,7 @@ class CodexRollout(SessionParser):
         self._meta, self._total, self._forked = meta, {}, "forked_from_id" in meta
 
     def _is_copied(self, record: Record, payload: Record) -> bool:
+        """Whether the record is part of the parent's history, with which a fork begins."""
         first = count(self._meta.get("subagent_history_start_ordinal"))
         if first is not None and type(ordinal := record.get("ordinal")) is int:
             self._forked = True
@@ -86,7 +87,7 @@ class CodexRollout(SessionParser):
         return self._in_copy
 
     def _next_prompt(self, at: Moment) -> Agent:
-        """A sub-agent is one dispatch, however often it is spoken to."""
+        """The agent for a new prompt. A sub-agent is one dispatch for all its prompts."""
         if self.agent is not None:
             self._tools.end_answered(self.agent)
         if self._launcher is None:
@@ -94,7 +95,7 @@ class CodexRollout(SessionParser):
         elif self.agent is None:
             name = self._meta.get("agent_role") or self._meta.get("agent_nickname")
             self.agent = agent_under(self._launcher.step, name, at)
-        self.agent.hear(at)
+        self.agent.note_input(at)
         return self.agent
 
     def _event(self, event: Record, at: Moment) -> None:
@@ -112,7 +113,7 @@ class CodexRollout(SessionParser):
             said = event.get("message") or text_of(item.get("content"))
             if agent.result.setdefault("input", said) != said:
                 agent.steer(said)
-            agent.hear(at)
+            agent.note_input(at)
         elif kind == "token_count":
             self._count(inner(event, "info"), at)
         elif self.agent is not None:
@@ -126,7 +127,7 @@ class CodexRollout(SessionParser):
             agent.fail("turn_failed", inner(event, "error").get("message"), at)
         elif kind == "task_complete" and agent.outcome != "failed":
             agent.conclude("done", "completed")
-            agent.step.reach(at)
+            agent.step.extend_to(at)
         elif kind == "error":
             agent.note(Warning(code="agent_error", message=event.get("message")), at)
             agent.fail("api_error", event.get("message"), at)
@@ -144,14 +145,14 @@ class CodexRollout(SessionParser):
             agent = self.agent or self._next_prompt(at)
             reply = self._reply(agent, at)
             reply.result.setdefault("output", []).append(item)
-            reply.step.reach(at)
+            reply.step.extend_to(at)
             if kind.endswith("_call"):
                 self._tools.call(agent, item, at)
             elif kind == "message":
                 agent.result["output"] = text_of(item.get("content"))
 
     def _reply(self, agent: Agent, at: Moment) -> Reply:
-        """The model call that is being told of."""
+        """The current model call, which is started if there is none."""
         if agent.reply is None:
             self._tools.end_answered(agent)
             provider = self._meta.get("model_provider")
@@ -162,7 +163,10 @@ class CodexRollout(SessionParser):
         return agent.reply
 
     def _count(self, info: Record, at: Moment) -> None:
-        """Only a new total is a model call. These events repeat, and a full context sends zeros."""
+        """Gives a token count to the current model call.
+
+        Only a new total is a model call. These events repeat, and a full context sends zeros.
+        """
         total = inner(info, "total_token_usage")
         if total == self._total or codex.usage_of(total) is None:
             return
@@ -176,6 +180,7 @@ class CodexRollout(SessionParser):
             agent.end_reply()
 
     def _spawned(self, agent: Agent, call: Call, thread: Any, nickname: Any, at: Moment) -> None:
+        """Reads the file of a sub-agent that a call has launched."""
         child = CodexRollout(self.source, call.step.start, call)
         if self.source.path and type(thread) is str and _THREAD_ID.fullmatch(thread):
             for path in _files_of(thread, self.source.path.parent)[:1]:
@@ -200,7 +205,7 @@ def _retry(message: Any) -> Retry:
 
 
 def _files_of(thread: str, folder: Path) -> list[Path]:
-    """Rollouts are filed by year, month and day, and a child may begin after midnight."""
+    """Finds a thread's file, also under another day, since a child may begin after midnight."""
     name = f"*{thread}.jsonl"
     by_day = len(folder.parts) > 3 and all(part.isdecimal() for part in folder.parts[-3:])
     return sorted(folder.glob(name)) or sorted(

@@ -35,15 +35,16 @@ _ROUNDING_S = 1.0  # A stated time is rounded, so only a larger gap shows a wait
 
 
 class Tools:
-    """A verdict can come after its output, so outputs wait until the model's next reply.
+    """Pairs tool calls with their outputs, and with the events that say how they ended.
 
-    `spawned(agent, call, thread, nickname, at)` hears of each sub-agent.
+    Such an event can come after the output, so outputs wait until the model's next reply.
+    `spawned(agent, call, thread, nickname, at)` is called for each sub-agent.
     """
 
     def __init__(self, spawned: Callable[[Agent, Call, Any, Any, Moment], None]) -> None:
         self._spawned = spawned
         self._outputs: dict[Any, tuple[Any, Moment]] = {}
-        self._verdicts: dict[Any, Record] = {}
+        self._endings: dict[Any, Record] = {}
 
     def call(self, agent: Agent, item: Record, at: Moment) -> None:
         arguments = item.get("arguments", item.get("input", item.get("action")))
@@ -63,29 +64,30 @@ class Tools:
         activity = item if item.get("type") == "SubAgentActivity" else event
         if activity.get("kind") == "started" and "agent_thread_id" in activity:
             call_id = activity.get("event_id") or activity.get("id")
-            self._verdicts[call_id] = {"new_thread_id": activity["agent_thread_id"]}
+            self._endings[call_id] = {"new_thread_id": activity["agent_thread_id"]}
         elif kind == "item_completed":
             _wrapped_tool(agent, event, item)
         elif kind.endswith("_end") and event.get("call_id") in agent.calls:
-            self._verdicts[event["call_id"]] = event
+            self._endings[event["call_id"]] = event
 
     def end_answered(self, agent: Agent) -> None:
+        """Ends each call whose output has come."""
         outputs, self._outputs = self._outputs, {}
         for call_id, (output, at) in outputs.items():
             agent.once_called(call_id, partial(self._end, agent, call_id, output, at))
 
     def _end(self, agent: Agent, call_id: Any, output: Any, at: Moment) -> None:
-        call, verdict = agent.calls[call_id], self._verdicts.pop(call_id, {})
+        call, ending = agent.calls[call_id], self._endings.pop(call_id, {})
         text = word(output) or ""
         fields = (text[:1] == "{" and lines.parse(text)) or {}
         header = text[:_HEADER_CHARS].partition("\nOutput:")[0]  # not what the command printed
         stated = _EXIT_LINE.search(header)
-        codes = (verdict.get("exit_code"), inner(fields, "metadata").get("exit_code"))
+        codes = (ending.get("exit_code"), inner(fields, "metadata").get("exit_code"))
         code = next((c for c in map(exit_code, codes) if c is not None), stated and int(stated[1]))
         could_not_run = header.startswith((f"{call.name} failed:", f"{call.name} failed for "))
-        outcome = _by_verdict(verdict) or ("failed" if could_not_run else _by_first_words(header))
+        outcome = _by_ending(ending) or ("failed" if could_not_run else _by_first_words(header))
         if call.name == "spawn_agent":
-            thread = fields.get("agent_id") or verdict.get("new_thread_id")
+            thread = fields.get("agent_id") or ending.get("new_thread_id")
             if thread or fields:
                 self._spawned(agent, call, thread, fields.get("nickname"), at)
             else:  # A refusal is prose.
@@ -97,12 +99,10 @@ class Tools:
         )
 
 
-def _by_verdict(verdict: Record) -> Outcome | None:
-    result = inner(verdict, "result")
-    failed = (
-        verdict.get("success") is False or "Err" in result or inner(result, "Ok").get("isError")
-    )
-    return _STATUSES.get(word(verdict.get("status"))) or ("failed" if failed else None)
+def _by_ending(ending: Record) -> Outcome | None:
+    result = inner(ending, "result")
+    failed = ending.get("success") is False or "Err" in result or inner(result, "Ok").get("isError")
+    return _STATUSES.get(word(ending.get("status"))) or ("failed" if failed else None)
 
 
 def _by_first_words(header: str) -> Outcome:
@@ -115,18 +115,18 @@ def _stated_duration(header: str, fields: Record) -> float | None:
 
 
 def _wrapped_tool(agent: Agent, event: Record, item: Record) -> None:
-    """From 0.147 one `exec` call runs a script, and these events show what the script did."""
+    """Adds a step that an `exec` script ran, as Codex reports them from release 0.147."""
     wrapper = next((call for call in reversed(agent.calls.values()) if call.name == "exec"), None)
     kind, call_id = item.get("type"), item.get("id")
     if wrapper is None or kind not in _WRAPPED or call_id in agent.calls:
         return
     started, ended = time_of(event, "started_at_ms"), time_of(event, "completed_at_ms")
-    start = Moment(started) if started else wrapper.step.start.guessed
+    start = Moment(started) if started else wrapper.step.start.as_estimate
     arguments = {_WRAPPED[kind]: item.get(_WRAPPED[kind])}
     agent.start_tool(item.get("tool") or kind, call_id, arguments, start, under=wrapper.step)
     agent.end_tool(
         call_id,
-        Moment(ended) if ended else start.guessed,
+        Moment(ended) if ended else start.as_estimate,
         item.get("aggregated_output", item.get("result")),
         outcome=_STATUSES.get(word(item.get("status")), "done"),
         exit_code=exit_code(item.get("exit_code")),

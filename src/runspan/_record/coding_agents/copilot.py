@@ -18,6 +18,8 @@ _FOOTER_CHARS = 200
 
 
 class CopilotEvents(SessionParser):
+    """The parser of Copilot CLI's saved sessions."""
+
     name = "copilot-events"
     agent_name = "copilot-cli"
 

@@ -27,7 +27,7 @@ def text_in(content: Any) -> str:
 
 
 def end_tool(agent: Agent, call_id: Any, status: Any, result: Record, at: Moment) -> None:
-    """`result` is a `functionResponse`. A command that fails still has the status "success"."""
+    """Ends a call from its `functionResponse`. A failed command still has the status "success"."""
     response = inner(result, "response")
     output, outcome = response.get("error") or response.get("output"), _OUTCOMES.get(status, "done")
     call, text = agent.calls.get(call_id), word(output) or ""
@@ -43,5 +43,6 @@ def end_tool(agent: Agent, call_id: Any, status: Any, result: Record, at: Moment
 
 
 def note_sub_agent(agent: Agent, call_id: Any, at: Moment) -> None:
+    """Adds a sub-agent beneath the call, if the call launched one."""
     if (call := agent.calls.get(call_id)) and call.name == "invoke_agent":
         agent.unseen_sub_agent(call, inner(call.arguments).get("agent_name"), at)

@@ -26,7 +26,10 @@ _HELD_MESSAGES = 16
 
 
 class GeminiChat(SessionParser):
-    """A message is written again when its tools finish, so the latest few are held back."""
+    """The parser of Gemini CLI's saved chats.
+
+    A message is written again when its tools finish, so the latest few are held back.
+    """
 
     name = "gemini-chat"
     agent_name = gemini.AGENT
@@ -34,7 +37,7 @@ class GeminiChat(SessionParser):
     def __init__(self, source: Source, start: Moment) -> None:
         super().__init__(source, start)
         self._held: dict[Any, Record] = {}
-        self._told = Recent()
+        self._seen = Recent()
 
     @staticmethod
     def recognises(record: Record) -> bool:
@@ -54,18 +57,19 @@ class GeminiChat(SessionParser):
 
     def _hold(self, message: Record) -> None:
         self._held[message.get("id") or object()] = message
-        self._tell_all_but(_HELD_MESSAGES)
+        self._read_all_but(_HELD_MESSAGES)
 
-    def _tell_all_but(self, kept: int) -> None:
+    def _read_all_but(self, kept: int) -> None:
+        """Reads the messages that are held back, except for the newest `kept`."""
         while len(self._held) > kept:
             message = self._held.pop(next(iter(self._held)))
-            if "id" not in message or self._told.is_new(str(message["id"])):
+            if "id" not in message or self._seen.is_new(str(message["id"])):
                 try:
-                    self._tell(message, self.time(message))
+                    self._read_message(message, self.time(message))
                 except WRONG_SHAPE:  # The line that is being read is not the one at fault.
                     self.source.report._skip("message in another shape")
 
-    def _tell(self, message: Record, at: Moment) -> None:
+    def _read_message(self, message: Record, at: Moment) -> None:
         session, kind = self.enter(None, at), message.get("type")
         text = gemini.text_in(message.get("content"))
         if kind == "gemini":
@@ -92,18 +96,18 @@ class GeminiChat(SessionParser):
         if agent.outcome in (None, "abandoned"):  # A reply is saved before its tools have finished.
             agent.conclude(None if text or calls else "abandoned")
         for call in calls:
-            began = at.guessed if len(calls) > 1 else at
+            began = at.as_estimate if len(calls) > 1 else at
             agent.start_tool(call.get("name"), call.get("id"), call.get("args"), began)
             if call.get("status") in _FINAL_STATUSES:
                 result = inner(next(iter(objects(call.get("result"))), None), "functionResponse")
-                ended = max(self.time(call), at) if "timestamp" in call else at.guessed
+                ended = max(self.time(call), at) if "timestamp" in call else at.as_estimate
                 gemini.end_tool(agent, call.get("id"), call["status"], result, ended)
         if calls and all(call.get("status") == "cancelled" for call in calls):
             agent.cancel(at)
 
     def finish(self, exit_code: int | None = None) -> None:
         if self.session is not None:
-            self._tell_all_but(0)
+            self._read_all_but(0)
         super().finish()
 
 

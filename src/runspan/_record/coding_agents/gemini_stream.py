@@ -16,7 +16,7 @@ _TYPES = ("init", "message", "tool_use", "tool_result", "error", "result")
 
 
 class GeminiStream(StreamParser):
-    """A turn is inferred: the text and the calls up to the next batch of results."""
+    """The parser of Gemini CLI's stream. A turn is the text and calls up to the next results."""
 
     name = "gemini-stream"
 
@@ -43,7 +43,7 @@ class GeminiStream(StreamParser):
         )
         if kind == "message" and record.get("role") == "user":
             agent.result.setdefault("input", record.get("content"))
-            agent.hear(at)
+            agent.note_input(at)
         elif kind == "message":
             self._reply(agent, at)
             self._fragments.append(word(record.get("content")) or "")
@@ -59,16 +59,16 @@ class GeminiStream(StreamParser):
             level: Any = "warning" if record.get("severity") == "warning" else "error"
             agent.note(Warning(code="agent_error", message=self._last_error, level=level), at)
         elif kind == "result":
-            agent.step.reach(at)
+            agent.step.extend_to(at)
             self._result(agent, record, at)
-        agent.step.reach(at)
+        agent.step.extend_to(at)
         return True
 
     def _reply(self, agent: Agent, at: Moment) -> None:
         if not self._replying:
             agent.next_turn(at)
             self._replying, self._batch = True, 0
-        (agent.turn or agent.step).reach(at)
+        (agent.turn or agent.step).extend_to(at)
 
     def _end_reply(self, agent: Agent) -> None:
         text, self._fragments, self._replying = "".join(self._fragments), [], False
@@ -84,7 +84,7 @@ class GeminiStream(StreamParser):
             gemini.note_sub_agent(agent, call_id, at)
         agent.end_tool(
             call_id,
-            at.guessed if self._batch > 1 else at,  # A batch's results are printed together.
+            at.as_estimate if self._batch > 1 else at,  # A batch's results are printed together.
             error.get("message") or record.get("output"),
             outcome="failed" if failed else "done",
             error_type=word(error.get("type")),

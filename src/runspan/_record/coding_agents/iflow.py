@@ -13,6 +13,8 @@ from runspan._record.coding_agents.steps import Moment, Recent
 
 
 class _Messages(claude.Messages):
+    """Reads iFlow's variant of Claude Code's messages."""
+
     agent_name = "iflow"
     provider = None
 
@@ -21,11 +23,11 @@ class _Messages(claude.Messages):
         self._called = Recent()
 
     def key_of(self, agent: Agent, message: Record) -> Any:
-        """One reply is split over messages with different ids."""
+        """Gives no key, because iFlow splits one reply over messages with different ids."""
         return None
 
     def blocks_of(self, message: Record) -> list[Record]:
-        """A call can be repeated in a later message, even after its result."""
+        """The message's blocks, without tool calls that an earlier message had."""
         return [
             block
             for block in super().blocks_of(message)
@@ -41,6 +43,8 @@ class _Messages(claude.Messages):
 
 
 class IflowTranscript(ClaudeTranscript):
+    """The parser of iFlow's saved sessions."""
+
     name = "iflow-transcript"
     reads = _Messages
     agent_name = _Messages.agent_name

@@ -29,7 +29,7 @@ _REFUSALS = ("The user rejected permission", "Error: The user rejected permissio
 
 
 class OpenCodeRun(StreamParser):
-    """`opencode run --format json`."""
+    """The parser of `opencode run --format json`."""
 
     name = "opencode-run"
     _session: Any = None
@@ -52,12 +52,12 @@ class OpenCodeRun(StreamParser):
             _part(self.agent, inner(record, "part"), {}, began=at, now=at)
         else:
             _error(self.agent, inner(record, "error"), at)
-        self.agent.step.reach(at)
+        self.agent.step.extend_to(at)
         return True
 
 
 class OpenCodeExport(SessionParser):
-    """`opencode export`."""
+    """The parser of `opencode export`."""
 
     name = "opencode-export"
     agent_name = AGENT
@@ -73,7 +73,7 @@ class OpenCodeExport(SessionParser):
         session = self.enter(record["info"]["id"], began)
         for message in objects(record["messages"]):
             info, parts = inner(message, "info"), objects(message.get("parts"))
-            began = _time(info, "created") or began.guessed
+            began = _time(info, "created") or began.as_estimate
             if info.get("role") == "assistant":
                 _assistant(session.answering(began), info, parts, began)
             elif said := [p for p in parts if p.get("type") == "text" and not p.get("synthetic")]:
@@ -82,7 +82,8 @@ class OpenCodeExport(SessionParser):
 
 
 def _assistant(agent: Agent, info: Record, parts: list[Record], began: Moment) -> None:
-    ended = _time(info, "completed") or began.guessed
+    """Reads an exported assistant message, adding any marks of a step that it lacks."""
+    ended = _time(info, "completed") or began.as_estimate
     kinds = {part.get("type") for part in parts}
     usage = _usage(info)
     # OpenCode itself writes such a message, to run a subtask or a command of the user's.
@@ -94,13 +95,13 @@ def _assistant(agent: Agent, info: Record, parts: list[Record], began: Moment) -
         parts = [*parts, {**info, "type": "step-finish", "reason": info.get("finish")}]
     for part in parts:
         _part(agent, part, info, began=began, now=ended)
-        began = max(began, agent.heard)
+        began = max(began, agent.last_input_at)
     if "error" in info:
         _error(agent, inner(info, "error"), ended)
 
 
 def _part(agent: Agent, part: Record, info: Record, *, began: Moment, now: Moment) -> None:
-    """A step is a model call, which is not over until its finish has come."""
+    """Reads one part. OpenCode's "step" is a model call, which ends only at its "step-finish"."""
     kind, reply = part.get("type"), agent.reply
     if kind == "step-start" or (kind == "step-finish" and reply is None):
         agent.end_reply()
@@ -126,18 +127,18 @@ def _part(agent: Agent, part: Record, info: Record, *, began: Moment, now: Momen
         reply.count(_usage(part))
         reply.result = {"finish_reason": word(part.get("reason"))}
         if not any(said["type"] == "tool_call" for said in reply.parts):  # It follows the tools.
-            reply.step.reach(now)
+            reply.step.extend_to(now)
         agent.end_reply()
         agent.conclude(None)
 
 
 def _tool(agent: Agent, part: Record, now: Moment) -> None:
     state, call_id, name = inner(part, "state"), part.get("callID"), part.get("tool")
-    began, ended = _time(state, "start") or now.guessed, _time(state, "end") or now.guessed
+    began, ended = _time(state, "start") or now.as_estimate, _time(state, "end") or now.as_estimate
     if (reply := agent.reply) is not None:
         asked = {"type": "tool_call", "id": call_id, "name": name, "arguments": state.get("input")}
         reply.parts.append(asked)
-        reply.step.reach(began)
+        reply.step.extend_to(began)
     agent.start_tool(name, call_id, state.get("input"), began)
     if state.get("status") not in ("completed", "error"):
         return

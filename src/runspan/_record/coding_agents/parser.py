@@ -49,7 +49,7 @@ class Parser(ABC):
 
     @abstractmethod
     def read(self, record: Record, at: Moment) -> bool:
-        """Returns False for a record of an unknown type."""
+        """Reads one record, and returns False if its type is unknown."""
 
     @abstractmethod
     def finish(self, exit_code: int | None = None) -> None:
@@ -63,7 +63,7 @@ class Parser(ABC):
     def time(self, record: Record, field: str = "timestamp") -> Moment:
         """The time that a part of a record states, or else a guess."""
         ns = time_of(record, field)
-        return Moment(ns) if ns else self.now.guessed
+        return Moment(ns) if ns else self.now.as_estimate
 
     def take(self, line: Line, arrived: int | None = None) -> bool:
         """Reads a line. Returns False if it is a record of an unknown type."""
@@ -92,6 +92,7 @@ class Parser(ABC):
         return known
 
     def skip(self, line: Line) -> None:
+        """Counts a record of an unknown type, and notes it on the run."""
         self.source.report._skip((line.record or {}).get("type", "no type"))
         self._note_raw(line)
 

@@ -40,6 +40,8 @@ _FOOTER_CHARS = 60
 
 
 class PiSession(SessionParser):
+    """The parser of pi's sessions."""
+
     name = "pi-session"
     agent_name = "pi"
     _forked_ns = 0  # A fork begins with a copy of the entries from before this.
@@ -56,7 +58,7 @@ class PiSession(SessionParser):
             self._forked_ns = at.ns if record.get("parentSession") else 0
             return True
         if kind == "message_end":
-            at = at if self.source.live else self.time(message).guessed
+            at = at if self.source.live else self.time(message).as_estimate
         elif kind not in ("message", "compaction"):
             return kind in _BOOKKEEPING or bool(_PRINTED_EVENT.fullmatch(str(kind)))
         if at.ns < self._forked_ns:

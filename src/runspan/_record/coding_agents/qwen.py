@@ -27,11 +27,13 @@ _COUNTS = {
 
 
 class _Messages(claude.Messages):
+    """Reads Qwen Code's variant of Claude Code's messages."""
+
     agent_name = "qwen-code"
     provider = None
 
     def usage_of(self, counts: Any) -> Usage | None:
-        """Unlike Anthropic's, its input has the cache in it."""
+        """A call's tokens. Unlike Anthropic's, Qwen's input count includes the cache."""
         counts = inner(counts)
         return Usage(
             input=count(counts.get("input_tokens")),
@@ -40,14 +42,16 @@ class _Messages(claude.Messages):
         )
 
     def key_of(self, agent: Agent, message: Record) -> Any:
-        """Thinking comes as a message of its own with no counts, and is part of the next call."""
+        """The call's key. Thinking comes as a message with no counts, and joins the next."""
         reply = agent.reply
-        if reply is not None and reply.usage is None and agent.heard <= reply.step.latest:
+        if reply is not None and reply.usage is None and agent.last_input_at <= reply.step.latest:
             return reply.key
         return word(message.get("id"))
 
 
 class QwenStream(ClaudeStream):
+    """The parser of Qwen Code's stream."""
+
     name = "qwen-stream"
     reads = _Messages
 
@@ -57,6 +61,8 @@ class QwenStream(ClaudeStream):
 
 
 class QwenTranscript(SessionParser):
+    """The parser of Qwen Code's saved sessions."""
+
     name = "qwen-transcript"
     agent_name = _Messages.agent_name
 
@@ -90,14 +96,14 @@ class QwenTranscript(SessionParser):
         return True
 
     def _telemetry(self, session: Session, event: Record, at: Moment) -> None:
-        """A sub-agent leaves nothing but these, which for the main agent repeat its records."""
+        """Reads a telemetry event, which is the only record of a sub-agent's calls."""
         kind, name = event.get("event.name"), word(event.get("subagent_name"))
         if kind == _API_ERROR:
             agent = self._sub_agent(session, name, at) if name else session.answering(at)
             agent.fail(event.get("error_type"), event.get("error"), at)
         elif kind == _API_RESPONSE and name:
             took_ms = count(event.get("duration_ms"))
-            sent = Moment(at.ns - took_ms * 10**6) if took_ms else at.guessed
+            sent = Moment(at.ns - took_ms * 10**6) if took_ms else at.as_estimate
             agent = self._sub_agent(session, name, sent)
             agent.end_reply()
             if reply := agent.replying(None, at, model=event.get("model"), sent=sent):

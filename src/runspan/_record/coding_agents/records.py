@@ -24,16 +24,19 @@ def inner(value: Any, *path: str) -> Record:
 
 
 def objects(value: Any) -> list[Record]:
+    """The dicts in a list, or none if the value is no list."""
     return [item for item in value if type(item) is dict] if type(value) is list else []
 
 
 def word(value: Any) -> str | None:
+    """The value if it is a text that is not empty, or else None."""
     if type(value) is not str or not value:
         return None
     return value if value.isascii() else value.encode(errors="replace").decode()
 
 
 def count(value: Any) -> int | None:
+    """The value as a count of 0 or more, or None if it is none."""
     value = value if type(value) is int else _whole(value)
     return value if value is not None and 0 <= value < 2**48 else None
 

@@ -13,9 +13,12 @@ _MOST_TYPES = 100
 
 
 class Report(msgspec.Struct):
-    """`unknown` counts skipped records by type. The list holds the first few line numbers.
+    """What was read of one input. `str(report)` says it in a line.
 
-    `cause` says what was wrong with the first line that could not be read.
+    `records` counts what was read, and `unknown` counts skipped records by type. `unreadable`
+    counts lines that could not be read, `unreadable_lines` has the first few of their numbers, and
+    `cause` says what was wrong with the first. `oversized` counts lines over 16 MiB, and `torn`
+    says that the last line was cut off.
     """
 
     format: str | None = None
@@ -28,11 +31,12 @@ class Report(msgspec.Struct):
     cause: str | None = None
 
     def _skip(self, label: object) -> None:
+        """Counts a skipped record under its type."""
         known = (name := str(label)[:60]) in self.unknown or len(self.unknown) < _MOST_TYPES
         self.unknown[name if known else "others"] += 1
 
     def _no_use(self, cause: str) -> None:
-        """A sound record that has nothing to trace does not count."""
+        """Takes back the count of a valid record that has nothing to trace."""
         self.records -= 1
         self.cause = self.cause or (None if self.records > 0 else cause)
 
@@ -62,4 +66,5 @@ class Report(msgspec.Struct):
 
 
 def counted(number: int, noun: str) -> str:
+    """A number with its noun, such as "1 run" or "2 runs"."""
     return f"{number} {noun}{'' if number == 1 else 's'}"

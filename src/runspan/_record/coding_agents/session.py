@@ -11,7 +11,7 @@ from runspan._record.coding_agents.steps import Moment, Source
 
 
 class Session:
-    """It ends as its last prompt did. `agent` is at work on the latest one."""
+    """One session, which ends as its last prompt did. `agent` is the latest prompt's."""
 
     def __init__(
         self, source: Source, name: str, session_id: Any, at: Moment, *, key: Any = None
@@ -23,15 +23,16 @@ class Session:
         self._offered: tuple[Any, Moment] | None = None
 
     def prompt(self, text: Any, at: Moment) -> Agent:
+        """Ends the previous prompt's run, and starts an agent for this one."""
         self.end_prompt()
         self._offered = None
         self.agent = agent_under(self.step, self._name, at, prompt=text)
         return self.agent
 
     def offer(self, text: Any, at: Moment) -> None:
-        """Something, such as a slash command, that is a prompt only if the model answers it."""
+        """Notes a text, such as a slash command, that is a prompt only if the model answers it."""
         self._offered = text, at
-        self.step.reach(at)
+        self.step.extend_to(at)
 
     @property
     def is_between_prompts(self) -> bool:
@@ -40,7 +41,7 @@ class Session:
     def answering(self, at: Moment) -> Agent:
         """The agent that a reply belongs to."""
         if self.agent is None or self._offered is not None:
-            return self.prompt(*(self._offered or (None, at.guessed)))
+            return self.prompt(*(self._offered or (None, at.as_estimate)))
         return self.agent
 
     def end_prompt(self) -> None:
@@ -48,6 +49,7 @@ class Session:
             self.agent.end()
 
     def end(self, reported: Usage | None = None) -> None:
+        """Ends the session. `reported` is its usage as the file states it."""
         self.end_prompt()
         last = self.agent
         outcome, error_type = (

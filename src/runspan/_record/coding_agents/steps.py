@@ -19,11 +19,14 @@ from runspan._record.coding_agents.report import Report
 
 
 class Moment(msgspec.Struct, frozen=True, order=True, gc=False):
+    """A time in nanoseconds since 1970, and whether it is only an estimate."""
+
     ns: int
     estimated: bool = False
 
     @property
-    def guessed(self) -> Moment:
+    def as_estimate(self) -> Moment:
+        """The same time, marked as an estimate."""
         return Moment(self.ns, estimated=True)
 
 
@@ -75,7 +78,7 @@ class Source:
     runs: int = 0
 
     def start(self, payload: Start, at: Moment, key: object, **options: Any) -> Step:
-        """Starts a run."""
+        """Starts a run, whose ids follow from the input and from `key`."""
         self.runs += 1
         trace_id = digest(f"{self.salt}/{self.runs}/{key}", 16)
         run_id, span_id = trace_id[:16], digest(trace_id)
@@ -120,7 +123,7 @@ class Step(msgspec.Struct, eq=False, kw_only=True):
     handle: Any = None
 
     def child(self, payload: Start, at: Moment, **options: Any) -> Step:
-        """It begins when something happens in it, or when it ends."""
+        """A step beneath this one. It begins when something happens in it, or when it ends."""
         self.begin().children += 1
         return Step(
             source=self.source,
@@ -134,12 +137,14 @@ class Step(msgspec.Struct, eq=False, kw_only=True):
         )
 
     def begin(self) -> Step:
+        """Tells the recorder that the step has started, once."""
         if not self.begun:
             self.begun = True
             self.source.recorder.start(self)
         return self
 
     def move_start(self, at: Moment) -> None:
+        """Corrects the start to a later time, if the step has not begun yet."""
         if not self.begun and at.ns >= self.start.ns:
             self.start = self.latest = at
 
@@ -148,14 +153,15 @@ class Step(msgspec.Struct, eq=False, kw_only=True):
             payload = replace(payload, error_type=error_code(payload.error_type))
         self.source.recorder.note(self.begin(), payload, at)
 
-    def reach(self, at: Moment) -> None:
+    def extend_to(self, at: Moment) -> None:
+        """Makes the step last at least until `at`."""
         if at.ns > self.latest.ns:
             self.latest = at
 
     def end(self, at: Moment | None = None, **result: Any) -> None:
         at = at or self.latest
         if self.parent is not None:
-            self.parent.reach(at)
+            self.parent.extend_to(at)
         if result.get("error_type"):
             result["error_type"] = error_code(result["error_type"])
         self.source.recorder.end(self.begin(), at, result)

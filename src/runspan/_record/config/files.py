@@ -39,6 +39,8 @@ class Section(NamedTuple):
 
 
 class _Loader(yaml.SafeLoader):
+    """A safe YAML loader that refuses repeated keys and mappings that grow without bound."""
+
     def flatten_mapping(self, node: yaml.MappingNode) -> None:
         super().flatten_mapping(node)
         if len(node.value) > _MOST_KEYS:  # Merges of merges grow without bound.
@@ -75,7 +77,7 @@ def _document(path: Path) -> Any:
 
 
 def section_in(path: Path) -> Section:
-    """Raises `ConfigError` if the file as a whole is wrong."""
+    """Reads the file's `observability` section, or raises `ConfigError` with the cause."""
     try:
         return _section(_document(path))
     except OSError as error:
@@ -114,6 +116,7 @@ def _section(document: Any) -> Section:
 
 
 def _privacy(given: Any) -> dict[str, Any]:
+    """The `privacy` block, after a check of its keys and values."""
     known = [field.name for field in fields(Privacy) if field.name != "redactor"]
     if not isinstance(given, dict):
         raise ValueError("'observability.privacy' must be a mapping")

@@ -25,7 +25,10 @@ _MOST_OBSERVERS = 64
 
 
 class Preflight(msgspec.Struct):
-    """Each line names the file and the entry. The value is true if there is no error."""
+    """What `preflight` found. It is true if there is no error.
+
+    Each line of `errors`, `warnings` and `notes` names the file and the entry.
+    """
 
     errors: list[str] = []
     warnings: list[str] = []
@@ -36,6 +39,8 @@ class Preflight(msgspec.Struct):
 
 
 class _Entry(NamedTuple):
+    """One checked observer. `options` are for `build`, and `delivery` is for `attach`."""
+
     place: str
     label: str
     build: Callable[..., Any]
@@ -44,12 +49,16 @@ class _Entry(NamedTuple):
 
 
 def preflight(path: StrPath, **telemetry_arguments: Any) -> Preflight:
-    """What `load` would say of the file. It creates nothing and sends nothing."""
+    """Checks a config file as `load` would, but creates nothing and sends nothing."""
     return _Checker(Path(path), telemetry_arguments).found
 
 
 def load(path: StrPath, **telemetry_arguments: Any) -> Telemetry:
-    """A `Telemetry` with the file's observers. Raises `ConfigError`, which lists every problem."""
+    """Makes a `Telemetry` with the observers and the privacy policy in a YAML or TOML file.
+
+    `telemetry_arguments` go to `Telemetry`, and a setting in them beats the file's. It raises
+    `ConfigError`, which lists every problem.
+    """
     checker = _Checker(Path(path), telemetry_arguments)
     if checker.found.errors:
         raise ConfigError("\n".join(checker.found.errors))
@@ -78,6 +87,8 @@ def _built(entry: _Entry, telemetry_arguments: dict[str, Any]) -> Any:
 
 
 class _Checker:
+    """Checks a whole file as it is made. `found` has the problems, and `entries` the observers."""
+
     def __init__(self, path: Path, telemetry_arguments: dict[str, Any]) -> None:
         self.found = Preflight()
         self.entries: list[_Entry] = []
@@ -109,6 +120,7 @@ class _Checker:
             self._entry(f"{path}: observer {number}", entry)
 
     def _entry(self, place: str, entry: Any) -> None:
+        """Checks one entry of `observers`."""
         if not (isinstance(entry, dict) and isinstance(entry.get("uses"), str)):
             known = ", ".join(observers.BUILT_IN)
             self.found.errors.append(f"{place}: it must be a mapping with 'uses', such as: {known}")
@@ -143,6 +155,7 @@ class _Checker:
         self.found.errors += [f"{place}: {problem}" for problem in problems]
 
     def _file(self, place: str, label: Any, file: Path, problems: list[str]) -> None:
+        """Checks that an observer's file can be written, and that no other observer has it."""
         real = os.path.realpath(file)
         if cause := options.why_unwritable(Path(real)):
             problems.append(f"{file} cannot be written: {cause}")
@@ -153,6 +166,7 @@ class _Checker:
             self.found.notes.append(f"{place}: writes {real}")
 
     def _own_checks(self, place: str, uses: str, build: Any, own: dict[str, Any]) -> None:
+        """Runs the checks that this kind of observer has for its options."""
         if uses in observers.CHECKS:
             for level, text in observers.CHECKS[uses](own, self._content):
                 (self.found.notes if level == "note" else self.found.warnings).append(

@@ -113,6 +113,7 @@ CHECKS: dict[str, Callable[[Mapping[str, Any], bool], Iterator[Remark]]] = {
 
 
 def find(name: str) -> Callable[..., Any]:
+    """The function that builds the observer called `name`, built in or from an entry point."""
     if name in BUILT_IN:
         return BUILT_IN[name]
     others = {point.name: point for point in entry_points(group="runspan.observers")}

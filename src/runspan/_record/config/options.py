@@ -27,7 +27,10 @@ _SUPPLIED = ("client", "telemetry_arguments")
 def checked(
     build: Callable[..., Any], given: dict[Any, Any], folder: Path, problems: list[str]
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The arguments for `build` and for `attach`. A `Path` starts at `folder`."""
+    """The arguments for `build` and those for `attach`. What is wrong is added to `problems`.
+
+    A relative path is taken from `folder`.
+    """
     signature = inspect.signature(build).parameters.values()
     named = {p.name: p for p in signature if p.kind in (p.KEYWORD_ONLY, p.POSITIONAL_OR_KEYWORD)}
     named = {name: parameter for name, parameter in named.items() if name not in _SUPPLIED}
@@ -80,6 +83,7 @@ def _keep(value: Any) -> Keep:
 
 
 def why_unwritable(path: Path) -> str | None:
+    """The reason that the file cannot be written, or None if it can."""
     if path.is_dir():
         return "it is a folder"
     existing = next(place for place in (path, *path.parents) if os.path.exists(place))

@@ -21,7 +21,10 @@ _SHARED = ("profile", "scope_name", "older_names", "explainability", "check_acco
 
 
 class OtlpObserver:
-    """The user's own provider is left as it is, and both get spans with the same ids."""
+    """A sink that writes its events as OTLP spans, to a file, an endpoint or both.
+
+    The user's own provider is left as it is, and both get spans with the same ids.
+    """
 
     tier = "standard"
     capabilities = ("traces",)

@@ -29,7 +29,7 @@ _Short = Annotated[str, msgspec.Meta(max_length=256)]
 
 
 class Address(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True):
-    """What a token says, in its order. Later releases may only add to the end."""
+    """The fields of a ref token, in their order. Later releases may only add to the end."""
 
     trace_id: TraceId
     span_id: SpanId
@@ -52,6 +52,7 @@ class Address(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True):
         )
 
     def place(self, identity: Identity) -> Place:
+        """The place of the span that the address names."""
         return Place(
             kind=KINDS.get(self.scope or ""),
             run_id=self.run_id,
@@ -63,6 +64,7 @@ class Address(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True):
         )
 
     def root_place(self, identity: Identity) -> Place:
+        """The place of the root of that span's run."""
         place = self.place(identity)
         if self.root_id is None:
             return place
@@ -87,6 +89,7 @@ def address_of(node: Node) -> Address:
 
 
 def anonymous(address: Address) -> Address:
+    """The address without its principal and tenant."""
     return replace(address, principal=None, tenant=None)
 
 
@@ -107,12 +110,16 @@ def _signature(body: str, key: bytes) -> str:
 
 
 def to_token(address: Address, key: bytes | None) -> str:
+    """The address as URL-safe text, signed if there is a key."""
     body = _encoded(msgspec.json.encode(address))
     return f"{PREFIX}.{body}.{_signature(body, key)}" if key else f"{PREFIX}.{body}"
 
 
 def from_token(token: str, key: bytes | None) -> Address:
-    """Raises `ValueError` with the cause. Only a signed token can name a principal or tenant."""
+    """Reads a token, or raises `ValueError` with the cause.
+
+    The principal and the tenant are kept only if the token's signature was checked.
+    """
     if len(token) > MAX_TOKEN_CHARS:
         raise ValueError(f"the token is longer than {MAX_TOKEN_CHARS} characters")
     prefix, _, rest = token.strip().partition(".")

@@ -19,26 +19,26 @@ from runspan._record.engine.inheritance import INHERITANCE_KEY, SPAN_KEY, Inheri
 _BINDINGS = create_key("runspan-bindings")
 
 
-class Bound(msgspec.Struct, eq=False):
+class BoundValues(msgspec.Struct, eq=False):
     """What one `bind` block holds, with all that the blocks around it hold."""
 
     identity: Identity = ANONYMOUS
     labels: dict[str, Any] | None = None
-    inheritance: Inheritance | None = None  # if a part of it has only been inherited
-    own: Bound | None = None  # the rest, which is all that is left once that has ended
+    inheritance: Inheritance | None = None  # set if a thread or process inherited a part
+    own: BoundValues | None = None  # the part that stays once the inherited part has ended
     on_end: list[Callable[[], object]] = []
 
 
-_NOTHING = Bound()
+_NOTHING = BoundValues()
 
 
-def in_context(context: Context) -> Mapping[object, Bound]:
+def in_context(context: Context) -> Mapping[object, BoundValues]:
     """What is bound in this context, for each engine."""
     bindings: Any = context.get(_BINDINGS, {})
     return bindings  # type: ignore[no-any-return]
 
 
-def bound_in(context: Context, owner: object) -> Bound:
+def bound_in(context: Context, owner: object) -> BoundValues:
     """The identity and the labels that `bind` gives the runs that start in this context."""
     bound = in_context(context).get(owner, _NOTHING)
     return (bound.own or _NOTHING) if bound.inheritance and bound.inheritance.has_ended else bound
@@ -46,8 +46,12 @@ def bound_in(context: Context, owner: object) -> Bound:
 
 def bind(
     context: Context, top: Activation | None, owner: object, options: Mapping[str, Any], gate: Gate
-) -> tuple[Context, Bound]:
-    """The context for a `bind` block. One for someone else's work leaves the current run."""
+) -> tuple[Context, BoundValues]:
+    """The context and the values for a `bind` block.
+
+    A block for another user's or tenant's work leaves the current run, so that its scopes start a
+    new one.
+    """
     outer = bound_in(context, owner)
     inheritance: Any = context.get(INHERITANCE_KEY)
     if inheritance is None and top is None:
@@ -67,21 +71,26 @@ def bind(
     return set_value(_BINDINGS, {**in_context(context), owner: bound}, context), bound
 
 
-def _with_options(outer: Bound, options: Mapping[str, Any], gate: Gate) -> Bound:
+def _with_options(outer: BoundValues, options: Mapping[str, Any], gate: Gate) -> BoundValues:
     labels = outer.labels
     if options["labels"] is not None:
-        labels = gate.plain.attributes(options["labels"], labels) or labels
-    return Bound(identity.identify(outer.identity, options, gate), labels)
+        labels = gate.metadata.attributes(options["labels"], labels) or labels
+    return BoundValues(identity.identify(outer.identity, options, gate), labels)
 
 
 def _is_for_someone_else(
     options: Mapping[str, Any],
     gate: Gate,
-    outer: Bound,
+    outer: BoundValues,
     top: Activation | None,
     *,
     is_borrowed: bool,
 ) -> bool:
+    """Whether the options name an identity that cannot belong to the current run.
+
+    Inside a run that is open and its own, only another tenant does. Any change does if the scope
+    was inherited or has ended.
+    """
     current = outer.identity if top is None else top.node.place.identity
     named = identity.identify(current, options, gate)
     if top is None:

@@ -55,6 +55,7 @@ class Activation:
         self._token: Token[Context] | None = attach(self._context)
 
     def leave(self) -> None:
+        """Restores the context from before, or marks this entry stale if that is impossible."""
         token, own = self._token, self._context
         self._token = self._context = None
         if token is None:
@@ -67,9 +68,9 @@ class Activation:
             self.stale = True
 
     def _may_unwind(self, now: Context) -> bool:
-        """Whether what is on top was left open inside this block, and so is left with it.
+        """Whether the current scopes were left open inside this block, and go with it.
 
-        When a generator is closed, what is on top is its reader's, and stays current.
+        When a generator is closed, the current scopes are its reader's, and must stay current.
         """
         above: Any = now.get(SCOPE_KEY)
         while above is not None and above is not self:
@@ -78,7 +79,7 @@ class Activation:
 
 
 def restore(token: Token[Context]) -> bool:
-    """`detach`, but quiet when the token is from another task."""
+    """Like OpenTelemetry's `detach`, but returns False for a token from another task."""
     if type(token) is not Token:  # `OTEL_PYTHON_CONTEXT` names another store, such as Datadog's.
         detach(token)
         return True
@@ -111,5 +112,6 @@ def owned_by(owner: object, top: Activation | None) -> Activation | None:
 
 
 def current_node(owner: object) -> Node | None:
+    """The innermost current scope of one engine, or None."""
     top = owned_by(owner, current()[1])
     return None if top is None else top.node

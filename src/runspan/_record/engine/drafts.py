@@ -42,15 +42,19 @@ def has(node: Node, field: str) -> bool:
 
 
 def conclude(node: Node, outcome: Outcome) -> None:
+    """Sets the outcome that the scope will end with."""
     node.draft.outcome = outcome
 
 
 class Drafts:
+    """Records values on open scopes, and turns each draft into a final result."""
+
     def __init__(self, report: Reporter, control_flow: ControlFlow) -> None:
         self.report = report
         self._control_flow = control_flow
 
     def record(self, node: Node, fields: Mapping[str, Any]) -> None:
+        """Writes `fields` to the scope's draft. A value that is wrong is reported and left out."""
         draft = node.draft
         if node.ended:
             if draft.outcome != "abandoned" and node.integration is None:
@@ -64,7 +68,7 @@ class Drafts:
                 if is_tool and field in tool_calls.VALUES:
                     if node.live:
                         tool_calls.hold(node, field, value)
-                elif value is None or field == "error" or field in draft.witnessed:
+                elif value is None or field == "error" or field in draft.from_reply:
                     continue
                 elif (admitted := self._admitted(node, field, value)) is not None:
                     changes[field] = admitted
@@ -74,9 +78,10 @@ class Drafts:
             draft.result = replace(draft.result, **changes)
 
     def _admitted(self, node: Node, field: str, value: Any) -> Any:
+        """The value as it goes into the draft's result, or None if it does not."""
         gate, kind = node.gate, node.kind
         if field not in _FIELDS[kind]:
-            unknown = gate.plain.name(field)
+            unknown = gate.metadata.name(field)
             self.report("a %s scope has no field %r; it is left out", kind.name, unknown)
             return None
         if field in CONTENT_FIELDS:
@@ -84,9 +89,9 @@ class Drafts:
         if field in _ERROR_TEXTS:
             return value if errors.may_leave(node) else None
         if field == "attributes":
-            given = node.live and gate.plain.attributes(value, node.draft.result.attributes)
+            given = node.live and gate.metadata.attributes(value, node.draft.result.attributes)
             return given or None
-        if (value := gate.plain.field(Result, field, value)) is None:
+        if (value := gate.metadata.field(Result, field, value)) is None:
             return None
         if field == "outcome":
             if value not in kind.outcomes:
@@ -112,6 +117,7 @@ class Drafts:
         return None
 
     def content(self, node: Node, field: str, value: Any) -> Content | None:
+        """What may leave of a scope's input, output, instructions or tool definitions."""
         if not node.live or value is None:
             return None
         if field == "tools":
@@ -125,7 +131,11 @@ class Drafts:
 
     @guarded("recording an error")
     def error(self, node: Node, error: Any, *, escaping: bool = False) -> None:
-        """An exception that is `escaping` the scope does not undo an outcome already recorded."""
+        """Records an exception, a message, True or False as the scope's error.
+
+        An exception that is `escaping` the scope does not undo an outcome that was already
+        recorded.
+        """
         if error is None:
             return
         draft, raised = node.draft, issubclass(type(error), BaseException)
@@ -148,10 +158,11 @@ class Drafts:
             draft.result = replace(draft.result, error_message=error)
 
     def _exception(self, node: Node, error: BaseException) -> None:
+        """Records an exception's class, and its text and traceback if they may leave."""
         draft = node.draft
         draft.result = replace(
             draft.result,
-            error_type=node.gate.plain.name(class_name(error)),
+            error_type=node.gate.metadata.name(class_name(error)),
             reason=draft.result.reason or ("deadline" if outcomes.is_deadline(error) else None),
         )
         errors.note_exception(node, error)
@@ -163,7 +174,7 @@ class Drafts:
             errors.remember(node, error)
 
     def finished(self, node: Node) -> Result:
-        """The result, with one outcome, and with what may leave of the values that waited."""
+        """The final result, with its outcome, and what may leave of tool values and errors."""
         draft = node.draft
         result = draft.result
         if draft.outcome is not None or result is not NOTHING_TO_ADD:
@@ -176,10 +187,11 @@ class Drafts:
         tools = node.gate.tools
         if outcome == "done" and not (tools.keeps_values or tools.strict):
             return tool_calls.with_outlines(draft, result)
-        return self._sealed(node, result) or replace(result, **dict.fromkeys(_ERROR_TEXTS))
+        return self._redacted(node, result) or replace(result, **dict.fromkeys(_ERROR_TEXTS))
 
-    @guarded("sealing a scope's content")
-    def _sealed(self, node: Node, result: Result) -> Result:
+    @guarded("redacting a scope's content")
+    def _redacted(self, node: Node, result: Result) -> Result:
+        """The result with a tool's values and an error's texts redacted."""
         if node.kind.tool_call:
             result = tool_calls.with_values(node, result)
         if result.outcome != "failed":
@@ -195,14 +207,18 @@ def _owner_of(chat: Node) -> tuple[str | None, ...] | None:
 
 
 def _with_outcome(node: Node, result: Result) -> Result:
-    """A failure has a reason and a type, and any other outcome has neither."""
+    """The result with its final outcome.
+
+    A failure has a reason and a type, and any other outcome has neither.
+    """
     failing = result.reason is not None or result.error_type is not None
     outcome = node.draft.outcome or ("failed" if failing else "done")
     if outcome == "failed":
         reason = result.reason or "error"
         error_type = result.error_type or ("_OTHER" if reason == "error" else reason)
         return replace(result, outcome=outcome, reason=reason, error_type=error_type)
-    if outcome == "done" and not failing and result.error_message is result.stacktrace is None:
+    has_error_text = result.error_message is not None or result.stacktrace is not None
+    if outcome == "done" and not (failing or has_error_text):
         return result
     fitting = outcome if outcome in node.kind.outcomes else "cancelled"
     return replace(result, outcome=fitting, **_NO_FAILURE)

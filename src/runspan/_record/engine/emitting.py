@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import asdict, replace
 from opentelemetry.trace import NonRecordingSpan, set_span_in_context
 
-from runspan._core.conventions.ids import stand_in
+from runspan._core.conventions.ids import parent_with_ids
 from runspan._core.events import Ended, Envelope, Event, Result, Score, Scored, Started
 from runspan._core.events.kinds import Start
 from runspan._core.events.stream import ID_PATTERNS
@@ -20,7 +20,7 @@ from runspan._record.engine.addresses import Address
 from runspan._record.engine.engine import Engine
 from runspan._record.engine.nodes import Node
 from runspan._record.engine.origins import Origin
-from runspan._record.engine.scores import Judged, Scores, judged_scope
+from runspan._record.engine.scores import Scores, ScoreTarget, target_of_scope
 
 RECENT_SCOPES = 8192
 
@@ -43,6 +43,7 @@ class IdSpace:
             self._engine.dropped(node)
 
     def abandon_open(self) -> None:
+        """Ends the scopes that the producer left open, innermost first."""
         for scope_id in reversed(list(self._open)):
             if (node := self._open.pop(scope_id, None)) is not None:
                 self._engine.abandon([node])
@@ -50,7 +51,10 @@ class IdSpace:
 
     @guarded("emitting an event")
     def emit(self, event: Any, origin: Origin | None, source: str) -> None:
-        """`origin` is where an event with no parent goes, if not under the current scope."""
+        """Records one event or envelope.
+
+        `origin` is where an event with no parent goes, if not under the current scope.
+        """
         envelope = event if isinstance(event, Envelope) else None
         if envelope is not None:
             event, source = envelope.event, envelope.source
@@ -62,11 +66,11 @@ class IdSpace:
             self.report("time_ns must be whole nanoseconds since 1970; the present is used")
             event = replace(event, time_ns=None)
         if isinstance(event, Started):
-            self._start(event, envelope, origin, self._engine.gate.plain.name(source))
+            self._start(event, envelope, origin, self._engine.gate.metadata.name(source))
         elif isinstance(event, Ended):
             self._end(event)
         elif isinstance(event, Scored):
-            self._score(event, envelope, self._engine.gate.plain.name(source))
+            self._score(event, envelope, self._engine.gate.metadata.name(source))
         elif (node := self._find(event)) is not None:
             self._engine.notes.file(node, event.payload, self._engine.open_nodes, event)
 
@@ -80,7 +84,8 @@ class IdSpace:
         return node
 
     def _about(self, event: Event) -> tuple[str, str]:
-        return type(event).__name__, repr(self._engine.gate.plain.name(str(event.id)))
+        """The event's type and id, for a report."""
+        return type(event).__name__, repr(self._engine.gate.metadata.name(str(event.id)))
 
     def _start(
         self, event: Started, envelope: Envelope | None, origin: Origin | None, source: str
@@ -115,6 +120,7 @@ class IdSpace:
             self._open[event.id] = node
 
     def _origin(self, event: Started, envelope: Envelope | None, given: Origin | None) -> Origin:
+        """Where a started scope goes: under its parent, under its recorded parent, or apart."""
         now, top = context.current()
         parent = self._node(event.parent_id)
         if parent is None and event.parent_id is not None:
@@ -128,12 +134,14 @@ class IdSpace:
             # Only with the original ids can a span go back under another library's span.
             if recorded_parent == event.parent_id or parent.run.trace_id != envelope.trace_id:
                 return origins.under(parent, now)
-        elif earlier_leg := self._node(recorded_parent):
-            span = stand_in(earlier_leg.run.trace_id, earlier_leg.place.span_id, sampled=True)
+        elif earlier_part := self._node(recorded_parent):
+            span = parent_with_ids(
+                earlier_part.run.trace_id, earlier_part.place.span_id, sampled=True
+            )
             return None, set_span_in_context(span, now), None
         if recorded_parent is None:
             return given or origins.new_trace(now)
-        span = stand_in(envelope.trace_id, recorded_parent, sampled=True)
+        span = parent_with_ids(envelope.trace_id, recorded_parent, sampled=True)
         return parent, set_span_in_context(span, now), None
 
     def _end(self, event: Ended) -> None:
@@ -154,6 +162,7 @@ class IdSpace:
         self._keep_ended(event.id, node)
 
     def _keep_ended(self, scope_id: str, node: Node) -> None:
+        """Remembers an ended scope for a while, since notes and scores may follow."""
         if node.handle is not None:  # Only its ids are needed now, and a span holds its content.
             node.handle = NonRecordingSpan(node.handle.get_span_context())
         self._ended[scope_id] = node
@@ -165,24 +174,31 @@ class IdSpace:
         score = scores.checked(event.payload if type(event.payload) is Score else Score(name=""))
         if score is None:
             return
-        event = self._engine.gate.plain.payload(replace(event, payload=None))
+        event = self._engine.gate.metadata.payload(replace(event, payload=None))
         event = replace(event, payload=score)
         if event.unparented:
-            scores.apart(event, source=source, trace_id=envelope.trace_id if envelope else None)
+            scores.record_apart(
+                event, source=source, trace_id=envelope.trace_id if envelope else None
+            )
         elif (node := self._node(event.id)) is not None:
-            scores.on(
-                _as_recorded(judged_scope(node), envelope, self._engine.gate), event, source=source
+            scores.record_on(
+                _as_recorded(target_of_scope(node), envelope, self._engine.gate),
+                event,
+                source=source,
             )
         elif envelope is not None:
-            scores.on(scores.addressed(_address_in(envelope)), event, source=source)
+            scores.record_on(scores.addressed(_address_in(envelope)), event, source=source)
         else:
             message = "%s for %s, which never started, gets a trace of its own"
             self.report(message, *self._about(event))
-            scores.apart(replace(event, unparented="run_unknown"), source=source)
+            scores.record_apart(replace(event, unparented="run_unknown"), source=source)
 
 
-def _as_recorded(judged: Judged, envelope: Envelope | None, gate: Gate) -> Judged:
-    """A late score may have been given for someone else than its scope was."""
+def _as_recorded(judged: ScoreTarget, envelope: Envelope | None, gate: Gate) -> ScoreTarget:
+    """The score's target with the principal and the tenant that the envelope recorded.
+
+    A late score may have been given under another identity than its scope had.
+    """
     if envelope is None:
         return judged
     said = identity.admitted(_address_in(envelope).identity, gate)

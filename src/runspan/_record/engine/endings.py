@@ -1,8 +1,8 @@
-"""Endings that a finaliser has noted, and that are carried out where no lock can be held.
+"""Queues the endings that garbage collection causes, to run them where no lock is held.
 
-The collector may run a finaliser at any allocation, also while the SDK holds one of its plain
-locks. To end a span there would deadlock. A noted ending is carried out by the next scope that
-starts or ends, or else by a thread of ours.
+The collector may run a finaliser at any allocation, even while the SDK holds one of its locks, so
+ending a span there could deadlock. A queued ending is run by the next scope that starts or ends, or
+else by a thread of ours.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from runspan._core import forks
 from runspan._send.queue.waiting import Wakeup
 from runspan._send.queue.worker import Worker
 
-_GATHERING_S = 0.05  # so that all that one collection drops is ended together
+_BATCH_DELAY_S = 0.05  # so that all that one collection drops is ended together
 _PATIENCE_S = 0.5
 
 
@@ -27,7 +27,7 @@ def may_be_in_finaliser() -> bool:
 
 
 class Endings:
-    """An ending must not raise. It stays in `pending` until it is over."""
+    """The queue of endings. An ending must not raise, and stays in `pending` until it is over."""
 
     def __init__(self) -> None:
         self._worker = Worker()
@@ -36,22 +36,23 @@ class Endings:
 
     def after_fork(self) -> None:
         self.pending: deque[Callable[[], object]] = deque()
-        self._turn = Lock()
+        self._lock = Lock()
         self._running_on: int | None = None
         self._hurry = Wakeup()
         self._is_stuck = self._is_scheduled = False
 
-    def note(self, ending: Callable[[], object]) -> None:
+    def defer(self, ending: Callable[[], object]) -> None:
+        """Queues an ending. This is safe in a finaliser."""
         self.pending.append(ending)
         if not self._is_scheduled:
             self._is_scheduled = True
             self._worker.submit(self._run_soon)
 
-    def hand_over(self, ending: Callable[[], object]) -> None:
-        """Notes the ending, and gives our thread a moment to carry it out.
+    def defer_and_wait(self, ending: Callable[[], object]) -> None:
+        """Queues an ending, and waits a moment for our thread to run it.
 
-        A reader who closes a generator then finds its span ended. If this is a finaliser and the
-        ending needs a lock that is held here, the moment passes and the ending follows later.
+        Code that closes a generator then finds its span ended. If this is a finaliser and the
+        ending needs a lock that is held here, the wait runs out and the ending follows later.
         """
         self.pending.append(ending)
         job = self._worker.run(self._run_all)
@@ -60,17 +61,17 @@ class Endings:
             self._is_stuck = bool(self.pending)
 
     def run(self) -> None:
-        """Carries out what has been noted, unless this is no place for that."""
+        """Runs the queued endings on this thread, unless that could deadlock here."""
         if not (may_be_in_finaliser() or self._is_stuck or self._running_on == get_ident()):
             self._run_all(wait_s=_PATIENCE_S)
 
     def _run_soon(self) -> None:
-        self._hurry.wait(_GATHERING_S)
+        self._hurry.wait(_BATCH_DELAY_S)
         self._is_scheduled = False
         self._run_all()
 
     def _run_all(self, wait_s: float = -1) -> None:
-        if not self._turn.acquire(timeout=wait_s):
+        if not self._lock.acquire(timeout=wait_s):
             self._is_stuck = True
             return
         try:
@@ -82,7 +83,7 @@ class Endings:
                     self.pending.popleft()
         finally:
             self._running_on, self._is_stuck = None, False
-            self._turn.release()
+            self._lock.release()
 
 
 endings = Endings()

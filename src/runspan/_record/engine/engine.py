@@ -19,8 +19,8 @@ from runspan._core.conventions import ids
 from runspan._core.conventions import names as n
 from runspan._core.events import Attempt, Ended, Result, Started, Tool, Turn
 from runspan._core.events.kinds import KINDS, Kind, Start
-from runspan._core.events.place import ANONYMOUS, NOTHING_COUNTED, Counts, Place, is_drawn
-from runspan._core.events.twins import Sighting, counts_of
+from runspan._core.events.place import ANONYMOUS, NOTHING_COUNTED, Counts, Place, is_in_sample
+from runspan._core.events.same_call import ObservedCall, counts_of
 from runspan._core.faults import GuardedBlock, guarded
 from runspan._core.keep import keep_trace
 from runspan._core.privacy.gate import Gate
@@ -104,9 +104,16 @@ class Engine(EngineState):
         given: Started | None = None,
         holder: object = None,
     ) -> Node:
-        """`given` is an event that brings its own time and ids.
+        """Opens a scope: makes its node, begins its span, and publishes `Started`.
 
-        The scope is abandoned if its `holder`, which alone can end it, is dropped first.
+        Args:
+            payload: says what kind of scope it is.
+            options: the keyword arguments of the scope, such as `input` and `session`.
+            origin: where the scope goes.
+            source: names what made the scope, such as an integration.
+            given: the producer's event, if that brings its own time and ids.
+            holder: the only object that can end the scope. If that is garbage collected first,
+                the scope is abandoned.
         """
         if not process.has_recorded:
             process.note_recording()
@@ -114,7 +121,7 @@ class Engine(EngineState):
             endings.run()
         parent, context, address = origin
         kind = KINDS[payload.kind]
-        payload = self.gate.plain.payload(payload)
+        payload = self.gate.metadata.payload(payload)
         name = kind.name_field and getattr(payload, kind.name_field)
         if parent is None:
             node = self._root(kind, name, source, context, address, given)
@@ -124,12 +131,12 @@ class Engine(EngineState):
             node.start_ns = given.time_ns
         attributes = None
         if not _CONTENT_ONLY.issuperset(options):
-            attributes = self._apply(node, options)
-        payload = self._counted(node, parent, payload, options)
+            attributes = self._apply_options(node, options)
+        payload = self._count_and_number(node, parent, payload, options)
         if given is None or not (given.span_id or given.trace_id):
             self._begin_span(node, parent, payload, attributes, context)
         else:
-            with ids.Wanted(trace_id=given.trace_id, span_id=given.span_id):
+            with ids.ChosenIds(trace_id=given.trace_id, span_id=given.span_id):
                 self._begin_span(node, parent, payload, attributes, context)
         place = node.place
         listeners = None
@@ -165,6 +172,7 @@ class Engine(EngineState):
         address: Address | None,
         given: Started | None,
     ) -> Node:
+        """The node of a run's top scope. An `address` continues a run that began elsewhere."""
         self.metrics.look_for_provider()
         if not self._has_provider:
             self._watch_foreign_spans()
@@ -172,7 +180,7 @@ class Engine(EngineState):
         who, labels = bound.identity, bound.labels
         if address is None:
             run_id = (given and given.run_id) or random_hex(12)
-            run = LiveRun(id=run_id, sampled=is_drawn(run_id, self._sample_rate))
+            run = LiveRun(id=run_id, sampled=is_in_sample(run_id, self._sample_rate))
         else:
             run = LiveRun(id=address.run_id, sampled=address.sampled)
             who = identity.over(who, identity.admitted(address.identity, self.gate))
@@ -200,6 +208,7 @@ class Engine(EngineState):
 
     @guarded("watching other libraries' spans")
     def _watch_foreign_spans(self) -> None:
+        """Adds our span processor to the provider, once there is one of the SDK."""
         if hasattr(provider := self._provider(), "add_span_processor"):
             from runspan._record.engine import foreign_spans  # It loads the SDK.
 
@@ -208,17 +217,18 @@ class Engine(EngineState):
             self.mapper.dialect.watch(provider)
 
     def _under_foreign_span(self, node: Node, span: Span) -> None:
+        """Notes that a model call has begun under another library's span."""
         model_calls.meet_foreign_span(node, getattr(span, "attributes", None))
         if self._foreign_spans is not None:
             self._foreign_spans.counted_beneath(span, node)
 
     @guarded("reading a scope's options")
-    def _apply(self, node: Node, options: Mapping[str, Any]) -> Any:
-        """Sets what children inherit, and returns the span's attributes of the user's own."""
-        plain = self.gate.plain
+    def _apply_options(self, node: Node, options: Mapping[str, Any]) -> Any:
+        """Applies a scope's options to its node, and returns the user's own span attributes."""
+        metadata = self.gate.metadata
         for unknown in options.keys() - _OPTIONS:
             message = "a %s scope has no option %r; it is ignored"
-            self.report(message, node.kind.name, plain.name(unknown))
+            self.report(message, node.kind.name, metadata.name(unknown))
         if options.get("content") is False:
             node.gate = node.gate.closed()
         if not identity.OPTIONS.isdisjoint(options):
@@ -227,20 +237,20 @@ class Engine(EngineState):
                 node.place = replace(node.place, identity=who, new_identity=True)
                 node.run.session_hash = node.run.session_hash or who.session_hash
         given = options.get("labels")
-        if given is not None and (labels := plain.attributes(given, node.place.labels)):
+        if given is not None and (labels := metadata.attributes(given, node.place.labels)):
             node.place = replace(node.place, labels=labels)
         if (sinks := options.get("sinks")) is not None:
             inherited = node.channels
-            node.channels = self.hub.borrow([sinks] if callable(sinks) else sinks, inherited)
+            node.channels = self.hub.attach_scoped([sinks] if callable(sinks) else sinks, inherited)
             node.own_channels = node.channels[len(inherited) :]
         if (attributes := options.get("attributes")) is not None:
-            return plain.attributes(attributes, node.place.labels) or None
+            return metadata.attributes(attributes, node.place.labels) or None
         return None
 
-    def _counted(
+    def _count_and_number(
         self, node: Node, parent: Node | None, payload: Start, options: Mapping[str, Any]
     ) -> Start:
-        """Counts the scope among its agent's calls or its parent's tries, which may number it."""
+        """Counts the scope among its agent's calls, or numbers it if it is an attempt or a turn."""
         kind = node.kind
         if type(payload) is Tool:
             tool_calls.begin(node, payload, options.get("redact"))
@@ -248,7 +258,9 @@ class Engine(EngineState):
             number = getattr(payload, "number")  # noqa: B009
             numbers = (parent or node).tally.numbers
             with self.lock:
-                number = numbers[kind] = numbers.get(kind, 0) + 1 if number is None else number
+                if number is None:
+                    number = numbers.get(kind, 0) + 1
+                numbers[kind] = number
             if type(payload) is Attempt and self.metrics.wanted:
                 self.metrics.record("runspan.task.attempts", 1)
             return replace(payload, number=number)
@@ -261,6 +273,10 @@ class Engine(EngineState):
     def _begin_span(
         self, node: Node, parent: Node | None, payload: Start, attributes: Any, context: Context
     ) -> None:
+        """Begins the scope's span, and writes its ids to the node's place.
+
+        A scope that gets no span, as in a run that is not sampled, still gets ids for its sinks.
+        """
         run, place = node.run, node.place
         if parent is not None and not (run.traced and (run.sampled or parent.span is not None)):
             node.handle = parent.handle
@@ -278,7 +294,7 @@ class Engine(EngineState):
                 span = self.mapper.begin(node.kind, place, opening, context, node.start_ns)
         except Exception as error:
             self.report.crashed("starting a span", error)
-        handle = ids.handle_of(span)
+        handle = ids.as_api_span(span)
         own = handle.get_span_context()
         span_id = ids.span_hex(own.span_id)
         if own.span_id and span_id != parent_id:
@@ -301,6 +317,7 @@ class Engine(EngineState):
         )
 
     def _register(self, node: Node, payload: Start, address: Address | None) -> None:
+        """Makes the open scope findable by its span id, call id, turn number and run id."""
         run, place = node.run, node.place
         self.open_nodes[place.span_id] = node
         if place.root or node.kind.agent:
@@ -321,16 +338,21 @@ class Engine(EngineState):
 
     @guarded("naming a session")
     def name_session(self, node: Node, session: str) -> None:
+        """Gives a session to an open scope that has none."""
         if node.place.identity.conversation_id is None:
-            self._apply(node, {"session": session})
+            self._apply_options(node, {"session": session})
             named = {n.GEN_AI_CONVERSATION_ID: node.place.identity.conversation_id}
             self.drafts.record(node, {"attributes": named})
 
     @guarded("ending a scope")
     def close(self, node: Node, time_ns: int | None = None, given: Ended | None = None) -> None:
-        """`given` is the event of a producer. One with a duration is a replay, and so a fact."""
+        """Ends a scope: settles its result and totals, ends its span, and publishes `Ended`.
+
+        `given` is the producer's own event. One that has a duration is a replay, and is taken as it
+        is.
+        """
         if may_be_in_finaliser():
-            endings.hand_over(partial(self.close, node, time_ns or node.run.now(), given))
+            endings.defer_and_wait(partial(self.close, node, time_ns or node.run.now(), given))
             return
         if endings.pending:
             endings.run()
@@ -363,6 +385,7 @@ class Engine(EngineState):
                 callbacks.pop()()
 
     def _result_of(self, node: Node, time_ns: int, *, replayed: bool) -> tuple[Result, Counts]:
+        """The scope's final result with its totals, and what was counted in it."""
         kind, result, counts = node.kind, self.drafts.finished(node), NOTHING_COUNTED
         if node.draft.chunk_times_ns:
             model_calls.record_chunk_gaps(node, self.metrics)
@@ -376,12 +399,13 @@ class Engine(EngineState):
         if spends or node.beneath or node.tallied:
             result, counts = self._added_up(node, result, replayed=replayed)
         if kind.model_call:
-            node.run.call_ended(Sighting(counts_of(result.usage), node.start_ns, time_ns))
+            node.run.call_ended(ObservedCall(counts_of(result.usage), node.start_ns, time_ns))
         if node.place.root:
             result = self._end_run(node.run, result)
         return result, counts
 
     def _added_up(self, node: Node, result: Result, *, replayed: bool) -> tuple[Result, Counts]:
+        """Prices the scope, and adds its usage to the totals of the scopes above it."""
         tally, prices = node.tallied, self.prices
         if tally is not None:
             with self.lock:
@@ -389,14 +413,14 @@ class Engine(EngineState):
         if prices is not None and node.kind.model_call and (node.live or self.metrics.wanted):
             result = self._priced(node, result, prices) or result
         with self.lock:
-            result, share = totals.add_up(
+            result, placement = totals.add_up(
                 node, result, replayed=replayed, pricing=prices is not None
             )
-        if share.states_tokens and node.kind.agent and not self.mapper.dialect.counts_agents:
-            share = totals.Share(remainder=result.total)
+        if placement.states_tokens and node.kind.agent and not self.mapper.dialect.counts_agents:
+            placement = totals.TokenPlacement(remainder=result.total)
         return result, Counts(
-            states_tokens=share.states_tokens,
-            remainder=share.remainder,
+            states_tokens=placement.states_tokens,
+            remainder=placement.remainder,
             beneath=node.beneath.usage if node.beneath else None,
             model_calls=node.agent.model_calls,
             tool_calls=node.agent.tool_calls,
@@ -416,6 +440,7 @@ class Engine(EngineState):
         return result
 
     def _give_to_readers(self, node: Node, ended: Ended, counts: Counts) -> None:
+        """Gives the scope's end to the span mapper, the metrics and the sinks."""
         kind, place, started = node.kind, node.place, node.started
         if node.span is not None:
             try:
@@ -428,14 +453,16 @@ class Engine(EngineState):
             if listeners := self.hub.listeners(place, node.channels):
                 tier = started.payload.tier
                 self.hub.publish(listeners, place, ended, f"{kind.name}.ended", tier)
-            self.hub.give_back(node.own_channels)
+            self.hub.detach_scoped(node.own_channels)
 
     def dropped(self, node: Node, holder: object = None) -> None:
+        """Queues the end of an open scope whose holder has been garbage collected."""
         if self.open_nodes.get(node.place.span_id) is node:
             self._dropped.append((node, node.run.now()))
-            endings.note(self._abandon_dropped)
+            endings.defer(self._abandon_dropped)
 
     def _abandon_dropped(self) -> None:
+        """Ends the dropped scopes, the youngest first, each at the time of its drop."""
         dropped = [self._dropped.popleft() for _ in range(len(self._dropped))]
         for node, time_ns in sorted(dropped, key=lambda pair: -pair[0].start_ns):
             self.abandon([node], time_ns)
@@ -453,14 +480,16 @@ class Engine(EngineState):
             endings.run()
             self.abandon(self.open_nodes.values())
 
-        job, left = in_background(abandon), len(self.open_nodes) + 1
-        while left > (left := len(self.open_nodes)):
+        job = in_background(abandon)
+        while True:
+            open_before = len(self.open_nodes)
             if job.wait(min(monotonic() + _STUCK_S, max(deadline, monotonic() + 0.1))):
                 return True
-        return False
+            if len(self.open_nodes) >= open_before:
+                return False
 
     def abandon(self, nodes: Iterable[Node], time_ns: int | None = None) -> None:
-        """Ends those that are still open. `nodes` has parents first, and they end last."""
+        """Ends those of `nodes` that are open as abandoned. Parents come first, and end last."""
         for node in reversed(list(nodes)):
             if not node.ended:
                 node.integration = None
@@ -469,6 +498,7 @@ class Engine(EngineState):
 
 
 def _child(kind: Kind, name: str | None, source: str, parent: Node) -> Node:
+    """The node of a scope beneath `parent`, with all that it inherits."""
     above, run = parent.place, parent.run
     place = Place(
         kind=kind,
@@ -498,7 +528,10 @@ def _child(kind: Kind, name: str | None, source: str, parent: Node) -> Node:
 
 
 def _ids_of_our_own(node: Node, context: Context, *, is_root: bool) -> str:
-    """There is no SDK, it failed, or the run is not sampled. Returns the span id."""
+    """Gives ids to a scope that got no span of its own, and returns the span id.
+
+    That happens if there is no SDK, if the SDK failed, or if the run is not sampled.
+    """
     run, span_id, above = node.run, ids.new_span_id(), get_current_span(context)
     if not is_root:
         node.handle = above
@@ -507,12 +540,12 @@ def _ids_of_our_own(node: Node, context: Context, *, is_root: bool) -> str:
     run.trace_id = ids.trace_hex(inherited) if inherited else ids.new_trace_id()
     run.traced = node.span is not None
     if not run.sampled:
-        node.handle = ids.stand_in(run.trace_id, span_id, sampled=False)
+        node.handle = ids.parent_with_ids(run.trace_id, span_id, sampled=False)
     return span_id
 
 
 def _with_lineage(node: Node, parent: Node | None) -> Started:
-    """`Started` as a sink gets it, which is all that a replay has to rebuild the place from."""
+    """`Started` as a sink gets it, with the parent and identity that a replay needs."""
     place = node.place
     who = place.identity if place.new_identity else ANONYMOUS
     return replace(

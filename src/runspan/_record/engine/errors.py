@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from runspan._core.events import Content
-from runspan._core.privacy.echoes import (
+from runspan._core.privacy.quotes import (
     RecentSet,
     ToolCall,
     ToolCalls,
@@ -42,7 +42,7 @@ def calls_in(node: Node) -> ToolCalls:
 
 
 def _tool_at_fault(node: Node) -> Node | None:
-    """The tool whose work this scope is. An agent or a model call inside a tool does its own."""
+    """The tool that this scope works for. An agent or a model call inside one has none."""
     for above in (node, *node.upwards()):
         if above.kind.tool_call:
             return above
@@ -52,7 +52,7 @@ def _tool_at_fault(node: Node) -> Node | None:
 
 
 def remember(node: Node, error: Any) -> None:
-    """What a tool's error says is tool content, wherever it is said again."""
+    """Stores a tool's error as tool content, so that later errors cannot quote it."""
     if node.kind.tool_call:
         calls_in(node).fail(call_of(node), _texts(error))
 
@@ -74,7 +74,7 @@ def note_exception(node: Node, error: BaseException) -> None:
 
 
 def _mark_of(error: BaseException) -> int:
-    """Tells one exception from others, without keeping it alive or running its code."""
+    """A number that identifies an exception, without keeping it alive or running its code."""
     return hash((id(error), id(type(error)), *(each for each in error.args if type(each) is str)))
 
 

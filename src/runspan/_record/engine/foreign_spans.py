@@ -16,11 +16,11 @@ from opentelemetry import trace
 from opentelemetry.context import Context
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
 
-from runspan._core.beside import Beside
 from runspan._core.conventions import foreign
 from runspan._core.events import Usage, kinds
-from runspan._core.events.twins import Sighting, counts_of
+from runspan._core.events.same_call import ObservedCall, counts_of
 from runspan._core.faults import GuardedBlock, Reporter, guarded
+from runspan._core.weak_id_map import WeakIdMap
 from runspan._record.engine import context, errors, model_calls, totals
 from runspan._record.engine.nodes import Node
 from runspan._record.engine.prices import Call
@@ -39,13 +39,18 @@ class _ForeignSpan(msgspec.Struct):
     call: Node | None = None  # our model call directly beneath it
 
     def mark_counted(self) -> None:
+        """Marks this span and the other library's spans above it as counted."""
         each: _ForeignSpan | None = self
         while each is not None and not each.counted:
-            each.counted, each = True, each.above
+            each.counted = True
+            each = each.above
 
 
 class ForeignSpanProcessor(SpanProcessor):
-    """A provider cannot give a processor back, so all that use the provider share one."""
+    """Adds other libraries' model calls to the totals of the scopes around them.
+
+    A processor cannot be removed from a provider, so all engines on one provider share it.
+    """
 
     takes_light_spans = False  # It watches only other libraries' spans.
 
@@ -62,6 +67,7 @@ class ForeignSpanProcessor(SpanProcessor):
 
     @guarded("watching another library's span")
     def _started(self, span: Span) -> None:
+        """Tracks a span if it is beneath one of our scopes, in the same trace."""
         above = self._open.get(span.parent.span_id) if span.parent else None
         top = context.current()[1]
         if top is not None:
@@ -89,7 +95,7 @@ class ForeignSpanProcessor(SpanProcessor):
         return True
 
     def counted_beneath(self, span: trace.Span, call: Node) -> None:
-        """One of our model calls has begun under `span`, and the totals will have it."""
+        """Notes that our model call is under `span`, whose tokens are then counted."""
         if found := self._open.get(span.get_span_context().span_id):
             found.mark_counted()
             found.call = call
@@ -101,6 +107,7 @@ def _notice_tool(node: Node, attributes: foreign.Attributes) -> None:
 
 
 def _ended(found: _ForeignSpan, span: ReadableSpan) -> None:
+    """Counts the tokens of another library's span, unless one of our spans has counted them."""
     node, attributes = found.node, span.attributes or {}
     _notice_tool(node, attributes)
     usage = foreign.usage_of(attributes)
@@ -115,14 +122,21 @@ def _ended(found: _ForeignSpan, span: ReadableSpan) -> None:
     if node.kind.model_call and not node.ended:
         model_calls.settle_foreign_span(found.engine.drafts, node, usage)
     elif not node.kind.model_call:
-        theirs = Sighting(counts_of(usage), span.start_time or 0, span.end_time or 0)
-        _add_unless_twin(found, theirs, partial(_add, found, attributes, usage, theirs.start_ns))
+        theirs = ObservedCall(counts_of(usage), span.start_time or 0, span.end_time or 0)
+        _add_unless_same_call(
+            found, theirs, partial(_add, found, attributes, usage, theirs.start_ns)
+        )
 
 
-def _add_unless_twin(found: _ForeignSpan, theirs: Sighting, add: Callable[[], None]) -> None:
-    """If our span of the same call may still be open, its counts are awaited."""
+def _add_unless_same_call(
+    found: _ForeignSpan, theirs: ObservedCall, add: Callable[[], None]
+) -> None:
+    """Calls `add`, unless one of our spans is of the same call.
+
+    If that span may still be open, the decision waits until it ends and its counts are known.
+    """
     run, drafts = found.node.run, found.engine.drafts
-    if any(map(theirs.is_twin_of, run.recent_calls)):
+    if any(map(theirs.is_same_call, run.recent_calls)):
         return
     ours = _open_call_nearest_to(theirs.start_ns, found) if theirs.what else None
     if ours is None:
@@ -131,7 +145,7 @@ def _add_unless_twin(found: _ForeignSpan, theirs: Sighting, add: Callable[[], No
 
     def settle() -> None:
         usage = ours.draft.result.usage
-        if theirs.is_twin_of(Sighting(counts_of(usage), ours.start_ns, run.now())):
+        if theirs.is_same_call(ObservedCall(counts_of(usage), ours.start_ns, run.now())):
             model_calls.settle_foreign_span(drafts, ours, usage)
         else:
             add()
@@ -139,10 +153,11 @@ def _add_unless_twin(found: _ForeignSpan, theirs: Sighting, add: Callable[[], No
     waiting = ours.tally.on_end
     waiting.append(settle)
     if ours.ended and settle in waiting:  # Another thread was ending it.
-        _add_unless_twin(found, theirs, add)
+        _add_unless_same_call(found, theirs, add)
 
 
 def _open_call_nearest_to(start_ns: int, found: _ForeignSpan) -> Node | None:
+    """Our open model call beneath the same scope that began closest to `start_ns`."""
     if found.node.beneath is None or not found.node.beneath.spenders:
         return None
     calls = (node for node in list(found.engine.open_nodes.values()) if node.kind.model_call)
@@ -153,6 +168,7 @@ def _open_call_nearest_to(start_ns: int, found: _ForeignSpan) -> Node | None:
 def _add(
     found: _ForeignSpan, attributes: foreign.Attributes, usage: Usage | None, start_ns: int
 ) -> None:
+    """Adds the span's tokens, and an estimate of their cost, to the scopes above it."""
     engine, estimate = found.engine, None
     if engine.prices and usage and usage.cost is None and foreign.is_model_call(attributes):
         estimate = engine.prices.estimate(Call.on_span(attributes, usage, start_ns))
@@ -160,10 +176,11 @@ def _add(
         totals.add_foreign(found.node, usage, estimate)
 
 
-_by_provider: Beside[ForeignSpanProcessor] = Beside()
+_by_provider: WeakIdMap[ForeignSpanProcessor] = WeakIdMap()
 
 
 def on(provider: Any, engine: EngineState, scope_name: str) -> ForeignSpanProcessor:
+    """The provider's one processor, added at the first call, which now serves `engine` too."""
     if (shared := _by_provider.get(provider)) is None:
         _by_provider.put(provider, shared := ForeignSpanProcessor())
         provider.add_span_processor(shared)

@@ -14,6 +14,7 @@ OPTIONS = frozenset({"session", "principal", "tenant", "conversation_id"})
 
 
 def text_of(name: str, value: Any, gate: Gate) -> str | None:
+    """An id as text. A value that is no text, integer or UUID is reported, and gives None."""
     if value is None or isinstance(value, str):
         return value or None
     if type(value) is int or type(value).__name__ == "UUID":
@@ -23,6 +24,7 @@ def text_of(name: str, value: Any, gate: Gate) -> str | None:
 
 
 def identify(inherited: Identity, options: Mapping[str, Any], gate: Gate) -> Identity:
+    """The identity that `options` give over the inherited one, or that object if it is the same."""
     given = {name: text for name in OPTIONS if (text := text_of(name, options.get(name), gate))}
     if not given:
         return inherited
@@ -48,6 +50,7 @@ def admitted(who: Identity, gate: Gate) -> Identity:
 
 
 def over(weaker: Identity, stronger: Identity) -> Identity:
+    """Each field of `stronger`, or else that of `weaker`."""
     pairs = zip(astuple(stronger), astuple(weaker), strict=True)
     return Identity(*(first or second for first, second in pairs))
 

@@ -37,6 +37,7 @@ class Inheritance:
                     self._values[key] = wrapt.ObjectProxy(value)
 
     def context(self) -> Context:
+        """The context to run the thread or the process in."""
         return Context(self._values)
 
     @property
@@ -44,6 +45,7 @@ class Inheritance:
         return bool(self._ended[0])
 
     def end(self) -> None:
+        """Makes the inherited span and values stop applying, in every copy of the context."""
         self._ended[0] = 1
         for key, value in self._values.items():
             if type(value) is dict:

@@ -1,9 +1,8 @@
-"""Decides whose model call a span is, where several witnesses describe the same call.
+"""Makes one span of a model call that a framework, a router and a client all describe.
 
-From the farthest to the nearest, they are a framework, a router such as LiteLLM, and the client
-that reads the provider's reply. They share one span, and the nearest is believed. What the
-application records on a chat of its own beats them all. If another library's span is of the same
-call, that span states the tokens and ours does not.
+The one nearest to the provider is believed: the client that reads the reply, then a router such as
+LiteLLM, then the framework. What the application records on a chat of its own beats them all. If
+another library has a span of the same call, that span states the tokens and ours does not.
 """
 
 from __future__ import annotations
@@ -55,7 +54,7 @@ class Claim:
             return
         node.draft.requests += 1
         if joins and node.integration is not None:  # A request shows that it was not cached.
-            node.draft.witnessed |= {"cached"}
+            node.draft.from_reply |= {"cached"}
         if joins and self._outer is not None:
             self._outer.superseded = True
 
@@ -67,20 +66,20 @@ class Claim:
 def witness(drafts: Drafts, node: Node, fields: dict[str, Any]) -> None:
     """Records what a provider's own reply says. The usage of several replies adds up."""
     draft, is_users = node.draft, node.place.source == "scope"
-    if "usage" in fields and (is_users or "usage" in draft.witnessed):
+    if "usage" in fields and (is_users or "usage" in draft.from_reply):
         fields["usage"] = summed(draft.result.usage, fields["usage"])
         if earlier_model := _share_of_earlier_model(draft.result, fields.get("response_model")):
             fields["billing"] = billed_together(earlier_model, fields.get("billing") or Billing())
     if "billing" in fields and draft.result.billing is not None:
         fields["billing"] = billed_together(draft.result.billing, fields["billing"])
-    earlier, draft.witnessed = draft.witnessed, frozenset()
+    earlier, draft.from_reply = draft.from_reply, frozenset()
     drafts.record(node, fields)
     if not is_users:
-        draft.witnessed = earlier.union(fields, ["cost_source"] if "usage" in fields else ())
+        draft.from_reply = earlier.union(fields, ["cost_source"] if "usage" in fields else ())
 
 
 def _share_of_earlier_model(so_far: Result, model: str | None) -> Billing | None:
-    """What another model has spent on this call, as one does whose reply a fallback turns down."""
+    """What an earlier model spent on this call, such as one that a fallback replaced."""
     if not (model and so_far.response_model) or model == so_far.response_model:
         return None
     listed = (so_far.billing and so_far.billing.other_models) or ()
@@ -89,7 +88,7 @@ def _share_of_earlier_model(so_far: Result, model: str | None) -> Billing | None
 
 
 def time_chunks(node: Node, metrics: Metrics, times_ns: Sequence[int], *, by_client: bool) -> None:
-    """Notes when pieces of a streamed answer came. Once a client does, others would count twice."""
+    """Notes when chunks of a stream came. Once a client reports them, others are ignored."""
     draft = node.draft
     if node.ended or not node.kind.generates or (draft.timed_by_client and not by_client):
         return
@@ -99,7 +98,7 @@ def time_chunks(node: Node, metrics: Metrics, times_ns: Sequence[int], *, by_cli
         draft.chunk_times_ns = []
         draft.chunk_labels = model_labels(node.kind, node.started, draft.result)
         if by_client and node.integration is not None:
-            draft.witnessed |= {"time_to_first_chunk"}
+            draft.from_reply |= {"time_to_first_chunk"}
     draft.timed_by_client = by_client
     draft.chunk_times_ns += times_ns
     if len(draft.chunk_times_ns) > _CHUNKS_PER_RECORDING and not may_be_in_finaliser():
@@ -117,13 +116,13 @@ def record_chunk_gaps(node: Node, metrics: Metrics) -> None:
 
 
 def meet_foreign_span(node: Node, attributes: Mapping[str, Any] | None) -> None:
-    """Another library's span is directly above or beneath, and may be of the same call."""
+    """Leaves the tokens to another library's model call directly above or beneath ours."""
     if attributes and foreign.is_model_call(attributes) and not foreign.is_ours(attributes):
         node.draft.result = replace(node.draft.result, counted_elsewhere=True)
 
 
 def settle_foreign_span(drafts: Drafts, node: Node, usage: Usage | None) -> None:
-    """Another library's span of the same call has ended. If it states no tokens, ours does."""
+    """Decides at the end of that span which of the two states the tokens."""
     known = node.draft.result.usage
     drafts.record(node, {"counted_elsewhere": bool(usage), "usage": known or usage})
     if known is None and usage is not None and usage.cost is not None:

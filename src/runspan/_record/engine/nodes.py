@@ -13,9 +13,9 @@ from runspan._core.events import Check, Result, Started, Usage
 from runspan._core.events.kinds import Kind
 from runspan._core.events.place import Place
 from runspan._core.events.result import Outcome
-from runspan._core.privacy.echoes import ToolCall
 from runspan._core.privacy.gate import Gate
 from runspan._core.privacy.history import History
+from runspan._core.privacy.quotes import ToolCall
 from runspan._core.privacy.tools import Rule
 from runspan._record.engine.runs import LiveRun
 from runspan._record.mapping.spans import NOTHING_TO_ADD
@@ -38,7 +38,7 @@ class Draft(msgspec.Struct, eq=False, gc=False):
     returned: Any = UNSET
     rule: Rule | None = None  # a tool call's own; None if it goes by its tool's name
     call: ToolCall | None = None  # a tool's values, kept if an error's text could leave
-    witnessed: frozenset[str] = frozenset()  # fields that a restatement may not change
+    from_reply: frozenset[str] = frozenset()  # fields that a framework may not overwrite
     requests: int = 0  # how many a model call has had from traced clients
     chunk_times_ns: list[int] | None = None  # the last to be in the metrics, and those since
     chunk_labels: dict[str, Any] | None = None
@@ -55,7 +55,7 @@ class Agent(msgspec.Struct, eq=False):
     history: History | None = None
 
 
-class Beneath(msgspec.Struct, eq=False, gc=False):
+class ChildTotals(msgspec.Struct, eq=False, gc=False):
     """What the scopes beneath an open scope have spent so far."""
 
     usage: Usage | None = None
@@ -67,7 +67,7 @@ class Beneath(msgspec.Struct, eq=False, gc=False):
 
 
 class Tally(msgspec.Struct, eq=False):
-    """What only some scopes gather while they are open."""
+    """State that only some scopes need, and that is made at its first use."""
 
     numbers: dict[Kind, int] = {}  # of the latest attempt and turn
     span_events: int = 0
@@ -90,7 +90,7 @@ class Integration(Protocol):
 
 
 class Node(msgspec.Struct, eq=False):
-    """One scope. It is `live` if a span or a sink can hear of it."""
+    """One scope. It is `live` if it has a recording span or a sink that gets its events."""
 
     kind: Kind
     place: Place
@@ -109,7 +109,7 @@ class Node(msgspec.Struct, eq=False):
     handle: Span | None = None  # the span to put in the context; None with no SDK
     live: bool = False
     ended: bool = False
-    beneath: Beneath | None = None
+    beneath: ChildTotals | None = None
     tallied: Tally | None = None
 
     @property
@@ -130,7 +130,7 @@ class Node(msgspec.Struct, eq=False):
                 self.agent.history = None
 
     def open_parent(self) -> Node | None:
-        """The nearest open scope above. The ended ones between are let go of."""
+        """The nearest open scope above. It unlinks the ended scopes between, to free them."""
         above = self.parent
         while above is not None and above.ended:
             above = self.parent = above.parent
@@ -144,4 +144,5 @@ class Node(msgspec.Struct, eq=False):
             node = node.open_parent()
 
     def nearest(self, kind: Kind) -> Node | None:
+        """The innermost open scope of this kind, starting with this one."""
         return next((node for node in self.upwards() if node.kind is kind), None)

@@ -1,4 +1,4 @@
-"""Files point events: on the right scope, once, through the gate."""
+"""Records point events on the right scope, after the gate has checked them."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from runspan._core.events.payload import FrozenDict
 from runspan._core.events.rows import Row
 from runspan._core.events.stream import Note
 from runspan._core.faults import Reporter, guarded
-from runspan._core.privacy.chunks import Lines
+from runspan._core.privacy.chunks import ChunkRedactor
 from runspan._core.privacy.history import hash_of_copy
 from runspan._core.privacy.metadata import MAX_ITEMS
 from runspan._core.privacy.tools import NO_RULE
@@ -35,11 +35,14 @@ _REQUIRED = {"warning": "code", "check": "name"}
 
 
 def tier_of(note: Note) -> str:
+    """The lowest tier of sink that gets the note. A refusal or a truncated line reaches all."""
     refusal = isinstance(note, events.Permission) and note.verdict in _REFUSALS
     return "minimal" if refusal or (isinstance(note, events.Raw) and note.truncated) else note.tier
 
 
 class Notes:
+    """Gives each note to the span, the sinks and the metrics that want it."""
+
     def __init__(
         self,
         *,
@@ -66,6 +69,10 @@ class Notes:
         open_nodes: Mapping[str, Node],
         given: Noted | None = None,
     ) -> None:
+        """Records a note on `node`, or on the nearest open scope above it.
+
+        `given` is the producer's own event, if it has one.
+        """
         if not isinstance(note, Note):
             self.report("note() takes a payload of runspan.events, not %s", type(note).__name__)
             return
@@ -77,7 +84,7 @@ class Notes:
             self.report("a %s note has no open scope to go on; it is left out", note.kind)
             return
         cut = dict(given.cut or {}) if given else {}
-        note = node.gate.plain.payload(note, cut)
+        note = node.gate.metadata.payload(note, cut)
         if (required := _REQUIRED.get(note.kind)) and not getattr(note, required):
             self.report("a %s note needs its %s; it is left out", note.kind, required)
             return
@@ -114,6 +121,7 @@ class Notes:
         return note
 
     def _send(self, node: Node, note: Any, time: int, cut: dict[str, int], filed: bool) -> None:
+        """Redacts the note, and gives it to the span and the sinks that take its tier."""
         tier = tier_of(note)
         level = max((c.settings.level for c in self._listeners(node)), default=-1)
         on_span = node.span is not None and tier != "firehose" and type(note) is not events.Check
@@ -141,6 +149,7 @@ class Notes:
 
     @guarded("adding a span event")
     def _on_span(self, node: Node, noted: Noted, *, important: bool) -> None:
+        """Adds a span event, or counts it as omitted if the span has no more room."""
         with self.lock:
             if node.span is None:
                 return
@@ -152,6 +161,7 @@ class Notes:
                 tally.omitted_events += 1
 
     def _admit(self, node: Node, note: Note, field: str, cut: dict[str, int]) -> Content | None:
+        """What may leave of one content field of a note."""
         value, gate = getattr(note, field), node.gate
         if not gate.allows(note.gated[field]):
             return None
@@ -165,22 +175,25 @@ class Notes:
             return gate.admit(value, field, calls=node.run.call_rules)
         if field == "preview" and isinstance(value, str):
             # Redaction reads past the cut, so that no half of a secret is left.
-            content = gate.values.seal(gate.values.copy(value[: 4 * PREVIEW_CHARS], "a raw line"))
+            content = gate.values.redact(gate.values.copy(value[: 4 * PREVIEW_CHARS], "a raw line"))
             return replace(content, text=content.text and content.text[:PREVIEW_CHARS])
         return gate.admit_tool_text(value, getattr(note, "tool", None) or node.place.name)
 
     def _chunk(self, node: Node, note: Any, time: int) -> None:
+        """Publishes a chunk of a stream, redacted by whole lines if its text may leave."""
         key = note.kind, getattr(note, "call_id", None), getattr(note, "channel", None)
         with self.lock:
             stream = node.tally.streams.setdefault(key, _Stream(replace(note, text=None)))
             if not (node.gate.allows(note.gated["text"]) and isinstance(note.text, str)):
                 pieces = [stream.numbered(replace(note, text=None))]
             else:
-                if stream.lines is None:
+                if stream.redactor_of_lines is None:
                     rule = node.gate.tools.rules.get(node.place.name, NO_RULE)
                     redactor = rule.redactor if node.kind.tool_call else None
-                    stream.lines = Lines(node.gate.values, redactor or node.gate.values.redactor)
-                pieces = stream.carrying(stream.lines.feed(note.text))
+                    stream.redactor_of_lines = ChunkRedactor(
+                        node.gate.values, redactor or node.gate.values.redactor
+                    )
+                pieces = stream.chunks_of(stream.redactor_of_lines.feed(note.text))
         self._publish_chunks(node, pieces, time)
 
     def _publish_chunks(self, node: Node, pieces: list[Any], time: int) -> None:
@@ -190,11 +203,13 @@ class Notes:
 
     @guarded("closing a scope's notes")
     def finish(self, node: Node, time: int) -> None:
-        """Files what had to wait for the scope's end."""
+        """Records what waited for the scope's end: the last line of a stream, a refusal, checks."""
         tally = node.tally
         for stream in tally.streams.values():
-            if stream.lines is not None:
-                self._publish_chunks(node, stream.carrying(stream.lines.finish()), time)
+            if stream.redactor_of_lines is not None:
+                self._publish_chunks(
+                    node, stream.chunks_of(stream.redactor_of_lines.finish()), time
+                )
         if node.kind.tool_call and node.draft.outcome == "rejected" and not tally.refused:
             refusal = events.Permission(
                 verdict="deny", tool=node.place.name, call_id=tool_calls.call_id_of(node)
@@ -209,15 +224,17 @@ class _Stream:
     """The chunks of one kind in one scope, which are cut anew at line ends."""
 
     def __init__(self, first: Any) -> None:
-        self.lines: Lines | None = None
+        self.redactor_of_lines: ChunkRedactor | None = None
         self._first = first
         self._index = 0
 
     def numbered(self, chunk: Any) -> Any:
+        """The chunk with the next index, unless it has its own."""
         self._index += 1
         return chunk if chunk.index is not None else replace(chunk, index=self._index - 1)
 
-    def carrying(self, pieces: list[Content]) -> list[Any]:
+    def chunks_of(self, pieces: list[Content]) -> list[Any]:
+        """A numbered chunk for each redacted piece of text."""
         chunks = [self.numbered(replace(self._first, text=piece, index=None)) for piece in pieces]
         if isinstance(self._first, events.Text):
             return [
@@ -231,7 +248,11 @@ def _findings(node: Node) -> int:
 
 
 def _is_repeat(node: Node, warning: events.Warning) -> bool:
-    """A key is emitted once, and once more if a run-level warning turns up inside an attempt."""
+    """Whether the run has had this warning before.
+
+    A warning is recorded once, and once more if it was outside any attempt and now recurs inside
+    one.
+    """
     message = warning.message
     key = hash((warning.code, message if type(message) is str else hash_of_copy(message)))
     seen = node.run.warnings = node.run.warnings or {}

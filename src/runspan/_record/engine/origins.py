@@ -22,6 +22,7 @@ Origin = tuple[Node | None, Context, Address | None]
 
 
 def implied(owner: object, context: Context, top: Activation | None) -> Origin:
+    """The origin of a scope that names no parent: the current scope of `owner`, if any."""
     if top is not None and top.owner is not owner:
         top = contexts.owned_by(owner, top)
     if top is None:
@@ -37,6 +38,7 @@ def implied(owner: object, context: Context, top: Activation | None) -> Origin:
 
 
 def under(node: Node, context: Context) -> Origin:
+    """The origin directly beneath an open or ended scope of this process."""
     return node, set_span_in_context(node.handle, context) if node.handle else context, None
 
 
@@ -50,10 +52,11 @@ def at(
     open_nodes: Mapping[str, Node],
     trace_state: TraceState | None = None,
 ) -> Origin:
+    """The origin beneath the span at `address`, which is its scope if that is open here."""
     node = open_nodes.get(address.span_id)
     if node is not None and node.run.trace_id == address.trace_id:
         return under(node, context)
-    span = ids.stand_in(
+    span = ids.parent_with_ids(
         address.trace_id,
         address.span_id,
         sampled=address.sampled,
@@ -66,7 +69,7 @@ def at(
 def in_headers(
     headers: Mapping[str, Any], context: Context, open_nodes: Mapping[str, Node], key: bytes | None
 ) -> Origin:
-    """Raises `ValueError` if the headers hold a token that shows nothing."""
+    """The origin that W3C headers name. It raises `ValueError` if their token is invalid."""
     remote, address = addresses.in_headers(headers, key)
     span = get_current_span(remote)
     if span is INVALID_SPAN:

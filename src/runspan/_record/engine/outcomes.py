@@ -12,6 +12,7 @@ ControlFlow = Mapping[type[BaseException], Outcome]
 
 
 def checked_control_flow(given: Any) -> dict[type[BaseException], Outcome]:
+    """The `control_flow` argument as a dict. It raises if that is wrong."""
     if not isinstance(given, Mapping):
         raise TypeError('control_flow must be a mapping, such as {NeedsApproval: "paused"}')
     for kind, outcome in given.items():
@@ -23,6 +24,7 @@ def checked_control_flow(given: Any) -> dict[type[BaseException], Outcome]:
 
 
 def classify(error: BaseException, control_flow: ControlFlow) -> Outcome:
+    """The outcome of a scope that this exception ends. A group needs its members to agree."""
     ancestry = type(error).__mro__
     for kind in ancestry:
         if kind in control_flow:

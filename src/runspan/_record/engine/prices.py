@@ -59,6 +59,7 @@ class Call(msgspec.Struct, frozen=True, kw_only=True):
 
     @classmethod
     def on_span(cls, attributes: foreign.Attributes, usage: Usage, time_ns: int) -> Call:
+        """The call that another library's span describes."""
         return cls(
             usage=usage,
             billing=foreign.billing_of(attributes),
@@ -71,14 +72,17 @@ class Call(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Estimate(NamedTuple):
-    """It is not complete if the reply named something billable that has no known price."""
+    """A cost in dollars. It is incomplete if the reply named a charge with no known price."""
 
     cost: float
     is_complete: bool
 
 
 class Prices:
-    """With no prices of the user's `own`, making one raises if the table cannot be had."""
+    """The user's `own` prices, in front of the table of genai-prices.
+
+    With no prices of the user's, the constructor raises if the table is not installed.
+    """
 
     def __init__(self, own: Mapping[str, Price] | None = None) -> None:
         self._own = dict(own or {})
@@ -93,6 +97,7 @@ class Prices:
             self._table = None
 
     def estimate(self, call: Call) -> Estimate | None:
+        """The call's cost, or None if no model in it has a known price."""
         estimates = [self._of_one_model(step) for step in _by_model(call)]
         if not (known := list(filter(None, estimates))):
             return None
@@ -103,16 +108,22 @@ class Prices:
         for model in (call.answered_by, call.asked_for):
             if model in self._own:
                 return _at_own_price(call, self._own[model])
-        for seller in _sellers(call) if self._table else ():
+        for provider_query in _provider_queries(call) if self._table else ():
             for model in _names(call):
                 with suppress(LookupError):
-                    return self._from_table(call, model, seller)
+                    return self._from_table(call, model, provider_query)
         return None
 
-    def _from_table(self, call: Call, model: str, seller: dict[str, str]) -> Estimate | None:
-        """A term or a fee has a price in the table if the call costs another sum without it."""
+    def _from_table(
+        self, call: Call, model: str, provider_query: dict[str, str]
+    ) -> Estimate | None:
+        """The cost by genai-prices. It raises `LookupError` if the model is unknown.
+
+        The table does not say which fees and terms it knows. So each is left out in turn, and one
+        that changes nothing makes the estimate incomplete.
+        """
         began = datetime.fromtimestamp(call.time_ns / 1e9, timezone.utc)
-        calculate = partial(self._table.calc_price, genai_request_timestamp=began, **seller)
+        calculate = partial(self._table.calc_price, genai_request_timestamp=began, **provider_query)
 
         def cost(units: Mapping[str, Any], terms: Mapping[str, str]) -> float:
             counts = self._table.Usage(**_counts(call.usage), **_without(units, "other_charges"))
@@ -132,7 +143,7 @@ class Prices:
 
 
 def prices_of(given: object) -> Prices | None:
-    """For the argument `prices` of `Telemetry`."""
+    """The `Prices` for the argument `prices` of `Telemetry`, or None if it is off."""
     if isinstance(given, Mapping):
         return Prices(given)
     if not isinstance(given, bool):
@@ -149,7 +160,7 @@ def _load_table() -> Any:
 
 
 def _by_model(call: Call) -> Iterator[Call]:
-    """The terms and the fees are the answering model's."""
+    """Splits a call into one part for each model. The one that answered gets terms and fees."""
     steps = (call.billing or _NO_BILLING).other_models
     if not steps:
         yield call
@@ -176,8 +187,11 @@ def _at_own_price(call: Call, price: Price) -> Estimate | None:
     return Estimate(max(dollars, 0) / 1e6, is_complete=not has_extras)
 
 
-def _sellers(call: Call) -> list[dict[str, str]]:
-    """The address comes first, since one provider's client often calls another's server."""
+def _provider_queries(call: Call) -> list[dict[str, str]]:
+    """The ways to name the call's provider to genai-prices, the best first.
+
+    The server's address comes first, since one provider's client often calls another's server.
+    """
     by_address = [{"provider_api_url": f"https://{call.address}"}] if call.address else []
     if (provider := call.provider) is None or provider == "unknown":
         return [*by_address, {}]
@@ -186,7 +200,10 @@ def _sellers(call: Call) -> list[dict[str, str]]:
 
 
 def _names(call: Call) -> list[str]:
-    """The name that was asked for counts only if it is a form of the one that answered."""
+    """The model names to look up, the best first.
+
+    The name that was asked for counts only if it is a form of the one that answered.
+    """
     answered, asked = call.answered_by, call.asked_for
     if not (answered and asked):
         return list(filter(None, (answered, asked)))
@@ -208,7 +225,7 @@ def _counts(usage: Usage) -> dict[str, int | None]:
 
 
 def _units(call: Call) -> dict[str, Any]:
-    """The table wants to be told of each overlap between two parts, also where there is none."""
+    """The call's units as genai-prices wants them, with each overlap stated even if it is 0."""
     given = (call.billing or _NO_BILLING).units or {}
     units = {unit: count for unit, count in given.items() if unit in foreign.UNITS}
     for modality in foreign.MODALITIES:

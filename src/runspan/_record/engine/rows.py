@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from runspan._core.events import Check, Content, Coverage, Evidence, Finding, Validation, kinds
 from runspan._core.events.rows import Row
+from runspan._core.wire.replies import added
 from runspan._core.wire.shapes import read_definitions
 from runspan._record.engine.nodes import Node
 
@@ -55,10 +56,11 @@ def _is_tool(name: str, node: Node) -> bool:
 
 
 def add_check(node: Node, row: Check) -> None:
+    """Adds a check's counts to the scope's earlier row of the same name and stage."""
     checks, key = node.tally.checks, (row.name, row.stage)
     if earlier := checks.get(key):
         counts = {f: (getattr(earlier, f), getattr(row, f)) for f in _COUNTS}
-        row = replace(row, **{f: a if b is None else b + (a or 0) for f, (a, b) in counts.items()})
+        row = replace(row, **{field: added(*pair) for field, pair in counts.items()})
     if earlier or len(checks) < MAX_CHECKS:
         checks[key] = row
 

@@ -10,8 +10,8 @@ from typing import Any
 import msgspec
 
 from runspan._core.events.place import RECENT_RUNS, Place
-from runspan._core.events.twins import Sighting
-from runspan._core.privacy.echoes import ToolCalls
+from runspan._core.events.same_call import ObservedCall
+from runspan._core.privacy.quotes import ToolCalls
 from runspan._core.privacy.tools import Rule
 
 CALLS_PER_RUN = 4096
@@ -47,16 +47,18 @@ class LiveRun(msgspec.Struct, eq=False, kw_only=True):
     warnings: dict[int, bool] | None = None
     warning_repeats: int = 0
     offered_tools: Any = None
-    recent_calls: tuple[Sighting, ...] = ()  # the last model calls to end, which may have twins
+    # The last model calls to end, which another library's span may also describe.
+    recent_calls: tuple[ObservedCall, ...] = ()
 
     def now(self) -> int:
-        """The time by the wall clock as it was set when the run began, so no step changes it."""
+        """The time in nanoseconds. It is unaffected if the wall clock is set during the run."""
         return _steady_ns() + self.clock_offset
 
-    def call_ended(self, sighting: Sighting) -> None:
-        self.recent_calls = (sighting, *self.recent_calls[:_RECENT_CALLS])
+    def call_ended(self, call: ObservedCall) -> None:
+        self.recent_calls = (call, *self.recent_calls[:_RECENT_CALLS])
 
     def remember(self, key: Any, span_id: str) -> None:
+        """Stores a span's id under its call id or turn, for scores. Old ones are forgotten."""
         if len(self.span_ids) >= CALLS_PER_RUN:
             self.span_ids = dict(list(self.span_ids.items())[CALLS_PER_RUN // 2 :])
             self.forgot_span_ids = True
@@ -82,6 +84,7 @@ class LiveRuns:
         self._open[run.id] = run
 
     def ended(self, run: LiveRun) -> None:
+        """Moves a run among the recent ones, and frees what only an open run needs."""
         if self._open.get(run.id) is run:
             del self._open[run.id]
         run.over = True

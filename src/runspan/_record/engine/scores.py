@@ -1,4 +1,4 @@
-"""Puts a score on the span that it judges, or in a trace of its own if it cannot show that."""
+"""Puts a score on the span that it judges, or in a trace of its own if that span is unknown."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ _WHY_UNPARENTED = {
 }
 
 
-class Judged(msgspec.Struct, frozen=True, kw_only=True):
+class ScoreTarget(msgspec.Struct, frozen=True, kw_only=True):
     """The span that a score is about. `node` is its scope, if that is at hand."""
 
     run: LiveRun
@@ -42,11 +42,13 @@ class Judged(msgspec.Struct, frozen=True, kw_only=True):
     node: Node | None = None
 
 
-def judged_scope(node: Node) -> Judged:
-    return Judged(run=node.run, place=node.place, node=node)
+def target_of_scope(node: Node) -> ScoreTarget:
+    return ScoreTarget(run=node.run, place=node.place, node=node)
 
 
 class Scores:
+    """Finds the span that each score judges, and records the score there."""
+
     def __init__(self, engine: Engine) -> None:
         self.report = engine.report
         self.ledger = Ledger("scores", engine.report)
@@ -56,13 +58,14 @@ class Scores:
     def file(
         self,
         score: Score,
-        target: Judged | Unparented | None,
+        target: ScoreTarget | Unparented | None,
         *,
         run_id: Any = None,
         call_id: Any = None,
         turn: Any = None,
         session: Any = None,
     ) -> None:
+        """Records a score from `Telemetry.score`, which describes the arguments."""
         if (checked := self.checked(score)) is None:
             return
         gate = self._engine.gate
@@ -71,29 +74,31 @@ class Scores:
         session = identity.text_of("session", session, gate)
         judged = target or self._implied(run_id, session)
         named = call_id or (None if turn is None else f"turn {turn}") or run_id
-        scored = Scored(id="", payload=checked, target_ref=named and gate.plain.name(named))
-        if isinstance(judged, Judged):
-            self.on(self._narrowed(judged, call_id, turn), scored, source="score")
+        scored = Scored(id="", payload=checked, target_ref=named and gate.metadata.name(named))
+        if isinstance(judged, ScoreTarget):
+            self.record_on(self._narrowed(judged, call_id, turn), scored, source="score")
         else:
             why = _WHY_UNPARENTED[judged]
             self.report("score %r gets a trace of its own: %s", checked.name, why)
-            self.apart(replace(scored, unparented=judged), source="score")
+            self.record_apart(replace(scored, unparented=judged), source="score")
 
     def checked(self, score: Score) -> Score | None:
+        """The score with valid fields, or None after a report if it has no name or no value."""
         numbers = {f: getattr(score, f) for f in ("value", "threshold")}
         floats = {f: float(v) for f, v in numbers.items() if hasattr(type(v), "__float__")}
         gate = self._engine.gate
         by = identity.text_of("by", score.by, gate)
-        score = gate.plain.payload(replace(score, by=None, **floats))
+        score = gate.metadata.payload(replace(score, by=None, **floats))
         if score.name and (score.value is not None or score.label):
             return replace(score, by=gate.identity(by)) if by else score
         self.report("a score needs a name, and a finite value or a label; it is left out")
         return None
 
-    def _implied(self, run_id: str | None, session: str | None) -> Judged | Unparented:
+    def _implied(self, run_id: str | None, session: str | None) -> ScoreTarget | Unparented:
+        """The target of a score that names at most a run: that run, or the current scope."""
         inside = context.current_node(self._engine)
         if run_id is None:
-            return judged_scope(inside) if inside else "run_unknown"
+            return target_of_scope(inside) if inside else "run_unknown"
         run = self._engine.runs.get(run_id)
         if run is None or run.root is None:
             return "run_unknown"
@@ -102,7 +107,8 @@ class Scores:
             return self._at(run, run.root)
         return "owner_unverified"
 
-    def addressed(self, address: Address) -> Judged:
+    def addressed(self, address: Address) -> ScoreTarget:
+        """The target at a token's address, with what this process still knows of its run."""
         run = self._engine.runs.get(address.run_id)
         who = identity.admitted(address.identity, self._engine.gate)
         if run is None or run.root is None or run.trace_id != address.trace_id:
@@ -116,13 +122,14 @@ class Scores:
             who = identity.over(who, run.root.identity)
         return self._at(run, replace(address.place(who), sampled=run.sampled))
 
-    def _at(self, run: LiveRun, place: Place) -> Judged:
+    def _at(self, run: LiveRun, place: Place) -> ScoreTarget:
         node = self._engine.open_nodes.get(place.span_id)
         if node is not None and node.run.trace_id == run.trace_id:
-            return judged_scope(node)
-        return Judged(run=run, place=place)
+            return target_of_scope(node)
+        return ScoreTarget(run=run, place=place)
 
-    def _narrowed(self, judged: Judged, call_id: str | None, turn: Any) -> Judged:
+    def _narrowed(self, judged: ScoreTarget, call_id: str | None, turn: Any) -> ScoreTarget:
+        """The tool call or the turn within the target, or the run's root if it is unknown."""
         run = judged.run
         if call_id is None and turn is None:
             return judged
@@ -132,13 +139,14 @@ class Scores:
             kind, span_id = kinds.TURN, _turn_id(judged, turn)
         if span_id is None:
             # Never an event on the root, which would read as a judgement of the whole run.
-            return Judged(run=run, place=run.root or judged.place)
+            return ScoreTarget(run=run, place=run.root or judged.place)
         place = replace(
             judged.place, kind=kind, name=None, span_id=span_id, parent_span_id=None, root=False
         )
         return self._at(run, place)
 
-    def on(self, judged: Judged, scored: Scored, *, source: str) -> None:
+    def record_on(self, judged: ScoreTarget, scored: Scored, *, source: str) -> None:
+        """Records the score on a known span: as an event if it is open, or else beneath it."""
         hub, run, place = self._engine.hub, judged.run, judged.place
         if judged.node is None or judged.node.ended:
             place = replace(place, labels=place.labels or (run.root or place).labels)
@@ -156,7 +164,7 @@ class Scores:
             target_ref=scored.target_ref or place.span_id,
         )
         if run.sampled and not self._as_event(judged.node, scored):
-            parent = ids.stand_in(run.trace_id, place.span_id, sampled=True)
+            parent = ids.parent_with_ids(run.trace_id, place.span_id, sampled=True)
             if any(channel.carries_scores for channel in listeners):
                 self._as_record(parent, scored)  # A late span would make the run look slower.
             else:
@@ -164,7 +172,8 @@ class Scores:
                 scored = replace(scored, span_id=ids.span_hex(made.span_id) if made else None)
         hub.publish(listeners, replace(place, source=source), scored, "score", "minimal")
 
-    def apart(self, scored: Scored, *, source: str, trace_id: str | None = None) -> None:
+    def record_apart(self, scored: Scored, *, source: str, trace_id: str | None = None) -> None:
+        """Records the score in a trace of its own."""
         hub, scored = self._engine.hub, self._gated(scored, time_ns())
         place = Place(
             kind=None,
@@ -183,11 +192,11 @@ class Scores:
         hub.publish(hub.listeners(place, ()), place, scored, "score", "minimal")
 
     def _as_bound(self, place: Place, scored: Scored) -> tuple[Place, Scored]:
-        """A late score inside `bind` has that identity and those labels, where its run has none."""
+        """Gives a late score the identity and labels of the current `bind`, where it has none."""
         bound = bindings.bound_in(context.current()[0], self._engine)
         who, labels = bound.identity, bound.labels
         if scored.labels:  # It is being replayed.
-            labels = self._engine.gate.plain.attributes(scored.labels, labels)
+            labels = self._engine.gate.metadata.attributes(scored.labels, labels)
         place = replace(
             place,
             identity=identity.over(replace(who, conversation_id=None), place.identity),
@@ -209,6 +218,7 @@ class Scores:
 
     @guarded("adding a score to a span")
     def _as_event(self, node: Node | None, scored: Scored) -> bool:
+        """Adds the score as an event of the judged span. False if that is closed or full."""
         with self._engine.lock:
             if node is None or node.ended or node.span is None or scored.span_id:
                 return False
@@ -226,13 +236,14 @@ class Scores:
     def _as_span(
         self, parent: Span | None, who: Identity, scored: Scored, *, trace_id: str | None
     ) -> SpanContext | None:
-        with ids.Wanted(trace_id=trace_id, span_id=scored.span_id or _derived_id(scored)):
+        """Makes a span for the score, and returns its ids, or None if no SDK made one."""
+        with ids.ChosenIds(trace_id=trace_id, span_id=scored.span_id or _derived_id(scored)):
             span = self._engine.mapper.score_under(parent, who, scored)
         made = span.get_span_context()
         return made if made.is_valid and span is not parent else None
 
 
-def _turn_id(judged: Judged, number: Any) -> str | None:
+def _turn_id(judged: ScoreTarget, number: Any) -> str | None:
     """The judged agent's turn of that number, or else the only one in the run."""
     span_ids = judged.run.span_ids
     agent_id = judged.node.agent.span_id if judged.node else judged.place.span_id

@@ -34,6 +34,7 @@ _undoings: list[Callable[[], None]] = []
 
 
 def follow_threads(engine: object) -> None:
+    """Patches `Thread` and the standard pools, for as long as any engine wants that."""
     _engines.add(engine)
     if not _undoings:
         _undoings.append(patch(Thread, "start", _start))
@@ -63,7 +64,10 @@ class _WorkInContext(partial[Any]):
 
 
 def _submit(submit: Callable[..., Any], pool: object, args: Any, kwargs: Any) -> Any:
-    """Gives a piece of work the current context. The pool's threads get none, as they live on."""
+    """Wraps a pool's method so that the work runs in the current context.
+
+    The pool's own threads start with an empty context, since they outlive the work.
+    """
     now, top = context.current()
     owners = bindings.in_context(now) if top is None else [top.owner]
     if not args or _engines.isdisjoint(owners):
@@ -76,7 +80,7 @@ def _submit(submit: Callable[..., Any], pool: object, args: Any, kwargs: Any) ->
 
 
 def _start(start: Callable[..., None], thread: Any, args: Any, kwargs: Any) -> None:
-    """Lends the current context to a new thread, until the current scope ends."""
+    """Wraps `Thread.start` so that the thread inherits the context until the current scope ends."""
     now, top = context.current()
     if top is None or top.node.ended or top.owner not in _engines or thread.ident is not None:
         return start(*args, **kwargs)
@@ -116,7 +120,7 @@ def _before_fork() -> None:
 
 
 class _SharedByte(mmap.mmap):
-    """Calling it sets it, in every process that has it, if the process that made it calls."""
+    """A flag in shared memory. Calling it sets it, but only in the process that made it."""
 
     def __init__(self, *arguments: object) -> None:
         self._owner = os.getpid()

@@ -23,7 +23,10 @@ def call_id_of(node: Node) -> str | None:
 
 
 def begin(node: Node, tool: Tool, redact: Redact | Rule | None) -> None:
-    """The application's own call has its own rule. A framework's goes by its tool's name."""
+    """Counts a tool call and settles its redaction rule.
+
+    The application's own call gets a rule of its own. A framework's call goes by its tool's name.
+    """
     node.agent.tool_calls += 1
     tools = node.gate.tools
     rule = tools.rules.get(tool.name)
@@ -57,11 +60,13 @@ def hold(node: Node, field: str, value: Any) -> None:
 
 
 def with_outlines(draft: Draft, result: Result) -> Result:
+    """The result with only the types and key names of the tool's values."""
     given, returned = draft.arguments or None, draft.returned or None
     return replace(result, input=given, output=returned) if given or returned else result
 
 
 def with_values(node: Node, result: Result) -> Result:
+    """The result with what the switches and the outcome allow of the tool's values."""
     tools, draft, outcome = node.gate.tools, node.draft, result.outcome
     named = tools.rules.get(node.place.name, NO_RULE)
     rule, arguments = draft.rule or named, draft.arguments
@@ -83,7 +88,7 @@ def with_values(node: Node, result: Result) -> Result:
     if draft.returned is not UNSET and (shown or outcome == "done"):
         returned = tools.result(draft.returned, rule) if shown else type_only(draft.returned)
         if outcome == "failed" and returned.text is not None:  # It is the text of an error.
-            returned = _without_echoes(node, returned)
+            returned = _without_quotes(node, returned)
     # The next chat repeats this call in its messages, and must not show what the span hides.
     if tools.enabled and outcome != "paused" and (call_id := call_id_of(node)):
         rules = node.run.call_rules
@@ -98,7 +103,8 @@ def with_values(node: Node, result: Result) -> Result:
     return replace(result, input=given, output=returned)
 
 
-def _without_echoes(node: Node, returned: Content) -> Content:
+def _without_quotes(node: Node, returned: Content) -> Content:
+    """A failed tool's result, without its quotes of values that may not leave."""
     cleared = errors.admitted(node, returned.text)
     is_as_it_was = returned.type == "string" or parse_json(cleared.text or "") is not None
     return replace(cleared, type=returned.type) if is_as_it_was else cleared

@@ -22,28 +22,30 @@ from runspan._core.events.usage import (
     sum_of,
     summed,
 )
-from runspan._record.engine.nodes import Beneath, Node
+from runspan._record.engine.nodes import ChildTotals, Node
 from runspan._record.engine.prices import Call, Estimate, Prices
 
-_NOTHING = Beneath()
+_NOTHING = ChildTotals()
 
 
 def expect_spending(node: Node) -> None:
-    """While a model call or an agent is open, the totals above it lack a part."""
+    """Tells the scopes above that their totals lack a part until this scope ends."""
     above = node.open_parent()
     while above is not None:
         if above.beneath is None:
-            above.beneath = Beneath()
+            above.beneath = ChildTotals()
         above.beneath.spenders += 1
         above = above.open_parent()
 
 
 def report(node: Node, note: UsageReport) -> None:
+    """Adds a usage note to what the scope has been told that it spent."""
     add_report(node.tally.reported, note)
     node.tally.reports_complete = note.complete
 
 
 def fall_back(node: Node) -> None:
+    """Starts the scope's usage notes afresh, because another model has taken over."""
     node.tally.reported = after_fallback(node.tally.reported)
 
 
@@ -84,29 +86,36 @@ def priced(node: Node, result: Result, prices: Prices) -> Result:
     )
 
 
-class Share(msgspec.Struct, frozen=True, gc=False):
-    """Where the tokens go that no span beneath has: on the scope's own span, or on an extra one."""
+class TokenPlacement(msgspec.Struct, frozen=True, gc=False):
+    """Which span states the tokens that no span beneath has: the scope's, or an extra one."""
 
     states_tokens: bool = False
     remainder: Usage | None = None
 
 
-def _share(node: Node, result: Result, total: Usage | None, *, pricing: bool) -> Share:
+def _placement(node: Node, result: Result, total: Usage | None, *, pricing: bool) -> TokenPlacement:
+    """Decides where the scope's tokens are stated, so that each is on exactly one span."""
     kind, beneath = node.kind, node.beneath or _NOTHING
     spends = kind.model_call or kind.agent
     if total is None or beneath.spenders or result.counted_elsewhere:
-        return Share()
+        return TokenPlacement()
     if spends and not has_tokens(beneath.on_spans):
-        return Share(states_tokens=True)
+        return TokenPlacement(states_tokens=True)
     if not (spends or node.open_parent() is None):
-        return Share()
+        return TokenPlacement()
     if beneath.unpriced and not pricing:  # A back end prices those calls itself.
         total = replace(total, cost=None)
-    return Share(remainder=excess(total, beneath.on_spans))
+    return TokenPlacement(remainder=excess(total, beneath.on_spans))
 
 
-def add_up(node: Node, result: Result, *, replayed: bool, pricing: bool) -> tuple[Result, Share]:
-    """The result with its total, and which span is to state the tokens."""
+def add_up(
+    node: Node, result: Result, *, replayed: bool, pricing: bool
+) -> tuple[Result, TokenPlacement]:
+    """Adds the scope's usage to every open scope above it.
+
+    It returns the result with its total and any marks of incompleteness, and which span is to state
+    the tokens.
+    """
     kind, beneath = node.kind, node.beneath or _NOTHING
     total = result.usage
     if beneath.usage or result.total:
@@ -114,10 +123,10 @@ def add_up(node: Node, result: Result, *, replayed: bool, pricing: bool) -> tupl
     reported_cost = _reported_cost(result)
     if total is not None and reported_cost is not None and beneath.estimates:
         total = replace(total, cost=reported_cost)
-    share = _share(node, result, total, pricing=pricing)
+    placement = _placement(node, result, total, pricing=pricing)
     own = total if beneath.usage is None else beyond(total, beneath.usage)
-    stated = share.remainder
-    if share.states_tokens or result.counted_elsewhere:
+    stated = placement.remainder
+    if placement.states_tokens or result.counted_elsewhere:
         stated = excess(total, beneath.on_spans) if beneath.on_spans else total
     own_tokens = own is not None and bool(own.input or own.output)
     unknown = kind.model_call and node.beneath is None and not (has_tokens(total) or result.cached)
@@ -128,7 +137,7 @@ def add_up(node: Node, result: Result, *, replayed: bool, pricing: bool) -> tupl
 
     above = node.open_parent()
     while above is not None:
-        sums = above.beneath = above.beneath or Beneath()
+        sums = above.beneath = above.beneath or ChildTotals()
         is_all_on_spans = stated is own and sums.on_spans is sums.usage
         sums.usage = summed(sums.usage, own)
         sums.on_spans = sums.usage if is_all_on_spans else summed(sums.on_spans, stated)
@@ -147,7 +156,7 @@ def add_up(node: Node, result: Result, *, replayed: bool, pricing: bool) -> tupl
         changes["cost_source"] = "estimated" if estimates else "reported"
     if kind.totals and (unpriced or beneath.spenders) and (pricing or "cost_source" in changes):
         changes["cost_complete"] = False
-    return replace(result, **changes) if changes else result, share
+    return replace(result, **changes) if changes else result, placement
 
 
 def _reported_cost(result: Result) -> float | None:
@@ -177,7 +186,7 @@ def add_foreign(node: Node, usage: Usage | None, estimate: Estimate | None) -> N
     spent = replace(usage, cost=estimate.cost) if usage and estimate else usage
     has_cost = spent is not None and spent.cost is not None
     for above in node.upwards():
-        sums = above.beneath = above.beneath or Beneath()
+        sums = above.beneath = above.beneath or ChildTotals()
         sums.usage = summed(sums.usage, spent)
         sums.on_spans = summed(sums.on_spans, spent)
         sums.lacks_usage |= usage is None

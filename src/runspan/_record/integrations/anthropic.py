@@ -1,4 +1,4 @@
-"""The Anthropic client, and its tool runner."""
+"""Traces the Anthropic client, and its tool runner."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def install(host: Host) -> None:
 
     @contextmanager
     def tool_use(wrapped: Any, runner: Any, args: Any, kwargs: Any) -> Iterator[Any]:
-        """Our span takes the place of the one that the runner makes for a tool."""
+        """Runs a tool in our span, in place of the span that the runner would make."""
         _, tool, use = args
         description = read(tool, "description")
         payload = Tool(name=use.name, call_id=use.id, type="function", description=description)

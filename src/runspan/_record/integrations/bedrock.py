@@ -1,4 +1,4 @@
-"""Amazon Bedrock, through the one method by which every botocore client sends its calls."""
+"""Traces Amazon Bedrock, through the one method by which every botocore client sends its calls."""
 
 from __future__ import annotations
 
@@ -61,7 +61,7 @@ def _begin(host: Host, client: Any, operation: str, given: dict[str, Any]) -> Mo
 
 
 def _decoded(body: Any) -> dict[str, Any]:
-    """A body may also be a file, which only the client may read."""
+    """A JSON body as a dict. A body that is a file gives an empty one, and is left unread."""
     try:
         return msgspec.json.decode(body, type=dict[str, Any])
     except (TypeError, ValueError):
@@ -74,18 +74,22 @@ def _note_details(call: ModelCall, result: Any) -> None:
 
 
 def _follow(call: ModelCall, operation: str, result: dict[str, Any]) -> None:
+    """Reads the reply, or wraps its stream so that it is read as the application reads it."""
     if operation == "Converse":
         call.reply(result)
+    elif operation == "ConverseStream":
+        result["stream"] = watched(result["stream"], call)
     elif operation == "InvokeModel":
         _read_body(call, result)
     else:
-        call.expect_stream()
-        field = "stream" if operation == "ConverseStream" else "body"
-        result[field] = watched(result[field], call if field == "stream" else _Chunks(call))
+        result["body"] = watched(result["body"], call, each=_vendor_event)
 
 
 def _read_body(call: ModelCall, result: dict[str, Any]) -> None:
-    """The body can be read only once, so the application gets a copy, or the same failure."""
+    """Reads the body of an InvokeModel reply.
+
+    The body can be read only once, so the application gets a copy, or the same failure.
+    """
     try:
         data = result["body"].read()
     except Exception as error:
@@ -100,6 +104,8 @@ def _read_body(call: ModelCall, result: dict[str, Any]) -> None:
 
 
 class _Replay(io.BytesIO):
+    """The bytes that were read from a body, or the exception that reading it raised."""
+
     def __init__(self, data: bytes, error: Exception | None = None) -> None:
         super().__init__(data)
         self._error = error
@@ -111,16 +117,12 @@ class _Replay(io.BytesIO):
 
 
 class _Copy(StreamingBody):  # type: ignore[misc]
+    """A botocore body that reads from memory."""
+
     def set_socket_timeout(self, timeout: float) -> None:
         """There is no socket left to wait for."""
 
 
-class _Chunks:
-    """Each event of InvokeModel's stream holds one of the vendor's."""
-
-    def __init__(self, call: ModelCall) -> None:
-        self._call = call
-        self.drained, self.left, self.fail = call.drained, call.left, call.fail
-
-    def event(self, event: Any) -> None:
-        self._call.event(_decoded(read(event, "chunk", "bytes")))
+def _vendor_event(event: Any) -> dict[str, Any]:
+    """The vendor's own event, which is inside each event of InvokeModel's stream."""
+    return _decoded(read(event, "chunk", "bytes"))

@@ -15,7 +15,7 @@ from runspan._core.conventions.attributes import REQUEST
 from runspan._core.events import Chat, Embeddings, Start
 from runspan._core.faults import Reporter, raise_if_signalled
 from runspan._core.wire import Api, Request
-from runspan._core.wire.replies import Gatherer
+from runspan._core.wire.replies import Accumulator
 from runspan._record.engine import model_calls
 from runspan._record.engine.endings import endings
 from runspan._record.engine.engine import Engine
@@ -44,8 +44,10 @@ class ModelCall:
         self, host: _Host, api: Api, body: dict[str, Any], *, provider: str | None, url: object
     ) -> None:
         self._host, self._api = host, api
-        self._gatherer: Gatherer | None = None
-        self._over = self._marked_ended = self._heard = self._unreadable = self._streams = False
+        self._accumulator: Accumulator | None = None
+        self._has_ended = self._marked_ended = self._has_events = self._unreadable = (
+            self._streams
+        ) = False
         try:
             request, server = api.request(body), _server(str(url or ""))
         except Exception as error:
@@ -54,7 +56,7 @@ class ModelCall:
         self._payload = replace(request.payload, provider=provider, **server)
         content = {"input": request.input, "system": request.system, "tools": request.tools}
         content = {field: value for field, value in content.items() if value is not None}
-        current = _displaced_call(host.current())
+        current = _call_awaiting_request(host.current())
         self.own = current is None or not model_calls.may_join(current._node, self._payload.kind)
         if current is None or self.own:
             self.scope: Scope = host.start(self._payload, **content).enter()
@@ -80,7 +82,7 @@ class ModelCall:
         self.sent()
 
     def sent(self) -> None:
-        """The client has returned, and the code that runs from here on is the caller's."""
+        """Says that the client has returned, so that the chat stops being current."""
         self._claim.release()
         if self.own:
             self.scope.leave()
@@ -91,15 +93,15 @@ class ModelCall:
 
     def reply(self, body: Any) -> None:
         """Reads a whole reply, and ends the call."""
-        if not self._over:
+        if not self._has_ended:
             self._record(body)
             self._finish(None, None)
 
     def expect_stream(self) -> None:
         """Says that the reply comes as a stream, whose events follow."""
         self._streams = True
-        if self._gatherer is None and not self._over and self._api.stream is not None:
-            self._gatherer = self._api.stream(self.scope.content)
+        if self._accumulator is None and not self._has_ended and self._api.stream is not None:
+            self._accumulator = self._api.stream(self.scope.content)
 
     def event(self, event: Any) -> None:
         """Reads one event of a streamed reply."""
@@ -107,13 +109,13 @@ class ModelCall:
 
     def events(self, timed: Iterable[tuple[Any, int]]) -> None:
         """Reads several events, each with the `time.perf_counter_ns()` at which it came."""
-        if self._gatherer is None:
+        if self._accumulator is None:
             self.expect_stream()
-        if self._over or self._gatherer is None:
+        if self._has_ended or self._accumulator is None:
             return
-        add, times_ns = self._gatherer.add, []
+        add, times_ns = self._accumulator.add, []
         for event, time_ns in timed:
-            self._heard = True
+            self._has_events = True
             try:
                 if add(event):
                     times_ns.append(time_ns)
@@ -126,44 +128,48 @@ class ModelCall:
             model_calls.time_chunks(node, metrics, on_the_runs_clock, by_client=True)
 
     def mark_end(self) -> None:
-        """The stream's own end marker has come."""
+        """Says that the stream's own end marker, such as `[DONE]`, has come."""
         self._marked_ended = True
 
     @property
     def complete(self) -> bool:
         """Whether the stream has shown that the model finished."""
-        return self._marked_ended or (self._gatherer is not None and self._gatherer.complete)
+        return self._marked_ended or (self._accumulator is not None and self._accumulator.complete)
 
     def drained(self) -> None:
-        """The stream has no more. If nothing showed that the model finished, it was cut short."""
-        if self._over:
+        """Ends the call at the end of its stream. It fails if the model had not finished."""
+        if self._has_ended:
             return
-        self._record_gathered()
+        self._record_stream()
         ended = self.complete or self._unreadable
-        if self._gatherer is not None and not ended and not self._claim.superseded:
-            self._state(error="the stream stopped before its end", error_type="stream_cut")
+        if self._accumulator is not None and not ended and not self._claim.superseded:
+            self._record_if_open(error="the stream stopped before its end", error_type="stream_cut")
         self._finish(None, None)
 
     def left(self, *, early: bool | None = None, dropped: bool = False) -> None:
-        """The reader has closed the stream. One that was `dropped` ended with its last chunk."""
-        if self._over:
+        """Ends the call because the application has closed the stream.
+
+        It is cancelled if that was `early`, which by default means before the model finished. A
+        stream that was `dropped` ends at the time of its last chunk.
+        """
+        if self._has_ended:
             return
         early = not self.complete if early is None else early
-        self._record_gathered()
+        self._record_stream()
         if self.own and early and not self.scope.has("outcome"):
-            self._state(outcome="cancelled")
+            self._record_if_open(outcome="cancelled")
         node = self.scope._node
         times_ns = node.draft.chunk_times_ns if dropped and node else None
         self._finish(None, times_ns[-1] if times_ns else None)
 
     def on_drop(self, response: object, leave: Callable[[], object]) -> None:
         """Has `leave` called some time after `response` is dropped, and never in a finaliser."""
-        weakref.finalize(response, endings.note, leave).atexit = False
+        weakref.finalize(response, endings.defer, leave).atexit = False
 
     def fail(self, error: BaseException) -> None:
-        """The client raised."""
-        if not self._over:
-            self._record_gathered()
+        """Ends the call with the exception that the client raised."""
+        if not self._has_ended:
+            self._record_stream()
             self._finish(error, None)
 
     def unreadable(self, error: Exception | None = None) -> None:
@@ -175,26 +181,31 @@ class ModelCall:
         self._host._report_once(f"a model's reply was not understood{cause}; its span lacks it")
 
     def _joined_scope_ends(self) -> None:
-        """Records what has come so far. A stream that is still unread gets a span of its own."""
-        if self._over or self.own:
+        """Called when the chat that this call fills in is about to end.
+
+        Records what has come so far. A stream that is still unread gets a span of its own.
+        """
+        if self._has_ended or self.own:
             return
-        if self._heard or self._gatherer is None or self.scope.source != "scope":
-            self._record_gathered()
-            self._over = True
+        if self._has_events or self._accumulator is None or self.scope.source != "scope":
+            self._record_stream()
+            self._has_ended = True
         else:
             self.scope, self.own = self._host.start(self._payload, parent=self.scope), True
 
-    def _record_gathered(self) -> None:
-        if self._gatherer is None or not self._heard:
+    def _record_stream(self) -> None:
+        """Records what the stream's events add up to so far."""
+        if self._accumulator is None or not self._has_events:
             return
         try:
-            self._record(self._gatherer.body())
+            self._record(self._accumulator.body())
         except Exception as error:
             self.unreadable(error)
         if not self.complete and self.scope.has("usage"):  # Some count the input at the start.
-            self._state(usage_complete=False)
+            self._record_if_open(usage_complete=False)
 
     def _record(self, body: Any) -> None:
+        """Reads a reply's body, and records its fields on the chat."""
         try:
             found = self._api.reply(body)
         except Exception as error:
@@ -206,23 +217,23 @@ class ModelCall:
         if self._claim.superseded:
             fields.pop("usage", None)
             fields.pop("billing", None)
-            self._state(**fields)
+            self._record_if_open(**fields)
             return
         if not self._claim.is_first and scope.has("error_type"):  # an earlier try of the same chat
-            self._state(error=False)
+            self._record_if_open(error=False)
         failure = {name: fields.pop(name) for name in ("error", "error_type") if name in fields}
         scope.witness(**fields)
         if failure:
-            self._state(**failure)
+            self._record_if_open(**failure)
 
-    def _state(self, **fields: Any) -> None:
-        """The application may have ended its own chat by now, which is no fault of its."""
+    def _record_if_open(self, **fields: Any) -> None:
+        """Records fields, unless the application has already ended its own chat."""
         if self.scope.is_open:
             self.scope.record(**fields)
 
     def _finish(self, error: BaseException | None, at: int | None) -> None:
-        self._over = True
-        self._gatherer = None
+        self._has_ended = True
+        self._accumulator = None
         self.sent()
         if self.own:
             self.scope.finish(error, at=at)
@@ -243,7 +254,7 @@ def _server(url: str) -> dict[str, Any]:
     return {"server_address": parts.hostname, "server_port": port}
 
 
-def _displaced_call(current: Scope | None) -> Scope | None:
+def _call_awaiting_request(current: Scope | None) -> Scope | None:
     """A framework's model call beneath `current` that awaits its request, or else `current`."""
     call: Scope | None = model_calls.last_entered.get()()
     if call is None or call._node is None or call._activation is None or call._node.draft.requests:

@@ -1,4 +1,4 @@
-"""The Claude Agent SDK, whose messages are the stream that `runspan import` reads."""
+"""Traces the Claude Agent SDK, whose messages are the stream that `runspan import` reads."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ def install(host: Host) -> None:
     conversations: WeakKeyDictionary[Any, _Conversation] = WeakKeyDictionary()
 
     def process_query(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-        """`query` itself is imported by name, before anything is instrumented."""
+        """Wraps what `query` calls, since programs import `query` before it is patched."""
         given = dict(zip(("prompt", "options", "transport"), args, strict=False)) | kwargs
         conversation = _Conversation(host, given.get("options"))
         given["prompt"] = conversation.ask(given.get("prompt"))
@@ -32,7 +32,7 @@ def install(host: Host) -> None:
         return conversations[client]
 
     async def ask(wrapped: Any, client: Any, args: Any, kwargs: Any) -> Any:
-        """Both `connect` and `query` may bring a prompt."""
+        """Wraps `connect` and `query`, either of which may bring a prompt."""
         if (prompt := args[0] if args else kwargs.get("prompt")) is None:
             return await wrapped(*args, **kwargs)
         options = {name: value for name, value in kwargs.items() if name != "prompt"}
@@ -43,7 +43,7 @@ def install(host: Host) -> None:
             raise
 
     def receive(wrapped: Any, client: Any, args: Any, kwargs: Any) -> Any:
-        return watched(wrapped(*args, **kwargs), _Part(of(client)))
+        return watched(wrapped(*args, **kwargs), _OneReading(of(client)))
 
     async def disconnect(wrapped: Any, client: Any, args: Any, kwargs: Any) -> Any:
         if (conversation := conversations.pop(client, None)) is not None:
@@ -58,7 +58,7 @@ def install(host: Host) -> None:
 
 
 class _Steps:
-    """Gives the reader's steps to the host."""
+    """A recorder that turns the parser's steps into scopes on the host."""
 
     def __init__(self, host: Host) -> None:
         self._host = host
@@ -92,7 +92,10 @@ class _Steps:
 
 
 class _Conversation:
-    """One prompt with its result is a run. It stays open for sub-agents in the background."""
+    """Traces the messages of one `query` or one client.
+
+    One prompt with its result is a run. It stays open for sub-agents in the background.
+    """
 
     def __init__(self, host: Host, options: Any) -> None:
         self.report = host.report
@@ -103,7 +106,7 @@ class _Conversation:
         self._waiting: deque[tuple[Any, Scope | None]] = deque()
 
     def ask(self, prompt: Any) -> Any:
-        """Returns the prompt to send. One that is a stream can be read only once."""
+        """Notes a prompt, and returns what to send: a stream of prompts is wrapped."""
         if isinstance(prompt, AsyncIterable):
             return watched(prompt, _Prompts(self, self._host.current()))
         self.asked(prompt, self._host.current())
@@ -111,6 +114,7 @@ class _Conversation:
 
     @guarded("starting a Claude agent's run")
     def asked(self, prompt: Any, above: Scope | None) -> None:
+        """Queues a prompt, whose run begins once the one before it has been answered."""
         self._waiting.append((prompt, above))
         self._begin_next()
 
@@ -128,7 +132,7 @@ class _Conversation:
 
     @contextmanager
     def current(self) -> Iterator[None]:
-        """While the SDK runs, so that the command line and its tools get the run's context."""
+        """A block in which the run is current, so that the SDK's tools are beneath it."""
         root = self._steps.root
         if root is not None and root.is_open:
             root.enter()
@@ -143,7 +147,7 @@ class _Conversation:
         session = read(event, "session_id") or read(event, "data", "session_id")
         if session and self._steps.root is not None:
             self._steps.root.name_session(session)
-        self._reader.hear(event)
+        self._reader.read_message(event)
         if self._reader.is_answered and (self._waiting or not self._reader.has_work_in_background):
             self._begin_next()
 
@@ -162,8 +166,8 @@ class _Conversation:
         self.fail(GeneratorExit())
 
 
-class _Part:
-    """One reading of a client's messages. If it stops early, the next one goes on from there."""
+class _OneReading:
+    """Listens to one reading of a client's messages. Leaving it early does not end the run."""
 
     def __init__(self, conversation: _Conversation) -> None:
         self._conversation = conversation
@@ -183,6 +187,8 @@ class _Part:
 
 
 class _Prompts:
+    """Listens to a stream of prompts, and queues each of them."""
+
     def __init__(self, conversation: _Conversation, above: Scope | None) -> None:
         self._conversation, self._above = conversation, above
 

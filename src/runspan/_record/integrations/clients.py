@@ -18,7 +18,10 @@ _exchange: ContextVar[_Exchange | None] = ContextVar("runspan exchange", default
 
 
 def install(host: Host, base: Any, begin: Begin) -> None:
-    """`base` is the library's `_base_client` module."""
+    """Patches a client library so that `begin` is asked about each request.
+
+    `base` is the library's `_base_client` module.
+    """
 
     def request(wrapped: Any, client: Any, args: Any, kwargs: Any) -> Any:
         with _Exchange(host, begin, client, args, kwargs):
@@ -29,7 +32,7 @@ def install(host: Host, base: Any, begin: Begin) -> None:
             return await wrapped(*args, **kwargs)
 
     def process_response(wrapped: Any, client: Any, args: Any, kwargs: Any) -> Any:
-        """It gets the HTTP response before the client has parsed it."""
+        """Keeps the HTTP response, before the client has parsed it."""
         if (exchange := _exchange.get()) is not None:
             exchange.response = kwargs.get("response")
         return wrapped(*args, **kwargs)
@@ -68,13 +71,17 @@ class _Exchange:
 
 
 def _body(options: Any) -> dict[str, Any]:
+    """The request's JSON body, without the arguments that were not given."""
     given = options.json_data if isinstance(options.json_data, dict) else {}
     sent = {**given, **(options.extra_json or {})}
     return {key: value for key, value in sent.items() if type(value).__name__ not in _UNSET}
 
 
 def _read(call: ModelCall, response: Any, error: BaseException | None, *, streamed: bool) -> None:
-    """A reply that came whole was billed, even if the client then raised on parsing it."""
+    """Ends the call with its response or its error, or follows its stream.
+
+    A reply that came whole was billed, even if the client then raised on parsing it.
+    """
     if response is not None and response.is_success and (error is None or response.is_closed):
         _note_details(call, headers := _headers(response), response)
         content_type = headers.get(b"content-type", b"").decode("latin-1")
@@ -87,7 +94,10 @@ def _read(call: ModelCall, response: Any, error: BaseException | None, *, stream
 
 
 def _note_details(call: ModelCall, headers: dict[bytes, bytes], result: Any) -> None:
-    """`result` is the response or the error. Either has the last request that was sent."""
+    """Records the request's id and its number of retries.
+
+    `result` is the response or the error. Either has the last request that was sent.
+    """
     request_id = next(filter(None, map(headers.get, _REQUEST_IDS)), None)
     retries = _headers(getattr(result, "request", None)).get(b"x-stainless-retry-count", b"")
     call.details(
@@ -97,7 +107,7 @@ def _note_details(call: ModelCall, headers: dict[bytes, bytes], result: Any) -> 
 
 
 def _headers(message: Any) -> dict[bytes, bytes]:
-    """httpx decodes and searches all the headers for each one that is asked for."""
+    """The raw headers by name, in one pass. httpx would decode them all for each look-up."""
     return (
         {name.lower(): value for name, value in message.headers.raw} if message is not None else {}
     )

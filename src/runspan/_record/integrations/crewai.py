@@ -1,7 +1,8 @@
-"""CrewAI. Its crews, tasks and agents are wrapped, since a cancelled one emits no event.
+"""Traces CrewAI.
 
-Model calls and tools have many entry points, and are known by their events. Handlers hear those
-later, on other threads, so they are read where they are emitted.
+Crews, tasks and agents are wrapped, since a cancelled one emits no event. Model calls and tools
+have many entry points, so they are traced from their events. CrewAI calls its handlers later, on
+other threads, so the events are read where they are emitted.
 """
 
 from __future__ import annotations
@@ -56,7 +57,7 @@ def install(host: Host) -> None:
         return None if is_inner else host.start(Task(name=str(given["method_name"])))
 
     def task(task: Any, given: dict[str, Any]) -> Scope:
-        """One with no name stays so, since its description is the prompt."""
+        """Starts a task. One with no name stays unnamed, since its description is the prompt."""
         return host.start(Task(name=task.name), input=task.description)
 
     def dispatch(agent: Any, question: Any) -> Scope:
@@ -82,7 +83,7 @@ def install(host: Host) -> None:
         scope.record(output=getattr(result, "raw", result))
 
     def tool_call(wrapped: Any, executor: Any, args: Any, kwargs: Any) -> Any:
-        """Only this knows the call's id."""
+        """Makes the call's id known to the event that follows, which lacks it."""
         call_id = None
         with host.guard("reading a CrewAI tool call"):
             call_id = (extract_tool_call_info(args[0]) or [None])[0]
@@ -97,7 +98,7 @@ def install(host: Host) -> None:
             _call_id.reset(token)
 
     def emitted(wrapped: Any, bus: Any, args: Any, kwargs: Any) -> Any:
-        events.hear(*args, **kwargs)
+        events.on_event(*args, **kwargs)
         return wrapped(*args, **kwargs)
 
     host.trace(Crew, "kickoff", crew, answered)
@@ -115,18 +116,22 @@ def install(host: Host) -> None:
 
 
 class _Events:
-    """A call starts and ends in one thread or task, so the step to end is the current one."""
+    """Turns CrewAI's events into scopes.
+
+    A call starts and ends in one thread or task, so the scope to end is always the current one.
+    """
 
     def __init__(self, host: Host) -> None:
         self.report = host.report
         self._host = host
 
     def current(self, kind: str) -> Scope | None:
+        """The current scope, if it is of this kind and this integration started it."""
         scope = self._host.current()
         return scope if scope and (scope.kind, scope.source) == (kind, self._host.name) else None
 
     @guarded("reading a CrewAI event")
-    def hear(self, source: Any, event: Any) -> None:
+    def on_event(self, source: Any, event: Any) -> None:
         if event.type == "llm_call_started":
             self._start_chat(source, event)
         elif event.type == "tool_usage_started":
@@ -137,6 +142,7 @@ class _Events:
             _end_tool(tool, event)
 
     def _enter(self, payload: Chat | Tool, **content: Any) -> None:
+        """Starts a current scope, which is cancelled if the scope around it ends first."""
         around = self._host.current()
         scope = self._host.start(payload, **content).enter(may_end_elsewhere=True)
         if around is not None and around.source == self._host.name:

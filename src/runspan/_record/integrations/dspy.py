@@ -1,4 +1,4 @@
-"""DSPy, through a callback, which it calls in line."""
+"""Traces DSPy, through a callback that it calls synchronously."""
 
 from __future__ import annotations
 
@@ -20,35 +20,40 @@ _EXECUTION = "dspy.clients.execution"
 _SETTINGS = ("max_tokens", "temperature", "top_p", "seed", "frequency_penalty", "presence_penalty")
 _RETRIEVERS = (dspy.Retrieve, dspy.retrievers.Embeddings, dspy.ColBERTv2)
 # These fields of a prediction hold tools' calls and results, and are no part of the answer.
-_WORKING = ("history", "trajectory", "tools", "tool_calls", "termination_reason")
+_INTERMEDIATE_FIELDS = ("history", "trajectory", "tools", "tool_calls", "termination_reason")
 
 
 def install(host: Host) -> None:
     tracer = _Tracer(host)
 
-    def hearing(record: Callable[[Scope, Any], None], position: int) -> Any:
-        """The callback may get only texts, and cannot tell a reply from the cache."""
+    def recording_reply(record: Callable[[Scope, Any], None], position: int) -> Any:
+        """Makes a wrapper that records the reply at this position among its arguments.
 
-        def hear(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+        The callback alone may get only texts, and cannot tell that a reply came from the cache.
+        """
+
+        def record_reply(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
             if (chat := host.current()) is not None and chat.kind == "chat":
                 with host.guard("reading a DSPy reply"):
                     record(chat, args[position])
             return wrapped(*args, **kwargs)
 
-        return hear
+        return record_reply
 
     def setting(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-        """Older releases have callbacks only as a setting, which the application may replace."""
+        """Adds our callback to the `callbacks` setting, which is all that older releases have."""
         found = wrapped(*args, **kwargs)
         return [*(found or ()), tracer] if args[:1] == ("callbacks",) else found
 
     def patch_execution(execution: ModuleType) -> None:
-        host.patch(execution, "finalize", hearing(_record_reply, 2), optional=True)
+        host.patch(execution, "finalize", recording_reply(_record_reply, 2), optional=True)
 
     if find_spec(_EXECUTION):
         host.on_import(_EXECUTION, patch_execution)  # DSPy loads it at the first call.
     else:
-        host.patch(dspy.BaseLM, "_process_lm_response", hearing(_record_raw, 0), optional=True)
+        host.patch(
+            dspy.BaseLM, "_process_lm_response", recording_reply(_record_raw, 0), optional=True
+        )
     if hasattr(callback, "register_callback"):
         callback.register_callback(tracer)
         host.on_removal(lambda: callback.unregister_callback(tracer))
@@ -67,20 +72,22 @@ class _Agent:
 
 
 class _Tracer(callback.BaseCallback):  # type: ignore[misc]
+    """The callback, which turns modules, tools and model calls into scopes."""
+
     def __init__(self, host: Host) -> None:
         self.report = host.report
         self._host = host
-        self._steps: dict[str, Scope] = {}
+        self._scopes: dict[str, Scope] = {}
         self._agents: dict[str | None, _Agent] = {}
 
     def _enter(self, call_id: str, scope: Scope) -> None:
-        self._steps[call_id] = scope.enter()
+        self._scopes[call_id] = scope.enter()
 
     @guarded("starting a DSPy module")
     def on_module_start(self, call_id: str, instance: Any, inputs: dict[str, Any]) -> None:
         host, name = self._host, type(instance).__name__
         positional = {str(place): value for place, value in enumerate(inputs.get("args", ()))}
-        given = _essence(positional | inputs.get("kwargs", inputs))
+        given = _main_fields(positional | inputs.get("kwargs", inputs))
         agent = self._agents.get(callback.ACTIVE_CALL_ID.get())
         if agent is not None and isinstance(instance, dspy.Predict):
             self._end_turn(agent, None)
@@ -98,7 +105,7 @@ class _Tracer(callback.BaseCallback):  # type: ignore[misc]
     @guarded("ending a DSPy module")
     def on_module_end(self, call_id: str, outputs: Any, exception: Any = None) -> None:
         scope, above = (
-            self._steps.pop(call_id, None),
+            self._scopes.pop(call_id, None),
             self._agents.get(callback.ACTIVE_CALL_ID.get()),
         )
         if scope is None:
@@ -114,11 +121,14 @@ class _Tracer(callback.BaseCallback):  # type: ignore[misc]
                     scope.record(completed=reason == "submit")
             is_prediction = isinstance(outputs, dspy.Prediction)
             if scope.content:
-                scope.record(output=_essence(dict(outputs.items())) if is_prediction else outputs)
+                scope.record(
+                    output=_main_fields(dict(outputs.items())) if is_prediction else outputs
+                )
         finally:
             scope.finish(exception)
 
     def _end_turn(self, agent: _Agent, error: BaseException | None) -> None:
+        """Ends an agent's turn, with a failed span for each call to an unknown tool."""
         for call in agent.asked:
             if call.name not in agent.tools:
                 unknown = Tool(name=call.name, call_id=call.id, type="function")
@@ -132,7 +142,8 @@ class _Tracer(callback.BaseCallback):  # type: ignore[misc]
     @guarded("starting a DSPy tool")
     def on_tool_start(self, call_id: str, instance: Any, inputs: dict[str, Any]) -> None:
         agent = self._agents.get(callback.ACTIVE_CALL_ID.get())
-        if agent is not None and instance.name in ("submit", "finish"):  # So the agent answers.
+        # These only carry the answer.
+        if agent is not None and instance.name in ("submit", "finish"):
             return
         asked = agent.asked if agent else []
         place = next((i for i, call in enumerate(asked) if call.name == instance.name), None)
@@ -147,7 +158,7 @@ class _Tracer(callback.BaseCallback):  # type: ignore[misc]
 
     @guarded("ending a DSPy tool")
     def on_tool_end(self, call_id: str, outputs: Any, exception: Any = None) -> None:
-        if (tool := self._steps.pop(call_id, None)) is not None:
+        if (tool := self._scopes.pop(call_id, None)) is not None:
             if exception is None:
                 tool.record(output=outputs)
             tool.finish(exception)
@@ -174,7 +185,7 @@ class _Tracer(callback.BaseCallback):  # type: ignore[misc]
         self._enter(call_id, self._host.start(payload, input=inputs.get("inputs")))
 
     def on_lm_end(self, call_id: str, outputs: Any, exception: Any = None) -> None:
-        if (scope := self._steps.pop(call_id, None)) is not None:
+        if (scope := self._scopes.pop(call_id, None)) is not None:
             scope.finish(exception)
 
     on_embedding_end = on_lm_end
@@ -185,9 +196,9 @@ def _provider_and_model(given: str) -> tuple[str | None, str]:
     return (provider_name(provider), model) if slash else (None, given)
 
 
-def _essence(fields: dict[str, Any]) -> Any:
+def _main_fields(fields: dict[str, Any]) -> Any:
     """A signature's fields, or the value alone if there is only one."""
-    kept = {name: value for name, value in fields.items() if name not in _WORKING}
+    kept = {name: value for name, value in fields.items() if name not in _INTERMEDIATE_FIELDS}
     return next(iter(kept.values())) if len(kept) == 1 else kept or None
 
 
@@ -204,6 +215,6 @@ def _record_reply(chat: Scope, result: Any) -> None:
 
 
 def _record_raw(chat: Scope, response: Any) -> None:
-    """Older releases pass LiteLLM's reply on."""
+    """Records LiteLLM's raw reply, which is what older releases of DSPy pass on."""
     api = wire.CHAT_COMPLETIONS if read(response, "choices") else wire.RESPONSES
     chat.record(**api.reply(response).fields(), cached=read(response, "cache_hit") or None)

@@ -1,4 +1,4 @@
-"""Google's Gen AI SDK: its requests, and the loop in which it calls functions by itself."""
+"""Traces Google's Gen AI SDK: its requests, and the loop in which it calls functions by itself."""
 
 from __future__ import annotations
 
@@ -47,46 +47,37 @@ def _trace_requests(host: Host) -> None:
             return host.model_call(api, body, provider=provider, url=client._http_options.base_url)
         return None
 
-    def heard(call: ModelCall | None, result: Any) -> Any:
+    def follow(call: ModelCall | None, result: Any) -> Any:
         if call is None:
             return result
         if hasattr(result, "body"):
-            call.reply(_heard(parse_json(result.body or "")))
+            call.reply(_body_of(result))
             return result
-        call.expect_stream()
-        return watched(result, _Chunks(call))
+        return watched(result, call, each=_body_of)
 
     def request(wrapped: Any, client: Any, args: Any, kwargs: Any) -> Any:
         with begin(client, args) or nullcontext() as call:
-            return heard(call, wrapped(*args, **kwargs))
+            return follow(call, wrapped(*args, **kwargs))
 
     async def request_async(wrapped: Any, client: Any, args: Any, kwargs: Any) -> Any:
         with begin(client, args) or nullcontext() as call:
-            return heard(call, await wrapped(*args, **kwargs))
+            return follow(call, await wrapped(*args, **kwargs))
 
     for name in ("request", "request_streamed"):
         host.patch(_api_client.BaseApiClient, name, request)
         host.patch(_api_client.BaseApiClient, f"async_{name}", request_async)
 
 
-def _heard(body: Any) -> Any:
-    """Tells the loop, if there is one, what the model said last."""
+def _body_of(response: Any) -> Any:
+    """The JSON of a response or of a chunk, which is also given to the current loop, if any."""
+    body = parse_json(response.body or "")
     if (loop := _loop.get()) is not None:
-        loop.hear(body)
+        loop.read_reply(body)
     return body
 
 
-class _Chunks:
-    def __init__(self, call: ModelCall) -> None:
-        self._call = call
-        self.drained, self.left, self.fail = call.drained, call.left, call.fail
-
-    def event(self, event: Any) -> None:
-        self._call.event(_heard(parse_json(event.body or "")))
-
-
 class _Loop:
-    """One call of the user's that may run functions: an agent, with a turn for each request."""
+    """One call in which the SDK runs functions itself. It is an agent, with a turn per request."""
 
     def __init__(self, host: Host, agent: Scope) -> None:
         self._host, self._agent = host, agent
@@ -96,6 +87,7 @@ class _Loop:
 
     @contextmanager
     def running(self) -> Iterator[None]:
+        """A block in which the agent and its turn are current."""
         token = _loop.set(self)
         self._agent.enter()
         if self._turn is not None:
@@ -113,7 +105,8 @@ class _Loop:
             self._turn.finish()
         self._turn, self._answer, self.calls = self._host.start(Turn()).enter(), [], []
 
-    def hear(self, body: Any) -> None:
+    def read_reply(self, body: Any) -> None:
+        """Collects the function calls and the answer's text from a reply or a chunk."""
         with self._host.guard("reading a model's reply"):
             for candidate in (read(body, "candidates") or ())[:1]:
                 for part in read(candidate, "content", "parts") or ():
@@ -123,7 +116,7 @@ class _Loop:
                         self._answer.append(part.get("text", ""))
 
     def event(self, event: Any) -> None:
-        """`hear` has had it already."""
+        """Does nothing, since `read_reply` has had each chunk already."""
 
     def drained(self) -> None:
         self._agent.record(output="".join(self._answer) or None)
@@ -138,6 +131,8 @@ class _Loop:
 
 
 def _trace_loops(host: Host) -> None:
+    """Traces the calls that may run functions, and each function that they run."""
+
     def begin(owner: Any, args: Any, kwargs: Any) -> _Loop | None:
         with host.guard("reading a model request"):
             config = kwargs.get("config") or (args[1:2] or [read(owner, "_config")])[0]
@@ -179,7 +174,10 @@ def _trace_loops(host: Host) -> None:
 
     @contextmanager
     def tool(arguments: Any, function: Any) -> Iterator[Scope]:
-        """The SDK's own error quotes the arguments, so the function's is recorded instead."""
+        """A scope around one function call.
+
+        The SDK's own error quotes the arguments, so the function's is recorded instead.
+        """
         name, loop = getattr(function, "__name__", None), _loop.get()
         asked = loop.calls if loop else []
         call = next((call for call in asked if call.get("name") == name), None)

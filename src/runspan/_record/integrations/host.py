@@ -203,6 +203,7 @@ class Host:
             self.report(f"{self.name}: {message}")  # As its own template, it is never thinned out.
 
     def _beneath(self, parent: Scope, implied: Origin) -> Origin:
+        """The origin under `parent`, or under a scope that other code has opened beneath it."""
         inner, above = implied[0], parent._node
         assert above is not None
         if inner is above:
@@ -219,12 +220,19 @@ class Host:
     def past_attempt(
         self, step: Scope, number: int, error: BaseException | None, *, until: int | None = None
     ) -> None:
-        """Adds an attempt that began with `step`, and was known to be one only afterwards."""
+        """Adds an attempt beneath the scope `step`, which was known to be one only later.
+
+        It begins when `step` began, and ends with `error` at `until`, in nanoseconds since 1970, or
+        now.
+        """
         began = step._node.start_ns if step._node else None
         self.start(Attempt(number=number), parent=step, at=began).finish(error, at=until)
 
     def pause(self, step: Scope, *, key: Hashable, reason: Any) -> None:
-        """Marks a run as paused, for "approval", "input" or "quota". See `start(resumes=)`."""
+        """Marks the run `step` as paused. `reason` is "approval", "input" or "quota".
+
+        A later `start(resumes=key)` continues its trace.
+        """
         step.note(Pause(reason=reason))
         step.record(outcome="paused")
         if key is not None and step.is_open:
@@ -234,7 +242,7 @@ class Host:
                     self._paused.popitem(last=False)
 
     def _scope_ended(self, node: Node) -> None:
-        """Tells `on_run_end` of a root, or of an agent that nothing of ours is above."""
+        """Calls `on_run_end` for a root, or for this integration's outermost agent."""
         if not self._listeners or (node.kind.model_call and not node.place.root):
             return
         is_run = node.place.root or node.kind.content == "messages"

@@ -21,7 +21,10 @@ _NO_JSON = ("audio/", "video/", "image/", "text/plain", "text/vtt", "application
 
 
 def follow(response: Any, content_type: str, call: ModelCall, *, streamed: bool) -> None:
-    """`streamed` says that the request asked for events."""
+    """Reads a response's body now if it has arrived, or else as the application reads it.
+
+    `streamed` says that the request asked for events.
+    """
     if response.is_closed and content_type.startswith("application/json"):
         _read_whole(call, response.content)
         call.drained()
@@ -37,7 +40,7 @@ def follow(response: Any, content_type: str, call: ModelCall, *, streamed: bool)
     response.aiter_bytes = lambda chunk_size=None: body.atee(aiter_bytes(chunk_size), chunk_size)
     response.close = lambda: body.close_with(close)
     response.aclose = lambda: body.close_with(aclose)
-    call.on_drop(response, body.let_go)
+    call.on_drop(response, body.on_dropped)
 
 
 def _read_whole(call: ModelCall, body: bytes) -> None:
@@ -48,7 +51,7 @@ def _read_whole(call: ModelCall, body: bytes) -> None:
 
 
 class _Body:
-    """Keeps a body's blocks with their times as they go by, and reads them in bulk."""
+    """Collects a body's blocks with their times as they pass, and parses them in bulk."""
 
     def __init__(self, call: ModelCall, content_type: str, streamed: bool) -> None:
         self._call = call
@@ -67,9 +70,10 @@ class _Body:
         if self.has_events:
             call.expect_stream()
             if call.own is False:  # The chat that it fills in may end before the stream does.
-                call.scope.on_end(self._catch_up)
+                call.scope.on_end(self._parse_waiting)
 
     def tee(self, blocks: Iterator[bytes], sized: object) -> Iterator[bytes]:
+        """Yields the blocks to the application, and keeps each for parsing."""
         try:
             self._reading = True
             for block in blocks:
@@ -98,7 +102,7 @@ class _Body:
         self.drained()
 
     def _pieces(self, block: bytes, sized: object) -> Iterable[bytes]:
-        """Events are handed on one by one, to know how far a reader that leaves had come."""
+        """Splits a block into single events, to know how far a reader that leaves had come."""
         if sized or not self.has_events or b"\n\n" not in block[:-1]:
             return (block,)
         *whole, rest = block.split(b"\n\n")
@@ -107,23 +111,25 @@ class _Body:
         return self._unread
 
     def feed(self, block: bytes) -> None:
+        """Keeps a block. Events are parsed once enough of them are waiting."""
         if self.has_events:
             self._waiting.append((block, perf_counter_ns()))
             self._waiting_bytes += len(block)
             if self._waiting_bytes > self._most_waiting_bytes:
-                self._catch_up()
+                self._parse_waiting()
         elif self._is_json:
             self._blocks.append(block)
 
-    def _catch_up(self) -> None:
-        """Reads the blocks that have gone by."""
+    def _parse_waiting(self) -> None:
+        """Parses the blocks that are waiting."""
         if self._waiting:
             waiting, self._waiting, self._waiting_bytes = self._waiting, [], 0
-            self._hear(waiting, self._events.feed)
+            self._parse(waiting, self._events.feed)
 
-    def _hear(
+    def _parse(
         self, blocks: list[tuple[bytes, int]], events_in: Callable[[bytes], Iterable[Any]]
     ) -> None:
+        """Cuts timed blocks into events, and gives those to the call."""
         timed = []
         for block, time_ns in blocks:
             try:
@@ -142,12 +148,13 @@ class _Body:
                 self._call.unreadable(error)
 
     def drained(self) -> None:
+        """Ends the call once the whole body has been read."""
         self._reading = False
         blocks, self._blocks = self._blocks, []
         if self.has_events:
-            self._catch_up()
+            self._parse_waiting()
             if not self._call.complete:  # Its last event may lack only its blank line.
-                self._hear([(b"", perf_counter_ns())], lambda _: _last_event(self._events))
+                self._parse([(b"", perf_counter_ns())], lambda _: _last_event(self._events))
             if self._events.is_other_text and not self._call.complete:
                 self._call.unreadable()
         elif blocks:
@@ -159,7 +166,7 @@ class _Body:
         if isinstance(error, GeneratorExit):
             self.closed()
         else:
-            self._catch_up()
+            self._parse_waiting()
             self._call.fail(error)
 
     def close_with(self, close: Callable[[], Any]) -> Any:
@@ -167,17 +174,21 @@ class _Body:
         return close()
 
     def closed(self, *, dropped: bool = False) -> None:
-        """Reading a body to its end closes it too, and then its last bytes are still to come."""
+        """Ends the call because the application has closed or dropped the response.
+
+        httpx also closes a body while it reads the last bytes, and that is ignored here.
+        """
         if self._reading:
             return
-        self._catch_up()
+        self._parse_waiting()
         early = not self._call.complete
         for piece in list(self._unread):  # It has arrived, and so was billed.
             self.feed(piece)
-        self._catch_up()
+        self._parse_waiting()
         self._call.left(early=early, dropped=dropped)
 
-    def let_go(self) -> None:
+    def on_dropped(self) -> None:
+        """Ends the call of a response that was garbage collected."""
         self._reading = False
         self.closed(dropped=True)
 

@@ -1,4 +1,4 @@
-"""LiteLLM, whose replies have OpenAI's shape whoever gave them."""
+"""Traces LiteLLM, whose replies have OpenAI's shape whichever provider gave them."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from runspan._record.integrations import Host, ModelCall, watched
 
 
 def _without_zeros(api: wire.Api) -> wire.Api:
-    """LiteLLM has 0 for a count that the provider did not give."""
+    """The API with LiteLLM's counts of 0 read as unknown, which is what they mean."""
 
     def reply(body: Any) -> wire.Reply:
         found = api.reply(body)
@@ -33,6 +33,8 @@ def _without_zeros(api: wire.Api) -> wire.Api:
 
 
 def _without_cost(api: wire.Api) -> wire.Api:
+    """The API with any cost in its replies ignored."""
+
     def reply(body: Any) -> wire.Reply:
         found = api.reply(body)
         return replace(found, usage=found.usage and replace(found.usage, cost=None))
@@ -47,7 +49,11 @@ _FUNCTIONS = {
     "responses": (_without_zeros(wire.RESPONSES), ("input", "model")),
     "messages": (_without_zeros(wire.MESSAGES), ("max_tokens", "messages", "model")),
 }
-_WITH_ASYNC_TWINS = {"completion": litellm.main, "embedding": litellm.main, "responses": responses}
+_WITH_ASYNC_VERSIONS = {
+    "completion": litellm.main,
+    "embedding": litellm.main,
+    "responses": responses,
+}
 _UNDECORATED = "original_function"
 
 
@@ -64,8 +70,8 @@ def install(host: Host) -> None:
         return None
 
     def send(name: str, wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-        by_async_twin = kwargs.get(f"a{name}") is True
-        if by_async_twin or (call := begin(name, args, kwargs)) is None:
+        by_async_version = kwargs.get(f"a{name}") is True
+        if by_async_version or (call := begin(name, args, kwargs)) is None:
             return wrapped(*args, **kwargs)
         with call:
             return _followed(call, wrapped(*args, **kwargs))
@@ -77,6 +83,7 @@ def install(host: Host) -> None:
             return _followed(call, await wrapped(*args, **kwargs))
 
     def looked_up(found: Any, asked: Mapping[str, Any]) -> Any:
+        """Traces a reply that LiteLLM found in its cache."""
         reply = read(found, "cached_result")
         if read(found, "embedding_all_elements_cache_hit"):
             reply = found.final_embedding_cached_response
@@ -97,7 +104,7 @@ def install(host: Host) -> None:
     async def look_up_async(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
         return looked_up(await wrapped(*args, **kwargs), kwargs)
 
-    for name, module in _WITH_ASYNC_TWINS.items():
+    for name, module in _WITH_ASYNC_VERSIONS.items():
         _patch_inside(host, getattr(module, name), partial(send, name))
         _patch_inside(host, getattr(module, f"a{name}"), partial(send_async, name))
     messages = litellm.anthropic.messages
@@ -106,7 +113,7 @@ def install(host: Host) -> None:
     )
     host.patch(messages, "_sync_anthropic_messages", partial(send, "messages"), optional=True)
     host.patch(litellm, "anthropic_messages", partial(send_async, "messages"), optional=True)
-    private = "_" * hasattr(LLMCachingHandler, "_sync_get_cache")
+    private = "_" if hasattr(LLMCachingHandler, "_sync_get_cache") else ""
     host.patch(LLMCachingHandler, f"{private}sync_get_cache", look_up, optional=True)
     host.patch(LLMCachingHandler, f"{private}async_get_cache", look_up_async, optional=True)
 
@@ -125,7 +132,11 @@ def _patch_inside(host: Host, function: Any, wrapper: Callable[..., Any]) -> Non
 
 
 def _provider_and_model(body: dict[str, Any]) -> tuple[str | None, str]:
-    """LiteLLM's own look-up prints, raises, and for some providers starts a login."""
+    """Splits the provider from the model's name.
+
+    LiteLLM's own look-up is avoided, since it prints, raises, and for some providers starts a
+    login.
+    """
     model, provider = str(body.get("model")), body.get("custom_llm_provider")
     prefix, slash, rest = model.partition("/")
     if slash and prefix in litellm.provider_list and provider in (None, prefix):
@@ -139,6 +150,7 @@ def _is_stream(result: Any) -> bool:
 
 
 def _followed(call: ModelCall, result: Any) -> Any:
+    """Reads a whole reply, or returns a proxy that reads the stream."""
     if not _is_stream(result):
         call.reply(result)
         return result
@@ -149,7 +161,7 @@ def _followed(call: ModelCall, result: Any) -> Any:
 
 
 class _Events:
-    """In Anthropic's form, LiteLLM passes the stream's bytes on."""
+    """Listens to a stream of events, which in Anthropic's form comes as raw bytes."""
 
     def __init__(self, call: ModelCall) -> None:
         self._call, self._framing = call, ServerSentEvents()
@@ -164,7 +176,11 @@ class _Events:
 
 
 class _Chunks:
-    """LiteLLM counts the tokens itself if the provider did not. Only `received` tells which."""
+    """Listens to a stream of chunks, and takes the usage from the provider's own chunks.
+
+    LiteLLM counts tokens itself if the provider did not, and only the chunks that it `received`
+    show which happened.
+    """
 
     def __init__(self, call: ModelCall, received: list[Any]) -> None:
         self._call = call

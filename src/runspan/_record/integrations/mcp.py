@@ -1,4 +1,4 @@
-"""MCP clients' tool calls. The library's own spans and its passing of context are left to it."""
+"""Traces MCP clients' tool calls. MCP's own spans and context propagation are left alone."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ def install(host: Host) -> None:
 
 
 def _record(tool: Scope, result: Any) -> None:
-    """A failure raises nothing. Of several calls in one scope, the last decides."""
+    """Records a result, which may report a failure. Of several in one scope, the last decides."""
     if (blocks := read(result, "content")) is None:
         return
     is_one_text = len(blocks) == 1 and blocks[0].type == "text"
@@ -58,7 +58,7 @@ def _record(tool: Scope, result: Any) -> None:
 
 
 def _repeats(structured: Any, output: Any) -> bool:
-    """Servers mostly give a result both ways, and wrap what is no object in `result`."""
+    """Whether the structured result only repeats the text, as most servers' results do."""
     if not output:
         return False
     is_wrapped = isinstance(structured, dict) and structured.keys() == {"result"}

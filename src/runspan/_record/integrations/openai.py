@@ -1,4 +1,4 @@
-"""The OpenAI client."""
+"""Traces the OpenAI client."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ def install(host: Host) -> None:
 
 
 class _Background:
-    """A background response is billed once, and its usage comes with whichever fetch finds it done.
+    """Counts each background response once, from whichever fetch first finds it done.
 
     Its chat stays open until then, or until the scope around it ends. After that, the fetch that
     finds it done makes a chat of its own.
@@ -61,6 +61,7 @@ class _Background:
         self._counted: OrderedDict[str, None] = OrderedDict()
 
     def queued(self, body: dict[str, Any], call: ModelCall) -> None:
+        """Keeps the chat of a queued response open, until a fetch or the outer scope ends it."""
         call.sent()
         around = self.host.current()
         if around is None or not call.own:
@@ -74,7 +75,7 @@ class _Background:
 
         around.on_end(give_up)
 
-    def is_news(self, body: dict[str, Any]) -> bool:
+    def is_newly_finished(self, body: dict[str, Any]) -> bool:
         """Whether this is the first sight of a finished background response."""
         finished = body.get("background") and body.get("status") not in _UNFINISHED
         if not finished or body["id"] in self._counted:
@@ -85,7 +86,8 @@ class _Background:
         return True
 
     def fetched(self, body: dict[str, Any], where: dict[str, Any]) -> None:
-        if not self.is_news(body):
+        """Ends the waiting chat of a response that is now done, or makes a chat for it."""
+        if not self.is_newly_finished(body):
             return
         call = self._waiting.pop(body["id"], None)
         call = call or self.host.model_call(wire.RESPONSES, {"model": body.get("model")}, **where)
@@ -93,7 +95,7 @@ class _Background:
 
 
 class _BackgroundCall:
-    """Stands in for the call that starts a background response, or for a fetch, which has none."""
+    """Acts as a `ModelCall` for a request that starts or fetches a background response."""
 
     def __init__(
         self, background: _Background, where: dict[str, Any], call: ModelCall | None
@@ -110,7 +112,7 @@ class _BackgroundCall:
                 self._queued = True
                 self._background.queued(body, self._call)
             else:
-                self._background.is_news(body)
+                self._background.is_newly_finished(body)
                 self._call.reply(body)
 
     def events(self, timed: list[tuple[Any, int]]) -> None:
@@ -119,7 +121,7 @@ class _BackgroundCall:
             if self._call is None:
                 self.reply(response)
             else:
-                self._background.is_news(response)
+                self._background.is_newly_finished(response)
         if self._call is not None:
             self._call.events(timed)
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class Library(NamedTuple):
-    """An integration begins when its `module` is imported, if that has the name `mark`.
+    """A library with a built-in integration. It is traced once a `module` with `mark` is imported.
 
     `oldest` is the oldest release that it is tested on, and what its extra asks for.
     """
@@ -85,6 +85,7 @@ def instrument(
     on_run_end: Callable[[Ref], object] | None,
     metadata_keys: Sequence[str],
 ) -> Instrumentation:
+    """Switches on the named integrations, or all, as `Telemetry.instrument` describes."""
     arguments.has_method("on_run_end", on_run_end, "__call__", "a function of a Ref")
     if isinstance(metadata_keys, str) or not all(isinstance(key, str) for key in metadata_keys):
         raise TypeError('metadata must be a list of key names, such as ["plan"]')
@@ -113,6 +114,10 @@ def instrument(
 
 
 def _install(host: Host, point: metadata.EntryPoint | None, *, is_named: bool) -> Host | None:
+    """Installs one integration, and returns None if that failed.
+
+    A fault in another package's integration is raised only if the user asked for it by name.
+    """
     if host.name in BUILT_IN:
         failures: list[str] = []
         host.on_import(BUILT_IN[host.name].module, partial(_install_built_in, host, failures))
@@ -130,7 +135,7 @@ def _install(host: Host, point: metadata.EntryPoint | None, *, is_named: bool) -
 
 
 def _install_built_in(host: Host, failures: list[str], module: ModuleType) -> None:
-    """It goes by the hooks that the library has, and not by the number of its release."""
+    """Patches a library that has been imported, and reports any hook that it lacks."""
     library = BUILT_IN[host.name]
     if not hasattr(module, library.mark):
         return

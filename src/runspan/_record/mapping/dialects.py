@@ -18,7 +18,10 @@ from runspan._core.conventions.profiles import (
 
 
 def dialect_of(profile: str | Profile, argument: str) -> Dialect:
-    """`argument` says where the profile came from, for the message if it is wrong."""
+    """The dialect for a profile's name or for a user's `Profile`.
+
+    `argument` says where the profile came from, for the message if it is wrong.
+    """
     if profile in BACKENDS:
         return cast(Dialect, importlib.import_module(f"runspan._send.backends.{profile}").dialect())
     if not isinstance(profile, Profile):

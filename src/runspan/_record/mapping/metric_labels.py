@@ -19,6 +19,8 @@ _RESERVED = ("gen_ai.", "runspan.", "server.", "error.")
 
 
 class MetricLabels:
+    """Reads the labels that `metric_labels=` names from each scope."""
+
     def __init__(self, names: Any, report: Reporter) -> None:
         if isinstance(names, str) or not isinstance(names, Iterable):
             raise TypeError('metric_labels must be a list of names, such as ["tenant", "plan"]')
@@ -30,6 +32,7 @@ class MetricLabels:
         self._report = report
 
     def of(self, place: Place) -> Attributes:
+        """The wanted labels of the scope at `place`."""
         found: Attributes = {}
         for name in self._names:
             value = place.identity.tenant if name == "tenant" else (place.labels or {}).get(name)
@@ -39,6 +42,7 @@ class MetricLabels:
         return found
 
     def capped(self, name: str, value: str) -> str:
+        """The value, or `OTHER` once the label has had too many distinct values."""
         seen = self._seen[name]
         if value in seen or len(seen) < MOST_VALUES:
             seen.add(value)

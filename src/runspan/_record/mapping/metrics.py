@@ -37,7 +37,10 @@ _MODEL = attributes.MODEL | {"response_model": n.GEN_AI_RESPONSE_MODEL}
 
 
 class Metrics:
-    """`wanted` is False while nothing would hear a measurement, so that none is worked out."""
+    """Records the metrics of scopes and scores on one meter.
+
+    `wanted` is False while there is no real meter provider, so that callers can skip the work.
+    """
 
     def __init__(
         self,
@@ -60,12 +63,13 @@ class Metrics:
         self.look_for_provider()
 
     def look_for_provider(self) -> None:
-        """The global provider may be set at any time. Until then, the API has a stand-in."""
+        """Sets `wanted` if a global provider has been set since the last look."""
         if not self.wanted:
             home = type(self._global_provider()).__module__
             self.wanted = not home.startswith("opentelemetry.metrics")
 
     def record(self, name: str, value: float, labels: Attributes | None = None) -> None:
+        """Records a value on the counter or the histogram called `name`."""
         try:
             if name not in self._instruments:
                 self._instruments[name] = self._create(name)
@@ -102,6 +106,7 @@ class Metrics:
     def ended(
         self, kind: Kind, place: Place, started: Started, ended: Ended, counts: Counts
     ) -> None:
+        """Records all the metrics of a scope that has ended."""
         result, seconds = ended.payload, (ended.duration_ns or 0) / 1e9
         error = {} if result.error_type is None else {n.ERROR_TYPE: result.error_type}
         if isinstance(started.payload, Tool):
@@ -117,6 +122,7 @@ class Metrics:
             self._spending(kind, place, started, result, excess(result.total, counts.beneath))
 
     def _own_metrics(self, kind: Kind, place: Place, result: Result, seconds: float) -> None:
+        """Records runspan's own counts and durations for this kind of scope."""
         labels: Attributes = {n.RUNSPAN_OUTCOME: result.outcome}
         if kind.content == "messages":
             labels |= self._labels.of(place)
@@ -188,7 +194,7 @@ class Metrics:
     def _spending(
         self, kind: Kind, place: Place, started: Started, result: Result, own: Usage | None
     ) -> None:
-        """`own` is what the scopes beneath have not counted already."""
+        """Records tokens and cost. `own` is what the scopes beneath have not counted."""
         if own is None:
             return
         labels = model_labels(kind, started, result) | self._labels.of(place)
@@ -210,7 +216,10 @@ class Metrics:
                 self.record(name, rest, labels | {n.GEN_AI_TOKEN_MODALITY: "unknown"})
 
     def scored(self, place: Place, score: Score) -> None:
-        """A histogram takes no negative value, so what is below zero has a counter of its own."""
+        """Records a score.
+
+        A histogram takes no negative value, so what is below zero has a counter of its own.
+        """
         name = self._labels.capped(n.GEN_AI_EVALUATION_NAME, score.name)
         labels = {n.GEN_AI_EVALUATION_NAME: name} | self._labels.of(place)
         if score.value is not None:
@@ -228,7 +237,7 @@ class Metrics:
 
 
 def _ending(result: Result) -> Attributes:
-    """The conventions mark only a failure, and a call that never ran must not look like success."""
+    """The labels that say how a scope ended, so a call that never ran is no success."""
     if result.error_type is not None:
         return {n.ERROR_TYPE: result.error_type, n.RUNSPAN_OUTCOME: result.outcome}
     return {} if result.outcome == "done" else {n.RUNSPAN_OUTCOME: result.outcome}
@@ -239,6 +248,7 @@ def _operation(kind: Kind) -> Attributes:
 
 
 def model_labels(kind: Kind, started: Started, result: Result) -> Attributes:
+    """The labels that name a call's operation, provider, models and server."""
     labels = _operation(kind) | {n.GEN_AI_PROVIDER_NAME: "unknown"}
     for field, key in _MODEL.items():
         if value := getattr(result, field) or getattr(started.payload, field, None):

@@ -22,7 +22,7 @@ from opentelemetry.trace import (
 from runspan._core.conventions import attributes as mapping
 from runspan._core.conventions import ids, private_content
 from runspan._core.conventions import names as n
-from runspan._core.conventions.attributes import SCORE_EVENT, SHAPES, Attributes
+from runspan._core.conventions.attributes import SCORE_EVENT, SPAN_TEMPLATES, Attributes
 from runspan._core.conventions.content import ContentWriter
 from runspan._core.conventions.logs import Logs
 from runspan._core.conventions.profiles import Dialect, EndingSpan
@@ -74,7 +74,7 @@ class Mapper:
         gate: Gate,
         keeps_content_private: bool,
     ) -> None:
-        self.report = gate.plain.report
+        self.report = gate.metadata.report
         self._policy, self._may_have_content = gate.policy, gate.allows_any
         self._is_private = keeps_content_private and gate.allows_any
         self._policy_of_spans = without_content(gate.policy) if self._is_private else gate.policy
@@ -96,13 +96,13 @@ class Mapper:
         self, kind: Kind, place: Place, attributes: Attributes, context: Context, time_ns: int
     ) -> Span:
         """Begins the span with its `opening` attributes. Its content is read afterwards."""
-        name, span_kind = kind.span_name(place.name), SHAPES[kind].span_kind
+        name, span_kind = kind.span_name(place.name), SPAN_TEMPLATES[kind].span_kind
         if not (place.root and self.dialect.detaches(place, above := get_current_span(context))):
             return self._tracer.start_span(
                 name, context=context, kind=span_kind, attributes=attributes, start_time=time_ns
             )
         linked = above.get_span_context()
-        with ids.Wanted(trace_id=ids.trace_hex(linked.trace_id), span_id=None):
+        with ids.ChosenIds(trace_id=ids.trace_hex(linked.trace_id), span_id=None):
             return self._tracer.start_span(
                 name,
                 context=set_span_in_context(INVALID_SPAN, context),
@@ -115,7 +115,7 @@ class Mapper:
     def opening(
         self, kind: Kind, place: Place, payload: Start, given: Mapping[str, Any] | None
     ) -> Attributes:
-        """All that a sampler may need."""
+        """The attributes that a span begins with, which are all that a sampler may need."""
         attributes = mapping.of_start(kind, payload)
         if given:
             attributes = {**given, **attributes}
@@ -133,6 +133,7 @@ class Mapper:
         return attributes
 
     def _session(self, identity: Identity, *, conversing: bool = False) -> Attributes:
+        """The attributes for the session, which most dialects want only where `conversing`."""
         session = identity.conversation_id
         if session is not None and self.dialect.session_id:
             return {n.GEN_AI_CONVERSATION_ID: session, n.SESSION_ID: session}
@@ -160,7 +161,7 @@ class Mapper:
             if self.dialect.adapt is not None:
                 self._apply_profile(kind, place, started, result, counts, attributes, content)
             if content and self._is_private:
-                private = private_content.beside(span, self._policy)
+                private = private_content.of_open_span(span, self._policy)
                 private.attributes = content
             else:
                 attributes |= content
@@ -202,6 +203,7 @@ class Mapper:
     def _remainder(
         self, above: Span, place: Place, payload: Start, usage: Usage, time_ns: int
     ) -> None:
+        """Makes an extra span for tokens that a scope reported beyond its model calls."""
         attributes = mapping.tokens(usage, with_parts=True) | self._session(place.identity)
         attributes |= mapping.known(usage, {"cost": n.RUNSPAN_USAGE_COST})
         for field in ("model", "provider"):
@@ -217,8 +219,8 @@ class Mapper:
                 usage=usage,
             )
             attributes |= {k: v for k, v in self.dialect.adapt(ending).items() if v is not None}
-        with ids.Wanted(trace_id=None, span_id=_derived_id(place, _FOR_REMAINDER)):
-            span = self._instant(kinds.REMAINDER.name, ids.handle_of(above), attributes, time_ns)
+        with ids.ChosenIds(trace_id=None, span_id=_derived_id(place, _FOR_REMAINDER)):
+            span = self._instant(kinds.REMAINDER.name, ids.as_api_span(above), attributes, time_ns)
         span.end(time_ns)
 
     def _additions(
@@ -232,6 +234,7 @@ class Mapper:
     def _closing(
         self, kind: Kind, place: Place, started: Started, ended: Ended, counts: Counts
     ) -> Attributes:
+        """The attributes that a span gets at its end, without content."""
         result = ended.payload
         attributes: Attributes = {n.RUNSPAN_OUTCOME: result.outcome}
         if ended.estimated:
@@ -244,7 +247,7 @@ class Mapper:
                 attributes |= self._session(place.identity, conversing=True)
             attributes |= {k: v for k, v in result.attributes.items() if k not in ours}
         values = astuple(result)
-        for position, key in SHAPES[kind].of_result:
+        for position, key in SPAN_TEMPLATES[kind].of_result:
             if values[position] is not None:
                 attributes[key] = values[position]
         if result.time_to_first_chunk is not None:
@@ -274,9 +277,10 @@ class Mapper:
         ended: Ended,
         closing: Attributes,
     ) -> None:
+        """Emits a chat's attributes and content as the conventions' log record."""
         details = self.opening(kind, place, started.payload, None) | closing
         self._for_logs.scope(kind, started, ended.payload, details)
-        self._logs.emit(DETAILS_EVENT, "DEBUG", ids.handle_of(span), ended.time_ns or 0, details)
+        self._logs.emit(DETAILS_EVENT, "DEBUG", ids.as_api_span(span), ended.time_ns or 0, details)
 
     @guarded("applying the profile")
     def _apply_profile(
@@ -289,7 +293,7 @@ class Mapper:
         closing: Attributes,
         content: Attributes,
     ) -> None:
-        """Adds the profile's attributes to `content` if they come from it, or else to `closing`."""
+        """Adds the profile's attributes: to `content` if they derive from it, or to `closing`."""
         given = started.attributes or started.labels
         plain = self.opening(kind, place, started.payload, given) | closing
         whole = EndingSpan(
@@ -319,6 +323,7 @@ class Mapper:
             content[n.RUNSPAN_DERIVED] = tuple(derived)
 
     def _adapted(self, span: EndingSpan) -> Attributes:
+        """The attributes that the dialect adds, as many as the span has room for."""
         assert self.dialect.adapt is not None
         more = [pair for pair in self.dialect.adapt(span).items() if pair[1] is not None]
         if (room := max(SPAN_ATTRIBUTES - len(span.attributes), 0)) < len(more):
@@ -326,23 +331,24 @@ class Mapper:
         return dict(more[:room])
 
     def _fail(self, span: Span, kind: Kind, result: Result, time_ns: int) -> None:
+        """Sets the error status, and records the exception as an event and a log record."""
         exception, bare = mapping.of_exception(result), {n.EXCEPTION_TYPE: result.error_type}
         message = exception.get(n.EXCEPTION_MESSAGE) if self._content_on_spans else None
         if message and self._is_private:
-            private_content.beside(span, self._policy).error_message, message = message, None
+            private_content.of_open_span(span, self._policy).error_message, message = message, None
         span.set_status(Status(StatusCode.ERROR, message))
         if exception != bare and self._content_on_spans:
             self._add_event(span, "exception", time_ns, bare, exception)
         if name := _EXCEPTION_RECORDS.get(kind):
             record = exception if self._logs.takes_content else bare
-            self._logs.emit(name, "WARN", ids.handle_of(span), time_ns, record)
+            self._logs.emit(name, "WARN", ids.as_api_span(span), time_ns, record)
 
     def _add_event(
         self, span: Span, name: str, time_ns: int, bare: Attributes, whole: Attributes
     ) -> None:
         """Adds an event, whose attributes are `whole` with content and `bare` without."""
         if self._is_private and self._content_on_spans:
-            private_content.beside(span, self._policy).events[name, time_ns].append(whole)
+            private_content.of_open_span(span, self._policy).events[name, time_ns].append(whole)
         is_shown = self._content_on_spans and not self._is_private
         _add_event(span, name, whole if is_shown else bare, time_ns)
 
@@ -355,7 +361,7 @@ class Mapper:
     def score_on(self, span: Span, scored: Scored) -> None:
         """Adds the score to the open span that it judges."""
         self._add_score(span, scored)
-        self.log_score(ids.handle_of(span), scored)
+        self.log_score(ids.as_api_span(span), scored)
 
     def score_under(self, judged: Span | None, identity: Identity, scored: Scored) -> Span:
         """Makes a span for the score, in a new trace if nothing is `judged`."""
@@ -366,10 +372,10 @@ class Mapper:
         try:
             self._note_policy(span)
             self._add_score(span, scored)
-            self.log_score(judged or ids.handle_of(span), scored)
+            self.log_score(judged or ids.as_api_span(span), scored)
         finally:
             self._end(span, time_ns)
-        return ids.handle_of(span)
+        return ids.as_api_span(span)
 
     def _add_score(self, span: Span, scored: Scored) -> None:
         bare, whole = mapping.of_score(scored), _explained(scored)
@@ -380,13 +386,14 @@ class Mapper:
         self._logs.emit(SCORE_EVENT, "INFO", judged, scored.time_ns or 0, attributes)
 
     def checks(self, agent: Span, place: Place, rows: Sequence[Check], time_ns: int) -> None:
+        """Makes one span beneath the agent for its checks, with an event for each."""
         sums: Attributes = {
             f"runspan.check.{field}": sum(getattr(row, field) or 0 for row in rows)
             for field in ("checked", "findings", "not_applicable", "unreachable")
         }
         if len(rows) > IMPORTANT_EVENTS:
             sums[n.RUNSPAN_EVENTS_OMITTED] = len(rows) - IMPORTANT_EVENTS
-        with ids.Wanted(trace_id=None, span_id=_derived_id(place, _FOR_CHECKS)):
+        with ids.ChosenIds(trace_id=None, span_id=_derived_id(place, _FOR_CHECKS)):
             span = self._instant("checks", agent, sums | self._session(place.identity), time_ns)
         try:
             for row in rows[:IMPORTANT_EVENTS]:
@@ -397,6 +404,7 @@ class Mapper:
     def _instant(
         self, name: str, parent: Span | None, attributes: Attributes, time_ns: int
     ) -> Span:
+        """Begins a span for something that takes no time. The caller ends it."""
         context = set_span_in_context(parent, Context()) if parent else Context()
         attributes = {**attributes, n.RUNSPAN_SCOPE: name, n.RUNSPAN_OUTCOME: "done"}
         return self._tracer.start_span(
@@ -410,11 +418,13 @@ def _derived_id(above: Place, multiplier: int) -> str:
 
 
 def _explained(scored: Scored) -> Attributes:
+    """A score's attributes with its explanation."""
     explanation = mapping.text(n.GEN_AI_EVALUATION_EXPLANATION, scored.payload.explanation)
     return mapping.of_score(scored) | explanation
 
 
 def _findings(span: Span, findings: Mapping[str | None, int], time_ns: int) -> Attributes:
+    """The count of findings of each standing. It adds an event if some were left out."""
     if (omitted := sum(findings.values()) - MAX_FINDINGS) > 0:
         overflow = {
             n.RUNSPAN_FINDING_OVERFLOW_WRITTEN: MAX_FINDINGS,
@@ -435,7 +445,10 @@ def _size_of(attributes: Attributes) -> int:
 
 
 def _set_attributes(span: Span, attributes: Attributes, *, are_checked: bool) -> None:
-    """A tracer of the user's own may give spans that have only the essential methods."""
+    """Sets attributes in the quickest way that this span offers.
+
+    A tracer of the user's own may give spans that have only the essential methods.
+    """
     if are_checked and (set_checked := getattr(type(span), "set_checked_attributes", None)):
         set_checked(span, attributes)
     elif len(attributes) > 1 and hasattr(span, "set_attributes"):
@@ -446,6 +459,7 @@ def _set_attributes(span: Span, attributes: Attributes, *, are_checked: bool) ->
 
 
 def _add_event(span: Span, name: str, attributes: Attributes, time_ns: int) -> None:
+    """Adds an event or, on a span that cannot take events, its attributes."""
     if add_event := getattr(span, "add_event", None):
         add_event(name, attributes, time_ns)
         return

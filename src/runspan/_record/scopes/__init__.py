@@ -1,1 +1,1 @@
-"""The with, decorator and by-hand API, and the recorder that every producer feeds."""
+"""The scope that users hold, as a `with` block, as a decorator or by hand."""

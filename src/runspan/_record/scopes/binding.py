@@ -14,9 +14,11 @@ from runspan._record.engine.engine import Engine
 
 
 class _Entry(NamedTuple):
+    """One entry into a `Binding`, with what is needed to leave it."""
+
     binding: Binding
     token: Token[Context]
-    bound: bindings.Bound
+    bound: bindings.BoundValues
 
 
 # The blocks that this thread or task is inside. Several may be inside one `Binding`.

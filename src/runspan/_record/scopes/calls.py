@@ -45,11 +45,12 @@ def _or_bare(method: Callable[Concatenate[Any, P], S]) -> ScopeCall[P, S]:
 
 
 class ScopeCalls:
-    """A decorator with no `name` takes the function's. None of these raises."""
+    """The methods that make scopes. None raises, and a decorator's name is its function's."""
 
     _engine: Engine
 
     def _scope(self, payload: Start, options: Any, name: Any) -> Any:
+        """A new scope or, if `name` is a function, that function decorated."""
         telemetry = cast("Telemetry", self)
         if callable(name):  # `@tel.tool`, with no parentheses
             field = KINDS[payload.kind].name_field or "number"
@@ -60,17 +61,22 @@ class ScopeCalls:
     def workflow(
         self, name: str | None = None, *, description: str | None = None, **options: Unpack[Options]
     ) -> typed.WorkflowScope:
-        """A whole job."""
+        """A scope for a whole job, such as one request to your service.
+
+        Use it with `with`, as a decorator, or by hand with `start` and `end`. Like every scope it
+        takes `input=`, `parent=`, `attributes=` and `sinks=`, and `session=`, `principal=`,
+        `tenant=` and `labels=` for all beneath it.
+        """
         return self._scope(events.Workflow(name=name, description=description), options, name)
 
     @_or_bare
     def task(self, name: str | None = None, **options: Unpack[Options]) -> typed.TaskScope:
-        """One step of a job."""
+        """A scope for one step of a job. `workflow` describes the options."""
         return self._scope(events.Task(name=name), options, name)
 
     @_or_bare
     def attempt(self, number: int | None = None, **options: Unpack[Options]) -> typed.AttemptScope:
-        """One try or loop iteration, numbered from 1 within its parent unless you number it."""
+        """A scope for one try or loop iteration, numbered from 1 unless you number it."""
         return self._scope(events.Attempt(number=number), options, number)
 
     @_or_bare
@@ -83,7 +89,11 @@ class ScopeCalls:
         provider: str | None = None,
         **options: Unpack[AgentOptions],
     ) -> typed.DispatchScope:
-        """One run of one agent. A sub-agent is a nested dispatch."""
+        """A scope for one run of the agent called `name`. A sub-agent is a nested dispatch.
+
+        Beside the options of `workflow`, it takes the agent's instructions as `system=` and its
+        tool definitions as `tools=`.
+        """
         payload = events.Dispatch(
             name=name, description=description, model=model, provider=provider
         )
@@ -91,7 +101,7 @@ class ScopeCalls:
 
     @_or_bare
     def turn(self, number: int | None = None, **options: Unpack[Options]) -> typed.PlainScope:
-        """One model step with its tool calls, numbered like attempts."""
+        """A scope for one model step with its tool calls, numbered like attempts."""
         return self._scope(events.Turn(number=number), options, number)
 
     @_or_bare
@@ -102,7 +112,11 @@ class ScopeCalls:
         provider: str | None = None,
         **options: Unpack[ChatOptions],
     ) -> typed.ChatScope:
-        """One model call."""
+        """A scope for one call to `model`.
+
+        Give the messages as `input=`, and settings such as `temperature=` or `max_tokens=`. Then
+        `record` the reply's `output=` and `usage=`.
+        """
         rest: Any = options
         request = {field: rest.pop(field) for field in _REQUEST.intersection(options)}
         return self._scope(events.Chat(model=model, provider=provider, **request), options, model)
@@ -121,11 +135,11 @@ class ScopeCalls:
         transfer_mode: TransferMode | None = None,
         **options: Unpack[Options],
     ) -> typed.ToolScope:
-        """One tool call.
+        """A scope for one tool call. Its arguments are `input=`, and its result `output=`.
 
-        `redact` is key names, or a function of each string, for this tool's values wherever
-        they appear. The arguments of a `code_runner` never leave. `transfer_to` names the agent
-        that the call hands work to.
+        `call_id` is the id that the model gave the call. `redact` is key names, or a function of
+        each string, for this tool's values wherever they appear. The arguments of a `code_runner`
+        never leave. `transfer_to` names the agent that the call hands work to.
         """
         payload = events.Tool(
             name=name,
@@ -157,7 +171,7 @@ class ScopeCalls:
         server_port: int | None = None,
         **options: Unpack[Options],
     ) -> typed.EmbeddingsScope:
-        """One call to an embedding model."""
+        """A scope for one call to an embedding model."""
         formats: Any = encoding_formats
         payload = events.Embeddings(
             model=model,
@@ -172,10 +186,10 @@ class ScopeCalls:
     def retrieval(
         self, source: str | None = None, *, top_k: int | None = None, **options: Unpack[Options]
     ) -> typed.PlainScope:
-        """One search of a data source. Its input is the query, and its output the documents."""
+        """A scope for one search. Its input is the query, and its output the documents."""
         return self._scope(events.Retrieval(source=source, top_k=top_k), options, source)
 
     @_or_bare
     def operation(self, name: str | None = None, **options: Unpack[Options]) -> typed.PlainScope:
-        """Work with no model, named by a fixed dotted word such as `sandbox.acquire`."""
+        """A scope for work with no model, with a fixed name such as `sandbox.acquire`."""
         return self._scope(events.Operation(name=name), options, name)

@@ -35,7 +35,7 @@ def decorate(template: Scope, function: Any) -> Any:
         if options.get("redact") is not None or payload.code_runner:
             rule = tools.declare(payload.name, options.get("redact"), bool(payload.code_runner))
             options = {**options, "redact": rule}
-    payload = telemetry._engine.gate.plain.reusable(payload)
+    payload = telemetry._engine.gate.metadata.reusable(payload)
     parameters, new_scope = Parameters(function), type(template)
 
     def begin(instance: Any, args: Any, kwargs: Any) -> Scope:
@@ -49,7 +49,7 @@ def decorate(template: Scope, function: Any) -> Any:
 
 
 def _record_result(scope: Scope, result: Any) -> None:
-    """An output that the function recorded itself says more than what it returns."""
+    """Records what the function returned, unless it has recorded an output itself."""
     node = scope._node
     if node is None or node.ended or not node.live:
         return
@@ -68,7 +68,7 @@ def _itself(function: Any) -> Any:
 
 
 def _reduced(traced: Any, function: Any) -> tuple[Any, ...]:
-    """By name where that finds the traced function again, and otherwise without its tracing."""
+    """How to pickle a traced function: by name if that finds it again, or else untraced."""
     with suppress(AttributeError, ImportError, ValueError):
         name = f"{function.__module__}:{function.__qualname__}"
         if getattr(pkgutil.resolve_name(name), "_self_wrapper", None) is traced._self_wrapper:
@@ -77,6 +77,8 @@ def _reduced(traced: Any, function: Any) -> tuple[Any, ...]:
 
 
 class _TracedMethod(wrapt.BoundFunctionWrapper):  # type: ignore[type-arg]
+    """A traced function that is bound to an object, and that pickles and copies as one."""
+
     def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
         method: Any = self.__wrapped__
         if inspect.ismethod(method):
@@ -94,7 +96,7 @@ class _TracedMethod(wrapt.BoundFunctionWrapper):  # type: ignore[type-arg]
 
 
 class _Traced(wrapt.FunctionWrapper):  # type: ignore[type-arg]
-    """`tel.tool(x)` cannot tell a function to trace from a name, so this also works in `with`."""
+    """A traced function. It also works in `with`, for a callable that was meant as a name."""
 
     __bound_function_wrapper__ = _TracedMethod
 

@@ -25,7 +25,7 @@ class Emitter:
         parent: Scope | Ref | str | None = None,
         source: str = "emit",
     ) -> None:
-        """Maps an event, or replays an envelope that a sink got.
+        """Records an event, or replays an envelope that a sink got.
 
         An event with no `parent_id` goes under `parent`, or else under the current scope.
         """

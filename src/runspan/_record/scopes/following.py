@@ -48,7 +48,7 @@ def follow(function: Any, begin: Begin, done: Done, *, any_stream: bool = False)
         except BaseException as error:
             scope.finish(error)
             raise
-        return go_on(scope, result)
+        return finish_or_follow(scope, result)
 
     async def await_in(scope: Followed, work: Callable[[], Any]) -> Any:
         scope.enter()
@@ -57,7 +57,7 @@ def follow(function: Any, begin: Begin, done: Done, *, any_stream: bool = False)
         except BaseException as error:
             scope.finish(error)
             raise
-        return go_on(scope, result)
+        return finish_or_follow(scope, result)
 
     async def call_async(wrapped: Any, instance: Any, args: Any, kwargs: Any) -> Any:
         if (scope := begin(instance, args, kwargs)) is None:
@@ -68,7 +68,8 @@ def follow(function: Any, begin: Begin, done: Done, *, any_stream: bool = False)
         reader = _ScopeReader(partial(begin, instance, args, kwargs), done)
         return streams.relayed(wrapped(*args, **kwargs), reader)
 
-    def go_on(scope: Followed, result: Any) -> Any:
+    def finish_or_follow(scope: Followed, result: Any) -> Any:
+        """Ends the scope with the result, or follows a result that is work still to be done."""
         kind = type(result)
         if kind is CoroutineType:
             scope.leave()
@@ -93,7 +94,7 @@ def _is_generator(function: Any) -> bool:
 
 
 class _ScopeReader(streams.Reader):
-    """The stream has a context of its own, which is current only while the stream runs."""
+    """Keeps a scope current while a stream's own code runs, and ends it with the stream."""
 
     def __init__(self, begin: Callable[[], Followed | None], done: Done) -> None:
         self._begin: Callable[[], Followed | None] | None = begin

@@ -24,11 +24,15 @@ class Options(TypedDict, total=False):
 
 
 class AgentOptions(Options, total=False):
+    """What an agent also takes: its instructions and its tool definitions."""
+
     system: Any
     tools: Any
 
 
 class ChatOptions(AgentOptions, total=False):
+    """What a chat also takes: the settings of its request."""
+
     stream: bool | None
     max_tokens: int | None
     temperature: float | None

@@ -14,6 +14,8 @@ _PLAIN = frozenset({str, int, float, bool, dict, list, type(None)})
 
 
 class Parameters:
+    """The parameters of one function, by which the arguments of its calls are named."""
+
     def __init__(self, function: Any) -> None:
         self._already_bound = inspect.ismethod(function)
         listed = _parameters_of(function)
@@ -23,6 +25,7 @@ class Parameters:
         self._injected = [p.name for p in listed if _is_injected(p.annotation, space)]
 
     def all(self, args: Any, kwargs: Any, *, bound: bool) -> dict[str, Any]:
+        """A call's arguments by name. `bound` says that the instance is not among `args`."""
         names = self._names[1:] if bound and not self._already_bound else self._names
         arguments = dict(zip(names, args, strict=False), **kwargs)
         if len(args) > len(names):
@@ -30,6 +33,7 @@ class Parameters:
         return arguments
 
     def from_caller(self, args: Any, kwargs: Any, *, bound: bool) -> dict[str, Any]:
+        """The same, without the arguments that a framework injects, such as a context."""
         arguments = self.all(args, kwargs, bound=bound)
         for name in self._injected:
             arguments.pop(name, None)
@@ -39,7 +43,11 @@ class Parameters:
 
 
 def _is_injected(annotation: Any, space: Mapping[str, Any], depth: int = 0) -> bool:
-    """Text is not evaluated. Each name in it is looked up, or else judged by its spelling."""
+    """Whether the annotation marks a parameter that a framework fills in.
+
+    An annotation in text is not evaluated. Each name in it is looked up in `space`, or else matched
+    by its spelling.
+    """
     if depth > 4:
         return False
     if isinstance(annotation, str):

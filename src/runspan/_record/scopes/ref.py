@@ -68,22 +68,25 @@ class Ref:
 
 
 def _plain_id(shown: str, *, digits: int) -> str:
-    """MLflow shows a prefix, and Jaeger and Tempo leave out leading zeros."""
+    """An id in full hex. MLflow shows it with a prefix, and Jaeger and Tempo drop zeros."""
     return str(shown).strip().lower().removeprefix("tr-").removeprefix("0x").zfill(digits)
 
 
 def ref_at(address: Address) -> Ref:
+    """An unsigned ref to the address."""
     token = to_token(address, key=None)
     return Ref(address.trace_id, address.span_id, address.run_id, _token=token)
 
 
 def key_bytes(key: str | bytes | None) -> bytes | None:
+    """The `ref_key` argument as bytes. It raises if that is empty or no text."""
     if key is not None and not (isinstance(key, str | bytes) and key):
         raise TypeError("ref_key must be a non-empty str or bytes")
     return key.encode() if isinstance(key, str) else key
 
 
 def ref_to(node: Node, key: bytes | None) -> Ref:
+    """A ref to a scope, signed if there is a key."""
     address = addresses.address_of(node)
     names_someone = address.principal or address.tenant
     return Ref(
@@ -97,6 +100,6 @@ def ref_to(node: Node, key: bytes | None) -> Ref:
 
 
 def address_in(target: Ref | str, key: bytes | None) -> Address:
-    """What a ref or a token shows. Raises `ValueError` if it shows nothing."""
+    """The address in a ref or a token. It raises `ValueError` if the token is invalid."""
     trusted = isinstance(target, Ref) and target._trusted
     return from_token(str(target), None if trusted else key)

@@ -10,7 +10,7 @@ from runspan._core.events.result import Outcome, Reason, TransferMode
 
 
 class CommonResult(TypedDict, total=False):
-    """`error` is an exception, a message, True or False."""
+    """What every scope records. `error` is an exception, a message, True or False."""
 
     input: Any
     output: Any
@@ -24,23 +24,33 @@ class CommonResult(TypedDict, total=False):
 
 
 class TaskResult(CommonResult, total=False):
+    """What a task also records."""
+
     cache_hit: bool | None
 
 
 class AttemptResult(CommonResult, total=False):
+    """What an attempt also records."""
+
     satisfied: bool | None
 
 
 class WorkflowResult(CommonResult, total=False):
+    """What a workflow also records."""
+
     system: Any
     tools: Any
 
 
 class DispatchResult(WorkflowResult, total=False):
+    """What an agent's run also records."""
+
     completed: bool | None
 
 
 class _ModelCallResult(CommonResult, total=False):
+    """What a chat and an embeddings call both record."""
+
     model: str | None
     provider: str | None
     response_id: str | None
@@ -54,14 +64,20 @@ class _ModelCallResult(CommonResult, total=False):
 
 
 class ChatResult(_ModelCallResult, WorkflowResult, total=False):
+    """What a chat records."""
+
     time_to_first_chunk: float | None
 
 
 class EmbeddingsResult(_ModelCallResult, total=False):
+    """What an embeddings call records."""
+
     dimensions: int | None
 
 
 class ToolResult(CommonResult, total=False):
+    """What a tool call also records."""
+
     call_id: str | None
     executed_arguments: Any
     transfer_to: str | None

@@ -74,8 +74,9 @@ class Scope:
     def enter(self, *, may_end_elsewhere: bool = False) -> Self:
         """Starts the scope if need be, and makes it current until `leave` or `finish`.
 
-        Say `may_end_elsewhere` if that call may come from another task or thread. It cannot
-        restore this one's context, so the span is put there behind a proxy that can be turned.
+        Pass `may_end_elsewhere` if that call may come from another task or thread, which cannot
+        restore this one's context. The context then gets a proxy, which points at the previous span
+        once this scope ends.
         """
         now, top = context.current()
         if self._options is not None:
@@ -124,7 +125,11 @@ class Scope:
     # Recording
 
     def record(self, **fields: Unpack[Recorded]) -> None:
-        """Records results. The latest value of each field wins, and `attributes` add up."""
+        """Records results such as `output=`, `usage=`, `error=` or `outcome=`.
+
+        The latest value of each field wins, and `attributes` add up. A field that this kind of
+        scope does not have is reported and left out.
+        """
         engine = self.telemetry._engine
         if self._node is not None:
             engine.drafts.record(self._node, fields)
@@ -132,9 +137,10 @@ class Scope:
             engine.report("record() came before the scope started; it is ignored")
 
     def witness(self, **fields: Any) -> None:
-        """Records what a provider's own reply says, which a framework cannot then restate.
+        """Records what a provider's own reply says, which a framework cannot then overwrite.
 
-        The usage of several replies adds up. The application's `record` still has the last word.
+        It takes the fields of `record`. The usage of several replies adds up. What the application
+        records still wins.
         """
         known = {field: value for field, value in fields.items() if value is not None}
         if known and self._node is not None and not self._node.ended:
@@ -246,6 +252,7 @@ class Scope:
 
 
 def _names_another_tenant(options: Mapping[str, Any], top: Activation | None) -> bool:
+    """Whether the options name a tenant other than the current scope's."""
     if top is None or not isinstance(tenant := options.get("tenant"), str):
         return False
     return top.node.place.identity.tenant not in (None, top.node.gate.identity(tenant))

@@ -1,4 +1,4 @@
-"""Hears a stream go by, while the code that reads it sees no difference."""
+"""Observes a stream, while the code that reads it sees no difference."""
 
 from __future__ import annotations
 
@@ -30,11 +30,12 @@ class Reader(ABC):
         """Its code has stopped running."""
 
     @abstractmethod
-    def event(self, event: Any) -> None: ...
+    def event(self, event: Any) -> None:
+        """The stream has yielded an item."""
 
     @abstractmethod
     def stop(self, cause: BaseException) -> None:
-        """`cause` is one of `ENDS`, a `GeneratorExit` if the stream was left, or its failure."""
+        """The stream is over. `cause` is one of `ENDS`, a `GeneratorExit`, or its failure."""
 
     def __enter__(self) -> None:
         self.resume()
@@ -52,7 +53,7 @@ def is_stream(value: object) -> bool:
 
 
 def relayed(generator: Any, reader: Reader) -> Any:
-    """A true generator in place of one that nothing else holds, and which it closes with itself."""
+    """A real generator that relays `generator`, and closes it when it is closed itself."""
     return (_relay_async if hasattr(generator, "asend") else _relay)(generator, reader)
 
 
@@ -105,11 +106,13 @@ def proxied(stream: Any, reader: Reader, opened_by: object = None) -> Any:
     kind = (_Both if is_plain else _Async) if is_async else _Plain
     proxy = kind(stream, reader, opened_by)
     if opened_by is None:
-        finalize(proxy, endings.note, partial(reader.stop, GeneratorExit())).atexit = False
+        finalize(proxy, endings.defer, partial(reader.stop, GeneratorExit())).atexit = False
     return proxy
 
 
 class _Proxy(wrapt.ObjectProxy):  # type: ignore[type-arg]
+    """The base of the stream proxies. wrapt keeps members that start with `_self_` on the proxy."""
+
     def __init__(self, stream: Any, reader: Reader, opened_by: object) -> None:
         super().__init__(stream)
         self._self_reader = reader
@@ -124,6 +127,8 @@ class _Proxy(wrapt.ObjectProxy):  # type: ignore[type-arg]
 
 
 class _Plain(_Proxy):
+    """The proxy of a stream that is read with `for` or opened with `with`."""
+
     def _self_read(self, read: Callable[..., Any], *arguments: Any) -> Any:
         with self._self_reader:
             event = read(*arguments)
@@ -160,6 +165,8 @@ class _Plain(_Proxy):
 
 
 class _Async(_Proxy):
+    """The proxy of a stream that is read with `async for` or opened with `async with`."""
+
     def __aiter__(self) -> Any:
         return self
 
@@ -189,22 +196,35 @@ class _Async(_Proxy):
 
 
 class _Both(_Plain, _Async):
-    pass
+    """The proxy of a stream that can be read in both ways."""
 
 
 class Listener(Protocol):
-    """Hears how a stream goes. A `ModelCall` is one. None of these may raise."""
+    """What `watched` tells about a stream. A `ModelCall` is one. No method may raise."""
 
-    def event(self, event: Any) -> None: ...
-    def drained(self) -> None: ...
-    def left(self) -> None: ...
-    def fail(self, error: BaseException) -> None: ...
+    def event(self, event: Any) -> None:
+        """The stream has yielded an item."""
+
+    def drained(self) -> None:
+        """The stream has been read to its end."""
+
+    def left(self) -> None:
+        """The stream was closed or dropped before its end."""
+
+    def fail(self, error: BaseException) -> None:
+        """Reading the stream raised this exception."""
 
 
 class _ListenerReader(Reader):
-    def __init__(self, listener: Listener, reading: Callable[[], AbstractContextManager[Any]]):
-        self._listener = listener
-        self._reading = reading
+    """Passes a stream's reads on to a `Listener`."""
+
+    def __init__(
+        self,
+        listener: Listener,
+        reading: Callable[[], AbstractContextManager[Any]],
+        each: Callable[[Any], Any] | None,
+    ) -> None:
+        self._listener, self._reading, self._each = listener, reading, each
 
     def resume(self) -> None:
         self._block = self._reading()
@@ -214,7 +234,7 @@ class _ListenerReader(Reader):
         self._block.__exit__(None, None, None)
 
     def event(self, event: Any) -> None:
-        self._listener.event(event)
+        self._listener.event(event if self._each is None else self._each(event))
 
     def stop(self, cause: BaseException) -> None:
         if isinstance(cause, ENDS):
@@ -230,11 +250,13 @@ def watched(
     listener: Listener,
     *,
     reading: Callable[[], AbstractContextManager[Any]] | None = None,
+    each: Callable[[Any], Any] | None = None,
 ) -> Any:
-    """The same stream, plain or async, also in `with stream as s`, which `listener` hears.
+    """A proxy of the stream, plain or async, that tells `listener` of each event and the end.
 
-    `reading()` gives a block to run each read in.
+    It also works in `with stream as s`. `reading()` gives a block to run each read in. `each` turns
+    an item into the event that the listener gets, and must not raise.
     """
     if expect_stream := getattr(listener, "expect_stream", None):
         expect_stream()
-    return proxied(stream, _ListenerReader(listener, reading or nullcontext))
+    return proxied(stream, _ListenerReader(listener, reading or nullcontext, each))

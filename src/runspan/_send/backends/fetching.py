@@ -1,4 +1,4 @@
-"""What it takes to read any back end whole: retries and pages."""
+"""Reads a back end's JSON API, with retries and paging."""
 
 from __future__ import annotations
 
@@ -37,7 +37,11 @@ class SourceError(OSError):
 
 
 class Api:
-    """A server's JSON API. A reply of 404 is an empty record, unless what is asked `must_exist`."""
+    """One server's JSON API. Every method raises `SourceError` if the server cannot be read.
+
+    A reply of 404 gives an empty record. If `must_exist` describes what was asked for, such as
+    "project 'shop'", a 404 raises too.
+    """
 
     def __init__(self, client: Client, url: str) -> None:
         self.address = public(url)
@@ -47,15 +51,17 @@ class Api:
         return next(iter(self.get_chunks(path, query, must_exist=must_exist)), {})
 
     def get_chunks(self, path: str, query: Record | None, *, must_exist: str = "") -> list[Record]:
-        """For an answer that may be several objects, one after another."""
-        return self._ask("GET", path, must_exist, params=query)
+        """Like `get`, for an answer that may be several objects, one after another."""
+        return self._request("GET", path, must_exist, params=query)
 
     def post(self, path: str, body: Record, *, must_exist: str = "") -> Record:
-        return next(iter(self._ask("POST", path, must_exist, json=body)), {})
+        return next(iter(self._request("POST", path, must_exist, json=body)), {})
 
-    def _ask(self, method: str, path: str, must_exist: str, **options: Any) -> list[Record]:
+    def _request(self, method: str, path: str, must_exist: str, **options: Any) -> list[Record]:
         try:
-            return msgspec.json.Decoder(dict).decode_lines(self._patiently(method, path, options))
+            return msgspec.json.Decoder(dict).decode_lines(
+                self._with_retries(method, path, options)
+            )
         except Refused as refusal:
             if refusal.status != 404:
                 failure = SourceError(f"{self.address} cannot be read: {refusal}")
@@ -69,7 +75,8 @@ class Api:
         except msgspec.DecodeError:
             raise SourceError(f"{self.address} did not answer {path} with a JSON object") from None
 
-    def _patiently(self, method: str, path: str, options: Record) -> bytes:
+    def _with_retries(self, method: str, path: str, options: Record) -> bytes:
+        """Sends a request and returns its body, with retries while the server is unavailable."""
         for tries in count(1):
             try:
                 response = self._client.request(method, self._url + path, **options)
@@ -88,7 +95,11 @@ class Api:
 
 
 def pages(ask: Callable[[str | None], Record], *cursor_path: str) -> Iterator[Record]:
-    """`ask` takes the cursor, which each page has at `cursor_path` unless it is the last."""
+    """Yields every page of a list.
+
+    `ask` takes a cursor, or None for the first page. Each page but the last has the next cursor at
+    `cursor_path`.
+    """
     seen = set[str]()
     cursor: Any = None
     while True:
@@ -108,5 +119,6 @@ def batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
     return iter(lambda: list(islice(each, size)), [])
 
 
-def moment(time_s: float) -> str:
+def iso_time(time_s: float) -> str:
+    """A Unix time as ISO 8601 text in UTC."""
     return datetime.fromtimestamp(time_s, timezone.utc).isoformat()

@@ -1,4 +1,4 @@
-"""Langfuse, which filters span by span, and counts every token name that it does not know."""
+"""Langfuse: the attributes that it reads, how to post scores, and how to fetch traces."""
 
 from __future__ import annotations
 
@@ -14,11 +14,11 @@ from runspan._core.conventions.profiles import Dialect, EndingSpan
 from runspan._core.events import Usage, kinds
 from runspan._core.lines import Record
 from runspan._core.texts import as_text, encode, parse_json
-from runspan._send.backends import showing
-from runspan._send.backends.fetching import Api, Fetched, batches, moment, pages
-from runspan._send.backends.headlines import HeadlineDialect
+from runspan._send.backends import display
+from runspan._send.backends.fetching import Api, Fetched, batches, iso_time, pages
 from runspan._send.backends.queries import EARLIEST_S, LastTraces, Query
 from runspan._send.backends.server import OutgoingScore, Server, basic, first_variable, without_none
+from runspan._send.backends.summaries import SummaryDialect
 from runspan._send.otlp.signals import Signal
 from runspan._send.queue.items import Refused, Unavailable
 
@@ -40,7 +40,7 @@ _TYPES = {
     kinds.RETRIEVAL: "retriever",
     kinds.TOOL: "tool",
 }
-_HEADLINE = (
+_SUMMARY_KEYS = (
     "langfuse.observation.input",
     "langfuse.observation.output",
     "langfuse.trace.",
@@ -56,10 +56,11 @@ def dialect() -> Dialect:
         "langfuse.environment": first_variable(_ENVIRONMENT),
         "langfuse.release": first_variable("LANGFUSE_RELEASE"),
     }
-    return HeadlineDialect(_HEADLINE, partial(_adapt, deployment), counts_agents=False)
+    return SummaryDialect(_SUMMARY_KEYS, partial(_adapt, deployment), counts_agents=False)
 
 
 def _adapt(deployment: Attributes, span: EndingSpan) -> Attributes:
+    """The attributes that Langfuse needs beside the conventions'."""
     added = deployment | {
         "langfuse.observation.type": _TYPES.get(span.kind, "chain"),
         "langfuse.trace.tags": span.attributes.get(n.RUNSPAN_TAGS),
@@ -69,7 +70,7 @@ def _adapt(deployment: Attributes, span: EndingSpan) -> Attributes:
     if span.kind.generates:
         added |= _of_a_chat(span)
     else:
-        for side, shown in (("input", showing.question(span)), ("output", showing.answer(span))):
+        for side, shown in (("input", display.question(span)), ("output", display.answer(span))):
             added[f"langfuse.observation.{side}"] = shown and shown.text
     if (usage := span.usage) is not None:
         added["langfuse.observation.usage_details"] = encode(
@@ -77,13 +78,17 @@ def _adapt(deployment: Attributes, span: EndingSpan) -> Attributes:
         )
         if usage.cost is not None:
             added["langfuse.observation.cost_details"] = encode({"total": usage.cost})
-    for key, value in showing.labels(span).items():
+    for key, value in display.labels(span).items():
         added[f"langfuse.trace.metadata.{key}"] = as_text(value)
     return added
 
 
 def _of_a_chat(span: EndingSpan) -> Attributes:
-    """It reads a chat's messages as they are, unless a key starts with `gen_ai.prompt`."""
+    """A chat's prompt name and time to first token, under Langfuse's names.
+
+    Langfuse reads a chat's messages as they are, unless any key starts with `gen_ai.prompt`. The
+    messages are repeated only in that case.
+    """
     given, added = span.attributes, {}
     version = str(given.get(n.GEN_AI_PROMPT_VERSION, ""))
     if n.GEN_AI_PROMPT_NAME in given or version:
@@ -94,15 +99,19 @@ def _of_a_chat(span: EndingSpan) -> Attributes:
             "prompt.version": int(version) if version.isdecimal() and len(version) < 16 else None,
         }
         if span.system and (instructions := span.system.value):
-            asked = showing.messages_in(span.input)
+            asked = display.messages_in(span.input)
             added["input"] = encode([{"role": "system", "parts": instructions}, *asked])
     if (waited_s := given.get(n.GEN_AI_RESPONSE_TIME_TO_FIRST_CHUNK)) is not None:
-        added["completion_start_time"] = encode(moment(span.start_ns / 1e9 + waited_s))
+        added["completion_start_time"] = encode(iso_time(span.start_ns / 1e9 + waited_s))
     return {f"langfuse.observation.{name}": value for name, value in added.items()}
 
 
 def _disjoint_counts(usage: Usage, given: Mapping[str, Any]) -> dict[str, int]:
-    """A count is free unless the model has a price of that name. Claude's thinking has none."""
+    """The token counts with no overlaps, since Langfuse prices each count separately.
+
+    A count costs nothing unless the model has a price of that name. Claude has none for thinking,
+    so its thinking stays in the output.
+    """
 
     def less(whole: int | None, *parts: int | None) -> int | None:
         return whole and max(whole - sum(filter(None, parts)), 0)
@@ -121,13 +130,15 @@ def _disjoint_counts(usage: Usage, given: Mapping[str, Any]) -> dict[str, int]:
 
 
 class Langfuse(Server):
+    """A Langfuse server."""
+
     name = "langfuse"
     default_endpoint = "https://cloud.langfuse.com"
     endpoint_variables = ("LANGFUSE_BASE_URL", "LANGFUSE_HOST")
     traces_path = "/api/public/otel/v1/traces"
     scores_per_request = 100
     has_session_scores = True
-    wants_prices = True  # Its own table is told of no tier and no modality.
+    wants_prices = True  # Langfuse's own prices ignore service tiers and modalities.
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -135,7 +146,7 @@ class Langfuse(Server):
         self._environment = first_variable(_ENVIRONMENT)
 
     def resource(self, signal: Signal, given: Mapping[str, Any]) -> dict[str, str]:
-        """A score must be in the environment of its span."""
+        """Notes the resource's environment, which a score must share with its span."""
         self._environment = self._environment or foreign.text(given, *_RESOURCE_ENVIRONMENT)
         return {}
 
@@ -157,7 +168,7 @@ class Langfuse(Server):
         return [first_variable(name) or "" for name in _KEYS]
 
     def post(self, outgoing: Sequence[OutgoingScore]) -> int:
-        """An older server refuses a list, and is given one score at a time from then on."""
+        """Posts the scores. An older server refuses a list, and then gets one at a time."""
         first_given = self._timestamps(outgoing)
         scores = [self._score(given, first_given.get(given.id)) for given in outgoing]
         response = self.request("POST", _SCORES, json=scores if len(scores) > 1 else scores[0])
@@ -168,7 +179,10 @@ class Langfuse(Server):
         return response.json()["rejected"] if response.status_code == 207 else 0
 
     def _timestamps(self, outgoing: Sequence[OutgoingScore]) -> dict[str, str]:
-        """An old score is replaced only by one with its id and its timestamp."""
+        """Looks up the timestamps of any earlier scores that these replace.
+
+        An old score is replaced only by one with its id and its timestamp.
+        """
         if not (ids := [given.id for given in outgoing if given.may_be_old]):
             return {}
         query = {"id": ",".join(ids), "limit": len(ids)}
@@ -184,7 +198,7 @@ class Langfuse(Server):
         of_a_span = {"traceId": given.trace_id, "observationId": given.span_id}
         score = {
             "id": given.id,
-            "timestamp": timestamp or moment(given.time_ns / 1e9),
+            "timestamp": timestamp or iso_time(given.time_ns / 1e9),
             **({"sessionId": given.session} if given.session else of_a_span),
             "name": given.name,
             "value": given.value if is_number else given.label,
@@ -196,14 +210,18 @@ class Langfuse(Server):
         return without_none(score)
 
     def fetch(self, api: Api, service: str, query: Query) -> Fetched:
-        """It filters span by span, so a trace that a filter may have cut is asked for again."""
+        """Yields the observations and the scores of whole traces.
+
+        Langfuse filters span by span, so a trace that a filter may have cut is fetched again by its
+        id.
+        """
         is_named = bool(self.service_name or first_variable("OTEL_SERVICE_NAME"))
         wanted, rooted, cut = dict[str, None](), set[str](), set[str]()
         last_traces = LastTraces()
-        ever = {"fromStartTime": moment(EARLIEST_S), "toStartTime": moment(time() + 3600)}
-        period = ever | {"fromStartTime": moment(query.since_s)}
+        ever = {"fromStartTime": iso_time(EARLIEST_S), "toStartTime": iso_time(time() + 3600)}
+        period = ever | {"fromStartTime": iso_time(query.since_s)}
         if query.until_s is not None:
-            period["toStartTime"] = moment(query.until_s)
+            period["toStartTime"] = iso_time(query.until_s)
         for condition in _filters(query):
             for row in _observations(api, period | condition):
                 trace_id = row["traceId"]
@@ -227,7 +245,7 @@ class Langfuse(Server):
 
 
 def _filters(query: Query) -> list[Record]:
-    """One filter for each id, since it takes only one at a time."""
+    """The query's filters, one for each id, since Langfuse takes only one id at a time."""
     filters: list[Record] = [{"sessionId": each} for each in query.values_of("session")]
     filters += [{"userId": each} for each in query.values_of("principal")]
     return filters or [{}]
@@ -250,6 +268,8 @@ def _observations(api: Api, which: Record) -> Iterator[Record]:
 
 
 def _listed(api: Api, path: str, query: Record) -> Iterator[Record]:
+    """Yields the rows of every page of a list."""
+
     def ask(cursor: str | None) -> Record:
         return api.get(
             path, query | {"cursor": cursor}, must_exist=f"{path}, which needs Langfuse 4"

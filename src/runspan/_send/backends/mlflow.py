@@ -1,4 +1,4 @@
-"""MLflow, which files traces under an experiment, and prices calls unless it is told the cost."""
+"""MLflow: the attributes that it reads, how to post scores, and how to fetch traces."""
 
 from __future__ import annotations
 
@@ -13,11 +13,11 @@ from runspan._core.conventions.attributes import Attributes
 from runspan._core.conventions.profiles import Dialect, EndingSpan
 from runspan._core.lines import Record
 from runspan._core.texts import as_text, encode
-from runspan._send.backends import showing
+from runspan._send.backends import display
 from runspan._send.backends.fetching import Api, Fetched, batches, pages
-from runspan._send.backends.headlines import HeadlineDialect
 from runspan._send.backends.queries import Query
 from runspan._send.backends.server import OutgoingScore, Server, basic, first_variable, without_none
+from runspan._send.backends.summaries import SummaryDialect
 from runspan._send.otlp.http import tls_from_environment
 from runspan._send.otlp.signals import Signal
 from runspan._send.queue.items import Refused
@@ -30,30 +30,33 @@ _METADATA = {"session": "mlflow.trace.session", "principal": "mlflow.trace.user"
 
 
 def dialect() -> Dialect:
-    return HeadlineDialect((*showing.HEADLINE, _TAG), _adapt)
+    return SummaryDialect((*display.SUMMARY_KEYS, _TAG), _adapt)
 
 
 def _adapt(span: EndingSpan) -> Attributes:
-    added = showing.openinference(span)
+    """The attributes that MLflow needs beside the conventions'."""
+    added = display.openinference(span)
     if span.kind.generates and span.place.root:
-        added |= showing.as_value("input", showing.question(span))
-        added |= showing.as_value("output", showing.answer(span))
+        added |= display.as_value("input", display.question(span))
+        added |= display.as_value("output", display.answer(span))
     elif span.kind.generates and span.system and (instructions := span.system.value):
-        messages = [{"role": "system", "parts": instructions}, *showing.messages_in(span.input)]
-        added |= showing.as_value("input", showing.Shown(encode(messages), is_json=True))
+        messages = [{"role": "system", "parts": instructions}, *display.messages_in(span.input)]
+        added |= display.as_value("input", display.Shown(encode(messages), is_json=True))
     if span.usage is not None and span.usage.cost is not None:
         added["mlflow.llm.cost"] = encode({"total_cost": span.usage.cost})
     if span.place.root:
-        tags = showing.labels(span) | without_none({"tags": span.attributes.get(n.RUNSPAN_TAGS)})
+        tags = display.labels(span) | without_none({"tags": span.attributes.get(n.RUNSPAN_TAGS)})
         added |= {_TAG + key: as_text(value) for key, value in tags.items()}
     return added
 
 
 class Mlflow(Server):
+    """An MLflow tracking server, which files traces under an experiment."""
+
     name = "mlflow"
     default_endpoint = "http://localhost:5000"
     endpoint_variables = ("MLFLOW_TRACKING_URI",)
-    wants_prices = True  # Its own table knows neither reported costs nor one-hour cache writes.
+    wants_prices = True  # MLflow's own prices know no reported costs or one-hour cache writes.
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -85,7 +88,10 @@ class Mlflow(Server):
         return tls
 
     def traces_headers(self) -> dict[str, str]:
-        """It is looked up at the first export, so that a server that is down fails no set-up."""
+        """The header with the experiment's id.
+
+        The id is looked up at the first export, so that set-up succeeds while the server is down.
+        """
         self._experiment_id = self._experiment_id or self._find_or_create()
         return {"x-mlflow-experiment-id": self._experiment_id}
 
@@ -106,7 +112,10 @@ class Mlflow(Server):
         return str(experiment["experiment_id"])
 
     def post(self, outgoing: Sequence[OutgoingScore]) -> None:
-        """It refuses an id that it has, and a PATCH would keep the old label."""
+        """Posts one score. To replace an earlier score, it deletes that one first.
+
+        MLflow refuses an id that it already has, and a PATCH would keep the old label.
+        """
         (given,) = outgoing
         path = f"{_TRACES}/tr-{given.trace_id}/assessments"
         own_path, body = f"{path}/a-{given.id}", {"assessment": _assessment(given)}
@@ -132,7 +141,7 @@ class Mlflow(Server):
         query = {
             "locations": [place],
             "filter": condition,
-            # Its pages are offsets, which new traces must not move.
+            # MLflow pages by offset, so new traces must come last.
             "order_by": ["timestamp_ms ASC"],
             "max_results": 500,
         }
@@ -150,7 +159,10 @@ class Mlflow(Server):
 
 
 def _filters(query: Query) -> list[str]:
-    """One filter for each id, since its language has no OR. It has no way to escape a quote."""
+    """The query's filters, one for each id, since MLflow's filter language has no OR.
+
+    The language cannot escape a quote either, so an unusual id is not filtered on the server.
+    """
     period = f"timestamp_ms >= {query.since_s * 1000}"
     if query.until_s is not None:
         period += f" AND timestamp_ms <= {query.until_s * 1000}"

@@ -1,4 +1,4 @@
-"""Arize Phoenix, which derives its own attributes from the conventions' and lacks a few."""
+"""Arize Phoenix: the attributes that it reads, how to post scores, and how to fetch traces."""
 
 from __future__ import annotations
 
@@ -18,11 +18,11 @@ from runspan._core.faults import logger
 from runspan._core.lines import Record
 from runspan._core.spans import attributes_of, changed
 from runspan._core.texts import encode
-from runspan._send.backends import showing
-from runspan._send.backends.fetching import Api, Fetched, batches, moment, pages
-from runspan._send.backends.headlines import HeadlineDialect
+from runspan._send.backends import display
+from runspan._send.backends.fetching import Api, Fetched, batches, iso_time, pages
 from runspan._send.backends.queries import LastTraces, Query
 from runspan._send.backends.server import OutgoingScore, Server, first_variable, without_none
+from runspan._send.backends.summaries import SummaryDialect
 from runspan._send.otlp.addresses import check_url, public
 from runspan._send.otlp.signals import Signal
 from runspan._send.queue.items import Unavailable
@@ -37,30 +37,32 @@ _NO_GRAPHQL = (
 
 
 def dialect() -> Dialect:
-    headline = (*showing.HEADLINE, "metadata", "tag.tags", n.RUNSPAN_RUN_OUTCOME)
-    return HeadlineDialect(headline, _adapt, counts_agents=False)
+    summary_keys = (*display.SUMMARY_KEYS, "metadata", "tag.tags", n.RUNSPAN_RUN_OUTCOME)
+    return SummaryDialect(summary_keys, _adapt, counts_agents=False)
 
 
 def _adapt(span: EndingSpan) -> Attributes:
-    added = showing.openinference(span)
+    """The attributes that Phoenix cannot derive from the conventions' own."""
+    added = display.openinference(span)
     if span.kind.generates:
-        added |= showing.as_value("output", showing.answer(span)) | _readable_messages(span)
-    if span.kind is kinds.REMAINDER:  # It counts the tokens of no other kind.
+        added |= display.as_value("output", display.answer(span)) | _readable_messages(span)
+    if span.kind is kinds.REMAINDER:  # Phoenix counts only the tokens of LLM spans.
         added["openinference.span.kind"] = "LLM"
     if span.usage is not None and span.usage.cache_write:
         added[n.GEN_AI_USAGE_CACHE_CREATION_INPUT_TOKENS] = span.usage.cache_write
-    if labels := showing.labels(span):
+    if labels := display.labels(span):
         added["metadata"] = encode(labels)
     return added | {"tag.tags": span.attributes.get(n.RUNSPAN_TAGS)}
 
 
 def _readable_messages(span: EndingSpan) -> Attributes:
-    """It drops an answer that has no finish reason, and all but one tool result of a message.
+    """A chat's messages, reshaped where Phoenix would drop a part of them.
 
-    Both repairs leave messages that the conventions allow.
+    Phoenix drops an answer that has no finish reason, and all but one tool result of a message. The
+    reshaped messages still follow the conventions.
     """
     repaired = {}
-    asked, answers = showing.messages_in(span.input), showing.messages_in(span.output)
+    asked, answers = display.messages_in(span.input), display.messages_in(span.output)
     separate = [each for message in asked for each in _one_result_each(message)]
     if len(separate) > len(asked):
         repaired[n.GEN_AI_INPUT_MESSAGES] = encode(separate)
@@ -84,6 +86,8 @@ def _one_result_each(message: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 
 class Phoenix(Server):
+    """A Phoenix server, which files traces under a project."""
+
     name = "phoenix"
     default_endpoint = "http://localhost:6006"
     endpoint_variables = ("PHOENIX_COLLECTOR_ENDPOINT", "PHOENIX_ENDPOINT")
@@ -126,12 +130,16 @@ class Phoenix(Server):
         self._annotate("session", [_annotation(v) | {"session_id": v.session} for v in of_sessions])
 
     def _annotate(self, what: str, annotations: list[Record]) -> None:
-        if annotations:  # Only with `sync` does it say that it lacks a span.
+        if annotations:  # Only with `sync` does Phoenix say that it lacks a span.
             path = f"/v1/{what}_annotations?sync=true"
             self.check(self.request("POST", path, json={"data": annotations}))
 
     def _unlisted(self, outgoing: Sequence[OutgoingScore]) -> list[OutgoingScore]:
-        """The scores of runs that are beneath another span. Of an old run, only Phoenix knows."""
+        """The scores that need a copy on the trace, to show in Phoenix's list of traces.
+
+        Those are the scores of runs beneath another span. For an old run, Phoenix is asked whether
+        it is.
+        """
         candidates = [each for each in outgoing if each.may_be_nested_top]
         kinds_of_nested = self._nested({each.span_id for each in candidates if each.may_be_old})
 
@@ -142,9 +150,10 @@ class Phoenix(Server):
         return [each for each in candidates if not each.may_be_old or is_nested_top(each)]
 
     def _nested(self, span_ids: set[str]) -> dict[str, str]:
-        """The kind of each of these spans that has a parent. Only GraphQL finds a span by its id.
+        """The kind of each of these spans that has a parent, by span id.
 
-        A proxy may never let that through, so a failure is not tried again and holds up no score.
+        Only GraphQL finds a span by its id. A proxy may always block that, so a failure is not
+        retried and delays no score.
         """
         if not span_ids:
             return {}
@@ -162,7 +171,10 @@ class Phoenix(Server):
         return {aliases[a]: span["spanKind"] for a, span in found if span and span["parentId"]}
 
     def fetch(self, api: Api, service: str, query: Query) -> Fetched:
-        """Its filters on spans would cut traces, so the traces are listed first."""
+        """Yields whole traces with their scores.
+
+        A filter on spans would cut traces, so the traces' ids are listed first.
+        """
         project, last_traces = _Project(api, self._project), LastTraces()
         for trace_ids in batches(project.trace_ids(query), _IDS_PER_REQUEST):
             trace_of = {}
@@ -190,6 +202,7 @@ class _Project:
         self._api, self._name = api, name
 
     def listed(self, what: str, query: Record, must_exist: str = "") -> Iterator[Record]:
+        """Yields the rows of every page of the list called `what`."""
         path = f"/v1/projects/{quote(self._name, safe='')}/{what}"
 
         def ask(cursor: str | None) -> Record:
@@ -199,21 +212,22 @@ class _Project:
         return (row for page in pages(ask, "next_cursor") for row in page.get("data", ()))
 
     def trace_ids(self, query: Query) -> Iterable[str]:
-        period = {"start_time": moment(query.since_s)}
+        """The ids of the traces that match the query."""
+        period = {"start_time": iso_time(query.since_s)}
         wanted = f"project {self._name!r}"
         if query.attributes and query.field != "session":
             filters = ({"attribute": f"{key}:{encode(value)}"} for key, value in query.attributes)
             spans = (s for each in filters for s in self.listed("spans", period | each, wanted))
             return dict.fromkeys(span["context"]["trace_id"] for span in spans)
         if query.until_s is not None:
-            period["end_time"] = moment(query.until_s)
+            period["end_time"] = iso_time(query.until_s)
         groups = list(batches(query.values_of("session"), _SESSIONS_PER_REQUEST)) or [[]]
         queries = (period | {"session_identifier": group} for group in groups)
         return (row["trace_id"] for each in queries for row in self.listed("traces", each, wanted))
 
 
 def _with_its_runs_failure(span: ReadableSpan) -> ReadableSpan:
-    """Its list of traces shows the status of the root alone."""
+    """Marks a top span as failed if its run failed, for Phoenix's list of traces."""
     outcome = attributes_of(span).get(n.RUNSPAN_RUN_OUTCOME)
     if outcome != "failed" or span.status.status_code is StatusCode.ERROR:
         return span

@@ -27,7 +27,11 @@ _decode = msgspec.json.Decoder(OutgoingScore).decode
 
 
 class ScoreSink(BufferedSink):
-    """Unless it `shares_spans` with other exporters, a late score needs no span of its own."""
+    """A sink that posts each score to a back end's API, after the judged span has been sent.
+
+    `shares_spans` says that the provider has other exporters, which need a late score as a span.
+    With a `sampler`, a score is posted only if its trace is kept.
+    """
 
     kinds = ("score",)
     tier = "minimal"
@@ -50,7 +54,10 @@ class ScoreSink(BufferedSink):
         self._spans[ledger] = spans
 
     def _accept(self, envelope: Envelope, ledger: Ledger) -> None:
-        """Under tail sampling a score waits with its trace, and counts only once it may leave."""
+        """Queues a score.
+
+        Under tail sampling a score waits with its trace, and counts only once it may leave.
+        """
         accept = super()._accept
         if self._sampler is None or not isinstance(scored := envelope.event, Scored):
             accept(envelope, ledger)
@@ -72,6 +79,7 @@ class ScoreSink(BufferedSink):
         return msgspec.json.encode(_outgoing(envelope, envelope.event, root, self._server))
 
     def _send(self, batch: list[Item]) -> Receipt:
+        """Posts a batch, but holds back the scores of spans that are still open."""
         outgoing = self._not_replaced({item: _decode(item.data) for item in batch})
         held = [item for item in outgoing if self._is_span_open(item, outgoing[item])]
         for item in held:
@@ -81,10 +89,11 @@ class ScoreSink(BufferedSink):
         try:
             return msgspec.structs.replace(self._post(outgoing), not_sent=held)
         finally:
-            self._outbox.most_items = self._server.scores_per_request  # It may have learnt better.
+            # An older server may have lowered it.
+            self._outbox.most_items = self._server.scores_per_request
 
     def _not_replaced(self, outgoing: dict[Item, OutgoingScore]) -> dict[Item, OutgoingScore]:
-        """A score that had to wait for its span must not overwrite a later one."""
+        """Keeps only the newest score with each id, so a delayed one overwrites none."""
         newest, last = self._newest_ns, {}
         for item, given in outgoing.items():
             if given.time_ns >= newest.get(given.id, 0):
@@ -99,7 +108,10 @@ class ScoreSink(BufferedSink):
         return spans is not None and spans.is_open(given.span_id)
 
     def _post(self, outgoing: dict[Item, OutgoingScore]) -> Receipt:
-        """A score keeps its id, so it does no harm if a failure has part of a batch sent again."""
+        """Posts scores, and halves a refused batch until the scores at fault are found.
+
+        A score keeps its id, so it is harmless to send part of a batch again.
+        """
         if not (items := list(outgoing)):
             return Receipt()
         try:
@@ -107,14 +119,12 @@ class ScoreSink(BufferedSink):
             return Receipt(refused=items[: rejected or 0], cause="it rejected them")
         except Refused as refusal:
             failure = refusal
-        early = isinstance(failure, NotStored)
+
         if len(items) == 1:
             cause = f"{failure}, for {outgoing[items[0]].name!r}"
-            return (
-                Receipt(retry_later=items, cause=cause)
-                if early
-                else Receipt(refused=items, cause=cause)
-            )
+            if isinstance(failure, NotStored):
+                return Receipt(retry_later=items, cause=cause)
+            return Receipt(refused=items, cause=cause)
         if isinstance(failure, NotStored):
             if named := [item for item in items if outgoing[item].span_id in failure.said]:
                 rest = {item: outgoing[item] for item in items if item not in named}
@@ -126,6 +136,7 @@ class ScoreSink(BufferedSink):
 
 
 def _joined(one: Receipt, other: Receipt) -> Receipt:
+    """One receipt for both halves of a batch."""
     return Receipt(
         refused=[*one.refused, *other.refused],
         retry_later=[*one.retry_later, *other.retry_later],
@@ -136,7 +147,10 @@ def _joined(one: Receipt, other: Receipt) -> Receipt:
 def _outgoing(
     envelope: Envelope, scored: Scored, root: Place | None, server: Server
 ) -> OutgoingScore:
-    """`root` is the top of the judged run, if that ran here lately."""
+    """Turns a score's event into what the server posts.
+
+    `root` is the top of the judged run, if that ran here lately.
+    """
     score, name = scored.payload, scored.payload.name
     about_the_span = scored.target_ref in (envelope.span_id, envelope.run_id, None)
     if not about_the_span and scored.target not in ("tool", "turn"):

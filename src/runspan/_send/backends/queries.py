@@ -1,4 +1,4 @@
-"""What a back end is asked for. It may give more, since the reader filters again."""
+"""The query that is sent to a back end. Its answer may have more, so readers filter again."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ class LastTraces:
         return list(self._latest)
 
     def placed(self, score: Record, session: str) -> Record:
-        """The score as one of that trace, marked as the session's."""
+        """The session's score, attached to the session's latest trace."""
         return score | {
             "subject": {"kind": "trace", "id": self._latest[session][1]},
             "metadata": (score.get("metadata") or {}) | {"session": session},

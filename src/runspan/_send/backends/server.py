@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 class OutgoingScore(msgspec.Struct, frozen=True, kw_only=True):
-    """A score on its way. It has the `id` of any earlier score that it replaces."""
+    """A score to post. It has the same `id` as any earlier score that it replaces."""
 
     id: str
     trace_id: str
@@ -46,6 +46,7 @@ class OutgoingScore(msgspec.Struct, frozen=True, kw_only=True):
     may_be_old: bool
 
     def metadata(self, *, with_label: bool) -> dict[str, str] | None:
+        """Who gave the score. `with_label` adds a label that has no field of its own."""
         label = self.label if with_label and self.value is not None else None
         origin = {name: getattr(self, name) for name in ("by", "judge", "judge_version", "session")}
         return without_none({"label": label, **origin}) or None
@@ -61,7 +62,7 @@ class NotStored(Refused):
 
 @dataclass(eq=False)
 class Server(Remote, ABC):
-    """A subclass is one back end. `service_name` names its project or experiment."""
+    """The base class of a back end. `service_name` names its project or experiment."""
 
     signals = ("traces",)
     is_for_models = True
@@ -86,7 +87,7 @@ class Server(Remote, ABC):
 
     @abstractmethod
     def own_headers(self) -> dict[str, str]:
-        """What the back end's environment variables ask for. It raises if a key is missing."""
+        """The headers that the back end's variables ask for. It raises if a key is missing."""
 
     @abstractmethod
     def post(self, outgoing: Sequence[OutgoingScore]) -> int | None:
@@ -104,10 +105,11 @@ class Server(Remote, ABC):
         return None
 
     def secrets(self) -> list[str]:
-        """What a reply must not be quoted with, beside the headers."""
+        """The secrets to remove from a quoted reply, beside those in the headers."""
         return []
 
     def traces_headers(self) -> dict[str, str]:
+        """More headers for each export of spans."""
         return {}
 
     def transport(self, signal: Signal) -> Transport:
@@ -118,7 +120,7 @@ class Server(Remote, ABC):
         return self._api.request(method, self.api_url + path, **options)
 
     def check(self, response: requests.Response) -> None:
-        """Raises `NotStored`, or else the outbox's `Unavailable` or `Refused`."""
+        """Raises `NotStored`, `Unavailable` or `Refused` if the response is an error."""
         try:
             self._api.check(response)
         except Refused as refusal:
@@ -128,16 +130,19 @@ class Server(Remote, ABC):
 
 
 def server_of(name: str, options: Mapping[str, Any]) -> Server:
+    """The server of the back end called `name`, whose module is imported only now."""
     arguments.one_of("name", name, BACKENDS)
     kind: type[Server] = importlib.import_module(f"runspan._send.backends.{name}").SERVER
     return built(kind, options)
 
 
 def first_variable(*names: str) -> str | None:
+    """The value of the first of these environment variables that is set."""
     return next(filter(None, map(variables.read, names)), None)
 
 
 def basic(user: str, password: str) -> str:
+    """The `Authorization` header for HTTP basic authentication."""
     return "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()
 
 

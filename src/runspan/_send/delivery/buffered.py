@@ -27,7 +27,7 @@ TO_A_FILE = Batching(
 
 
 class Spans(NamedTuple):
-    """What a sink may ask about the spans of the `Telemetry` that it is attached to."""
+    """The functions by which a sink asks about the spans of its `Telemetry`."""
 
     is_open: Callable[[str], bool]  # by span id
     root_of: Callable[[str], Place | None]  # by run id, if that run was here lately
@@ -35,7 +35,7 @@ class Spans(NamedTuple):
 
 
 class BufferedSink(ABC):
-    """An event counts as delivered once it has been sent."""
+    """The base class of sinks that send in batches. An event is delivered once it is sent."""
 
     name: str
     capabilities: tuple[str, ...] = ("events",)
@@ -52,10 +52,11 @@ class BufferedSink(ABC):
         """What to send for the event, or None for nothing."""
 
     @abstractmethod
-    def _send(self, batch: list[Item]) -> Receipt | None: ...
+    def _send(self, batch: list[Item]) -> Receipt | None:
+        """Sends one batch, as `Send` describes."""
 
     def _attached(self, ledger: Ledger, spans: Spans) -> None:  # noqa: B027
-        """Hears of a `Telemetry` whose events will come with this ledger."""
+        """Called for each `Telemetry` that attaches the sink, with that one's ledger."""
 
     def _lost(self, count: int) -> None:
         self._losses += count
@@ -68,6 +69,7 @@ class BufferedSink(ABC):
         self._accept(envelope, self._own_ledger)
 
     def _accept(self, envelope: Envelope, ledger: Ledger) -> None:
+        """Encodes an event and queues it. `ledger` counts what becomes of it."""
         try:
             data = self._encode(envelope)
         except Exception as error:
@@ -92,6 +94,7 @@ class BufferedSink(ABC):
         return in_time and before == self._losses
 
     def stop(self) -> bool:
+        """Sends what is waiting and frees the sink. False if anything was lost."""
         self._outbox.close(inf, is_patient=False)
         flushed = self.flush()
         self._own_ledger.sum_up()

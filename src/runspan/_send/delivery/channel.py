@@ -1,4 +1,4 @@
-"""The way to one sink: its queue, its time-out, and the calls that flush and stop it."""
+"""Delivers events to one sink, with its queue, its time-out, and its flush and stop."""
 
 from __future__ import annotations
 
@@ -25,7 +25,11 @@ if TYPE_CHECKING:
 
 
 class Channel:
-    """The hub calls `offer` under its lock, which fixes the order, and `follow_up` outside it."""
+    """The queue in front of one sink.
+
+    The hub calls `offer` under its lock, which fixes the order of events. It then calls `follow_up`
+    outside the lock, which delivers them.
+    """
 
     def __init__(self, sink: Sink, settings: Settings, ledger: Ledger) -> None:
         self.sink = sink
@@ -50,7 +54,7 @@ class Channel:
 
     def after_fork(self) -> None:
         self._queue: deque[tuple[Envelope, Future[object] | None]] = deque()
-        self._turn = LateLock()
+        self._delivery_lock = LateLock()
         self._thread: int | None = None
         self._busy_since = 0.0
         self._suspended = self._scheduled = self._flush_due = False
@@ -71,10 +75,12 @@ class Channel:
         return future
 
     def _is_run_end_with_room(self, envelope: Envelope) -> bool:
+        """Whether the event ends a run, and fits the extra room kept for such events."""
         room = len(self._queue) < 16 * self.settings.queue_size
         return room and envelope.root and type(envelope.event) is Ended
 
     def follow_up(self, envelope: Envelope, offered: Any) -> None:
+        """Acts on what `offer` returned: counts a drop, or has the queue delivered."""
         if type(offered) is str:
             self._dropped(envelope, offered)
             return
@@ -105,6 +111,7 @@ class Channel:
             self._buffered._lost(1)
 
     def _hand_over(self, future: Future[object]) -> None:
+        """Gives the event's future to the user's `on_handle`."""
         try:
             self.settings.on_handle(future)  # type: ignore[misc]
         except Exception as error:
@@ -116,10 +123,14 @@ class Channel:
         self._drain(-1)
 
     def _drain(self, wait_s: float) -> None:
-        """Delivers what is queued now. Whoever queues more drains that, so none waits for ever."""
-        thread, turn = threading.get_ident(), self._turn.lock
+        """Delivers the events that are queued now. Each caller delivers its own later events.
+
+        `wait_s` is how long to wait for another thread that is delivering. The worker passes -1,
+        which means no limit.
+        """
+        thread, lock = threading.get_ident(), self._delivery_lock.lock
         # A sink that emits finds its own thread here, and gets that event after the present one.
-        if self._thread == thread or not turn.acquire(timeout=wait_s):
+        if self._thread == thread or not lock.acquire(timeout=wait_s):
             return
         self._thread, queue = thread, self._queue
         try:
@@ -129,7 +140,7 @@ class Channel:
                 self._deliver(*queue.popleft(), on_worker=wait_s < 0)
         finally:
             self._thread = None
-            turn.release()
+            lock.release()
 
     def _deliver(self, envelope: Envelope, future: Future[object] | None, on_worker: bool) -> None:
         if self._buffered and future is None:
@@ -140,11 +151,12 @@ class Channel:
     def _call(
         self, call: Any, argument: Any, envelope: Envelope, future: Any, on_worker: bool
     ) -> None:
+        """Runs `call(argument)` as the delivery of `envelope`, and counts how that went."""
         self._busy_since = monotonic()
         try:
             result = call(argument)
             if result is not None and isinstance(result, Awaitable):
-                if not on_worker:  # It is async, though it did not look it.
+                if not on_worker:  # The sink returned an awaitable, so it needs the worker.
                     self._inline = False
                     self._worker.submit(self._call, lambda r: r, result, envelope, future, True)
                     self._worker.submit(self._drain_queued)
@@ -178,6 +190,7 @@ class Channel:
         return self._inline and not (self._queue or self._busy_since or hasattr(self.sink, "flush"))
 
     def run_ended(self, deadline: float) -> None:
+        """Flushes the sink at a run's end, and waits for that if its `flush_on` says so."""
         emitting = self._thread == threading.get_ident()
         if self.settings.flush_on == "run_end_wait" and not (self._suspended or emitting):
             self.flush(deadline).wait(deadline)
@@ -189,11 +202,11 @@ class Channel:
         self._flush_due = False
         self._drain(-1)
         if self._buffered is None or deadline is None:
-            return self._member("flush")
+            return self._call_method("flush")
         return self._buffered._outbox.flush(deadline, is_last=is_last)
 
     def give_up(self) -> None:
-        """The time for closing is over, so what is still waiting is counted as lost."""
+        """Counts what is still waiting as lost, once the time for closing is over."""
         if self._buffered:
             self._buffered._outbox.give_up(self.ledger)
 
@@ -206,19 +219,20 @@ class Channel:
             self._worker.submit(job)
 
     def stop(self) -> Job | None:
-        """Lets go of the sink, and stops it if no one else uses it."""
-        last = users.let_go(self.sink) and hasattr(self.sink, "stop")
+        """Releases the sink, and starts a job that stops it if nothing else uses it."""
+        last = users.release(self.sink) and hasattr(self.sink, "stop")
         if self._inline and not last:
             return None
 
         def stop() -> bool:
-            stopped = not (last and users.first_stop(self.sink)) or self._member("stop")
+            stopped = not (last and users.first_stop(self.sink)) or self._call_method("stop")
             self._worker.close_loop()
             return stopped
 
         return self._worker.run(stop)
 
-    def _member(self, name: str) -> bool:
+    def _call_method(self, name: str) -> bool:
+        """Calls the sink's `flush` or `stop`, if it has one. False if that failed."""
         try:
             member = getattr(self.sink, name, None)
             return member is None or self._worker.finish(member()) is not False

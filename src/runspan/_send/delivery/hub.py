@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import count
+from itertools import chain, count
 from time import monotonic
 from typing import Any
 
@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from runspan._core import forks
 from runspan._core.events import Decision, Ended, Envelope, Event
 from runspan._core.events.payload import Tier
-from runspan._core.events.place import Place, is_drawn
+from runspan._core.events.place import Place, is_in_sample
 from runspan._core.events.stream import ENVELOPE_VERSION
 from runspan._core.faults import Reporter
 from runspan._send.delivery import users
@@ -28,6 +28,8 @@ Channels = tuple[Channel, ...]
 
 
 class Hub:
+    """Holds the channels of one `Telemetry`'s sinks, and publishes each event to them."""
+
     def __init__(self, tier: Tier, report: Reporter, add_to_metric: Count, spans: Spans) -> None:
         self.channels: Channels = ()
         self._tier = tier
@@ -55,7 +57,7 @@ class Hub:
                 channel = next((c for c in self.channels if c.key == key), None)
                 if channel is None:
                     taken = {c.ledger.name for c in self.channels}
-                    names = (settings.name + f"#{i}" * (i > 1) for i in count(1))
+                    names = chain([settings.name], (f"{settings.name}#{i}" for i in count(2)))
                     channel = self._channel(
                         child, settings, next(n for n in names if n not in taken)
                     )
@@ -64,6 +66,7 @@ class Hub:
         return tuple(found)
 
     def _with_settings(self, sink: Sink, options: dict[str, Any]) -> list[tuple[Sink, Settings]]:
+        """Pairs the sink, or each child of a composite, with its checked settings."""
         pairs = [(child, settings_for(child, self._tier, options)) for child in _leaves(sink)]
         known = {channel.key for channel in self.channels}.union(self._scoped)
         for child, _ in pairs:
@@ -74,13 +77,13 @@ class Hub:
     def _channel(self, sink: Sink, settings: Settings, name: str) -> Channel:
         if name not in self._ledgers:
             self._ledgers[name] = Ledger(name, self._report, self._add_to_metric)
-        users.take(sink)
+        users.acquire(sink)
         if isinstance(sink, BufferedSink):
             sink._attached(self._ledgers[name], self._spans)
         return Channel(sink, settings, self._ledgers[name])
 
     def remove(self, channel: Channel) -> None:
-        """Takes no more events for the sink. It still gets those accepted, and is not stopped."""
+        """Detaches a sink. It still gets the events that were accepted, and is not stopped."""
         with self._lock:
             if channel in self.channels:
                 self.channels = tuple(c for c in self.channels if c is not channel)
@@ -89,11 +92,11 @@ class Hub:
             else:
                 return
             self._leaving.add(channel)
-        users.let_go(channel.sink)
+        users.release(channel.sink)
         channel.retire(self._leaving.discard)
 
-    def borrow(self, sinks: Iterable[Sink], inherited: Channels) -> Channels:
-        """The channels of a scope that was given `sinks`, after those that it inherits."""
+    def attach_scoped(self, sinks: Iterable[Sink], inherited: Channels) -> Channels:
+        """Attaches `sinks` for one scope, and returns their channels after the `inherited` ones."""
         channels = inherited
         for child, settings in [pair for sink in sinks for pair in self._with_settings(sink, {})]:
             key = users.key_of(child)
@@ -105,36 +108,38 @@ class Hub:
                     channels += (self._scoped[key],)
         return channels
 
-    def give_back(self, channels: Channels) -> None:
+    def detach_scoped(self, channels: Channels) -> None:
+        """Detaches a scope's channels when the scope ends, unless other scopes use them."""
         for channel in channels:
             with self._lock:
                 channel.scopes -= 1
             self.remove(channel)
 
     def listeners(self, place: Place, scoped: Channels) -> list[Channel]:
-        """A sink with a rate of its own draws for itself. The others follow the run."""
+        """The channels that get this run. A sink with its own sample rate decides for itself."""
         listening = []
         for channel in self.channels + scoped:
             rate = channel.settings.sample_rate
-            if place.sampled if rate is None else is_drawn(place.run_id, rate):
+            if place.sampled if rate is None else is_in_sample(place.run_id, rate):
                 listening.append(channel)
         return listening
 
     def publish(
         self, listeners: list[Channel], place: Place, event: Event, kind: str, tier: str
     ) -> None:
+        """Gives the event to each of `listeners` whose tier and kinds include it."""
         level = LEVELS[tier]
-        takers = [
+        wanting = [
             channel
             for channel in listeners
             if channel.settings.level >= level
             and (channel.settings.kinds is None or kind in channel.settings.kinds)
         ]
-        if takers:
+        if wanting:
             offers: list[tuple[Channel, Envelope, Any]] = []
             with self._lock:
                 # A signal handler or a finaliser may emit in the middle of this block.
-                self._waiting.append((takers, place, event, kind))
+                self._waiting.append((wanting, place, event, kind))
                 if not self._numbering:
                     self._numbering = True
                     try:
@@ -151,8 +156,9 @@ class Hub:
                     channel.run_ended(deadline)
 
     def _number(
-        self, offers: list[Any], takers: Channels, place: Place, event: Event, kind: str
+        self, offers: list[Any], wanting: Channels, place: Place, event: Event, kind: str
     ) -> None:
+        """Puts the event in a numbered envelope, and offers that to each channel."""
         envelope = Envelope(
             version=ENVELOPE_VERSION,
             seq=next(self._seq),
@@ -171,7 +177,7 @@ class Hub:
             principal=place.identity.principal,
             tenant=place.identity.tenant,
         )
-        for channel in takers:
+        for channel in wanting:
             copy = envelope
             if type(event.payload) is Decision and channel.settings.level < LEVELS["firehose"]:
                 thinned = replace(event.payload, state=None, answers=None)
@@ -181,6 +187,7 @@ class Hub:
     def flush(
         self, deadline: float, channels: Channels | None = None, *, is_last: bool = False
     ) -> bool:
+        """Flushes `channels`, or all, side by side. False if any failed or took too long."""
         if channels is None:
             with self._lock:
                 channels = (*self.channels, *self._scoped.values(), *self._leaving)
@@ -205,6 +212,7 @@ class Hub:
 
 
 def _leaves(sink: Any) -> Iterator[Sink]:
+    """The sink itself, or the sinks inside a composite at any depth."""
     children = getattr(sink, "children", None)
     if isinstance(children, tuple):
         for child in children:

@@ -23,6 +23,8 @@ _MOMENT_S = 0.1
 
 
 class Pacer:
+    """Ends spans at once or, after much content, only when the provider has been flushed."""
+
     def __init__(self, flush: Callable[[], object], report: Reporter) -> None:
         self._flush = flush
         self._ledger = Ledger("the provider", report, what="spans")
@@ -31,7 +33,7 @@ class Pacer:
         self._flushes_at_once = True
 
     def end(self, span: Span, time_ns: int, size: int) -> None:
-        """`size` is about the bytes of the span's content."""
+        """Ends the span now or soon. `size` is about the bytes of its content."""
         if size > _SMALL_SPAN_BYTES:
             is_held = self._unflushed + size > _BATCH_BYTES or self._ledger.stats().pending
             if is_held and self._unflushed and self._outbox.has_room(size):
@@ -43,7 +45,8 @@ class Pacer:
     def _hold(self, span: Span, time_ns: int, size: int) -> None:
         self._ledger.emitted += 1
         self._outbox.put(Item(span, size, self._ledger, time_ns=time_ns))
-        if self._flushes_at_once:  # as one without batches does, whose spans should not be late
+        # A provider with no batches flushes at once, and its spans should not be late.
+        if self._flushes_at_once:
             self._flushes_at_once = self._outbox.flush(monotonic() + _MOMENT_S)
 
     def _end_batch(self, batch: list[Item]) -> None:

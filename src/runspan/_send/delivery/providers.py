@@ -17,9 +17,9 @@ _LONGEST_S = 86_400
 
 
 class Providers:
-    """`listed()` gives those of spans, metrics and log records, since one may be set globally.
+    """Flushes the providers of spans, metrics and log records, each on its own thread.
 
-    Each has a thread of its own, so that one which is stuck holds up no other.
+    `listed()` returns the three. It is asked each time, since a global provider may be set later.
     """
 
     def __init__(self, listed: Callable[[], Sequence[Any]], report: Reporter) -> None:
@@ -29,18 +29,19 @@ class Providers:
         self._workers = [Worker() for _ in listed()]
         self.pacer = Pacer(lambda: self._flush(listed()[0], monotonic() + DEADLINE_S), report)
 
-    def flush(self, deadline: float, passing_over: Sequence[object] = ()) -> list[Job]:
-        """Starts the flushes, once the spans that wait for their turn have ended."""
+    def flush(self, deadline: float, skipping: Sequence[object] = ()) -> list[Job]:
+        """Ends the spans that the pacer holds, then starts a flush of each provider."""
         self.pacer.flush(deadline)
         return [
             worker.run(partial(self._flush, provider, deadline))
             for worker, provider in zip(self._workers, self.listed(), strict=True)
-            if hasattr(provider, "force_flush") and all(provider is not p for p in passing_over)
+            if hasattr(provider, "force_flush") and all(provider is not p for p in skipping)
         ]
 
     def send_spans(self) -> None:
+        """Flushes the provider of spans, and waits for that."""
         deadline = monotonic() + DEADLINE_S
-        for job in self.flush(deadline, passing_over=self.listed()[1:]):
+        for job in self.flush(deadline, skipping=self.listed()[1:]):
             job.wait(deadline)
 
     def _flush(self, provider: Any, deadline: float) -> bool:

@@ -42,6 +42,8 @@ def is_async(function: Any) -> bool:
 
 
 class Settings(msgspec.Struct, frozen=True):
+    """How one sink gets its events. `Telemetry.attach` describes the fields."""
+
     name: str
     level: int
     sample_rate: float | None
@@ -54,7 +56,10 @@ class Settings(msgspec.Struct, frozen=True):
 
 
 def settings_for(sink: Sink, default_tier: Tier, given: dict[str, Any]) -> Settings:
-    """An argument of `attach` beats the sink's member of that name, which beats the default."""
+    """Checks and settles a sink's settings.
+
+    An argument of `attach` beats the sink's member of that name, which beats the default.
+    """
     if not callable(sink):
         raise TypeError(f"a sink must be callable with one event, not {type(sink).__name__}")
 

@@ -11,17 +11,18 @@ _stopped: dict[Hashable, Any] = {}
 
 
 def key_of(sink: Any) -> Hashable:
-    """`events.append` is a new object each time it is written, yet one sink."""
+    """What identifies a sink. A bound method is a new object each time, but the same sink."""
     owner = getattr(sink, "__self__", None)
     return id(sink) if owner is None else (id(owner), getattr(sink, "__name__", None))
 
 
-def take(sink: Any) -> None:
+def acquire(sink: Any) -> None:
+    """Counts one more user of the sink."""
     _users.setdefault(key_of(sink), []).append(None)
 
 
-def let_go(sink: Any) -> bool:
-    """Whether this was the sink's last user."""
+def release(sink: Any) -> bool:
+    """Counts one user fewer, and returns whether that was the last."""
     key = key_of(sink)
     others = _users.get(key, [None])
     others.pop()
@@ -29,6 +30,7 @@ def let_go(sink: Any) -> bool:
 
 
 def first_stop(sink: Any) -> bool:
+    """Notes that the sink is being stopped, and returns False if it was stopped before."""
     key = key_of(sink)
     if key in _stopped:
         return False

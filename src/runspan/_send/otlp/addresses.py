@@ -42,6 +42,7 @@ def check_headers(headers: Mapping[str, str] | None) -> None:
 
 
 def endpoint_from_environment(signal: Signal) -> str | None:
+    """The signal's URL from the `OTEL_*` variables, or None if none is valid."""
     own = variables.read(f"OTEL_EXPORTER_OTLP_{signal.upper()}_ENDPOINT")
     base = variables.read("OTEL_EXPORTER_OTLP_ENDPOINT")
     for url in filter(None, (own, base and f"{base.rstrip('/')}/v1/{signal}")):
@@ -54,8 +55,11 @@ def endpoint_from_environment(signal: Signal) -> str | None:
     return None
 
 
-def takes_variables_keys(url: str, signal: Signal) -> bool:
-    """Whether the variables' keys go to `url`. They are for the variables' endpoints alone."""
+def may_get_variables_credentials(url: str, signal: Signal) -> bool:
+    """Whether the credentials in the `OTEL_*` variables may be sent to `url`.
+
+    They go only to the hosts that those variables name, if they name any.
+    """
     own = variables.otlp("ENDPOINT", signal)
     has_own_keys = variables.read(f"OTEL_EXPORTER_OTLP_{signal.upper()}_HEADERS")
     others = [] if own or has_own_keys else [variables.otlp("ENDPOINT", each) for each in ITEMS]
@@ -68,13 +72,14 @@ def _host(url: str) -> str:
 
 
 def headers_for(url: str, signal: Signal, given: Mapping[str, str] | None) -> dict[str, str]:
-    if given is None and takes_variables_keys(url, signal):
+    """The `given` headers or, without any, those that the variables have for `url`."""
+    if given is None and may_get_variables_credentials(url, signal):
         given = parse_env_headers(variables.otlp("HEADERS", signal) or "", liberal=True)
     return {name.lower(): value for name, value in (given or {}).items()}
 
 
 def timeout_for(signal: Signal, given_s: float | None) -> float:
-    """OpenTelemetry for Python reads the variable in seconds."""
+    """The time-out in seconds, which is how OpenTelemetry for Python reads the variable."""
     return given_s or float(variables.otlp("TIMEOUT", signal) or 10)
 
 

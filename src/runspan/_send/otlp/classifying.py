@@ -41,11 +41,11 @@ _OF_THE_HOST = (
 
 
 class Holder(msgspec.Struct, frozen=True, kw_only=True):
-    """What is known of the span or the log record that some attributes are on."""
+    """What is known about the span or the log record that holds some attributes."""
 
     is_gen_ai: bool
     is_tool: bool = False
-    speaks: bool = False  # whether it is a model call or an agent, whose prose is a conversation
+    is_model_or_agent: bool = False  # If so, its prose is a conversation.
     is_claude_code: bool = False
     is_ours: bool = False
     opaque_keys: Collection[str] = ()  # those that are content, whatever their names say
@@ -79,7 +79,10 @@ def may_be_gen_ai(span: ReadableSpan) -> bool:
 
 
 def holder_of(span: ReadableSpan, *, distrusts_names: bool) -> Holder:
-    """With `distrusts_names`, free text under a name that runspan does not know is content."""
+    """Describes a span for `classify`.
+
+    With `distrusts_names`, free text under a name that runspan does not know is content.
+    """
     given = attributes_of(span)
     kind, is_ours = foreign.kind_of(given), foreign.is_ours(given)
     is_claude_code = foreign.is_claude_code(given)
@@ -93,7 +96,7 @@ def holder_of(span: ReadableSpan, *, distrusts_names: bool) -> Holder:
     return Holder(
         is_gen_ai=distrusts_names or is_ours or is_gen_ai(span),
         is_tool=is_claude_code if kind is None else kind.tool_call,
-        speaks=kind is not None and (kind.model_call or kind.agent),
+        is_model_or_agent=kind is not None and (kind.model_call or kind.agent),
         is_claude_code=is_claude_code,
         is_ours=is_ours,
         opaque_keys=listed(given, n.RUNSPAN_DERIVED),
@@ -150,14 +153,20 @@ def _is_free_text(key: str, value: Any) -> bool:
 
 
 def _of_message_content(value: Any) -> Holds:
-    """A message holds text, or parts that may include tool calls. Only JSON shows which do."""
+    """Classifies a message's content, which may have tool calls among its parts.
+
+    Those can be found only in JSON, so other printed data is opaque.
+    """
     is_printed_data = isinstance(value, str) and value.lstrip().startswith(("[", "{"))
     return "opaque" if is_printed_data and parse_json(value) is None else "value"
 
 
 def _of_dump(key: str, value: Any, attributes: Attributes, holder: Holder) -> Holds:
-    """A dump is a conversation only if runspan wrote it, or a model or an agent has it as prose."""
+    """Classifies a dump of a span's input or output.
+
+    A dump is a conversation only if runspan wrote it, or a model or an agent has it as prose.
+    """
     if holder.is_ours and key not in listed(attributes, n.RUNSPAN_ADDED):
         return "value"
     is_prose = isinstance(value, str) and not _PRINTED_DATA.search(value)
-    return "content" if holder.speaks and is_prose else "opaque"
+    return "content" if holder.is_model_or_agent and is_prose else "opaque"

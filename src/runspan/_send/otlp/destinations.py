@@ -43,6 +43,8 @@ _CLOUDWATCH_BYTES = 1_048_576
 
 
 class Destination:
+    """The base class of a place to send to: its signals, its limits and its transport."""
+
     name: ClassVar[str]
     signals: ClassVar[tuple[Signal, ...]] = ("traces", "metrics", "logs")
     is_for_models: ClassVar[bool] = False  # whether it keeps scores, and wants only GenAI work
@@ -56,7 +58,7 @@ class Destination:
         return False
 
     def limits(self, signal: Signal) -> Limits:
-        """For metrics, `request_attributes` counts data points."""
+        """What the destination accepts. For metrics, `request_attributes` counts points."""
         return LIMITS.get(self.name, Limits()) if signal == "traces" else Limits()
 
     def label_name(self, name: str) -> str:
@@ -68,10 +70,11 @@ class Destination:
         return {}
 
     def adapter(self) -> Callable[[ReadableSpan], ReadableSpan] | None:
-        """What changes this destination's copy of a span, and no other exporter's."""
+        """A function that changes this destination's copy of each span, if it needs one."""
         return None
 
     def transport(self, signal: Signal) -> Transport:
+        """Makes the transport for one signal. It raises if a setting is missing."""
         raise NotImplementedError
 
     def identity(self, address: str) -> str:
@@ -82,6 +85,8 @@ class Destination:
 
 @dataclass
 class File(Destination):
+    """A file of OTLP/JSON."""
+
     name = "file"
     path: StrPath | AppendFile = "runspan-trace.otlp.json"
 
@@ -97,6 +102,8 @@ class File(Destination):
 
 @dataclass(eq=False)
 class Remote(Destination):
+    """The base class of a destination that is reached over the network."""
+
     endpoint: str | None = field(default=None, repr=False)
     headers: Mapping[str, str] | None = field(default=None, repr=False)
     timeout_s: float | None = None
@@ -107,7 +114,7 @@ class Remote(Destination):
             arguments.positive("timeout_s", self.timeout_s)
 
     def _url(self, signal: Signal) -> str | None:
-        """An endpoint with no path, or with that of another signal, gets the signal's."""
+        """The signal's URL from `endpoint`, with its standard path unless it has a custom one."""
         if not self.endpoint:
             return None
         parts = urlsplit(self.endpoint)
@@ -115,9 +122,11 @@ class Remote(Destination):
         return parts._replace(path=path).geturl() if parts.netloc else self.endpoint
 
     def _has_address_for_each_signal(self) -> bool:
+        """False if `endpoint` has a custom path, which fits one signal."""
         return not self.endpoint or bool(_SIGNAL_PATH.search(urlsplit(self.endpoint).path))
 
     def _client(self, url: str, signal: Signal, **more: Any) -> Client:
+        """An HTTP client with this destination's headers, time-out and TLS settings."""
         from runspan._send.otlp import http  # It loads requests and protobuf.
 
         settings: dict[str, Any] = {
@@ -142,6 +151,8 @@ class Remote(Destination):
 
 @dataclass
 class Otlp(Remote):
+    """Any OTLP receiver, over HTTP or gRPC."""
+
     name = "otlp"
     protocol: str | None = None
 
@@ -151,7 +162,10 @@ class Otlp(Remote):
         return protocol == "grpc"
 
     def sends_by_default(self, signal: Signal, resource: Resource) -> bool:
-        """An address that was given for traces alone says nothing of where the rest should go."""
+        """Whether `connect` sends it this signal beside the spans.
+
+        An address that was given for traces alone says nothing of where the rest should go.
+        """
         if signal not in self.signals:
             return False
         if self.endpoint:
@@ -166,21 +180,27 @@ class Otlp(Remote):
             return GrpcTransport(url, signal, self.headers, self.timeout_s)
         found = self._url(signal) or addresses.endpoint_from_environment(signal)
         url, session = found or f"http://localhost:4318/v1/{signal}", None
-        if addresses.takes_variables_keys(url, signal):
+        if addresses.may_get_variables_credentials(url, signal):
             session = addresses.provided_credentials("HTTP", signal)
         return self._over_http(url, signal, session=session)
 
 
 class Jaeger(Otlp):
+    """Jaeger, which takes only traces."""
+
     name, signals = "jaeger", ("traces",)
 
 
 class Tempo(Otlp):
+    """Grafana Tempo, which takes only traces, and has limits of its own."""
+
     name, signals = "tempo", ("traces",)
 
 
 @dataclass
 class Google(Remote):
+    """Google Cloud's Telemetry API."""
+
     name = "google"
     metrics_apart_s = 5.0
     project: str | None = None
@@ -224,11 +244,11 @@ class Google(Remote):
         return _GOOGLE_LIMITS.get(signal) or super().limits(signal)
 
     def label_name(self, name: str) -> str:
-        """Google rejects a point with a label whose name has other characters than these."""
+        """The name with only the characters that Google allows in a label."""
         return re.sub(r"^(?=[0-9.])|[^a-zA-Z0-9_.]", "_", name)
 
     def resource(self, signal: Signal, given: Mapping[str, Any]) -> dict[str, str]:
-        """Google rejects a metric's point that has no location or no instance."""
+        """The project, and the location and the instance that Google needs for metrics."""
         needed = {"gcp.project_id": self.project or ""}
         if self.region and not any(map(given.get, _GOOGLE_LOCATIONS)):
             needed["cloud.region"] = self.region
@@ -250,7 +270,11 @@ class Google(Remote):
         return self._over_http(url, signal, self._renew_token, session=session(self.credentials))
 
     def _renew_token(self) -> dict[str, str]:
-        """The session would do this too, but the outbox must know that the failure may pass."""
+        """Refreshes an expired token before a request, and adds no headers.
+
+        The session would refresh it too, but would not tell the outbox which failures are worth a
+        retry.
+        """
         auth = extras.require("google.auth", "google")
         try:
             if not self.credentials.valid:
@@ -267,6 +291,8 @@ class Google(Remote):
 
 @dataclass
 class XRay(Remote):
+    """The OTLP endpoints of AWS X-Ray and CloudWatch Logs."""
+
     name = "xray"
     signals = ("traces", "logs")
     region: str | None = None
@@ -299,6 +325,7 @@ class XRay(Remote):
 def _signed(
     request: requests.PreparedRequest, account: Any, service: str
 ) -> requests.PreparedRequest:
+    """The request with an AWS Signature Version 4."""
     from botocore.auth import SigV4Auth
     from botocore.awsrequest import AWSRequest
 
@@ -318,6 +345,7 @@ DESTINATIONS: dict[str, type[Destination]] = {
 
 
 def destination_of(name: str, signal: Signal, options: Mapping[str, Any]) -> Destination:
+    """The destination called `name`. It raises if that does not take the signal."""
     arguments.one_of("destination", name, DESTINATIONS)
     if signal not in DESTINATIONS[name].signals:
         takers = ", ".join(key for key, other in DESTINATIONS.items() if signal in other.signals)
@@ -326,6 +354,7 @@ def destination_of(name: str, signal: Signal, options: Mapping[str, Any]) -> Des
 
 
 def built(kind: type[D], options: Mapping[str, Any]) -> D:
+    """Makes a destination from the user's options, and names any option that it does not have."""
     known = [option.name for option in fields(kind)]  # type: ignore[arg-type]
     if unknown := sorted(options.keys() - known):
         raise TypeError(f"{kind.name} has no option {unknown[0]!r}; it has: {', '.join(known)}")

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from runspan._core.conventions import names as n
-from runspan._core.privacy.echoes import chain_of
+from runspan._core.privacy.quotes import chain_of
 from runspan._core.redaction.redactor import REDACTED
 from runspan._core.spans import attributes_of
 
@@ -48,6 +48,7 @@ def being_handled() -> set[str]:
 
 
 def _quotable(texts: Iterable[object]) -> set[str]:
+    """Those of the values that are texts, and long enough to be recognised in another text."""
     return {text for text in texts if isinstance(text, str) and len(text) >= _SHORTEST_QUOTE}
 
 

@@ -1,4 +1,4 @@
-"""Applies a privacy policy to the spans of a file, in which nobody here chose the names."""
+"""Applies a privacy policy to the spans of an imported file, whose attributes may be anything."""
 
 from __future__ import annotations
 
@@ -17,11 +17,11 @@ MOST_WAITING_SPANS = 20_000
 
 
 class FileGate:
-    """In a trace with GenAI work, it takes free text under an unknown name for content.
+    """Treats free text under an unknown name as content, in any trace that has GenAI work.
 
-    A span may come before the one that shows that its trace has such work, so it waits for that or
-    for `finish`. If too many wait, the oldest trace is treated as if it had some. `send` gets each
-    span as it may leave, or None if the policy could not be applied to it.
+    A span may come before the one that shows such work, so it waits for that span or for `finish`.
+    If too many wait, the oldest trace is treated as if it had GenAI work. `send` gets each span as
+    it may leave, or None if the policy could not be applied.
     """
 
     def __init__(

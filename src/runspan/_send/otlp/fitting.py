@@ -11,11 +11,11 @@ from opentelemetry.sdk.trace import Event, ReadableSpan
 from opentelemetry.trace import Link, Status
 
 from runspan._core import spans
-from runspan._core.spans import attributes_of, thawed, value_bytes
+from runspan._core.spans import as_plain_data, attributes_of, value_bytes
 from runspan._core.texts import as_text
 from runspan._send.otlp.limits import Limits
 
-ANY = 2**62
+NO_LIMIT = 2**62
 OUT_OF_TIME = "their times are outside what it accepts"
 _SMALL_VALUE = 256  # names and ids, which are the last things that a span gives up
 _SIZE_NOTE_BYTES = 32
@@ -25,25 +25,36 @@ _RECENT_TRACES = 4096
 
 
 class Fitter:
+    """Makes spans fit one destination's limits, and splits them into requests."""
+
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
-        self.room = min(limits.span_bytes or ANY, int((limits.request_bytes or ANY) * 0.96))
+        self.room = min(
+            limits.span_bytes or NO_LIMIT, int((limits.request_bytes or NO_LIMIT) * 0.96)
+        )
         sizes = Limits(request_bytes=limits.request_bytes, span_bytes=limits.span_bytes)
         self.limits_only_size = limits == sizes
         self._traces: OrderedDict[int, int] = OrderedDict()
 
     def is_in_time(self, span: ReadableSpan) -> bool:
-        """One span from outside a destination's window would cost the whole request."""
+        """Whether the span's times are within the window that the destination accepts.
+
+        One span from outside a destination's window would cost the whole request.
+        """
         limits, now = self._limits, time.time()
-        earliest, latest = now - (limits.max_age_s or ANY), now + (limits.max_ahead_s or ANY)
+        earliest, latest = (
+            now - (limits.max_age_s or NO_LIMIT),
+            now + (limits.max_ahead_s or NO_LIMIT),
+        )
         return (span.start_time or 0) >= earliest * 1e9 and (span.end_time or 0) <= latest * 1e9
 
     def requests(self, batch: Iterable[ReadableSpan]) -> Iterator[list[ReadableSpan]]:
+        """Fits each span, and yields the spans in groups that each fit one request."""
         limits = self._limits
         request: list[ReadableSpan] = []
         headers: set[tuple[int, int]] = set()
         size = count = 0
-        first, last = ANY, 0
+        first, last = NO_LIMIT, 0
         for span in batch:
             header = id(span.resource), id(span.instrumentation_scope)
             span, span_size = self.fitted(span)
@@ -51,10 +62,10 @@ class Fitter:
             first, last = min(first, span.start_time or 0), max(last, span.end_time or 0)
             header_size = 0 if header in headers else spans.header_bytes(span)
             if request and (
-                size + span_size + header_size > (limits.request_bytes or ANY)
-                or len(request) >= (limits.request_spans or ANY)
-                or count + span_count > (limits.request_attributes or ANY)
-                or last - first > (limits.request_spread_s or ANY) * 10**9
+                size + span_size + header_size > (limits.request_bytes or NO_LIMIT)
+                or len(request) >= (limits.request_spans or NO_LIMIT)
+                or count + span_count > (limits.request_attributes or NO_LIMIT)
+                or last - first > (limits.request_spread_s or NO_LIMIT) * 10**9
             ):
                 yield request
                 request, headers, header_size = [], set(), spans.header_bytes(span)
@@ -68,10 +79,13 @@ class Fitter:
             yield request
 
     def fitted(self, span: ReadableSpan) -> tuple[ReadableSpan, int]:
+        """The span without whatever passes a limit, and its size in bytes."""
         limits = self._limits
         if limits.value_bytes or limits.key_bytes:
-            span = _with_values(span, limits.value_bytes or ANY, limits.key_bytes or ANY)
-        span = _with_counts(span, limits)
+            span = _without_large_values(
+                span, limits.value_bytes or NO_LIMIT, limits.key_bytes or NO_LIMIT
+            )
+        span = _within_counts(span, limits)
         size, room = spans.span_bytes(span), self.room
         trace_id = spans.ids_of(span)[0]
         if limits.trace_bytes:  # Half of a trace's room is kept for the spans that are to come.
@@ -87,10 +101,14 @@ class Fitter:
 
 
 def _size_note(key: str, value: Any) -> dict[str, int]:
+    """The attribute that states the size of a value that is left out."""
     return {f"{key}.omitted_chars": len(value) if isinstance(value, str) else value_bytes(value)}
 
 
-def _with_values(span: ReadableSpan, most: int, longest_key: int = ANY) -> ReadableSpan:
+def _without_large_values(
+    span: ReadableSpan, most: int, longest_key: int = NO_LIMIT
+) -> ReadableSpan:
+    """The span without its values of over `most` bytes, and its keys that are too long."""
     lost = 0
 
     def kept(holder: Any) -> Any:
@@ -123,13 +141,14 @@ def _with_values(span: ReadableSpan, most: int, longest_key: int = ANY) -> Reada
     )
 
 
-def _with_counts(span: ReadableSpan, limits: Limits) -> ReadableSpan:
-    if value_bytes(span.name) > (limits.name_bytes or ANY):
+def _within_counts(span: ReadableSpan, limits: Limits) -> ReadableSpan:
+    """The span with its name, and its numbers of attributes, events and links, in limits."""
+    if value_bytes(span.name) > (limits.name_bytes or NO_LIMIT):
         name = f"{span.name.partition(' ')[0][:64]} ({len(span.name)} characters left out)"
         span = spans.changed(span, name=name)
     if not (limits.attributes or limits.events or limits.links):
         return span
-    most = limits.attributes or ANY, limits.events or ANY, limits.links or ANY
+    most = limits.attributes or NO_LIMIT, limits.events or NO_LIMIT, limits.links or NO_LIMIT
     held = attributes_of(span), span.events, span.links
     dropped = [max(len(items) - limit, 0) for items, limit in zip(held, most, strict=True)]
     if not any(dropped):
@@ -145,16 +164,16 @@ def _with_counts(span: ReadableSpan, limits: Limits) -> ReadableSpan:
 
 
 def _without_largest(span: ReadableSpan, excess: int) -> ReadableSpan:
-    """The span less its largest values or, if all are small, less half of its events."""
+    """The span without its largest values or, if all are small, half of its events."""
     holders = (span, *span.events, *span.links)
     values = [span.status.description, *(v for h in holders for v in attributes_of(h).values())]
-    threshold = ANY
+    threshold = NO_LIMIT
     for size in sorted(map(value_bytes, values), reverse=True):
         if excess <= 0 or size <= _SMALL_VALUE:
             break
         threshold, excess = size - 1, excess - size + _SIZE_NOTE_BYTES
-    if threshold != ANY:
-        return _with_values(span, threshold)
+    if threshold != NO_LIMIT:
+        return _without_large_values(span, threshold)
     if events := span.events:
         half = len(events) // 2
         return spans.changed(span, (0, len(events) - half, 0), events=events[:half])
@@ -167,17 +186,19 @@ def fit_record(record: Any, limits: Limits) -> None:
     A value that is nested too deeply becomes JSON text. The record is changed in place.
     """
     values = {
-        key: as_text(thawed(value)) if _depth(value) >= (limits.value_depth or ANY) else value
+        key: as_text(as_plain_data(value))
+        if _depth(value) >= (limits.value_depth or NO_LIMIT)
+        else value
         for key, value in (*attributes_of(record).items(), (_BODY, record.body))
     }
-    excess = spans.attribute_bytes(values) - (limits.span_bytes or ANY)
+    excess = spans.attribute_bytes(values) - (limits.span_bytes or NO_LIMIT)
     for key in sorted(values, key=lambda key: value_bytes(values[key]), reverse=True):
         size = value_bytes(values[key])
-        if size > (limits.value_bytes or ANY) or (excess > 0 and size > _SMALL_VALUE):
+        if size > (limits.value_bytes or NO_LIMIT) or (excess > 0 and size > _SMALL_VALUE):
             values |= _size_note(key, values.pop(key))
             excess -= size - _SIZE_NOTE_BYTES
     record.body = values.pop(_BODY, None)
-    record.attributes = values
+    spans.replace_attributes(record, values)
 
 
 def _depth(value: Any) -> int:

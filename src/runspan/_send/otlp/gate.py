@@ -51,7 +51,10 @@ class ExportGate:
 
     @guarded("applying the privacy policy to a span")
     def admit(self, span: ReadableSpan, *, distrusts_names: bool = False) -> ReadableSpan:
-        """With `distrusts_names`, free text under an unknown name is content."""
+        """The span as the exporter may have it.
+
+        With `distrusts_names`, free text under an unknown name counts as content.
+        """
         rules, has_policy = self._current_rules(), self._policy.own is not None
         recorded = recorded_under(span.resource) if has_policy else ()
         if has_policy and rules.gate.allows_any and (private := private_content.find(span)):
@@ -77,7 +80,7 @@ class ExportGate:
 
     @guarded("applying the privacy policy to a log record")
     def admit_record(self, item: Any) -> Any:
-        """A copy of what the SDK gave a processor, so that other processors keep the original."""
+        """A copy of a log record as the exporter may have it. Others keep the original."""
         rules, scope = self._current_rules(), item.instrumentation_scope
         item = copy.copy(item)
         record = item.log_record = copy.copy(item.log_record)
@@ -87,13 +90,14 @@ class ExportGate:
         is_ours = bool(scope) and (scope.version, scope.schema_url) == (__version__, SCHEMA_URL)
         if not (is_ours and (self._policy.own is None or self._covers(recorded))):
             is_clean = self._shows_same_tool_values(recorded)
-            record.body, record.attributes = rules.record(
+            record.body, attributes = rules.record(
                 record, is_ours=is_ours, own_errors_are_clean=is_clean
             )
+            spans.replace_attributes(record, attributes)
         return item
 
     def _covers(self, recorded: Sequence[Privacy]) -> bool:
-        """Whether this policy allows all that any of those did. False if none is known."""
+        """Whether this policy allows all that the `recorded` ones did. False if none is known."""
         checked, is_covered = self._last_check
         if recorded != checked:
             policy = self._rules.gate.policy
@@ -102,7 +106,10 @@ class ExportGate:
         return is_covered
 
     def _shows_same_tool_values(self, recorded: Sequence[Privacy]) -> bool:
-        """Whether an error that was recorded so can quote only what this policy shows too."""
+        """Whether this policy shows every tool value that `recorded` showed.
+
+        If so, the text of an error that was recorded under those policies quotes nothing hidden.
+        """
         tools = self._rules.gate.tools
         return bool(recorded) and not any(
             each.tool_content or (each.failed_tool_content and not tools.failures)
@@ -111,6 +118,7 @@ class ExportGate:
 
 
 def _with_content(span: ReadableSpan, content: PrivateContent) -> ReadableSpan:
+    """A copy of the span with its private content put back."""
     waiting = {key: list(attributes) for key, attributes in content.events.items()}
     events = [
         Event(event.name, whole.pop(0), event.timestamp)

@@ -28,6 +28,8 @@ _OPTIONS = (
 
 
 class GrpcTransport:
+    """Sends one signal's requests over gRPC, with one channel for each process."""
+
     room_wait_s = 0.0
 
     def __init__(
@@ -64,6 +66,7 @@ class GrpcTransport:
             raise self._failure(error) from None
 
     def _failure(self, error: Any) -> Exception:
+        """The outbox's exception for a gRPC error, which says whether to retry."""
         code, wait_s = error.code().name, _retry_after_s(error)
         cause = refusals.quoted(f"gRPC {code}", error.details(), self._headers.values())
         if code == "RESOURCE_EXHAUSTED" and "larger than max" in (error.details() or ""):
@@ -79,7 +82,7 @@ class GrpcTransport:
 
 
 def _credentials(url: str, signal: Signal) -> Any:
-    """None for a connection without TLS."""
+    """The channel's TLS credentials, or None for a connection without TLS."""
     scheme, insecure = urlsplit(url).scheme, variables.otlp("INSECURE", signal)
     if scheme != "https" and (insecure.lower() == "true" if insecure else scheme == "http"):
         return None
@@ -92,7 +95,10 @@ def _credentials(url: str, signal: Signal) -> Any:
 
 
 def _retry_after_s(error: Any) -> float | None:
-    """Servers put a `RetryInfo` in the status's details, or under a key of its own."""
+    """The wait that the server has asked for, or None.
+
+    Servers put a `RetryInfo` in the status's details, or under a key of its own.
+    """
     trailers = dict(error.trailing_metadata() or ())
     details = Status.FromString(trailers.get("grpc-status-details-bin", b"")).details
     found = [detail.value for detail in details if detail.Is(RetryInfo.DESCRIPTOR)]

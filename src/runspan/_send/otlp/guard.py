@@ -37,6 +37,8 @@ def guard(
 
 
 class Guard(SpanExporter):
+    """The exporter that `guard` returns."""
+
     def __init__(
         self, exporter: SpanExporter, limits: Limits, policy: SharedPolicy, report: Reporter
     ) -> None:

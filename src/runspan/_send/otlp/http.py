@@ -53,7 +53,10 @@ def tls_from_environment(signal: Signal) -> dict[str, Any]:
 
 @dataclass(kw_only=True, eq=False)
 class Client:
-    """`secrets` is what a server's refusal must not be quoted with, beside the headers."""
+    """An HTTP session with one destination's headers, time-out and TLS settings.
+
+    `secrets` are removed, with the headers' values, from any reply that is quoted in a report.
+    """
 
     headers: Mapping[str, str] = field(repr=False)
     timeout_s: float
@@ -65,14 +68,14 @@ class Client:
         forks.watch(self)
 
     def after_fork(self) -> None:
-        """A forked child must not write to its parent's connections."""
+        """Drops the connections, since a child must not write to its parent's."""
         for scheme in ("http://", "https://"):
             self.session.mount(scheme, requests.adapters.HTTPAdapter())
 
     def request(
         self, method: str, url: str, headers: Mapping[str, str] = {}, **options: Any
     ) -> requests.Response:
-        """Raises `Unavailable` if there is no answer. It names the failure by its class alone."""
+        """Sends a request, or raises `Unavailable` with only the class of the failure."""
         try:
             return self.session.request(
                 method,
@@ -89,6 +92,7 @@ class Client:
             raise (Unanswered if has_hung_up else Unavailable)(type(error).__name__) from None
 
     def check(self, response: requests.Response) -> None:
+        """Raises `Unavailable` if the response is worth a retry, and `Refused` for other errors."""
         status = response.status_code
         if status < 300:
             if response.request.method != "GET" and _is_a_web_page(response):
@@ -102,13 +106,13 @@ class Client:
 
 
 def _is_a_web_page(response: requests.Response) -> bool:
-    """A login page, or an application's own page, also comes with status 200."""
+    """Whether the response is HTML, as a login page with status 200 is."""
     is_html = "html" in response.headers.get("content-type", "")
     return is_html and response.content.lstrip().startswith(b"<")
 
 
 def _retry_after_s(response: requests.Response) -> float | None:
-    """The header is a number of seconds or a date."""
+    """The wait in `Retry-After`, which is a number of seconds or a date."""
     said = response.headers.get("retry-after", "")
     if re.fullmatch(r"[0-9]+(\.[0-9]+)?", said):
         return min(_LONGEST_WAIT_S, float(said))
@@ -118,7 +122,10 @@ def _retry_after_s(response: requests.Response) -> float | None:
 
 
 class HttpTransport:
-    """`more_headers` is called for each request, and may itself ask the server."""
+    """Sends one signal's requests as OTLP over HTTP.
+
+    `more_headers` is called for each request, and may itself ask the server.
+    """
 
     room_wait_s = 0.0
 
@@ -161,7 +168,7 @@ def _answer_in(response: requests.Response) -> Answer:
 
 
 def _answer_in_json(text: str) -> Answer:
-    """Servers that answer so also send documents of their own, which state no rejection."""
+    """Reads a JSON answer. Any document that is not OTLP's counts as acceptance."""
     with suppress(AttributeError, LookupError, TypeError, ValueError):
         said = parse_json(text)["partialSuccess"]
         counts = (int(count) for name, count in said.items() if name.startswith("rejected"))

@@ -30,7 +30,7 @@ def as_lines(spans: Sequence[ReadableSpan]) -> Iterator[bytes]:
 
 
 class FileTransport:
-    """The file is opened here, so that a bad path raises at set-up."""
+    """Appends requests to a file, which it opens at once so that a bad path raises early."""
 
     timeout_s = 10.0
     room_wait_s = ROOM_WAIT_FOR_A_FILE_S

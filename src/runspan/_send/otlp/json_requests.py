@@ -35,16 +35,20 @@ _encode = msgspec.json.Encoder().encode
 
 
 class _Text(msgspec.Struct, rename="camel", gc=False):
+    """OTLP's `AnyValue` for a string."""
+
     string_value: str
 
 
 class _Pair(msgspec.Struct, gc=False):
+    """OTLP's `KeyValue`."""
+
     key: str
     value: _Text | Json
 
 
 class Encoding:
-    """A request is one line."""
+    """Encodes one signal as OTLP/JSON, with each request on one line."""
 
     def __init__(self, signal: Signal) -> None:
         self._name, self._field = _NAMES[signal]
@@ -56,7 +60,7 @@ class Encoding:
         return _encode(_log_record(item.log_record))
 
     def metric(self, data: MetricsData) -> bytes:
-        """`data` holds one metric."""
+        """Encodes the one metric that `data` holds."""
         return _encode(_metric(data.resource_metrics[0].scope_metrics[0].metrics[0]))
 
     def request(self, groups: Groups) -> bytes:
@@ -205,6 +209,7 @@ def _measured(value: float) -> Json:
 
 
 def _double(value: float) -> float | str:
+    """A number as protobuf's JSON has it, which spells out infinity and NaN as text."""
     return float(value) if math.isfinite(value) else json.dumps(value)
 
 

@@ -28,8 +28,11 @@ def matters(keep: Keep, span: ReadableSpan, attributes: Attributes) -> bool:
     return any(event.name == "runspan.resume" for event in span.events)
 
 
-def is_drawn(keep: Keep, key: str) -> bool:
-    """The draw for a session, raw or hashed, or for a trace's id. It depends on nothing else."""
+def is_in_sample(keep: Keep, key: str) -> bool:
+    """Whether a session, raw or hashed, or a trace's id is in the share that is kept.
+
+    The answer depends on nothing else, so every process agrees on it.
+    """
     digest = blake2b(as_hash(key).encode(), digest_size=8, person=b"runspan.keep").digest()
     return int.from_bytes(digest, "big") < keep.share * 2**64
 

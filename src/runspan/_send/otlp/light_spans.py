@@ -71,7 +71,7 @@ class LightTracer(trace.Tracer):
 
     def _context_beneath(self, above: SpanContext) -> SpanContext | None:
         """A new span's ids and flags, or None if the SDK's sampler must decide."""
-        trace_id, span_id = ids.wanted.get()
+        trace_id, span_id = ids.chosen_ids.get()
         span_id = span_id or random_bits(64) or 1
         if above.is_valid:
             if above.is_remote or not above.trace_flags.sampled:
@@ -93,6 +93,8 @@ class LightTracer(trace.Tracer):
 
 
 def _handed_over(method: str) -> Callable[..., Any]:
+    """Makes a method that switches to the SDK's span, and calls `method` on that."""
+
     def call(self: LightSpan, *args: Any, **kwargs: Any) -> None:
         if self.is_recording():
             getattr(self._sdk_span(), method)(*args, **kwargs)
@@ -170,10 +172,11 @@ class LightSpan(trace.Span):
         return _SPAN_BYTES + _ATTRIBUTE_BYTES * len(self.attributes) + texts
 
     def _sdk_span(self) -> Any:
+        """The SDK's span with the same ids and attributes, which is made at the first call."""
         if self._real is None:
             above = NonRecordingSpan(self.parent or trace.INVALID_SPAN_CONTEXT)
             context, own = trace.set_span_in_context(above, Context()), self.context
-            with ids.Wanted(ids.trace_hex(own.trace_id), ids.span_hex(own.span_id)):
+            with ids.ChosenIds(ids.trace_hex(own.trace_id), ids.span_hex(own.span_id)):
                 made: Any = self._tracer.sdk.start_span(
                     self.name, context, self.kind, self.attributes, start_time=self.start_time
                 )

@@ -13,7 +13,13 @@ _HOUR = 3600
 
 
 class Limits(msgspec.Struct, frozen=True, kw_only=True):
-    """Sizes are bytes of UTF-8 or protobuf. None is no limit."""
+    """What a destination accepts, for `export.guard` and `export.provider`.
+
+    A value that passes a limit is left out and its size is stated. Sizes are bytes of UTF-8 or
+    protobuf, and None means no limit. Fields that start with `request_` limit one request, and
+    `attributes`, `events` and `links` are counts for one span. `max_age_s` and `max_ahead_s` limit
+    how far a span's times may be from now.
+    """
 
     request_bytes: int | None = 4 * 2**20
     request_spans: int | None = None
@@ -67,6 +73,7 @@ LIMITS: Mapping[str, Limits] = MappingProxyType(
 
 
 def limits_of(given: Limits | str | None) -> Limits:
+    """The limits themselves, those of the destination with this name, or OTLP's for None."""
     if isinstance(given, Limits):
         return given
     arguments.one_of("limits", given or "otlp", LIMITS)

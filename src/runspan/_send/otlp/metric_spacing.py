@@ -37,7 +37,7 @@ class Spacing:
             in_background(self._export_when_due)
 
     def export_last(self, *, has_changed: bool) -> None:
-        """Waits until an export is due, for as long as the route has time to close."""
+        """Exports one last time, after the least wait that the closing deadline allows."""
         self._closing.wake()
         if has_changed or not self._apart_s:
             latest = (self._route.deadline or exits.deadline()) - _SENDING_S

@@ -127,6 +127,7 @@ class _Instrument:
         series.add_up()
 
     def collect(self, now_ns: int, *, is_delta: bool) -> Metric | None:
+        """The metric with a point for each series, or None if there are no values."""
         points = (each.point(now_ns, is_delta=is_delta) for each in list(self.series.values()))
         if not (known := list(filter(None, points))):
             return None
@@ -179,6 +180,7 @@ class MetricTotals:
         return self._instruments.setdefault(name, made)
 
     def start_exporting(self) -> None:
+        """Starts the thread that exports at intervals, at the first measurement."""
         if not (self._is_exporting or self._is_shut_down):
             self._is_exporting = True
             self._worker.try_submit(self._export_at_intervals)

@@ -6,6 +6,7 @@ import os
 import uuid
 import weakref
 from collections import deque
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from time import time_ns
@@ -81,11 +82,13 @@ def _with_label_names(point: Any, route: Route) -> Any:
 
 
 def _as_of(metric: Metric, now_ns: int) -> Metric:
+    """The metric with the time of each point set to `now_ns`."""
     points: Any = [replace(point, time_unix_nano=now_ns) for point in metric.data.data_points]
     return replace(metric, data=replace(metric.data, data_points=points))
 
 
 def sdk_provider_on(route: Route) -> sdk.MeterProvider:
+    """A meter provider of the SDK that exports to the route at intervals."""
     exporter = _MetricsToRoute(route)
     reader = PeriodicExportingMetricReader(
         exporter,
@@ -94,13 +97,20 @@ def sdk_provider_on(route: Route) -> sdk.MeterProvider:
     )
     exporter.provider = sdk.MeterProvider([reader], route.resource, shutdown_on_exit=False)
     if hasattr(os, "register_at_fork"):  # This must run after the SDK's own handlers.
-        after_fork = weakref.WeakMethod(exporter.after_fork)
-        os.register_at_fork(after_in_child=lambda: (after_fork() or bool)())
+        os.register_at_fork(after_in_child=partial(_restart_in_child, weakref.ref(exporter)))
     return exporter.provider
 
 
+def _restart_in_child(reference: Callable[[], _MetricsToRoute | None]) -> None:
+    if (exporter := reference()) is not None:
+        exporter.after_fork()
+
+
 class _MetricsToRoute(MetricExporter):
-    """In a forked child, the SDK's totals include the parent's. So a new reader supplies them."""
+    """A metric exporter that puts each collection on a route.
+
+    In a forked child, the SDK's totals include the parent's. So a new reader supplies them.
+    """
 
     provider: sdk.MeterProvider
 

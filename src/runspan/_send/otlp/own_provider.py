@@ -24,7 +24,7 @@ from runspan._core.conventions import ids, variables
 from runspan._core.conventions.profiles import SCHEMA_URL
 from runspan._core.randomness import random_bits
 from runspan._core.redaction.redactor import Redactor
-from runspan._core.spans import thawed
+from runspan._core.spans import as_plain_data
 from runspan._send.otlp.light_spans import LightTracer
 from runspan._version import __version__
 
@@ -34,11 +34,13 @@ _FOLLOW_THE_PARENT = ("", "always_on", "parentbased_always_on", "parentbased_tra
 
 
 class _Ids(RandomIdGenerator):
+    """Makes random ids, unless a replay has chosen the ids of the next span."""
+
     def generate_span_id(self) -> int:
-        return ids.wanted.get()[1] or random_bits(64) or 1
+        return ids.chosen_ids.get()[1] or random_bits(64) or 1
 
     def generate_trace_id(self) -> int:
-        return ids.wanted.get()[0] or random_bits(128) or 1
+        return ids.chosen_ids.get()[0] or random_bits(128) or 1
 
 
 def id_generator() -> RandomIdGenerator:
@@ -49,10 +51,13 @@ def id_generator() -> RandomIdGenerator:
 def resource_of(
     service_name: str | None, attributes: Mapping[str, Any] | None, default: str = ""
 ) -> Resource:
-    """`default` names the service if neither the argument nor the `OTEL_*` variables do."""
+    """The resource for a provider, with secrets removed from its attributes.
+
+    `default` names the service if neither the argument nor the `OTEL_*` variables do.
+    """
     named = {"service.name": service_name} if service_name else {}
     detected = Resource.create({**(attributes or {}), **named})
-    found = Resource(Redactor().data(thawed(detected.attributes)), detected.schema_url)
+    found = Resource(Redactor().data(as_plain_data(detected.attributes)), detected.schema_url)
     if default and str(found.attributes.get("service.name")).startswith("unknown_service"):
         return found.merge(Resource({"service.name": default}))
     return found
@@ -65,6 +70,7 @@ def limit(*names: str, default: int = 128) -> int:
 
 
 def span_limits() -> SpanLimits:
+    """The SDK's span limits as the variables set them, with any bad value ignored."""
     return SpanLimits(
         max_attributes=limit(COUNT),
         max_events=limit("SPAN_EVENT_COUNT"),
@@ -113,6 +119,7 @@ class OwnProvider(TracerProvider):
         return self._for_light_spans
 
     def get_tracer(self, *args: Any, **kwargs: Any) -> trace.Tracer:
+        """The SDK's tracer or, for runspan's own instrumentation scope, a light one."""
         tracer = super().get_tracer(*args, **kwargs)
         if args[1:3] != (__version__, SCHEMA_URL):
             return tracer
@@ -133,5 +140,6 @@ class OwnProvider(TracerProvider):
 
 
 def _has_default_settings() -> bool:
+    """Whether the variables leave limits and sampling as light spans assume them."""
     has_limits = any(name.startswith("OTEL_") and name.endswith("_LIMIT") for name in os.environ)
     return not has_limits and (variables.read("OTEL_TRACES_SAMPLER") or "") in _FOLLOW_THE_PARENT

@@ -36,7 +36,7 @@ class Pipeline:
         users_provider: the provider to add routes to. Without one, the pipeline makes its own.
         samples_all: ignores the sampler that the variables name.
         is_for_reading: ignores all the variables, since no span will leave.
-        on_error: hears the routes' faults, in place of the `Telemetry`.
+        on_error: gets the routes' faults, in place of the `Telemetry`.
     """
 
     def __init__(
@@ -104,9 +104,9 @@ class Pipeline:
         """Providers of metrics and log records for a `Telemetry`, where the user has none."""
 
         def is_wanted(signal: Signal, argument: str, global_one: object) -> bool:
-            is_stand_in = type(global_one).__module__.startswith(_API_MODULES)
+            is_placeholder = type(global_one).__module__.startswith(_API_MODULES)
             is_off = (variables.read(f"OTEL_{signal.upper()}_EXPORTER") or "").lower() == "none"
-            is_free = given.get(argument) is None and is_stand_in and not is_off
+            is_free = given.get(argument) is None and is_placeholder and not is_off
             return is_free and destination.sends_by_default(signal, self.resource)
 
         made: dict[str, Any] = {}
@@ -132,6 +132,7 @@ class Pipeline:
         return route
 
     def _say_unsupported(self, route: Route) -> None:
+        """Reports, once, that the receiver takes no metrics or no log records."""
         if not self._has_said_unsupported:
             self._has_said_unsupported = True
             route.ledger.report(
@@ -142,13 +143,16 @@ class Pipeline:
             )
 
     def report_to(self, report: Reporter) -> None:
-        """Has a `Telemetry` hear the faults of the routes for spans. It finds the others itself."""
+        """Sends the faults of the routes for spans to a `Telemetry`'s reporter.
+
+        The `Telemetry` finds the other routes through their providers.
+        """
         for route in self.routes if self._on_error is None else ():
             if route.signal == "traces":
                 route.ledger.report.forward_to(report)
 
     def ledgers(self, others: list[Ledger]) -> list[Ledger]:
-        """The ledgers of its spans and then `others`, less those of routes that are not in use."""
+        """The ledgers of the routes for spans and then `others`, without unused routes."""
         unused = {route.ledger for route in self.routes if route.is_off or route.is_unsupported}
         own = [route.ledger for route in self.routes if route.signal == "traces"]
         return [ledger for ledger in (*own, *others) if ledger not in unused]

@@ -15,10 +15,10 @@ from runspan._core.conventions import names as n
 from runspan._core.conventions.attributes import SCORE_EVENT
 from runspan._core.conventions.tracers import Holds
 from runspan._core.events import Content, kinds
-from runspan._core.privacy.echoes import traces_with_hidden_values
 from runspan._core.privacy.gate import HASH, Gate, hash_session
+from runspan._core.privacy.quotes import traces_with_hidden_values
 from runspan._core.redaction.redactor import REDACTED
-from runspan._core.spans import Attributes, attributes_of, ids_of, thawed
+from runspan._core.spans import Attributes, as_plain_data, attributes_of, ids_of
 from runspan._core.texts import parse_json
 from runspan._core.wire.replies import error_code
 from runspan._send.otlp import error_texts
@@ -59,7 +59,7 @@ class PolicyRules:
         """The resource without its secrets, or the same object if it has none."""
         known, clean = self._last_resource
         if known is not given:
-            before = thawed(given.attributes)
+            before = as_plain_data(given.attributes)
             after = {
                 key: self._scrubbed(key, value, functions=False) for key, value in before.items()
             }
@@ -96,7 +96,7 @@ class PolicyRules:
         }
 
     def additions(self, span: ReadableSpan, given: Attributes) -> dict[str, Any]:
-        """The fields of one of runspan's own spans that other code has written to."""
+        """The changed fields of one of runspan's spans, where other code has written to it."""
         added, events = listed(given, n.RUNSPAN_ADDED), span.events
         has_other_events = events and not all(_is_own(event, span) for event in events)
         has_other_status = span.status.description and not _has_failed(given)
@@ -127,7 +127,10 @@ class PolicyRules:
         if not treatment.shows_errors:
             hidden = {*treatment.hidden_errors, *error_texts.being_handled()}
             treatment = msgspec.structs.replace(treatment, hidden_errors=hidden)
-        attributes, body = self._attributes(given, treatment, event=event), thawed(record.body)
+        attributes, body = (
+            self._attributes(given, treatment, event=event),
+            as_plain_data(record.body),
+        )
         if not is_gen_ai or body in (None, event):
             return self._plain("body", body, treatment), attributes
         holds = classify("body", {"body": body}, holder, event)
@@ -135,7 +138,7 @@ class PolicyRules:
         return content and content.value, attributes
 
     def _treatment(self, holder: Holder, trace_id: int | None, parts: Any) -> _Treatment:
-        """For what other code has written. `parts` are those that may state an exception."""
+        """How to treat what other code wrote. `parts` may hold an exception's text."""
         gate = self.gate
         is_allowed = gate.allows_both or (holder.is_tool and gate.tools.failures)
         shows_errors = is_allowed and trace_id not in traces_with_hidden_values
@@ -147,6 +150,7 @@ class PolicyRules:
         )
 
     def _own_treatment(self, holder: Holder, has_failed: bool, is_clean: bool) -> _Treatment:
+        """How to treat what runspan wrote under another policy."""
         gate, is_failed_tool = self.gate, holder.is_tool and has_failed
         is_allowed_anyway = gate.tools.failures if holder.is_tool else gate.content and is_clean
         return _Treatment(
@@ -163,6 +167,7 @@ class PolicyRules:
         return Event(name, attributes, event.timestamp)
 
     def _status(self, status: Status, treatment: _Treatment) -> Status:
+        """The status with its description, or with only the exception's class from that."""
         if not (description := status.description):
             return status
         content = self._content("error", description, "error", treatment)
@@ -177,6 +182,7 @@ class PolicyRules:
         event: str = "",
         passed: Collection[str] = (),
     ) -> dict[str, Any]:
+        """The attributes as they may leave. Those in `passed` stay as they are."""
         kept: dict[str, Any] = {}
         for key, value in given.items():
             if key in passed:
@@ -189,11 +195,14 @@ class PolicyRules:
                 kept[key] = self._plain(key, value, treatment)
             elif holds == "session":
                 kept[key] = self._session(key, value, given)
-            elif (content := self._content(key, thawed(value), holds, treatment)) is not None:
+            elif (
+                content := self._content(key, as_plain_data(value), holds, treatment)
+            ) is not None:
                 kept |= _stated(key, content, as_text=isinstance(value, str))
         return kept
 
     def _session(self, key: str, value: Any, attributes: Attributes) -> Any:
+        """A session's id, hashed unless the policy or runspan's own recording settled it."""
         is_from_runspan = foreign.is_ours(attributes) or n.RUNSPAN_LIFTED in attributes
         if is_from_runspan and (self._keeps_own_sessions or HASH.fullmatch(str(value))):
             return value
@@ -205,12 +214,12 @@ class PolicyRules:
         """A value that is no content, without its secrets and its copies of a hidden error."""
         is_vocabulary = foreign.is_vocabulary(key)
         if not (treatment.shows_errors or is_vocabulary):
-            value = error_texts.without(thawed(value), treatment.hidden_errors)
+            value = error_texts.without(as_plain_data(value), treatment.hidden_errors)
         return self._scrubbed(key, value, functions=not is_vocabulary)
 
     def _scrubbed(self, key: str, value: Any, *, functions: bool) -> Any:
-        """Redacts a value, by its name too: `db.password` by its last word, `api.key` by both."""
-        value, hides = thawed(value), self._redactor.hides
+        """Redacts a value, also by its name: `db.password` by its last word."""
+        value, hides = as_plain_data(value), self._redactor.hides
         if hides(key.rpartition(".")[2], value) or (isinstance(value, str) and hides(key, value)):
             return REDACTED
         try:
@@ -237,7 +246,7 @@ class PolicyRules:
                 return gate.admit(parsed, field, kinds.CHAT)
         if holds in ("opaque", "messages") and not gate.tools.enabled:
             return Content(withheld="tool_content")
-        return gate.values.seal(gate.values.copy(value, "another library's attribute"))
+        return gate.values.redact(gate.values.copy(value, "another library's attribute"))
 
 
 def _has_failed(attributes: Attributes) -> bool:

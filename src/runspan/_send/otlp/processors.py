@@ -7,12 +7,12 @@ from typing import Any
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 
 from runspan._core import spans
-from runspan._core.beside import Beside
 from runspan._core.conventions import names as n
 from runspan._core.conventions import private_content
 from runspan._core.faults import raise_if_signalled
 from runspan._core.keep import Keep
 from runspan._core.privacy.sharing import SharedPolicy
+from runspan._core.weak_id_map import WeakIdMap
 from runspan._send.otlp.fitting import OUT_OF_TIME, Fitter, fit_record
 from runspan._send.otlp.gate import ExportGate
 from runspan._send.otlp.light_spans import LightSpan
@@ -25,7 +25,7 @@ NO_POLICY = "the privacy policy could not be applied"
 
 
 class SpansToRoute(SpanProcessor):
-    """Puts ended spans on a route: all of them, or those of the traces that it waits to want.
+    """Puts ended spans on a route: all of them, or those that tail sampling keeps.
 
     Args:
         policy: what spans must obey. With none, they are known to have passed one.
@@ -96,6 +96,7 @@ class SpansToRoute(SpanProcessor):
         return True
 
     def _put(self, span: ReadableSpan) -> None:
+        """Applies the policy and the limits to a span, encodes it and queues it."""
         route, fitter = self.route, self._fitter
         if (admitted := self._gate.admit(span) if self._gate else span) is None:
             route.lose(NO_POLICY)
@@ -131,11 +132,11 @@ class SpansToRoute(SpanProcessor):
             self.sampler.close()
 
 
-_shared_routes: Beside[dict[str, list[Route]]] = Beside()
+_shared_routes: WeakIdMap[dict[str, list[Route]]] = WeakIdMap()
 
 
 class SharedSpansToRoute(SpansToRoute):
-    """The same on the user's provider, which keeps it after its route has closed."""
+    """A `SpansToRoute` on the user's provider, where it stays after its route closes."""
 
     def __init__(
         self, route: Route, policy: SharedPolicy, keep: Keep | None, provider: object
@@ -152,7 +153,10 @@ class SharedSpansToRoute(SpansToRoute):
         self._same_destination = same
 
     def _takes(self, span: ReadableSpan) -> bool:
-        """Only the newest open route to a destination sends, since a notebook makes several."""
+        """Whether this route sends the span.
+
+        Only the newest open route to a destination sends, since a notebook makes several.
+        """
         open_routes = (route for route in reversed(self._same_destination) if not route.is_closed)
         if next(open_routes, None) is not self.route:
             return False
@@ -164,14 +168,17 @@ class SharedSpansToRoute(SpansToRoute):
         super().on_end(span)
 
     def force_flush(self, timeout_millis: int = 30_000) -> bool:
-        """A loss of ours is no reason for the SDK to pass over the processors after this one."""
+        """Waits for the route. A loss still gives True, or the SDK would skip later processors."""
         if self.sampler is not None:
             self.sampler.expire()
         return self.route.wait((timeout_millis or 0) / 1000)
 
 
 class RecordsToRoute:
-    """It has no base class, since the SDK has renamed that between releases."""
+    """A log record processor that puts records on a route.
+
+    It has no base class, since the SDK has renamed that class between releases.
+    """
 
     def __init__(self, route: Route, policy: SharedPolicy) -> None:
         self._route = route

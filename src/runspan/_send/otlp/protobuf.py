@@ -31,6 +31,7 @@ _OFFICIAL = "opentelemetry.exporter.otlp.proto.common"
 
 
 def span(ended: ReadableSpan) -> bytes:
+    """One span as a protobuf `Span` message."""
     context, parent, status = ended.context, ended.parent, ended.status
     assert context is not None
     message = Span(
@@ -84,6 +85,7 @@ def _flags(context: SpanContext | None) -> int:
 
 
 def _attribute(key: str, value: Any) -> bytes:
+    """One attribute, encoded as a `Span` message that has nothing else."""
     if type(value) is str:  # Protobuf would copy a long text several times.
         return _field(9, _key(key) + _field(2, _field(1, well_formed(value).encode())))
     message = Span()
@@ -100,6 +102,7 @@ def _key(key: str) -> bytes:
 
 
 def _fill(pairs: Any, attributes: Mapping[str, Any] | None) -> None:
+    """Adds attributes to a repeated `KeyValue` field."""
     for key, value in as_dict(attributes).items():
         _set(pairs.add(key=well_formed(str(key))).value, value)
 
@@ -140,6 +143,8 @@ def _official_encoder(signal: Signal) -> Any:
 
 
 class Encoding:
+    """Encodes one signal as protobuf."""
+
     def __init__(self, signal: Signal) -> None:
         self._official: Any = None if signal == "traces" else _official_encoder(signal)
 
@@ -150,17 +155,17 @@ class Encoding:
         return bytes(resource.scope_logs[0].log_records[0].SerializeToString())
 
     def metric(self, data: MetricsData) -> bytes:
-        """`data` holds one metric."""
+        """Encodes the one metric that `data` holds."""
         (resource,) = self._official(data).resource_metrics
         return bytes(resource.scope_metrics[0].metrics[0].SerializeToString())
 
     def request(self, groups: Groups) -> bytes:
-        """The three signals' requests have the same fields under the same numbers."""
+        """Joins encoded items into a request. All three signals number its fields alike."""
         return b"".join(_field(1, _of_resource(resource, scopes)) for resource, scopes in groups)
 
 
 def answer_in(response: bytes) -> Answer:
-    """The three signals' responses also have the same fields."""
+    """Reads a receiver's response. All three signals number its fields alike."""
     partial = ExportTraceServiceResponse.FromString(response).partial_success
     return Answer(partial.rejected_spans, partial.error_message)
 
@@ -182,7 +187,7 @@ def _of_scope(scope: Any, items: list[bytes]) -> bytes:
 
 
 def _field(number: int, message: bytes) -> bytes:
-    """A message as a field of another: a tag, its length in groups of seven bits, and itself."""
+    """Encodes `message` as field `number` of another message: a tag, a varint length, the bytes."""
     head, length = [number << 3 | 2], len(message)
     while length > 0x7F:
         head.append(length & 0x7F | 0x80)

@@ -81,7 +81,7 @@ def provider(
     made.add_span_processor(SpansToRoute(route, policy, keep))
     exits.shut_down_at_exit(made)
     share(made, policy)
-    accounts.keep(made, route.ledger)
+    accounts.register(made, route.ledger)
     return made
 
 
@@ -93,16 +93,21 @@ def meter_provider(
     on_error: OnError | None = None,
     **options: Any,
 ) -> MeterProvider:
-    """The same for metrics, which "otlp", "google" and "file" take."""
+    """A meter provider that sends to "otlp", "google" or "file".
+
+    `options` are the destination's own, such as `endpoint=`, `project=` or `path=`. What is lost is
+    reported to `on_error`. The provider is shut down when the process exits.
+    """
     described = resource_of(service_name, resource)
     return meters_on(_route(destination, "metrics", options, described, on_error))
 
 
 def meters_on(route: Route) -> MeterProvider:
+    """A meter provider of the SDK that exports to the route."""
     from runspan._send.otlp.metrics import sdk_provider_on
 
     made = sdk_provider_on(route)
-    accounts.keep(made, route.ledger)
+    accounts.register(made, route.ledger)
     exits.shut_down_at_exit(made)
     return made
 
@@ -115,7 +120,7 @@ def private_meters_on(route: Route) -> Any:
     if needs_the_sdk():
         return meters_on(route)
     made = MetricTotals(route)
-    accounts.keep(made, route.ledger)
+    accounts.register(made, route.ledger)
     exits.shut_down_at_exit(made)
     return made
 
@@ -129,12 +134,18 @@ def logger_provider(
     on_error: OnError | None = None,
     **options: Any,
 ) -> Any:
-    """The same for log records, which "otlp", "google", "xray" and "file" take."""
+    """A logger provider that sends to "otlp", "google", "xray" or "file".
+
+    `options` are the destination's own, such as `endpoint=`, `log_group=` or `path=`. Records obey
+    `privacy`, and what is lost is reported to `on_error`. The provider is shut down when the
+    process exits.
+    """
     policy, described = SharedPolicy(privacy), resource_of(service_name, resource)
     return loggers_on(_route(destination, "logs", options, described, on_error), policy)
 
 
 def loggers_on(route: Route, policy: SharedPolicy) -> Any:
+    """A logger provider of the SDK that exports to the route, under `policy`."""
     sdk, options = logs_module("opentelemetry.sdk"), {}
     if "log_record_limits" in inspect.signature(sdk.LoggerProvider).parameters:
         options["log_record_limits"] = sdk.LogRecordLimits(
@@ -146,6 +157,6 @@ def loggers_on(route: Route, policy: SharedPolicy) -> Any:
     made = sdk.LoggerProvider(route.resource, shutdown_on_exit=False, **options)
     made.add_log_record_processor(RecordsToRoute(route, policy))
     share(made, policy)
-    accounts.keep(made, route.ledger)
+    accounts.register(made, route.ledger)
     exits.shut_down_at_exit(made)
     return made

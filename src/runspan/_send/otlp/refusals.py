@@ -21,13 +21,14 @@ _SHORTEST_SECRET = 6
 
 
 def of_response(response: requests.Response, secrets: Iterable[str] = ()) -> str:
-    """Such as "HTTP 400: 'no such project'". A server may repeat a key, which is taken out."""
+    """The cause of a refusal, such as "HTTP 400: 'no such project'", without our secrets."""
     sent = response.request.headers.items() if response.request else ()
     own = [str(value) for name, value in sent if re.search("auth|key|token", name, re.IGNORECASE)]
     return quoted(f"HTTP {response.status_code}", _reason(response), [*own, *secrets])
 
 
 def quoted(status: str, reason: str | None, secrets: Iterable[str]) -> str:
+    """The status with the server's reason, cut short, escaped, and without any of `secrets`."""
     reason = " ".join((reason or "").split())
     for secret in (word for value in secrets for word in value.split()[-1:]):
         if len(secret) >= _SHORTEST_SECRET:

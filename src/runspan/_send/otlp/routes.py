@@ -26,7 +26,7 @@ _ROOM_FOR_ITEMS = 0.97  # of a request's limits. The rest is for resources and s
 
 
 class Route:
-    """It raises here if the destination lacks something, and never afterwards.
+    """Queues and sends one signal to one destination. Only the constructor raises.
 
     Args:
         resource: describes what sends. The attribute of this name has what the destination needs
@@ -109,6 +109,7 @@ class Route:
         self.ledger.refused([None], cause)
 
     def _send(self, batch: list[Item]) -> Receipt | None:
+        """Sends one batch for the outbox."""
         if self.is_off:
             return None
         try:
@@ -133,6 +134,7 @@ class Route:
         return None
 
     def _request(self, batch: list[Item]) -> bytes:
+        """Encodes the batch as one request, or raises `TooLarge` to have it split."""
         for item in batch:
             if type(item.data) is not bytes:
                 item.data = self.encoding.span(item.data)
@@ -149,13 +151,16 @@ class Route:
         return self._outbox.flush(monotonic() + timeout_s, is_patient=not self._waits)
 
     def flush(self, timeout_s: float) -> bool:
-        """The same, but also False if anything has been lost since the last flush."""
+        """Like `wait`, but also False if anything has been lost since the last flush."""
         in_time = self.wait(timeout_s)
         before, self._lost_at_flush = self._lost_at_flush, self.ledger.lost
         return in_time and self.ledger.lost == before
 
     def close(self) -> None:
-        """Unless it has a `deadline`, a destination that has long been failing gets little time."""
+        """Sends what it can, counts the rest as lost, and closes the transport.
+
+        Unless `deadline` has been set, a destination that has long been failing gets little time.
+        """
         if self._outbox.is_closed:
             return
         is_patient = self.deadline is not None and not (self._waits or exits.is_exiting())
@@ -165,6 +170,7 @@ class Route:
 
 
 def _batching(signal: Signal, limits: Limits) -> Batching:
+    """The outbox's limits, from the destination's limits and the SDK's batching variables."""
     batching = Batching()
     batching = replace(
         batching,

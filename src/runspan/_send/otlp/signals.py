@@ -19,7 +19,7 @@ ITEMS: dict[Signal, str] = {"traces": "spans", "metrics": "metrics", "logs": "lo
 
 
 def grouped(items: Iterable[tuple[tuple[Resource, Any], bytes]]) -> Groups:
-    """Each item comes with its resource and its scope."""
+    """Groups encoded items by the resource and the instrumentation scope that each comes with."""
     resources: dict[int, tuple[Resource, list[tuple[Any, list[bytes]]]]] = {}
     lists: dict[tuple[int, int], list[bytes]] = {}
     for (resource, scope), data in items:
@@ -31,6 +31,8 @@ def grouped(items: Iterable[tuple[tuple[Resource, Any], bytes]]) -> Groups:
 
 
 class Encoding(Protocol):
+    """Encodes single items, and joins encoded items into a request."""
+
     def span(self, ended: ReadableSpan, /) -> bytes: ...
     def log_record(self, item: Any, /) -> bytes: ...
     def metric(self, data: MetricsData, /) -> bytes: ...
@@ -53,6 +55,6 @@ class Transport(Protocol):
     room_wait_s: float  # as in `Batching`. Recording never waits on a network.
 
     def send(self, request: bytes) -> Answer:
-        """Raises the outbox's `Refused` or `Unavailable`."""
+        """Sends one request, or raises the outbox's `Refused` or `Unavailable`."""
 
     def close(self) -> None: ...

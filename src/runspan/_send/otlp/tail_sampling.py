@@ -43,7 +43,7 @@ class _Trace(msgspec.Struct, eq=False):
     scores: int = 0
     has_work: bool = False
     has_session: bool = False
-    has_drawn_by_id: bool = False
+    was_sampled_by_id: bool = False
     held_until: float = 0.0
 
 
@@ -99,7 +99,7 @@ class TailSampler:
                 trace.has_work = True
                 if n.RUNSPAN_RUN_ID in attributes:
                     trace.open_runs.add(span_id)
-            if self._is_drawn(trace, attributes, by_id=False):
+            if self._is_in_share(trace, attributes, by_id=False):
                 self.keep(trace_id)
 
     def on_end(self, span: ReadableSpan) -> None:
@@ -161,6 +161,7 @@ class TailSampler:
     # Deciding
 
     def _is_wanted(self, trace: _Trace, span: ReadableSpan, attributes: Attributes) -> bool:
+        """Whether the span that has just ended decides that its trace is kept."""
         is_ours = n.RUNSPAN_SCOPE in attributes
         trace.has_work = trace.has_work or is_ours or foreign.kind_of(attributes) is not None
         if is_ours and self._keep is not None:
@@ -170,10 +171,10 @@ class TailSampler:
                 return True
         # These spans would name a session, if the run had one.
         is_sessionless = n.RUNSPAN_RUN_ID in attributes or attributes.get(n.RUNSPAN_SCOPE) == "chat"
-        return self._is_drawn(trace, attributes, by_id=is_sessionless or not trace.open_spans)
+        return self._is_in_share(trace, attributes, by_id=is_sessionless or not trace.open_spans)
 
-    def _is_drawn(self, trace: _Trace, attributes: Attributes, *, by_id: bool) -> bool:
-        """Draws by the trace's first session or, `by_id` and if it has none, by its id."""
+    def _is_in_share(self, trace: _Trace, attributes: Attributes, *, by_id: bool) -> bool:
+        """Whether the trace is in the kept share, by its first session or `by_id`."""
         if self._needs_work and not trace.has_work:
             return False
         if self._keep is None or self._keeps_all:
@@ -182,10 +183,10 @@ class TailSampler:
             return False
         if session := keep_rules.session_in(attributes):
             trace.has_session = True
-            return keep_rules.is_drawn(self._keep, session)
-        if by_id and not trace.has_drawn_by_id:
-            trace.has_drawn_by_id = True
-            return keep_rules.is_drawn(self._keep, f"{trace.id:032x}")
+            return keep_rules.is_in_sample(self._keep, session)
+        if by_id and not trace.was_sampled_by_id:
+            trace.was_sampled_by_id = True
+            return keep_rules.is_in_sample(self._keep, f"{trace.id:032x}")
         return False
 
     def _offer(self, trace_id: int, score: Any, passes: bool | None) -> None:
@@ -204,6 +205,7 @@ class TailSampler:
                 self.keep(trace_id)
 
     def _release(self, item: Any) -> None:
+        """Sends a span, or posts a score. A top span is marked with the kept share."""
         if callable(item):
             item()
             return
@@ -229,6 +231,7 @@ class TailSampler:
         return trace
 
     def _open(self, trace_id: int) -> _Trace:
+        """Makes the trace undecided, whether it is new or was held."""
         trace = self._undecided[trace_id] = self._take(trace_id) or _Trace(
             trace_id, size=_TRACE_BYTES
         )
@@ -244,6 +247,7 @@ class TailSampler:
             self._held_bytes += size
 
     def _hold(self, trace: _Trace) -> None:
+        """Holds a trace whose spans have all ended, in case a score comes for it."""
         self._take(trace.id)
         hold_s = self._keep.hold_s if self._keep and trace.has_work else _HOLD_WITHOUT_WORK_S
         trace.held_until = monotonic() + hold_s
@@ -256,6 +260,7 @@ class TailSampler:
             self.ledger.note_unsampled_scores(trace.scores)
 
     def _keep_to_limits(self) -> None:
+        """Sends undecided traces and drops held ones, to keep the budget and times."""
         while self._undecided and self._undecided_bytes > BUDGET_BYTES // 2:
             self.keep(next(iter(self._undecided)))
         now = monotonic()

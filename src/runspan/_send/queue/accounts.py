@@ -1,4 +1,4 @@
-"""Finds the ledgers that a `Telemetry` answers for, where others have made its providers."""
+"""Finds the ledgers that count towards a `Telemetry`'s stats, on providers that it was given."""
 
 from __future__ import annotations
 
@@ -6,20 +6,24 @@ import weakref
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
-from runspan._core.beside import Beside
 from runspan._core.faults import Reporter
+from runspan._core.weak_id_map import WeakIdMap
 from runspan._send.queue.ledger import Ledger
 
-_of_providers: Beside[Ledger] = Beside()
+_of_providers: WeakIdMap[Ledger] = WeakIdMap()
 _accounts: weakref.WeakSet[Account] = weakref.WeakSet()
 
 
-def keep(provider: object, ledger: Ledger) -> None:
+def register(provider: object, ledger: Ledger) -> None:
+    """Records which ledger counts the exports of a provider that runspan has made."""
     _of_providers.put(provider, ledger)
 
 
 class Account:
-    """Of one `Telemetry`. `trace_ids()` gives those of its open and its recent runs, in hex."""
+    """The ledgers of one `Telemetry`'s providers, and of guards that lost its spans.
+
+    `trace_ids()` gives the ids of its open and its recent traces, in hex.
+    """
 
     def __init__(
         self,

@@ -72,6 +72,7 @@ def _at_exit() -> None:
 
 
 def _finish_and_exit(status: int) -> NoReturn:
+    """Replaces `os._exit`: sends what is waiting, and then exits."""
     assert _real_exit is not None
     try:
         process.finish(DEADLINE_S if process.is_worker() else SHORT_DEADLINE_S)
@@ -80,6 +81,7 @@ def _finish_and_exit(status: int) -> NoReturn:
 
 
 def _register() -> None:
+    """Hooks `atexit` and `os._exit`."""
     global _real_exit
     # Handlers run last first, so this one goes before those of the providers made so far.
     atexit.unregister(_at_exit)
@@ -92,6 +94,7 @@ def _register() -> None:
 
 
 def close_at_exit(closer: Closer) -> None:
+    """Has `closer` called when the process ends, unless it is given to `forget` first."""
     process.closers[closer] = None
     _register()
 

@@ -65,11 +65,11 @@ class Refused(SinkError):
 
 
 class TooLarge(Refused):
-    """It may take the batch in parts."""
+    """The request is too large, so the destination may take the batch in parts."""
 
 
 class Unavailable(SinkError):
-    """It may take the batch later. `retry_after_s` is the wait that it has asked for."""
+    """The destination may take the batch later. `retry_after_s` is the wait that it asked for."""
 
     def __init__(self, cause: str, *, retry_after_s: float | None = None) -> None:
         super().__init__(cause)
@@ -77,7 +77,7 @@ class Unavailable(SinkError):
 
 
 class Unanswered(Unavailable):
-    """It took the request and gave no answer, so a smaller one may do better."""
+    """The destination gave no answer to the request, so a smaller one may do better."""
 
 
 class TimedOut(Unanswered):

@@ -59,14 +59,18 @@ class SinkError(Exception):
 
 
 def describe(error: BaseException) -> str:
-    """Another's exception goes by its class, since its text may hold content or a password."""
+    """A safe description of an error.
+
+    Another library's exception is named by its class, since its text may hold content or a
+    password.
+    """
     if isinstance(error, SinkError):
         return str(error)
     return getattr(error, "strerror", None) or type(error).__name__
 
 
 class Ledger:
-    """The account of one sink, or of one signal on its way to one destination.
+    """Counts what became of the items for one sink, or of one signal for one destination.
 
     It takes no lock, since a signal handler may interrupt its writer and then wait for a flush.
     `what` and `where` make up its messages: "3 spans did not reach http://localhost:4318".
@@ -109,7 +113,7 @@ class Ledger:
             self.report(UNSAMPLED_SCORE)
 
     def dropped(self, run_id: str | None, reason: str, cause: str | None = None) -> None:
-        """Counts one loss. Those that may come one by one are reported at each power of two."""
+        """Counts one lost item. A full or closed queue is reported at 1, 2, 4 losses and so on."""
         self.lost += 1
         cause = cause or _REASONS[reason]
         has_room = cause in self._causes or len(self._causes) < _MOST_CAUSES
@@ -134,6 +138,7 @@ class Ledger:
         self.report(template, count, self.what, self.where, cause, self.lost)
 
     def failed(self, error: BaseException, run_id: str | None = None) -> None:
+        """Counts and reports an exception that the sink raised."""
         self._count_error(run_id)
         self._failing = True
         safe = isinstance(error, SinkError)
@@ -147,6 +152,7 @@ class Ledger:
             self._count("runspan.sink.errors", {n.RUNSPAN_SINK_NAME: self.name})
 
     def _of_run(self, run_id: str) -> list[int]:
+        """One run's counts, as a list of its dropped items and its errors."""
         counts = self._runs.setdefault(run_id, [0, 0])
         if len(self._runs) > RECENT_RUNS:
             self._runs.popitem(last=False)
@@ -177,9 +183,11 @@ class Ledger:
 
 
 def stats_of(ledgers: Iterable[Ledger], report: Reporter, run_id: str | None = None) -> Stats:
+    """Adds up the ledgers, for all runs or for the one with `run_id`."""
     parts: dict[str, Stats] = {}
     for ledger in ledgers:
-        parts[ledger.name + " again" * (ledger.name in parts)] = ledger.stats(run_id)
+        name = f"{ledger.name} again" if ledger.name in parts else ledger.name
+        parts[name] = ledger.stats(run_id)
     every = parts.values()
     return Stats(
         emitted=sum(part.emitted for part in every),

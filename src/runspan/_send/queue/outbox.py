@@ -7,8 +7,11 @@ from a thread of the outbox's own.
 
 from __future__ import annotations
 
+import sys
+import traceback
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
@@ -31,7 +34,6 @@ from runspan._send.queue.items import (
     Unavailable,
 )
 from runspan._send.queue.ledger import Ledger, describe
-from runspan._send.queue.leftovers import without_leftovers
 from runspan._send.queue.waiting import Wakeup
 from runspan._send.queue.worker import Worker
 
@@ -56,9 +58,10 @@ class _DeferredItem:
 
 
 class Outbox:
-    """`patience_s` is how long a destination may fail before an impatient wait gives up on it.
+    """Queues items, sends them in batches, and retries while the destination is unavailable.
 
-    `on_loss` hears the number of items that are lost, beside their ledgers.
+    A wait that is not `is_patient` gives up once the destination has been failing for `patience_s`.
+    `on_loss` is called with the number of items each time that some are lost.
     """
 
     def __init__(
@@ -109,11 +112,13 @@ class Outbox:
         return not waiting or (fits and waiting < (limits.queue_items or inf))
 
     def put(self, item: Item) -> None:
-        """Its ledger must have counted it as emitted."""
+        """Queues an item, or counts it as dropped. Its ledger must have counted it as emitted."""
         if self.is_closed or not (self.has_room(item.size) or self._gets_room(item.size)):
-            after = self._failure and not self.is_closed and f"the queue was full: {self._failure}"
-            reason = "stopped" if self.is_closed else "queue_full"
-            item.ledger.dropped(item.run_id, reason, after or None)
+            if self.is_closed:
+                item.ledger.dropped(item.run_id, "stopped")
+            else:
+                cause = f"the queue was full: {self._failure}" if self._failure else None
+                item.ledger.dropped(item.run_id, "queue_full", cause)
             self._on_loss(1)
             return
         item.number = next(self._numbers)
@@ -130,7 +135,7 @@ class Outbox:
             self._wakeup.wake()
 
     def _gets_room(self, size: int) -> bool:
-        """Waits as long as batches keep leaving. One that is stuck is waited for only once."""
+        """Waits for room while batches keep leaving. A stuck batch is waited for only once."""
         while not self.has_room(size):
             oldest, wait_s = self._oldest_number(), self._batching.room_wait_s
             if not wait_s or oldest == self._stuck_at:
@@ -142,14 +147,14 @@ class Outbox:
         return not self.is_closed
 
     def _has_left(self, number: float) -> bool:
-        """Whether all that was put up to this number has left the queue."""
+        """Whether every item up to this number has left the queue."""
         return self._oldest_number() > number
 
     def _has_a_full_batch(self) -> bool:
         most = min(self.most_items, (self._batching.queue_items or inf) / 2)
         return len(self._queue) >= most or self._bytes >= self._batch_bytes
 
-    # For those who wait
+    # For callers that wait
 
     def make_room(self, size: int) -> None:
         """Waits until an item fits, as an import may, unless the destination keeps failing."""
@@ -157,9 +162,9 @@ class Outbox:
             self._wait(lambda: self.has_room(size), inf, is_patient=False)
 
     def flush(self, deadline: float, *, is_patient: bool = True, is_last: bool = False) -> bool:
-        """Waits for what has been put so far. False if some of that is still waiting.
+        """Waits for the items that have been put so far. False if some are still waiting.
 
-        An item that has been put off through one whole flush gets one more try from each later
+        An item that has been deferred through one whole flush gets one more try from each later
         flush, and holds up none but the last.
         """
         for wait in list(self._deferred.values()):
@@ -191,6 +196,7 @@ class Outbox:
     def _wait(
         self, is_done: Callable[[], bool], deadline: float, *, is_patient: bool = True
     ) -> bool:
+        """Hurries the sender and waits for `is_done()`. False if the deadline came first."""
         if is_done():
             return True
         began, waiter = monotonic(), Wakeup()
@@ -210,6 +216,7 @@ class Outbox:
             self._waiters.remove(waiter)
 
     def _patience_ends(self, began: float) -> float:
+        """The time at which an impatient wait that `began` then gives up."""
         if (since := self._failing_since) is None:
             return inf
         patience_s = self._patience_s if self._failure else self._patience_s * ANSWER_TIMEOUTS
@@ -243,6 +250,7 @@ class Outbox:
     # On the outbox's thread
 
     def _serve(self) -> None:
+        """Sends batches until the queue is empty."""
         while True:
             self._is_serving = True
             while (pause_s := self._advance()) is not None:
@@ -272,6 +280,7 @@ class Outbox:
         return 0
 
     def _queue_those_due(self, now: float) -> float:
+        """Queues the deferred items that are due, and returns when the next is due."""
         next_due = inf
         for item, wait in list(self._deferred.items()):
             if not wait.is_queued and wait.due <= now:
@@ -281,7 +290,7 @@ class Outbox:
         return next_due
 
     def _next_batch(self) -> list[Item]:
-        """The items stay at the head of the queue until their fate is known."""
+        """The oldest items that fit one request. They stay queued until they are settled."""
         limits, queue = self._batching, self._queue
         batch: list[Item] = []
         size = weight = 0
@@ -297,9 +306,10 @@ class Outbox:
         return batch
 
     def _send_batch(self, batch: list[Item]) -> None:
+        """Sends a batch, and adapts the size of later batches to how that went."""
         self._failing_since = self._failing_since or monotonic()  # until it has answered
         try:
-            with untraced(), without_leftovers():
+            with untraced(), _clearing_frames():
                 receipt = self._send(batch) or Receipt()
         except Unavailable as failure:
             self._pause(failure, batch)
@@ -313,9 +323,10 @@ class Outbox:
         self._pause_s = 0.0
         self._batch_bytes = min(2 * self._batch_bytes, self._most_bytes)
         self._most_bytes = min(self._most_bytes * 101 // 100 + 1, self._batching.bytes)
-        self._file(batch, receipt)
+        self._apply_receipt(batch, receipt)
 
     def _pause(self, failure: Unavailable, batch: list[Item]) -> None:
+        """Schedules a retry, with exponential backoff and jitter."""
         now, self._failure = monotonic(), str(failure)
         longest_s = _HURRIED_PAUSE_S if self._waiters else _LONGEST_PAUSE_S
         self._pause_s = min(2 * self._pause_s or _FIRST_PAUSE_S, longest_s)
@@ -326,18 +337,20 @@ class Outbox:
         if isinstance(failure, Unanswered):
             self._batch_bytes = max(sum(item.size for item in batch) // 2, _SMALL_BATCH_BYTES)
 
-    def _file(self, batch: list[Item], receipt: Receipt) -> None:
+    def _apply_receipt(self, batch: list[Item], receipt: Receipt) -> None:
+        """Settles or defers each item of a batch as its receipt says, and dequeues the batch."""
         self._settle(receipt.refused, receipt.cause)
         for item in receipt.not_sent:
-            self._set_aside(item, None)
+            self._defer(item, None)
         for item in receipt.retry_later:
-            self._set_aside(item, receipt.cause)
-        set_aside = {*receipt.not_sent, *receipt.retry_later}
-        self._settle((item for item in batch if item not in set_aside), None)
+            self._defer(item, receipt.cause)
+        deferred = {*receipt.not_sent, *receipt.retry_later}
+        self._settle((item for item in batch if item not in deferred), None)
         for _ in batch:
             self._queue.popleft()
 
-    def _set_aside(self, item: Item, cause: str | None) -> None:
+    def _defer(self, item: Item, cause: str | None) -> None:
+        """Defers an item to be tried again. With a `cause`, it is lost after `EARLY_ITEM_S`."""
         if item.is_settled:
             return
         now = monotonic()
@@ -365,3 +378,21 @@ class Outbox:
             else:
                 self._on_loss(len(run_ids))
                 ledger.refused(run_ids, cause)
+
+
+@contextmanager
+def _clearing_frames() -> Iterator[None]:
+    """Clears the local variables along the path of an exception that leaves the block.
+
+    A network library's exceptions and frames refer to each other, and to the request. Each try in
+    an outage would hold its megabytes until the next full collection, which may be hours away.
+    """
+    applications_own = sys.exc_info()[1]
+    try:
+        yield
+    except Exception as failure:
+        error: BaseException | None = failure
+        while error is not None and error is not applications_own:
+            traceback.clear_frames(error.__traceback__)
+            error = error.__context__
+        raise

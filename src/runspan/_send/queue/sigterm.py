@@ -72,6 +72,7 @@ def _update() -> None:
 
 
 def _apply_rule() -> None:
+    """Installs or removes our handler, unless the program has a handler of its own."""
     current = _get_handler(signal.SIGTERM)
     if current in (_signal.SIG_DFL, _send_and_die) and current != _default_action():
         _install(_default_action())
@@ -81,6 +82,7 @@ def _apply_rule() -> None:
 
 @ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p)  # type: ignore[untyped-decorator]
 def _apply_rule_later(argument: None) -> int:
+    """Runs `_apply_rule` when the interpreter calls it on the main thread."""
     with suppress(ValueError):  # It is a subinterpreter, which has no signals.
         _apply_rule()
     return 0
@@ -94,20 +96,24 @@ def _install(action: Any) -> Any:
 
 
 def _as_shown(handler: Any) -> Any:
+    """The handler as the program sees it, with ours shown as `SIG_DFL`."""
     return _signal.SIG_DFL if handler is _send_and_die else handler
 
 
 def _get(getsignal: Any, instance: object, args: Any, kwargs: Any) -> Any:
+    """Wraps `signal.getsignal`."""
     return _as_shown(getsignal(*args, **kwargs))
 
 
 def _set(set_handler: Any, instance: object, args: Any, kwargs: Any) -> Any:
+    """Wraps `signal.signal`."""
     if args == (signal.SIGTERM, _signal.SIG_DFL):
         return _as_shown(_install(_default_action()))
     return _as_shown(set_handler(*args, **kwargs))
 
 
 def _send_and_die(number: int, frame: object) -> None:
+    """The handler: sends what is waiting, and then kills the process with the signal."""
     if is_exiting():  # This handler has interrupted the sending, which must go on for a moment.
         _set_handler(number, _signal.SIG_DFL)
         if Worker(idle_s=0).try_submit(partial(_die_soon, number)):
@@ -126,26 +132,26 @@ def _die_soon(number: int) -> None:
 
 
 def _repeat_missed_signals() -> None:
-    """Starts a thread that hears SIGTERM too, and repeats it until our handler has run.
+    """Starts a thread that is told of SIGTERM too, and repeats it until our handler has run.
 
     Python misses a signal that lands just before its main thread blocks, until that thread wakes. A
     pool signals its workers just as they go back to their queue, and would then wait for ever.
     """
     if os.name != "posix" or os.getpid() in _repeaters:
         return
-    heard, told = os.pipe()
-    os.set_blocking(told, False)
-    before = signal.set_wakeup_fd(told, warn_on_full_buffer=False)
+    read_end, write_end = os.pipe()
+    os.set_blocking(write_end, False)
+    before = signal.set_wakeup_fd(write_end, warn_on_full_buffer=False)
     if before not in (-1, *_repeaters.values()):  # An event loop has its own, and misses nothing.
         signal.set_wakeup_fd(before)
-    _repeaters[os.getpid()] = told
+    _repeaters[os.getpid()] = write_end
     main_thread = threading.get_ident()
 
     def repeat() -> None:
         waiting = selectors.DefaultSelector()  # A plain read would block every greenlet.
-        waiting.register(heard, selectors.EVENT_READ)
+        waiting.register(read_end, selectors.EVENT_READ)
         while waiting.select():
-            is_due = signal.SIGTERM in os.read(heard, 64) and _is_installed()
+            is_due = signal.SIGTERM in os.read(read_end, 64) and _is_installed()
             while is_due:
                 time.sleep(_REPEAT_S)
                 if is_due := _is_installed():
@@ -166,6 +172,7 @@ def _unblock() -> None:
 
 
 def _start_child() -> None:
+    """Gives a forked child the default action, until it records something."""
     if _is_installed():
         with suppress(ValueError):
             _set_handler(signal.SIGTERM, _signal.SIG_DFL)

@@ -9,6 +9,7 @@ from typing import Any
 
 
 def remaining(deadline: float) -> float:
+    """The seconds until a deadline, within what a lock accepts as a time-out."""
     return min(max(deadline - monotonic(), 0), threading.TIMEOUT_MAX)
 
 
@@ -42,4 +43,5 @@ class Wakeup(LateLock):
             self.lock.release()
 
     def wait(self, seconds: float) -> bool:
+        """Waits for `wake`, and returns False if the time ran out first."""
         return bool(self.lock.acquire(timeout=seconds))

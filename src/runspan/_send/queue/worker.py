@@ -15,7 +15,7 @@ IDLE_S = 5.0
 
 
 class Job:
-    """Something for one thread to wait for. It succeeds unless it raises or returns False."""
+    """A piece of work that one thread can wait for. It fails if it raises or returns False."""
 
     def __init__(self, work: Callable[[], object]) -> None:
         self._work = work
@@ -30,11 +30,15 @@ class Job:
             self._wakeup.wake()
 
     def wait(self, deadline: float) -> bool:
+        """Whether the job has succeeded by the deadline."""
         return (self._done or self._wakeup.wait(remaining(deadline))) and self._ok
 
 
 class Worker:
-    """Jobs must not raise. A stuck job cannot keep the process from exiting."""
+    """Runs jobs in order on one thread, which ends after `idle_s` without work.
+
+    Jobs must not raise. A stuck job cannot keep the process from exiting.
+    """
 
     def __init__(self, *, idle_s: float = IDLE_S) -> None:
         self._idle_s = idle_s
@@ -44,23 +48,25 @@ class Worker:
     def after_fork(self) -> None:
         self._jobs: deque[tuple[Callable[..., object], tuple[Any, ...]]] = deque()
         self._wakeup = Wakeup()
-        self._runner_token = [True]  # Whoever takes it runs the jobs. A list's `pop` needs no lock.
+        # Only the thread that pops this token runs jobs. A list's `pop` needs no lock.
+        self._runner_token = [True]
         self._loop: Any = None
 
     def submit(self, job: Callable[..., object], *arguments: object) -> None:
-        """The job runs on the caller's thread if no other can be had."""
+        """Queues a job. It runs on the caller's thread if no thread can be started."""
         self._jobs.append((job, arguments))
         if not self._wake():
             self._serve(0)
 
     def try_submit(self, job: Callable[[], object]) -> bool:
-        """Returns False, and forgets the job, if no thread can be had."""
+        """Queues a job, or returns False and drops it if no thread can be started."""
         self._jobs.append((job, ()))
         if not (has_thread := self._wake()):
             self._jobs.clear()
         return has_thread
 
     def run(self, work: Callable[[], object]) -> Job:
+        """Queues `work`, and returns a job to wait for."""
         job = Job(work)
         self.submit(job)
         return job
@@ -80,14 +86,18 @@ class Worker:
             self._loop.close()
             self._loop = None
 
-    def _take_vacancy(self) -> bool:
+    def _take_token(self) -> bool:
         try:
             return bool(self._runner_token) and self._runner_token.pop()
         except IndexError:
             return False
 
     def _wake(self) -> bool:
-        """A `threading.Thread` takes locks to start, which no finaliser or signal handler may."""
+        """Wakes or starts the thread, and returns False if none can be started.
+
+        It avoids `threading.Thread`, which takes locks that a finaliser or a signal handler must
+        not.
+        """
         if not self._runner_token:
             self._wakeup.wake()
             return True
@@ -98,7 +108,7 @@ class Worker:
         return not sys.is_finalizing()
 
     def _serve(self, idle_s: float) -> None:
-        if not self._take_vacancy():
+        if not self._take_token():
             return
         jobs = self._jobs
         while True:
@@ -108,7 +118,7 @@ class Worker:
                 del job, arguments
             if not self._wakeup.wait(idle_s):
                 self._runner_token.append(True)
-                if not (jobs and self._take_vacancy()):
+                if not (jobs and self._take_token()):
                     return
 
 

@@ -22,7 +22,7 @@ def opened(target: StrPath | AppendFile) -> AppendFile:
 
 
 class AppendFile:
-    """Opens at once, with its folders, so that a bad path fails at set-up."""
+    """A file that is only appended to. It opens at once, so that a bad path fails at set-up."""
 
     def __init__(self, path: StrPath) -> None:
         self.name = os.fspath(path)  # as the user gave it
@@ -47,7 +47,7 @@ class AppendFile:
         return True
 
     def _ends_torn(self) -> bool:
-        """Another writer may have been killed in the middle of a line, or may still be at it."""
+        """Whether the file ends in half a line that no other writer is still finishing."""
         while self._is_mid_line(size := self.size()):
             time.sleep(_PAUSE_IN_A_WRITE_S)
             if self.size() == size:
@@ -67,7 +67,7 @@ class AppendFile:
         return os.fstat(self.fileno()).st_size
 
     def append(self, lines: bytes) -> None:
-        """Writes all of `lines`, or raises and takes back the part that was written."""
+        """Writes all of `lines`, or raises after removing the part that was written."""
         self.follow_path()
         data = memoryview(b"\n" + lines if self._ends_torn() else lines)
         before, written = self.size(), 0

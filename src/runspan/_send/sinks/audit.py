@@ -64,7 +64,7 @@ class AuditLog(BufferedSink):
         return self._bundle(forget=False)
 
     def drain(self) -> dict[str, Any]:
-        """The same, after which the next bundle starts where this one ends."""
+        """Returns what `bundle` would, and makes the next bundle start where this one ends."""
         return self._bundle(forget=True)
 
     def _bundle(self, forget: bool) -> dict[str, Any]:
@@ -82,6 +82,7 @@ class AuditLog(BufferedSink):
         return to_json(envelope if self._payload == "verbatim" else without_text(envelope))
 
     def _send(self, batch: list[Item]) -> None:
+        """Chains the batch onto the log, after a "gap" record if events have been lost."""
         with self._chaining, self._store.tail() as head:
             missed, records = self._losses - self._noted_losses, []
             entries: list[_Entry] = [(time_ns(), "gap", {"count": missed}, {})] if missed else []
@@ -92,6 +93,7 @@ class AuditLog(BufferedSink):
         self._noted_losses += missed
 
     def _entries(self, item: Item) -> Iterator[_Entry]:
+        """The log's entries for one event. A run's start is preceded by a "genesis" entry."""
         meta = msgspec.json.decode(item.data)
         event, kind, time = meta.pop("event"), meta.pop("kind"), meta.pop("time_ns")
         if meta.get("root") and event["type"] == "started":

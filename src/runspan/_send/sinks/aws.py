@@ -22,7 +22,7 @@ class AwsError(SinkError):
 
 
 def session(region: str | None) -> Any:
-    """Raises `ValueError` if there is no region or no credentials."""
+    """A boto3 session. It raises `ValueError` if there is no region or no credentials."""
     found = extras.require("boto3", "aws").Session(region_name=region)
     if not found.region_name:
         raise ValueError("no AWS region: give region=, or set AWS_DEFAULT_REGION")
@@ -32,7 +32,7 @@ def session(region: str | None) -> Any:
 
 
 def address(service: str, region: str) -> str:
-    """Its host ends as the region's partition does, such as `amazonaws.com.cn`."""
+    """The service's URL, with the domain of the region's partition, such as `amazonaws.com.cn`."""
     loader = extras.require("botocore.loaders", "aws").create_loader()
     partitions = loader.load_data("partitions")["partitions"]
     own = next((p for p in partitions if re.match(p["regionRegex"], region)), partitions[0])
@@ -40,7 +40,7 @@ def address(service: str, region: str) -> str:
 
 
 def client(service: str, region: str | None, endpoint_url: str | None, timeout: float) -> Any:
-    """botocore tries again after throttling, a 5xx or a connection error."""
+    """A boto3 client, which retries after throttling, a 5xx status or a connection error."""
     config = extras.require("botocore.config", "aws").Config(
         connect_timeout=timeout,
         read_timeout=timeout,
@@ -50,7 +50,7 @@ def client(service: str, region: str | None, endpoint_url: str | None, timeout: 
 
 
 def call(method: Callable[..., Any], **parameters: Any) -> Any:
-    """Raises `Unavailable` if a later call may succeed, and otherwise `AwsError`."""
+    """Calls a client's method. It raises `Unavailable` if a retry may help, or else `AwsError`."""
     from botocore import exceptions
 
     try:

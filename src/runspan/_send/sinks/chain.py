@@ -24,17 +24,18 @@ class Head(NamedTuple):
 
 @cache
 def _rfc8785() -> Any:
-    """Asked for once, since asking takes an import lock that a fork could inherit."""
+    """The module for canonical JSON. It is cached, since a fork could inherit the import lock."""
     return extras.require("rfc8785", "audit")
 
 
 def hash_of(record: Record) -> str:
-    """Raises `ValueError` for a value that has no canonical form."""
+    """A record's hash. It raises `ValueError` for a value that has no canonical form."""
     unhashed = {key: value for key, value in record.items() if key != "hash"}
     return hashlib.sha256(_rfc8785().dumps(unhashed)).hexdigest()
 
 
 def link(head: Head, time_ns: int, kind: str, payload: Record, meta: Record) -> Record:
+    """A new record that follows `head` in the chain."""
     seconds, nanoseconds = divmod(time_ns, 10**9)
     time = f"{datetime.fromtimestamp(seconds, timezone.utc):%Y-%m-%dT%H:%M:%S}.{nanoseconds:09d}Z"
     record = {
@@ -49,11 +50,12 @@ def link(head: Head, time_ns: int, kind: str, payload: Record, meta: Record) -> 
 
 
 def after(record: Record) -> Head:
+    """The head of the chain once `record` is its last."""
     return Head(record["seq"] + 1, record["hash"])
 
 
 def _exact(data: Any) -> Any:
-    """RFC 8785 has only the integers that a double holds exactly."""
+    """The data with each integer that a double cannot hold as text, as RFC 8785 requires."""
     if isinstance(data, dict):
         return {key: _exact(value) for key, value in data.items()}
     if isinstance(data, list):

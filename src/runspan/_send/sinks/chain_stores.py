@@ -18,6 +18,8 @@ from runspan._send.sinks.envelopes import check_format, to_json
 
 
 class MemoryStore:
+    """Keeps the records in a list."""
+
     def __init__(self) -> None:
         self._head = Head()
         self._records: list[bytes] = []
@@ -31,6 +33,7 @@ class MemoryStore:
         self._head = chain.after(records[-1])
 
     def since(self, seq: int, forget: bool) -> list[Record]:
+        """The records that are held. With `forget`, they are then dropped."""
         records = [msgspec.json.decode(record) for record in self._records]
         if forget:
             self._records = []
@@ -41,7 +44,7 @@ class MemoryStore:
 
 
 class FileStore:
-    """A header line, then one record per line."""
+    """Keeps the records in a file: a header line, then one record per line."""
 
     def __init__(self, path: StrPath) -> None:
         self._file = AppendFile(path)
@@ -62,7 +65,7 @@ class FileStore:
 
     @contextmanager
     def tail(self) -> Iterator[Head]:
-        """Holds the file, and finds its end anew if another process has moved that."""
+        """Locks the file and yields the chain's head, which another process may have moved."""
         with self._lock:
             if self._file.follow_path() or self._file.size() != self._size:
                 self._resume()
@@ -70,6 +73,7 @@ class FileStore:
             yield self._head
 
     def _resume(self) -> None:
+        """Finds the head in the file. A torn last line is replaced by a "gap" record."""
         if not self._file.size():
             header = chain.SCHEME | {"chain_head": chain.ZERO_HASH, "first_seq": 0}
             self._file.append(to_json(header) + b"\n")
@@ -105,6 +109,7 @@ class FileStore:
 
 
 def _last_line(data: mmap.mmap, end: int) -> tuple[int, Record | None]:
+    """Where the last line before `end` starts, and its record, or None if it is unreadable."""
     while end and data[end - 1 : end].isspace():
         end -= 1
     start = data.rfind(b"\n", 0, end) + 1

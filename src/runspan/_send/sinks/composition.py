@@ -9,7 +9,7 @@ from runspan._send.delivery.settings import Sink, expand_kinds, is_async
 
 
 class Composite:
-    """The hub attaches each of `children` on its own, so one that fails affects no other."""
+    """Several sinks as one. The hub attaches each child alone, so one's failure is its own."""
 
     def __init__(self, children: tuple[Sink, ...]) -> None:
         self.children = children
@@ -36,6 +36,8 @@ def compose(*sinks: Sink) -> Sink:
 
 
 class _Handlers:
+    """The sink that `handlers` returns."""
+
     name = "handlers"
 
     def __init__(self, by_kind: Mapping[str, Sink]) -> None:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from runspan._core.events import Content, Envelope, Started
 from runspan._core.events.stream import ENVELOPE_VERSION
 from runspan._core.lines import FormatError, Record
-from runspan._send.sinks import tolerance
+from runspan._send.sinks import other_releases
 
 to_json = msgspec.json.Encoder().encode
 
@@ -21,7 +21,7 @@ def is_envelope(record: Record) -> bool:
 
 
 def from_record(record: Record) -> Envelope | None:
-    """None for an event of a later release's kind.
+    """Reads an envelope, or returns None for a kind of event that a later release added.
 
     Raises `FormatError` for a newer version, and `ValueError` for a damaged envelope.
     """
@@ -31,7 +31,7 @@ def from_record(record: Record) -> Envelope | None:
             f"it is a runspan trace of version {version}, and this release reads version "
             f"{ENVELOPE_VERSION}; upgrade runspan"
         )
-    envelope = tolerance.convert(record, Envelope)
+    envelope = other_releases.convert(record, Envelope)
     return envelope and with_content(envelope, _content)
 
 

@@ -35,6 +35,8 @@ class RunHooks(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class _PerRun:
+    """The sink that `per_run` returns."""
+
     flush_on = "run_end_wait"
     keeps_run_ends = True
 
@@ -49,7 +51,8 @@ class _PerRun:
 
     async def __call__(self, envelope: Envelope) -> None:
         run_id, edge = envelope.run_id, type(envelope.event) if envelope.root else None
-        self._roots[run_id] += (edge is Started) - (edge is Ended)
+        if edge in (Started, Ended):
+            self._roots[run_id] += 1 if edge is Started else -1
         over = self._roots[run_id] <= 0
         failures: list[Exception] = []
         # An overloaded queue can lose a run's start, but never its end.
@@ -69,13 +72,14 @@ class _PerRun:
         if envelope.kind == "attempt.ended":
             await _call(hooks, "on_attempt", envelope, failures)
         if over:
-            del self._roots[run_id]
+            self._roots.pop(run_id, None)
             await _call(self._hooks.pop(run_id, None), "on_run_end", envelope, failures)
         if failures:
             raise failures[0]
 
 
 async def _call(owner: Any, member: str, argument: object, failures: list[Exception]) -> Any:
+    """Calls and awaits a hook, if `owner` has it. An exception is added to `failures`."""
     try:
         hook = getattr(owner, member, None)
         result = hook and hook(argument)

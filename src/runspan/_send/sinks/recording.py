@@ -17,7 +17,7 @@ from runspan._core.events.kinds import KINDS, OPERATION
 from runspan._core.events.result import Outcome
 from runspan._core.events.stream import ENVELOPE_VERSION, SpanId, TraceId
 from runspan._core.lines import FormatError, Record
-from runspan._send.sinks import envelopes, tolerance
+from runspan._send.sinks import envelopes, other_releases
 from runspan._send.sinks.appending import StrPath, private
 
 FORMAT = "runspan.recording/1"
@@ -42,6 +42,8 @@ class _Scope(msgspec.Struct, omit_defaults=True):
 
 
 class _Snapshot(msgspec.Struct):
+    """How the last run ended."""
+
     outcome: Outcome | None = None
     usage: Usage | None = None
     state: Content | None = None
@@ -141,10 +143,10 @@ def is_recording(record: Record) -> bool:
 
 
 def replayed(document: Record) -> Iterator[Envelope]:
-    """A recording's events, after those that `structure` implies and `events` no longer has."""
+    """Yields a recording's events, after any that were dropped but that its tree implies."""
     envelopes.check_format(document.get("format"), FORMAT)
     try:
-        roots = tolerance.convert(document.get("structure"), list[_Scope]) or []
+        roots = other_releases.convert(document.get("structure"), list[_Scope]) or []
         records = msgspec.convert(document.get("events"), list[Record])
         events = list(filter(None, map(envelopes.from_record, records)))
     except (msgspec.ValidationError, RecursionError) as error:
@@ -156,6 +158,7 @@ def replayed(document: Record) -> Iterator[Envelope]:
 
 
 def _implied(scope: _Scope, parent: str | None) -> Iterator[Envelope]:
+    """The start and the end of a scope and of all beneath it, made from the recording's tree."""
     kind = KINDS.get(scope.scope, OPERATION)
 
     def envelope(edge: str, time_ns: int, event: Event) -> Envelope:

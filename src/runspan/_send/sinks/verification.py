@@ -18,10 +18,11 @@ Bundle = Mapping[str, Any]
 
 
 class Verification(msgspec.Struct, frozen=True):
-    """`broken_at` is the `seq` that the first bad record should have had.
+    """The result of `verify`. It is true if the log is valid.
 
-    A valid log has a `reason` only if its last line is torn. `final_hash` is that of the last
-    sound record. The value is true if the log is valid.
+    `broken_at` is the `seq` that the first bad record should have had, and `reason` says what is
+    wrong. A valid log has a `reason` only if its last line is torn. `final_hash` is the hash of the
+    last sound record.
     """
 
     valid: bool
@@ -73,6 +74,7 @@ class _Walk:
         self.remark: str | None = None
 
     def lines_of(self, path: StrPath) -> Iterator[Any]:
+        """Yields a file's records. Only its last line may be unreadable."""
         with open(path, "rb") as file:
             unreadable = None
             for line in lines.read(file):
@@ -86,6 +88,7 @@ class _Walk:
             self.remark = f"line {unreadable}, the last, is torn and was left out"
 
     def take(self, item: Any) -> None:
+        """Checks the next bundle, header or record."""
         if not isinstance(item, Mapping):
             raise FormatError("it is not an audit log")
         if "header" in item:

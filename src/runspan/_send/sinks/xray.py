@@ -21,7 +21,7 @@ _NOT_IN_NAMES = re.compile(r"[^\w\s.:/%&#=+\\@-]")
 
 
 class XRaySink(BufferedSink):
-    """`service_name` names each run's root segment.
+    """Sends each ended scope to X-Ray. `service_name` names each run's root segment.
 
     Give a boto3 `client`, or one is made. That raises if the region or credentials are missing.
     """
@@ -48,7 +48,7 @@ class XRaySink(BufferedSink):
         super().__init__()
 
     def _encode(self, envelope: Envelope) -> bytes | None:
-        """Every field is a number or a text of at most 256 characters, far within 64 kB."""
+        """The segment document of an ended scope, which is always far within X-Ray's 64 kB."""
         event = envelope.event
         if not isinstance(event, Ended):
             return None

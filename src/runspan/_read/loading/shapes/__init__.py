@@ -28,13 +28,14 @@ def is_request(record: Record) -> bool:
 
 
 def found_in(record: Record) -> Iterator[SavedSpan | str]:
-    """Each span, with a score as a span of its own. In place of a damaged one comes the cause."""
+    """Yields each span in the record, and each score as a span. A damaged one gives its cause."""
     return _within(record, Inherited(), depth=0, must_be_span=False)
 
 
 def _within(
     record: Any, inherited: Inherited, *, depth: int, must_be_span: bool
 ) -> Iterator[SavedSpan | str]:
+    """Yields the record as a span, a score or a log, or else searches inside it."""
     try:
         fields = Fields(record)
         if fields.is_score:

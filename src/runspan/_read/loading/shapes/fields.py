@@ -98,7 +98,7 @@ def _at(record: Any, path: str) -> Any:
 
 
 class Fields:
-    """A record, read by the table. `name` is what it calls the field that was asked for last."""
+    """Reads a record's fields by the table. `name` is the record's name for the last one read."""
 
     __slots__ = ("layout", "name", "record")
 
@@ -128,7 +128,7 @@ class Fields:
 
     @property
     def has_free_ids(self) -> bool:
-        """Langfuse lets any text be an id, and so do flat lists that people write themselves."""
+        """Whether the record's ids may be any text, as in Langfuse and hand-made lists."""
         return "id" in self.record or ("span_id" in self.record and "start_time" in self.record)
 
     def _has_ids(self) -> bool:

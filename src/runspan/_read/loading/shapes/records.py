@@ -42,6 +42,7 @@ class Inherited(msgspec.Struct, frozen=True, gc=False):
     is_otlp: bool = False
 
     def below(self, wrapper: Fields) -> Inherited:
+        """What the records inside `wrapper` inherit."""
         record = wrapper.record
         return Inherited(
             writer=_writer(wrapper, self.writer),
@@ -52,6 +53,7 @@ class Inherited(msgspec.Struct, frozen=True, gc=False):
 
 
 def _writer(fields: Fields, writer: Writer) -> Writer:
+    """The writer with any resource and scope that this record names."""
     if _OF_A_WRITER.isdisjoint(fields.layout):
         return writer
     if type(resource := fields.get("resource")) in (dict, list):
@@ -77,6 +79,7 @@ def _identity(fields: Fields) -> dict[str, Any]:
 
 
 def span(fields: Fields, inherited: Inherited) -> SavedSpan:
+    """Reads a record as a span. It raises `FieldError` if a field is damaged."""
     trace_id, span_id = _ids(fields)
     start_ns = values.time_ns(fields, "start")
     took_ns = values.count(fields, "duration_ns") or values.count(fields, "duration_us") * 1000
@@ -130,7 +133,7 @@ def _span_id(fields: Fields, field: str) -> str | None:
 
 
 def _member(by_number: dict[int, E], given: Any) -> E:
-    """It is a number, or a word such as "STATUS_CODE_ERROR", "SpanKind.CLIENT" or "error"."""
+    """A span's kind or status from a number, or a word such as "STATUS_CODE_ERROR" or "error"."""
     if type(given) is int:
         return by_number[given]
     first = by_number[0]
@@ -160,6 +163,7 @@ def _attributes(fields: Fields) -> dict[str, Any]:
 
 
 def _of_an_observation(fields: Fields, given: Any) -> dict[str, Any]:
+    """The attributes of one of Langfuse's observations, with those for its columns."""
     found = values.with_types(values.attributes(given), ("int", "double", "boolean"))
     columns = {key: value for key in OF_AN_OBSERVATION if (value := fields.get(key))}
     if "generation" not in str(fields.record["type"]).lower():  # Older ones state zeros here.
@@ -171,7 +175,10 @@ def _of_an_observation(fields: Fields, given: Any) -> dict[str, Any]:
 
 
 def _events(fields: Fields) -> Any:
-    """ClickHouse keeps a span's events as one column for each of their fields."""
+    """The records of a span's events.
+
+    ClickHouse keeps a span's events as one column for each of their fields.
+    """
     if fields.record.get("Events.Name"):
         columns = {name: fields.record[f"Events.{name}"] for name in _EVENT_COLUMNS}
         rows = zip(*columns.values(), strict=True)
@@ -189,7 +196,7 @@ def _event(fields: Fields) -> SavedEvent:
 
 
 def _take_jaegers_fields(made: SavedSpan, process: Record | None) -> None:
-    """Jaeger and Zipkin keep some of a span's own fields among its tags."""
+    """Moves the kind, status and scope out of the tags, where Jaeger and Zipkin have them."""
     tags = made.attributes
     tags.pop("internal.span.format", None)
     if "span.kind" in tags:
@@ -207,7 +214,7 @@ def _take_jaegers_fields(made: SavedSpan, process: Record | None) -> None:
 
 
 def score(fields: Fields, inherited: Inherited) -> Iterator[SavedSpan]:
-    """Nothing for one that was overridden, has no value, or is of something other than a trace."""
+    """Yields a back end's score as a span, unless it is overridden, empty or not of a trace."""
     record, trace_id = fields.record, fields.get("trace_id")
     subject = record.get("subject") or {}
     if subject.get("kind") == "trace":
@@ -241,14 +248,14 @@ def score(fields: Fields, inherited: Inherited) -> Iterator[SavedSpan]:
             attributes={n.RUNSPAN_SCOPE: "evaluation", n.RUNSPAN_OUTCOME: "done"},
             events=[SavedEvent(SCORE_EVENT, time_ns, said)],
             writer=inherited.writer,
-            witness="back end",
+            provenance="back end",
         )
 
 
 def log(fields: Fields) -> SavedSpan:
-    """CloudWatch has a span's messages in a document of their own. They become its events again."""
+    """Reads a log document, in which CloudWatch keeps a span's messages, as that span's events."""
     (trace_id, span_id), time_ns = _ids(fields), values.time_ns(fields, "time")
-    made = SavedSpan(trace_id=trace_id, span_id=span_id, witness="log")
+    made = SavedSpan(trace_id=trace_id, span_id=span_id, provenance="log")
     body = fields.record["body"] if type(fields.record["body"]) is dict else {}
     event = str(fields.get("event_name"))
     if event.startswith("gen_ai.") and (body.get("content") or body.get("message")):

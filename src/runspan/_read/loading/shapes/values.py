@@ -32,6 +32,8 @@ _SCALARS = {
 
 
 class FieldError(ValueError):
+    """A field of a span has the wrong form."""
+
     def __init__(self, field: str, wanted: str) -> None:
         super().__init__(f"a span's {field} is not {wanted}")
 
@@ -57,7 +59,10 @@ def _whole(given: Any, name: str) -> int:
 
 
 def hex_id(given: Any, name: str, digits: int, *, any_text: bool = False) -> str:
-    """OTLP has hex and protobuf's JSON base64. Others add a prefix, or leave out leading zeros."""
+    """An id as `digits` hex digits, from hex, base64 or a number, with or without a prefix.
+
+    With `any_text`, any other text is hashed to an id.
+    """
     if type(given) is str:
         if len(given) == digits and _HEX.fullmatch(given):
             return given
@@ -75,7 +80,7 @@ def hex_id(given: Any, name: str, digits: int, *, any_text: bool = False) -> str
 
 
 def time_ns(fields: Fields, field: str) -> int:
-    """Where its name does not give the unit, a number's size does."""
+    """A time in nanoseconds. If the field's name gives no unit, the number's size does."""
     given, name = fields.get(field), fields.name
     if name.endswith(("Nano", "_nano", "_ns")) or not given:
         return _whole(given, name)
@@ -93,7 +98,7 @@ def time_ns(fields: Fields, field: str) -> int:
 
 
 def attributes(given: Any) -> dict[str, Any]:
-    """They are OTLP's or Jaeger's list of pairs, or an object, which may be nested or be text."""
+    """Reads attributes from a list of pairs, or from an object, which may be nested or text."""
     if type(given) is not list:
         members = parse_json(given) if type(given) is str else given
         return with_types(dict(_flattened(members or {}, prefix="")), ("string[]",))
@@ -113,7 +118,7 @@ def attributes(given: Any) -> dict[str, Any]:
 
 
 def _any_value(typed: dict[str, Any]) -> Any:
-    """JavaScript writes NaN as null, which costs that value alone."""
+    """Reads OTLP's `AnyValue`. A null, which JavaScript writes for NaN, gives None."""
     for key, value in typed.items():
         if value is None:
             continue
@@ -128,7 +133,10 @@ def _any_value(typed: dict[str, Any]) -> Any:
 
 
 def _flattened(members: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
-    """Phoenix nests `a.0.b` as `{"a": [{"b": ...}]}`. Content keeps its own structure."""
+    """Yields nested attributes under their dotted names.
+
+    Phoenix nests `a.0.b` as `{"a": [{"b": ...}]}`. Content keeps its own structure.
+    """
     for name, value in members.items():
         key = prefix + name
         if type(value) is list and value and all(type(item) is dict for item in value):
@@ -147,7 +155,7 @@ def _is_one_value(key: str) -> bool:
 
 
 def with_types(found: dict[str, Any], wanted: tuple[str, ...]) -> dict[str, Any]:
-    """Gives back the values of these of the conventions' types, which a store has made text."""
+    """Parses the attributes of the `wanted` types, where a store has turned them into text."""
     for key, value in found.items():
         if type(value) is str and TYPES.get(key) in wanted:
             with suppress(ValueError, RecursionError):
@@ -156,7 +164,7 @@ def with_types(found: dict[str, Any], wanted: tuple[str, ...]) -> dict[str, Any]
 
 
 def without_mlflows_quotes(found: dict[str, Any]) -> dict[str, Any]:
-    """MLflow's own files have each value as JSON text. Lists and objects may stay so."""
+    """Parses the texts and numbers that MLflow's own files keep as JSON text."""
     for key, value in found.items():
         if type(value) is str and not value.startswith(("{", "[")):
             with suppress(ValueError):

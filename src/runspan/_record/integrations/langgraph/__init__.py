@@ -1,4 +1,4 @@
-"""LangChain, and LangGraph if it is used: a callback handler, and hooks for the rest."""
+"""Traces LangChain and LangGraph, through a callback handler and a few patches."""
 
 from __future__ import annotations
 
@@ -24,13 +24,13 @@ def install(host: Host) -> None:
     host.on_removal(partial(hooks._configure_hooks.remove, hooks._configure_hooks[-1]))
 
     def set_context(wrapped: Any, instance: Any, args: Any, kwargs: Any) -> Any:
-        """It prepares the context in which the user's function runs, and which then is dropped."""
+        """Makes the run's scope current in the context that the user's function gets."""
         handler.carry(read(args[0] if args else None, "callbacks", "parent_run_id"))
         return wrapped(*args, **kwargs)
 
     async def cancellable(wrapped: Any, instance: Any, args: Any, kwargs: Any) -> Any:
-        """These tell no handler when they are cancelled."""
-        with handler.ending_what_is_left():
+        """Ends the open scopes on cancellation, because LangChain calls no callback then."""
+        with handler.ending_runs_on_error():
             return await wrapped(*args, **kwargs)
 
     host.patch(config, "_set_config_context", set_context, optional=True)

@@ -1,4 +1,4 @@
-"""LangChain's embeddings, which call no handler. So each class that makes them is wrapped."""
+"""Traces LangChain's embeddings by wrapping each class of them, since they call no handler."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""LangGraph's own parts, which an application that uses only LangChain never loads."""
+"""Hooks into LangGraph itself, which an application that uses only LangChain never loads."""
 
 from __future__ import annotations
 
@@ -20,20 +20,24 @@ def install(host: Host, on_interrupt: Callable[[Any], object]) -> None:
         host.control_flow |= {errors.ParentCommand: "done", errors.GraphBubbleUp: "paused"}
 
     host.on_import("langgraph.errors", name_control_flow)
-    host.on_import("langgraph.callbacks", partial(_hear_interrupts, host, on_interrupt))
+    host.on_import("langgraph.callbacks", partial(_watch_interrupts, host, on_interrupt))
 
 
-def _hear_interrupts(host: Host, hear: Callable[[Any], object], callbacks: Any) -> None:
+def _watch_interrupts(host: Host, on_event: Callable[[Any], object], callbacks: Any) -> None:
+    """Has `on_event` called with the event of each interrupt of a graph."""
+
     class Interrupts(callbacks.GraphCallbackHandler):  # type: ignore[misc]
+        """Passes each interrupt of a graph on."""
+
         run_inline = True
 
         def on_interrupt(self, event: Any) -> None:
-            hear(event)
+            on_event(event)
 
     handler = Interrupts()
 
     def configure(wrapped: Any, instance: Any, args: Any, kwargs: Any) -> Any:
-        """A graph's own events go only to the handlers in a call's config."""
+        """Adds our handler, since a graph's events go only to a call's own handlers."""
         manager = wrapped(*args, **kwargs)
         if handler not in manager.handlers:
             manager.handlers = [*manager.handlers, handler]

@@ -1,4 +1,4 @@
-"""Turns LangChain's callbacks into steps."""
+"""Turns LangChain's callbacks into scopes."""
 
 from __future__ import annotations
 
@@ -21,6 +21,8 @@ _begun: ContextVar[list[UUID] | None] = ContextVar("runspan runs", default=None)
 
 
 class Handler(BaseCallbackHandler):
+    """The callback handler that LangChain calls for every run."""
+
     run_inline = True
 
     def __init__(self, host: Host) -> None:
@@ -29,11 +31,13 @@ class Handler(BaseCallbackHandler):
         self._runs = Runs(host)
 
     def carry(self, run_id: UUID | None) -> None:
+        """Makes the run's scope current in this context."""
         if (run := self._runs.get(run_id)) is not None and run.scope is not None:
             run.scope.carry()
 
     @contextmanager
-    def ending_what_is_left(self) -> Iterator[None]:
+    def ending_runs_on_error(self) -> Iterator[None]:
+        """A block that ends the runs begun inside it, if an exception leaves it."""
         token = _begun.set(begun := list[UUID]())
         try:
             yield
@@ -52,6 +56,7 @@ class Handler(BaseCallbackHandler):
     def _start(
         self, run: LangChainRun, payload: Start, more: dict[str, Any], **options: Any
     ) -> Scope:
+        """Starts a run's scope. The top run also gets the session, labels and tags."""
         if run.parent is None:
             metadata = more.get("metadata") or {}
             run.thread = options["session"] = metadata.get("thread_id")
@@ -74,6 +79,7 @@ class Handler(BaseCallbackHandler):
     def _start_root(
         self, run: LangChainRun, metadata: dict[str, Any], more: dict[str, Any]
     ) -> None:
+        """Starts the top run as an agent or a workflow, which may resume a paused one."""
         is_agent = "agent" in str(metadata.get("ls_integration")) or "lc_agent_name" in metadata
         payload = Dispatch(name=run.name) if is_agent else Workflow(name=run.name)
         if run.input is None or is_a(run.input, "types", "Command"):
@@ -85,7 +91,7 @@ class Handler(BaseCallbackHandler):
             self._start(run, payload, more, input=readings.conversation(run.input))
 
     def _start_node(self, run: LangChainRun, graph: LangChainRun, tags: Any) -> None:
-        """It is a graph's node, or a function with `@task`."""
+        """Starts a graph's node or a `@task`, and first its graph if that has no scope yet."""
         if "langsmith:hidden" in tags:
             return
         # Only its first node shows that a nested run is a graph.
@@ -112,7 +118,7 @@ class Handler(BaseCallbackHandler):
                     scope.record(input=readings.conversation(more.get("inputs")))
 
     def _add_calls_never_run(self, run: LangChainRun, node: Scope, outputs: Any) -> None:
-        """A call that a person refused, or to a tool that does not exist, has no callbacks."""
+        """Adds spans for calls that had no callbacks: refused ones and unknown tools."""
         for message in () if run.holds_graph else readings.tool_messages(outputs):
             call_id = message.tool_call_id
             if message.status != "error" or call_id in run.call_ids:
@@ -130,6 +136,7 @@ class Handler(BaseCallbackHandler):
 
     @contextmanager
     def _ending(self, run_id: UUID) -> Iterator[tuple[LangChainRun | None, Scope | None]]:
+        """Yields a run and its own scope, if it has one, and ends the run after the block."""
         run = self._runs.get(run_id)
         try:
             yield run, run.scope if run is not None and run.own else None

@@ -18,7 +18,10 @@ _OWN_TAGS = ("graph:step:", "seq:step:", "langsmith:", "map:key:")
 
 
 def request(metadata: dict[str, Any], parameters: dict[str, Any], prompt: dict[str, Any]) -> Start:
-    """`prompt` is the metadata of the template that came before the call."""
+    """The payload for a model call, from LangChain's metadata and parameters.
+
+    `prompt` is the metadata of the template that came before the call.
+    """
     stop, model = metadata.get("ls_stop"), parameters.get("model") or parameters.get("model_name")
     stated = {
         "model": metadata.get("ls_model_name") or model,
@@ -34,7 +37,7 @@ def request(metadata: dict[str, Any], parameters: dict[str, Any], prompt: dict[s
 
 
 def reply(result: Any, latest_usage: Any) -> dict[str, Any]:
-    """Of an `LLMResult`. Every choice of a call repeats its usage."""
+    """The fields to record from an `LLMResult`. Every choice repeats the whole call's usage."""
     choices = [choice for choices in result.generations for choice in choices]
     if not choices:
         return {}
@@ -72,7 +75,7 @@ def _finish_reason(details: dict[str, Any], message: Any) -> str | None:
 
 
 def _usage(usage: Any, overall: dict[str, Any]) -> Usage | None:
-    """The provider's own figures, where LangChain has kept them, say more than its summary."""
+    """The call's tokens, from the provider's own figures where LangChain has kept them."""
     raw = overall.get("usage")
     if read(raw, "cache_creation") or read(raw, "iterations"):
         return wire.MESSAGES.reply({"usage": raw}).usage
@@ -100,7 +103,7 @@ def _billing(overall: dict[str, Any]) -> Billing | None:
 
 
 def _part(details: dict[str, Any], *endings: str) -> int | None:
-    """A service tier puts its own name in front, as in `priority_cache_read`."""
+    """The sum of the counts whose names end so. A tier may come first: `priority_cache_read`."""
     found = [count for name, count in details.items() if name.endswith(endings) and count]
     return sum(found) if found else None
 
@@ -110,6 +113,7 @@ def documents(found: Any) -> list[dict[str, Any]]:
 
 
 def tags(given: Any) -> dict[str, Any] | None:
+    """The attribute for the user's tags, without those that LangChain adds."""
     own = [tag for tag in given or () if not str(tag).startswith(_OWN_TAGS)]
     return {"runspan.tags": own} if own else None
 
@@ -120,7 +124,7 @@ def conversation(state: Any) -> Any:
 
 
 def tool_messages(value: Any) -> Iterator[ToolMessage]:
-    """Those in what a tool or a node returned."""
+    """The tool messages in what a tool or a node returned."""
     for item in value if isinstance(value, list) else [value]:
         update = item.update if is_a(item, "types", "Command") else item
         if isinstance(update, ToolMessage):
@@ -130,4 +134,5 @@ def tool_messages(value: Any) -> Iterator[ToolMessage]:
 
 
 def is_refusal(message: ToolMessage) -> bool:
+    """Whether the message stands for a call that a person refused."""
     return "hitl_interrupt_decision" in f"{message.additional_kwargs}{message.response_metadata}"

@@ -1,4 +1,4 @@
-"""LangChain's tree of runs, and which of them are steps."""
+"""Tracks LangChain's tree of runs, and which of them have a scope."""
 
 from __future__ import annotations
 
@@ -25,11 +25,11 @@ class Node:
 
 @dataclass(slots=True, eq=False)
 class LangChainRun:
-    """One of LangChain's runs. Most are plumbing, and have no step of their `own`."""
+    """One of LangChain's runs. Most are internal, and have no scope of their `own`."""
 
     parent: LangChainRun | None
     scope: Scope | None
-    call_ids: set[str | None]  # of the tool calls that have a step, in the whole tree
+    call_ids: set[str | None]  # of the tool calls that have a scope, in the whole tree
     own: bool = False
     name: str | None = None
     input: Any = None
@@ -46,6 +46,8 @@ class LangChainRun:
 
 
 class Runs:
+    """The open runs, by their ids."""
+
     def __init__(self, host: Host) -> None:
         self._host = host
         self._open: dict[UUID | None, LangChainRun] = {}
@@ -81,6 +83,7 @@ class Runs:
         return self.start(run, Attempt(number=node.tries))
 
     def end(self, run_id: UUID, error: BaseException | None = None) -> None:
+        """Ends a run, with any children that are still open, and its failed nodes."""
         run = self._open.pop(run_id, None)
         if run is None:
             return
@@ -103,6 +106,7 @@ class Runs:
 def _end_node(
     scope: Scope, run: LangChainRun, graph: LangChainRun, node: Node, error: BaseException | None
 ) -> None:
+    """Ends one try of a node. After an error its task stays open, in case a retry follows."""
     scope.leave()
     if scope is not node.task:
         scope.finish(error)

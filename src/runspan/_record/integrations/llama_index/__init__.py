@@ -1,4 +1,4 @@
-"""LlamaIndex, through two handlers on its root dispatcher, which calls them in line."""
+"""Traces LlamaIndex, through two handlers that its root dispatcher calls synchronously."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ def install(host: Host) -> None:
     spans = Spans(host)
 
     class SpanHandler(NullSpanHandler):  # type: ignore[misc]
+        """Passes the starts and ends of LlamaIndex's spans on."""
+
         def span_enter(self, id_: str, bound_args: Any, instance: Any = None, **more: Any) -> None:
             spans.enter(id_, more.get("parent_id"), instance, bound_args.arguments)
 
@@ -26,13 +28,15 @@ def install(host: Host) -> None:
             spans.exit(id_, None, err)
 
     class EventHandler(BaseEventHandler):  # type: ignore[misc]
+        """Passes LlamaIndex's events on."""
+
         def handle(self, event: Any, **more: Any) -> None:
-            spans.hear(event)
+            spans.on_event(event)
 
     dispatcher = get_dispatcher()
 
     def remove() -> None:
-        """The dispatcher has no call for this."""
+        """Takes our handlers out of the dispatcher, which has no method for that."""
         for name, ours in (("span_handlers", SpanHandler), ("event_handlers", EventHandler)):
             others = [each for each in getattr(dispatcher, name) if type(each) is not ours]
             setattr(dispatcher, name, others)

@@ -1,4 +1,4 @@
-"""One of LlamaIndex's model calls. Its own counts lack the cache, so the raw reply is read."""
+"""Traces LlamaIndex's model calls from their raw replies, since its own counts lack the cache."""
 
 from __future__ import annotations
 
@@ -22,13 +22,15 @@ _APIS = (
 
 
 def provider_of(model: Any) -> str | None:
-    """Each provider's classes are in a package such as `llama_index.llms.openai`."""
+    """The model's provider, from the name of its package, such as `llama_index.llms.openai`."""
     packages = [kind.__module__.split(".") for kind in type(model).__mro__]
     named = (p[2] for p in packages if len(p) > 2 and p[0] == "llama_index" and p[1] != "core")
     return wire.provider_name(next(named, None))
 
 
-class ModelStep:
+class TracedChat:
+    """One model call, from its start event to its last chunk."""
+
     def __init__(self, host: Host, llm: Any, event: Any, parent: Scope | None) -> None:
         payload = Chat(
             model=event.model_dict.get("model_name"),

@@ -1,4 +1,4 @@
-"""LlamaIndex's tree of spans, and which of them are steps."""
+"""Tracks LlamaIndex's tree of spans, and which of them have a scope."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from workflows.errors import WorkflowCancelledByUser
 from runspan._core.events import Dispatch, Embeddings, Retrieval, Start, Task, Tool, Turn, Workflow
 from runspan._core.wire import read
 from runspan._record.integrations import Host, Scope, guarded
-from runspan._record.integrations.llama_index.chats import ModelStep, provider_of
+from runspan._record.integrations.llama_index.chats import TracedChat, provider_of
 from runspan._record.integrations.llama_index.streams import EngineStreams
 
 _ENGINES = (BaseQueryEngine, BaseChatEngine)
@@ -25,7 +25,7 @@ _ENGINES = (BaseQueryEngine, BaseChatEngine)
 
 @dataclass(slots=True, eq=False)
 class _Span:
-    """Most are plumbing, and pass on their parent's `scope`."""
+    """One of LlamaIndex's spans. Most are internal, and only pass on their parent's `scope`."""
 
     parent: _Span | None
     instance: Any
@@ -34,7 +34,7 @@ class _Span:
     is_run: bool = False
     agent: Scope | None = None  # in a run of several agents, the one at work
     turn: Scope | None = None
-    chat: ModelStep | None = None
+    chat: TracedChat | None = None
     returned: bool = False
 
     def upwards(self) -> Iterator[_Span]:
@@ -45,6 +45,8 @@ class _Span:
 
 
 class Spans:
+    """Turns LlamaIndex's spans and events into scopes."""
+
     def __init__(self, host: Host) -> None:
         self.report = host.report
         self._host = host
@@ -77,6 +79,7 @@ class Spans:
             self._start(span, Workflow(name=name), input=read(first, "query_str") or first)
 
     def _start_run(self, span: _Span, event: Any) -> None:
+        """Starts a run of a LlamaIndex workflow, which may be an agent."""
         span.is_run, workflow = True, span.instance
         if isinstance(workflow, BaseWorkflowAgent):
             payload: Start = Dispatch(name=workflow.name, model=read(workflow.llm, "model"))
@@ -87,6 +90,7 @@ class Spans:
         self._start(span, payload, input=question)
 
     def _start_workflow_step(self, span: _Span, run: _Span, method: str, event: Any) -> None:
+        """Starts a workflow's step as a task, or an agent's as a turn or a tool."""
         if not isinstance(run.instance, BaseWorkflowAgent | AgentWorkflow):
             self._start(span, Task(name=method))
         elif method == "run_agent_step":
@@ -107,6 +111,7 @@ class Spans:
             self._start(span, payload, input=event.tool_kwargs)
 
     def _next_turn(self, run: _Span, agent_name: str) -> Scope:
+        """Ends the run's turn and starts the next, under a new agent after a hand-off."""
         if run.turn is not None:
             run.turn.finish()
         if isinstance(run.instance, AgentWorkflow) and read(run.agent, "name") != agent_name:
@@ -143,13 +148,13 @@ class Spans:
                 scope.finish(WorkflowCancelledByUser() if cancelled else error)
 
     @guarded("reading a LlamaIndex event")
-    def hear(self, event: Any) -> None:
+    def on_event(self, event: Any) -> None:
         if (span := self._open.get(event.span_id)) is None:
             return
         name, chat = type(event).__name__, span.chat
         if name in ("LLMChatStartEvent", "LLMCompletionStartEvent"):
             if not any(above.chat for above in span.upwards()):  # One method may call another.
-                span.chat = ModelStep(self._host, span.instance, event, span.scope)
+                span.chat = TracedChat(self._host, span.instance, event, span.scope)
         elif name == "SpanCancelledEvent" and span.own and span.scope is not None:
             span.scope.record(outcome="cancelled")
         elif chat is None:
@@ -160,7 +165,7 @@ class Spans:
         elif name in ("LLMChatEndEvent", "LLMCompletionEndEvent", "ExceptionEvent"):
             self._end_chat(span, chat, event)
 
-    def _end_chat(self, span: _Span, chat: ModelStep, event: Any) -> None:
+    def _end_chat(self, span: _Span, chat: TracedChat, event: Any) -> None:
         span.chat, error = None, read(event, "exception")
         chat.finish(read(event, "response"), error)
         if span.returned:
@@ -187,7 +192,7 @@ def _record(scope: Scope, result: Any) -> None:
 
 
 def _record_tool(tool: Scope, output: Any) -> None:
-    """The step ends well when its tool fails, and with nothing when it waits for a person."""
+    """Records a tool's result, error or pause, none of which makes its step raise."""
     if output is None:
         if not tool.has("outcome"):
             tool.record(outcome="paused")

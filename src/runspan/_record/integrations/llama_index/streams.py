@@ -1,4 +1,4 @@
-"""An engine that returns a stream is at work until that has been read."""
+"""Keeps the scope of a query or chat engine open until its streamed answer has been read."""
 
 from __future__ import annotations
 
@@ -13,11 +13,13 @@ _WRITERS = ("write_response_to_history_thread", "awrite_response_to_history_task
 
 
 class EngineStreams:
+    """Follows the streams that engines return."""
+
     def __init__(self) -> None:
         self._being_written: dict[int, tuple[Any, Scope]] = {}  # by the id of each response
 
     def follow(self, response: Any, engine: Scope) -> bool:
-        """If the response has a stream, it ends the engine's scope when that is over."""
+        """Ends the engine's scope when the response's stream ends. False if it has none."""
         held = getattr(response, "__dict__", {})
         streams = (
             name for name in _STREAMS if isinstance(held.get(name), Iterator | AsyncIterator)
@@ -33,7 +35,7 @@ class EngineStreams:
         return True
 
     def returned(self, instance: Any, error: BaseException | None) -> None:
-        """A method has returned, which may be the one that wrote a response into the memory."""
+        """Ends an engine's scope if `instance` is its response, and is now complete."""
         if id(instance) not in self._being_written:
             return
         error = error or instance.exception
@@ -43,6 +45,8 @@ class EngineStreams:
 
 
 class _Answer:
+    """Listens to an engine's stream, and records its text as the engine's output."""
+
     def __init__(self, engine: Scope) -> None:
         self._engine = engine
         self._pieces: list[str] = []

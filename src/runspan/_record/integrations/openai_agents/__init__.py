@@ -1,4 +1,4 @@
-"""The OpenAI Agents SDK: a tracing processor, and hooks for what its spans do not tell."""
+"""Traces the OpenAI Agents SDK, through a processor and patches for what its spans lack."""
 
 from __future__ import annotations
 
@@ -27,11 +27,13 @@ def _internal(module: str) -> Any:
 
 
 def _resolver() -> Any:
-    """What carries out a model's answer. In older releases it is a class."""
+    """The module, or in older releases the class, that acts on a model's answer."""
     return _internal("run_internal.turn_resolution") or read(_internal("_run_impl"), "RunImpl")
 
 
 def _hook_runs(host: Host, processor: Processor) -> None:
+    """Patches the runner to learn each run's question, prompts and final answer."""
+
     async def run_whole(wrapped: Any, runner: Any, args: Any, kwargs: Any) -> Any:
         with facts.running(args, kwargs):
             return await wrapped(*args, **kwargs)
@@ -41,7 +43,7 @@ def _hook_runs(host: Host, processor: Processor) -> None:
             return wrapped(*args, **kwargs)
 
     async def model_input(wrapped: Any, instance: Any, args: Any, kwargs: Any) -> Any:
-        """A span has the prompt only once its call has succeeded."""
+        """Keeps the prompt, which the SDK's span gets only if the call succeeds."""
         prompt = await wrapped(*args, **kwargs)
         if (current := facts.current_run.get()) is not None:
             current.prompt, current.agent = prompt, kwargs.get("agent")
@@ -63,6 +65,8 @@ def _hook_runs(host: Host, processor: Processor) -> None:
 
 
 def _hook_tools(host: Host, processor: Processor) -> None:
+    """Patches tool execution to learn of approvals, refusals, hand-offs and exceptions."""
+
     async def run_tool(wrapped: Any, executor: Any, args: Any, kwargs: Any) -> Any:
         token = facts.current_tool.set(kwargs.get("func_tool"))
         try:
@@ -71,7 +75,7 @@ def _hook_tools(host: Host, processor: Processor) -> None:
             facts.current_tool.reset(token)
 
     async def approval(wrapped: Any, executor: Any, args: Any, kwargs: Any) -> Any:
-        """On its span, a call that waits for approval looks like one that returned None."""
+        """Notes a call that did not run. On the SDK's span it seems to return None."""
         result = await wrapped(*args, **kwargs)
         if result is not None:
             waiting = read(result, "run_item", "type") == "tool_approval_item"
@@ -79,7 +83,7 @@ def _hook_tools(host: Host, processor: Processor) -> None:
         return result
 
     def rejection(wrapped: Any, instance: Any, args: Any, kwargs: Any) -> Any:
-        """A call that is declined on resuming gets no span from the SDK."""
+        """Adds a span for a call that is declined on resuming, as the SDK makes none."""
         processor.declined(args[1] if len(args) > 1 else kwargs.get("tool_call"))
         return wrapped(*args, **kwargs)
 
@@ -104,7 +108,7 @@ def _hook_tools(host: Host, processor: Processor) -> None:
             return await wrapped(*args, **kwargs)
 
     def set_error(wrapped: Any, span: Any, args: Any, kwargs: Any) -> Any:
-        """The span gets only a text, while the exception is still being handled."""
+        """Keeps the exception that is being handled, of which the span gets only a text."""
         processor.raised(span, sys.exc_info()[1])
         return wrapped(*args, **kwargs)
 

@@ -57,6 +57,7 @@ current_tool: ContextVar[Any] = ContextVar("runspan tool", default=None)
 
 @contextmanager
 def running(args: Any, kwargs: Any) -> Iterator[None]:
+    """A block in which `current_run` describes this call of the runner."""
     given = args[1] if len(args) > 1 else kwargs.get("input")
     content = read(kwargs.get("run_config"), "trace_include_sensitive_data")
     if content is None:
@@ -73,6 +74,7 @@ def running(args: Any, kwargs: Any) -> Iterator[None]:
 
 
 def _question(given: Any) -> Any:
+    """The user's question in the runner's input: a text, or the last user message."""
     if not isinstance(given, list):
         return given if isinstance(given, str) else None  # A resumed run is given its state.
     return next(([item] for item in reversed(given) if read(item, "role") == "user"), None)
@@ -83,6 +85,7 @@ def arguments(text: Any) -> Any:
 
 
 def payload_of(data: Any, run: RunnerCall | None) -> Start | None:
+    """The payload for one of the SDK's spans, or None if that span gets no scope."""
     kind = data.type
     if kind == "function":
         return _tool(data.name, [current_tool.get(), *(read(run, "agent", "tools") or ())])
@@ -98,7 +101,7 @@ def payload_of(data: Any, run: RunnerCall | None) -> Start | None:
 
 
 def _tool(name: str, known: list[Any]) -> Tool:
-    """The span's name may have a namespace before the tool's."""
+    """The payload for a call to one of the `known` tools. Its name may have a namespace."""
     tool = next((t for t in known if f".{name}".endswith(f".{read(t, 'name')}")), None)
     agent = read(tool, "_agent_instance", "name")
     return Tool(

@@ -1,4 +1,4 @@
-"""Turns the SDK's traces and spans into steps."""
+"""Turns the SDK's traces and spans into scopes."""
 
 from __future__ import annotations
 
@@ -20,6 +20,8 @@ _TRIPPED: Final = ("guard", "guardrail_tripped")
 
 @dataclass(slots=True)
 class _Open:
+    """One of the SDK's open traces or spans, with its scope."""
+
     scope: Scope
     parent: _Open | None
     run: facts.RunnerCall | None
@@ -30,12 +32,14 @@ class _Open:
 
 
 class Processor(tracing.TracingProcessor):
+    """The tracing processor that the SDK calls."""
+
     def __init__(self, host: Host) -> None:
         self.report = host.report
         self.is_idle = False
         self._host = host
         self._open: dict[str, _Open] = {}
-        self._passed: dict[str, _Open | None] = {}  # spans that have no step, and what is above
+        self._passed: dict[str, _Open | None] = {}  # spans with no scope, and what is above them
 
     @guarded("starting an OpenAI Agents trace")
     def on_trace_start(self, trace: Any) -> None:
@@ -95,12 +99,14 @@ class Processor(tracing.TracingProcessor):
             opened.scope.record(call_id=call_id)
 
     def raised(self, span: Any, error: BaseException | None) -> None:
+        """Keeps the exception that a tool's span has just been told of."""
         opened = self._open.get(span.span_id)
         if opened is not None and opened.scope.kind == "tool" and error is not opened.handling:
             opened.error = opened.error or error
 
     @guarded("reading an OpenAI Agents approval")
     def not_run(self, span: Any, *, waiting: bool) -> None:
+        """Marks a call as rejected or, if it is `waiting`, it and all above it as paused."""
         opened = self._open.get(read(span, "span_id"))
         if opened is not None and not waiting:
             opened.outcome = "rejected"
@@ -109,6 +115,7 @@ class Processor(tracing.TracingProcessor):
 
     @guarded("reading an OpenAI Agents rejection")
     def declined(self, call: Any) -> None:
+        """Adds a span for a call that a person has declined."""
         if (above := self._host.current()) is not None:
             self._add_call(above, read(call, "name"), read(call, "call_id"), outcome="rejected")
 
@@ -138,6 +145,7 @@ class Processor(tracing.TracingProcessor):
 
     @guarded("reading an OpenAI Agents span")
     def _record(self, opened: _Open, data: Any) -> None:
+        """Records the data of a span that has ended."""
         scope, kind, run = opened.scope, data.type, opened.run
         if kind == "function":
             if run is not None and not scope.has("call_id"):
@@ -164,6 +172,7 @@ class Processor(tracing.TracingProcessor):
             scope.note(Phase(data.to_agent))
 
     def _finish(self, opened: _Open, trace_id: str, error: Any) -> None:
+        """Ends a scope with its outcome. `error` is the SDK's own record of a failure."""
         scope, run, raised = opened.scope, opened.run, sys.exc_info()[1]
         raised = None if raised is opened.handling else raised
         if opened.is_whole_run and run is not None:
@@ -183,14 +192,14 @@ class Processor(tracing.TracingProcessor):
         scope.finish(raised)
 
     def shutdown(self) -> None:
-        """The providers are the user's."""
+        """Does nothing, since the providers are the user's to shut down."""
 
     def force_flush(self) -> None:
         self._host.telemetry.flush()
 
 
 def _record_error(scope: Scope, error: Any) -> None:
-    """For an error of which only the SDK's message is known."""
+    """Records an error of which only the SDK's message is known."""
     if error.get("message") in _CANCELLED:
         scope.record(outcome="cancelled")
     elif not scope.has("reason"):

@@ -16,6 +16,8 @@ from runspan._record.integrations.openai_agents.processor import Processor
 
 
 def register(host: Host, processor: Processor) -> None:
+    """Adds the processor, and keeps it there when the application replaces the processors."""
+
     def set_processors(wrapped: Any, provider: Any, args: Any, kwargs: Any) -> None:
         given = args[0] if args else kwargs["processors"]
         wrapped([*(each for each in given if each is not processor), processor])
@@ -32,9 +34,10 @@ def register(host: Host, processor: Processor) -> None:
 
 
 def _trace_while_disabled(host: Host, processor: Processor) -> None:
-    """What a disabled provider declines goes to a second one, which has no other processor.
+    """Keeps tracing when the application disables the SDK's tracing as a whole.
 
-    That one in turn declines what a single run has disabled.
+    What the disabled provider declines goes to a second provider, which has only our processor.
+    That one still declines a single run whose own config disables tracing.
     """
     private, private_traces = DefaultTraceProvider(), WeakValueDictionary[str, Any]()
     private.set_disabled(False)

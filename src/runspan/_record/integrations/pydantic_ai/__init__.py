@@ -1,4 +1,4 @@
-"""Pydantic AI, through a capability or, in releases that have none, through its graph."""
+"""Traces Pydantic AI, through a capability or, in releases that have none, through its graph."""
 
 from __future__ import annotations
 
@@ -45,12 +45,12 @@ def install(host: Host) -> None:
             model=name or read(model, "model_name"),
             provider=provider_name(provider or read(model, "system")),
         )
-        with host.start(payload, input=args[0] if args else kwargs.get("inputs")) as step:
+        with host.start(payload, input=args[0] if args else kwargs.get("inputs")) as scope:
             result = await wrapped(*args, **kwargs)
             with host.guard("reading Pydantic AI's embeddings"):
                 tokens = result.usage.input_tokens
-                step.record(usage=Usage(input=tokens) if tokens else None)
-                step.record(dimensions=len(result.embeddings[0]) if result.embeddings else None)
+                scope.record(usage=Usage(input=tokens) if tokens else None)
+                scope.record(dimensions=len(result.embeddings[0]) if result.embeddings else None)
             return result
 
     host.patch(FallbackModel, "_set_span_attributes", answered_by, optional=True)

@@ -23,7 +23,7 @@ def trace_runs(host: Host) -> None:
         return wrapped(*args, **kwargs | {"capabilities": capabilities})
 
     def resolve(wrapped: Any, agent: Any, args: Any, kwargs: Any) -> Any:
-        """Here ours can take the place of the library's own tracing."""
+        """Puts our capability in the place of the library's own tracing."""
         if "instrumentation_cap" in kwargs and not (args and read(args[0], "realtime")):
             content = read(kwargs["instrumentation_cap"], "settings", "include_content")
             run = TracedAgentRun(host, content=content is not False)

@@ -73,6 +73,7 @@ def trace_runs(host: Host) -> None:
 
 
 def _run_context(agent: Any, args: Any, kwargs: Any) -> Any:
+    """What a capability would get as the run's context, made from the call's arguments."""
     metadata = kwargs.get("metadata")
     return SimpleNamespace(
         agent=agent,
@@ -84,6 +85,7 @@ def _run_context(agent: Any, args: Any, kwargs: Any) -> Any:
 
 
 async def _prepare(wrapped: Any, node: Any, args: Any, kwargs: Any) -> Any:
+    """Starts the chat once its request has been prepared."""
     prepared = await wrapped(*args, **kwargs)
     if (traced := _current.get()) is not None:
         settings, parameters, messages, traced.ctx = prepared[-4:]
@@ -122,7 +124,7 @@ async def _stream(wrapped: Any, node: Any, args: Any, kwargs: Any) -> AsyncItera
 
 
 async def _call_tool(wrapped: Any, toolset: Any, args: Any, kwargs: Any) -> Any:
-    """One toolset may hold another, and both then get the call."""
+    """Traces a tool call once, although a toolset may pass it on to another."""
     given = dict(zip(("name", "tool_args", "ctx", "tool"), args, strict=False)) | kwargs
     traced, ctx, definition = _current.get(), given["ctx"], given["tool"].tool_def
     if traced is None or definition.kind == "output" or _call_id.get() == ctx.tool_call_id:

@@ -1,4 +1,4 @@
-"""One run of a Pydantic AI agent, as steps."""
+"""Turns one run of a Pydantic AI agent into scopes."""
 
 from __future__ import annotations
 
@@ -54,6 +54,8 @@ def includes_content(agent: Any) -> bool:
 
 
 class TracedAgentRun:
+    """The scopes of one run: the agent, its current turn, and that turn's chat and tools."""
+
     def __init__(self, host: Host, *, content: bool) -> None:
         self.report = host.report
         self._content = content
@@ -87,6 +89,7 @@ class TracedAgentRun:
 
     @guarded("reading a Pydantic AI result")
     def _record_result(self, agent: Scope, ctx: Any, result: Any) -> None:
+        """Records the answer, or pauses the run if tool calls are deferred."""
         output = result.output
         if not isinstance(output, DeferredToolRequests):
             agent.record(output=output)
@@ -108,7 +111,10 @@ class TracedAgentRun:
         agent.finish(error)
 
     def _finish_stopped_chat(self, cause: BaseException | None) -> None:
-        """A streamed request is cancelled whatever stopped it. The run's error shows the cause."""
+        """Ends a chat that was cancelled, as failed if `cause` is the model's.
+
+        A streamed request is cancelled whatever stopped it, so only the run's own error shows why.
+        """
         stopped, self._stopped_chat = self._stopped_chat, None
         if stopped is not None:
             chat, stopped_ns = stopped
@@ -116,12 +122,14 @@ class TracedAgentRun:
             chat.finish(at=stopped_ns)
 
     def _not_run(self, call: Any, **result: Any) -> None:
+        """Adds a span for a tool call that never ran."""
         if (tool := self.start_tool(call, None)) is not None:
             tool.record(**result)
             tool.finish()
 
     @guarded("starting a Pydantic AI model call")
     def start_chat(self, ctx: Any, request: Any) -> Scope:
+        """Ends the previous turn, and starts the next one with its chat."""
         host = self._host
         self._finish_stopped_chat(None)
         if self._turn is not None:
@@ -244,13 +252,14 @@ def _is_from_a_model(error: BaseException | None) -> bool:
 
 
 def _is_known(name: str, ctx: Any, offered: Any) -> bool:
+    """Whether the agent has a tool of this name."""
     if name in (read(ctx, "tool_manager", "tools") or ()):
         return True
     return any(tool.name == name for tool in (*offered.function_tools, *offered.output_tools))
 
 
 def _usage(spent: list[Any]) -> Usage | None:
-    """Pydantic AI has 0 for unknown, and its cost is its own estimate."""
+    """The sum of the usages. Pydantic AI has 0 for unknown, and its cost is its own estimate."""
 
     def total(*path: str) -> Any:
         return sum(read(usage, *path) or 0 for usage in spent) or None

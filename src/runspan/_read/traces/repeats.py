@@ -1,4 +1,4 @@
-"""Finds the spans that state a call which another span, neither above nor beneath, states too."""
+"""Finds the spans of one call that two tracers made side by side, so that it counts once."""
 
 from __future__ import annotations
 
@@ -8,33 +8,31 @@ from operator import attrgetter
 
 from runspan._core.conventions import foreign
 from runspan._core.events import Usage
-from runspan._core.events.twins import Sighting, counts_of
+from runspan._core.events.same_call import ObservedCall, counts_of
 from runspan._core.events.usage import has_tokens, sum_of
 from runspan._read.traces.rows import Row
 
-# A twin keeps a count, so that the totals which its own tracer states above it are not believed.
-COUNTED_BY_ITS_TWIN = Usage(input=0, output=0)
+# The second span keeps a count of 0, so that its tracer's totals above it are not believed.
+COUNTED_ELSEWHERE = Usage(input=0, output=0)
 
 
 def mark(trace: list[Row]) -> None:
-    """Marks each such span of another tracer's. `trace` is in the order of its tree."""
+    """Marks each such span of another tracer's as a repeat. `trace` is in tree order."""
     calls = _innermost_calls(trace)
-    seen: dict[object, list[tuple[Sighting, set[str | None]]]] = defaultdict(list)
+    seen: dict[object, list[tuple[ObservedCall, set[str | None]]]] = defaultdict(list)
     replies = set[object]()
     for row in sorted(calls, key=attrgetter("foreign")):
-        sighting = Sighting(row.tool or counts_of(row.usage), row.start_ns, row.end_ns)
-        reply = row.response_id and sighting.what and (row.response_id, sighting.what)
-        alike = seen[sighting.what] if row.foreign else ()
-        tracers = next(
-            (t for s, t in alike if row.tracer not in t and s.is_twin_of(sighting)), None
-        )
+        call = ObservedCall(row.tool or counts_of(row.usage), row.start_ns, row.end_ns)
+        reply = row.response_id and call.what and (row.response_id, call.what)
+        alike = seen[call.what] if row.foreign else ()
+        tracers = next((t for s, t in alike if row.tracer not in t and s.is_same_call(call)), None)
         if tracers is not None:
             tracers.add(row.tracer)
         if tracers is not None or (row.foreign and reply and reply in replies):
             row.repeats = True
-            row.usage = row.usage and COUNTED_BY_ITS_TWIN
+            row.usage = row.usage and COUNTED_ELSEWHERE
         else:
-            seen[sighting.what].append((sighting, {row.tracer}))
+            seen[call.what].append((call, {row.tracer}))
             replies.add(reply)
     _drop_agents_totals(trace, [row for row in calls if row.is_model_call])
 

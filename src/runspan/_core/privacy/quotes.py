@@ -1,4 +1,4 @@
-"""Takes tools' values out of an error's text, which may quote them in any spelling."""
+"""Removes quotes of tools' values from an error's text, however the error has escaped them."""
 
 from __future__ import annotations
 
@@ -46,8 +46,8 @@ class RecentSet:
         return item in self._items
 
 
-# The ids of traces in which a tool has values that stay in whatever the switches say. Another
-# library's error there may quote them.
+# The ids of traces in which a tool has values that no switch lets out. Another library's error in
+# such a trace may quote those values.
 traces_with_hidden_values = RecentSet(16_384)
 
 
@@ -63,7 +63,10 @@ def chain_of(error: BaseException | None) -> list[BaseException]:
 
 
 class ToolCall:
-    """One call's values, which are read only if an error has to be cleared of them."""
+    """One call's arguments, result and errors, kept so that quotes of them can be found.
+
+    The values are stored packed, and are read only when an error's text has to be redacted.
+    """
 
     __slots__ = ("_hidden", "arguments", "errors", "failed", "number", "result", "rule", "size")
 
@@ -78,7 +81,11 @@ class ToolCall:
         self._hidden: tuple[object, Quotable] | None = None
 
     def hidden(self, redactor: Redactor, *, shown: bool) -> Quotable:
-        """What may not leave: what the call's rule hides if it is `shown`, or else all."""
+        """The call's values that must not leave.
+
+        If the switches allow the call to be `shown`, those are only the values that redaction
+        removes.
+        """
         state = shown, self.failed, self.rule, len(self.errors), id(self.arguments), id(self.result)
         if self._hidden is None or self._hidden[0] != state:
             self._hidden = state, Quotable(self._hidden_texts(redactor, shown=shown))
@@ -110,12 +117,14 @@ class ToolCalls:
         self._unknown_up_to = -1  # the number of the last call whose values are not known
 
     def begin(self) -> ToolCall:
+        """Adds a call, and returns its record."""
         self._count += 1
         self._recent.append(call := ToolCall(self._count))
         self._grow(call, _CALL_BYTES)
         return call
 
     def keep(self, call: ToolCall, field: Literal["arguments", "result"], value: Any) -> None:
+        """Stores a call's arguments or result. A value that is too large counts as unknown."""
         try:
             packed = _packed(value)
         except TooLargeError:
@@ -125,6 +134,7 @@ class ToolCalls:
         self._grow(call, sys.getsizeof(packed))
 
     def fail(self, call: ToolCall, errors: Iterable[str]) -> None:
+        """Marks the call as failed, and stores the texts of its errors."""
         texts = list(errors)
         call.errors += texts
         call.failed = True
@@ -135,6 +145,7 @@ class ToolCalls:
         self._unknown_up_to = max(self._unknown_up_to, 0)
 
     def _grow(self, call: ToolCall, size: int) -> None:
+        """Counts `size` more bytes for the call, and forgets old calls to stay in budget."""
         if call.number > self._unknown_up_to:
             call.size += size
             self._size += size
@@ -166,11 +177,12 @@ class Quotable:
         self.all_text = "\0".join(whole).lower()
 
 
-def without_echoes(text: str, hidden: Iterable[tuple[Quotable, bool]]) -> str:
-    """Each item has a call's hidden values, and whether that call failed.
+def without_quotes(text: str, hidden: Iterable[tuple[Quotable, bool]]) -> str:
+    """The text with each quote of a hidden value replaced by `REDACTED`.
 
-    Whole values and lines go. The error of a call that failed may also have cut its values up, so
-    each word goes that is a part of one.
+    Each item of `hidden` has one call's values, and whether that call failed. Whole values and
+    whole lines are always removed. A failed call's error may also quote fragments, so any word that
+    occurs in such a call's values is removed too.
     """
     quotes: set[str] = set()
     of_failures = []
@@ -198,6 +210,7 @@ def rules_of(calls: Iterable[ToolCall], inside: ToolCall | None) -> list[Rule]:
 
 
 def _spellings(text: str) -> Iterator[str]:
+    """The ways in which an error may escape the text: as Python, as JSON or in a URL."""
     yield from (repr(text)[1:-1], ascii(text)[1:-1], json.dumps(text)[1:-1])
     yield from (quote(text, safe=""), quote(text), quote_plus(text))
 
@@ -214,7 +227,10 @@ def _packed(value: Any) -> str | bytes:
 
 
 def _unpacked(packed: str | bytes | None) -> Any:
-    """Plain data. A copy has only the size of bytes, so they count as a value that is unread."""
+    """Turns what `_packed` gave back into plain data.
+
+    A copy holds only the size of a `bytes` value, so such a value is marked as unreadable.
+    """
     if packed is None or isinstance(packed, str):
         return packed and (parse_json(packed) or packed)
     copy = Copier(sys.maxsize).copy(marshal.loads(packed))
@@ -222,6 +238,7 @@ def _unpacked(packed: str | bytes | None) -> Any:
 
 
 def _leaves(data: Any) -> Iterator[str]:
+    """Every text and number in the data, as text."""
     if isinstance(data, list | dict):
         for item in data.values() if isinstance(data, dict) else data:
             yield from _leaves(item)

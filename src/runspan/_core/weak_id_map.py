@@ -1,4 +1,4 @@
-"""Keeps a value beside another library's object, such as a provider, while that object lives."""
+"""Attaches a value to another library's object, such as a provider, while that object lives."""
 
 from __future__ import annotations
 
@@ -8,8 +8,12 @@ from typing import Generic, TypeVar
 V = TypeVar("V")
 
 
-class Beside(Generic[V]):
-    """Unlike a `WeakKeyDictionary`, it takes an owner that cannot be hashed, as Logfire's are."""
+class WeakIdMap(Generic[V]):
+    """A mapping whose keys are compared by identity and held weakly.
+
+    Unlike a `WeakKeyDictionary`, it accepts a key that cannot be hashed, such as a provider of
+    Logfire's.
+    """
 
     def __init__(self) -> None:
         self._by_id: dict[int, tuple[object, V]] = {}
@@ -22,7 +26,8 @@ class Beside(Generic[V]):
         key = id(owner)
         try:
             holder: object = weakref.ref(owner, lambda gone: self._by_id.pop(key, None))
-        except TypeError:  # It has slots, and is kept so that its id stays its own.
+        # The owner allows no weak reference. Holding it keeps its id from being reused.
+        except TypeError:
             holder = owner
         self._by_id[key] = holder, value
 

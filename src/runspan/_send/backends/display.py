@@ -17,10 +17,12 @@ _OPENINFERENCE_KINDS = {
     kinds.RETRIEVAL: "RETRIEVER",
     kinds.TOOL: "TOOL",
 }
-HEADLINE = ("input.", "output.", "user.id", n.SESSION_ID, "openinference.span.kind")
+SUMMARY_KEYS = ("input.", "output.", "user.id", n.SESSION_ID, "openinference.span.kind")
 
 
 class Shown(NamedTuple):
+    """The text to display for an input or an output."""
+
     text: str
     is_json: bool
 
@@ -34,7 +36,7 @@ def answer(span: EndingSpan) -> Shown | None:
 
 
 def _shown(span: EndingSpan, content: Content | None, role: str) -> Shown | None:
-    """Of a conversation, the last words of `role` are what a reader looks for."""
+    """What to display of the content. For a conversation, that is the last text from `role`."""
     if content is None or content.text is None:
         return None
     may_converse = span.kind.content == "messages" or (span.place.root and not span.kind.tool_call)
@@ -54,7 +56,7 @@ def _has_typed_parts(value: Any) -> bool:
 
 
 def as_value(side: str, shown: Shown | None) -> Attributes:
-    """OpenInference's names, which all three back ends read. `side` is "input" or "output"."""
+    """An input or an output under OpenInference's names, which all three back ends read."""
     if shown is None:
         return {}
     mime_type = "application/json" if shown.is_json else "text/plain"
@@ -74,5 +76,6 @@ def openinference(span: EndingSpan) -> Attributes:
 
 
 def labels(span: EndingSpan) -> dict[str, Any]:
+    """The span's labels, with its tenant as one of them."""
     tenant = span.place.identity.tenant
     return {**({"tenant": tenant} if tenant else {}), **(span.place.labels or {})}

@@ -1,8 +1,9 @@
-"""A back end's list of traces shows only what the top span of each says: its headline.
+"""Gives the top span of each trace the question and the answer of the run beneath it.
 
-So a root takes the question and the answer from beneath if it has none. A run under a web
-framework's span copies its headline to that span or, if that span is sent elsewhere, starts a
-tree of its own.
+A back end's list of traces shows only the top span, so that span needs a summary. A run's root
+takes its question and its answer from the spans beneath it if it has none of its own. A run under a
+web framework's span copies its summary to that span. If that span is sent elsewhere, the run starts
+a trace of its own.
 """
 
 from __future__ import annotations
@@ -16,7 +17,6 @@ from opentelemetry import trace
 from opentelemetry.context import Context
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
 
-from runspan._core.beside import Beside
 from runspan._core.conventions import foreign, private_content
 from runspan._core.conventions import names as n
 from runspan._core.conventions.attributes import Attributes
@@ -24,6 +24,7 @@ from runspan._core.conventions.private_content import PrivateContent
 from runspan._core.conventions.profiles import Dialect, EndingSpan
 from runspan._core.events import Content
 from runspan._core.events.place import Place
+from runspan._core.weak_id_map import WeakIdMap
 
 MAX_OPEN = 65_536
 
@@ -51,18 +52,24 @@ class _TopSpans(SpanProcessor):
         return True
 
 
-_by_provider: Beside[_TopSpans] = Beside()
+_by_provider: WeakIdMap[_TopSpans] = WeakIdMap()
 
 
 @dataclass(slots=True)
-class _Headline:
+class _Summary:
+    """What is known so far of one run's summary, and the other library's span above the run."""
+
     top: Span | None
     question: Content | None = None
     answer: Content | None = None
 
 
-class HeadlineDialect(Dialect):
-    """`keys` says how the names of the attributes start that the list of traces reads."""
+class SummaryDialect(Dialect):
+    """A dialect that also writes the summary for the back end's list of traces.
+
+    `keys` are the prefixes of the attributes that the list reads. `adapt` adds the back end's other
+    attributes.
+    """
 
     def __init__(
         self,
@@ -74,44 +81,50 @@ class HeadlineDialect(Dialect):
         super().__init__(
             session_id=True,
             counts_agents=counts_agents,
-            adapt=lambda span: adapt(self._with_headline(span)),
+            adapt=lambda span: adapt(self._with_summary(span)),
         )
         self._keys = keys
         self._tops: _TopSpans | None = None
-        self._of_runs: dict[str, _Headline] = {}
+        self._of_runs: dict[str, _Summary] = {}
 
     def watch(self, provider: Any) -> None:
-        if (tops := _by_provider.get(provider)) is None:  # A provider cannot give a processor back.
+        # A processor cannot be removed, so it is shared.
+        if (tops := _by_provider.get(provider)) is None:
             _by_provider.put(provider, tops := _TopSpans())
             provider.add_span_processor(tops)
         self._tops = tops
 
     def detaches(self, root: Place, above: trace.Span) -> bool:
-        """A back end would wait in vain for a parent that another provider sends elsewhere."""
+        """Whether the run must start its own trace, because the span `above` is sent elsewhere.
+
+        A back end would wait in vain for a parent that another provider sends elsewhere.
+        """
         top, detaches = None, False
         if self._tops is not None and not isinstance(above, trace.NonRecordingSpan):
             top = self._tops.open.get(above.get_span_context().trace_id)
             detaches = top is None and not foreign.is_ours(getattr(above, "attributes", None) or {})
-        if len(self._of_runs) >= MAX_OPEN:  # Those that the sampler dropped never end here.
+        if len(self._of_runs) >= MAX_OPEN:  # Runs that the sampler dropped never end here.
             self._of_runs = dict(list(self._of_runs.items())[MAX_OPEN // 2 :])
-        self._of_runs[root.run_id] = _Headline(top)
+        self._of_runs[root.run_id] = _Summary(top)
         return detaches
 
-    def _with_headline(self, span: EndingSpan) -> EndingSpan:
-        headline = self._of_runs.get(span.place.run_id) if span.with_content else None
-        if headline is not None and span.place.root:
-            question, answer = span.input or headline.question, span.output or headline.answer
+    def _with_summary(self, span: EndingSpan) -> EndingSpan:
+        """Collects the question and the answer from a span, or gives them to a root."""
+        summary = self._of_runs.get(span.place.run_id) if span.with_content else None
+        if summary is not None and span.place.root:
+            question, answer = span.input or summary.question, span.output or summary.answer
             return replace(span, input=question, output=answer)
-        if headline is not None and span.kind.content == "messages":
-            headline.question = headline.question or span.input
-            headline.answer = span.output or headline.answer
+        if summary is not None and span.kind.content == "messages":
+            summary.question = summary.question or span.input
+            summary.answer = span.output or summary.answer
         return span
 
     def root_ended(
         self, root: Place, attributes: Mapping[str, Any], private: PrivateContent | None
     ) -> None:
-        headline = self._of_runs.pop(root.run_id, None)
-        if headline is None or (top := headline.top) is None or not top.is_recording():
+        """Copies the run's summary to the other library's span at the top of the trace."""
+        summary = self._of_runs.pop(root.run_id, None)
+        if summary is None or (top := summary.top) is None or not top.is_recording():
             return
         held: Mapping[str, Any] = top.attributes or {}
         if attributes.get(n.RUNSPAN_OUTCOME) == "failed":
@@ -126,5 +139,5 @@ class HeadlineDialect(Dialect):
         top.set_attributes(plain := lifted(attributes))
         content = lifted(private.attributes) if private else {}
         if private and content:
-            private_content.beside(top, private.policy).attributes |= content
+            private_content.of_open_span(top, private.policy).attributes |= content
         top.set_attribute(n.RUNSPAN_LIFTED, sorted({*plain, *content, *copied}))

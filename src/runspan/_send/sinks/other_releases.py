@@ -17,7 +17,10 @@ _type_info = cache(inspect.type_info)
 
 
 def convert(record: Any, wanted: type[T]) -> T | None:
-    """None if the record as a whole is of a later kind. Raises `ValueError` if it is damaged."""
+    """The record as the type `wanted`, or None if a later release added its whole kind.
+
+    It raises `ValueError` if the record is damaged.
+    """
     try:
         return msgspec.convert(record, wanted)
     except msgspec.ValidationError:
@@ -26,6 +29,7 @@ def convert(record: Any, wanted: type[T]) -> T | None:
 
 
 def _known(value: Any, info: inspect.Type) -> Any:
+    """The value without what the type does not know, or `_UNKNOWN` if nothing is left."""
     choices = info.types if isinstance(info, inspect.UnionType) else (info,)
     structs = [choice for choice in choices if isinstance(choice, inspect.StructType)]
     if structs and isinstance(value, dict):
@@ -42,6 +46,7 @@ def _known(value: Any, info: inspect.Type) -> Any:
 
 
 def _known_struct(value: dict[str, Any], choices: list[inspect.StructType]) -> Any:
+    """The same for a struct. An unknown kind of scope becomes an operation."""
     tag_field = choices[0].tag_field
     kept: dict[str, Any] = {}
     struct = choices[0]

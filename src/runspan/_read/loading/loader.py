@@ -27,7 +27,7 @@ Progress = Callable[[int], object]
 
 
 @dataclass
-class Account:
+class LoadReport:
     """What became of each input. Those that were skipped or damaged come with the reason."""
 
     read: set[Path] = field(default_factory=set)
@@ -35,7 +35,7 @@ class Account:
     damaged: list[tuple[Path | str, str]] = field(default_factory=list)  # read only in part
 
 
-class Gatherer:
+class Loader:
     """The one reading behind every command: inputs become spans, and spans become traces.
 
     Args:
@@ -54,7 +54,7 @@ class Gatherer:
         prices: bool = False,
         with_turns: bool = False,
     ) -> None:
-        self.account = Account()
+        self.report = LoadReport()
         self._privacy, self._format, self._with_turns = privacy, format, with_turns
         self._prices = Prices() if prices else None
         self._store = Store()
@@ -71,7 +71,7 @@ class Gatherer:
         own = but and but.resolve()
         listed = [path for path in files.listed(paths) if not own or path.resolve() != own]
         if not listed:
-            self.account.skipped += [(path, FormatError("it has no files")) for path in paths]
+            self.report.skipped += [(path, FormatError("it has no files")) for path in paths]
         # The caller may be inside a span, which must not become the parent of what is read.
         Context().run(self._read_files, listed, frozenset(paths), progress)
 
@@ -79,14 +79,14 @@ class Gatherer:
         self, paths: list[Path], named: frozenset[Path], progress: Progress | None
     ) -> None:
         importer = files.Importer(self._receiver(), format=self._format, pause=progress)
-        importer.batch.files = self.account.read
+        importer.batch.files = self.report.read
         try:
             for path in files.in_order(paths) if len(paths) > 1 else paths:
                 try:
                     self._read_file(importer, path, is_named=path in named)
                 except (OSError, FormatError) as error:
-                    self.account.read.discard(path.resolve())
-                    self.account.skipped.append((path, error))
+                    self.report.read.discard(path.resolve())
+                    self.report.skipped.append((path, error))
         finally:
             importer.finish()
 
@@ -95,7 +95,7 @@ class Gatherer:
         if path == files.STDIN:
             stdin: Any = sys.stdin.buffer
             report = importer.stream(stdin)
-            self.account.read.add(path)
+            self.report.read.add(path)
         elif importer.has_read(path):
             return
         else:
@@ -103,7 +103,7 @@ class Gatherer:
                 files.refuse(path)
             report = importer.file(path)
         if report.unreadable or report.unknown:
-            self.account.damaged.append((path, str(report)))
+            self.report.damaged.append((path, str(report)))
 
     def take(
         self, records: Iterable[Record | str], name: str, progress: Progress | None = None
@@ -113,12 +113,12 @@ class Gatherer:
         try:
             for record in records:
                 if isinstance(record, str):
-                    self.account.damaged.append((name, record))
+                    self.report.damaged.append((name, record))
                     continue
                 spans, damage = documents.spans_in(record)
                 receiver.forward(spans)
                 if damage is not None:
-                    self.account.damaged.append((name, damage))
+                    self.report.damaged.append((name, damage))
                 if progress is not None:
                     progress(len(spans))
         finally:

@@ -32,8 +32,11 @@ _CLOSING_S = 120.0
 _FAULTS_SAID = 5
 
 
-class Session:
-    """`failed` says whether anything was lost. With no output named, spans are kept to be drawn."""
+class CommandTelemetry:
+    """A command's `Telemetry` and its outputs. `failed` says whether anything was lost.
+
+    With no output named, the spans are kept to be drawn.
+    """
 
     def __init__(self, outputs: Outputs, files: list[AppendFile]) -> None:
         self.drawn = InMemorySpanExporter()  # type: ignore[no-untyped-call,unused-ignore]
@@ -94,10 +97,13 @@ class Session:
         return Telemetry(**arguments)
 
     def _send_on(self, spans: Sequence[SavedSpan]) -> None:
+        """Sends finished spans on, once the privacy policy has been applied to them."""
         if not self._pipeline.processors:
             raise FormatError("it holds finished spans, which a trace file or a sink cannot take")
         for span in spans:
-            if span.witness == "log":  # Its messages are of a span that has been sent on already.
+            if (
+                span.provenance == "log"
+            ):  # Its messages are of a span that has been sent on already.
                 self._log_documents += 1
             else:
                 self._gate.put(readable(span))
@@ -115,12 +121,12 @@ class Session:
             messages.say(error)
 
     def catch_up(self) -> None:
-        """A file is read faster than any run happens, so the sinks' queues need time to drain."""
+        """Lets the sinks' queues drain, since a file is read faster than a run happens."""
         if (self._outputs.trace or self._outputs.config) and not self.failed:
             self.failed = not self.telemetry._hub.flush(monotonic() + _CLOSING_S)
 
     def close(self) -> None:
-        """Each route and sink says its whole loss as it closes."""
+        """Sends what is waiting, closes the outputs, and says what was lost."""
         self._gate.finish()
         deadline = monotonic() + (DEADLINE_S if self._outputs.live else _CLOSING_S)
         self.telemetry._providers.closed_elsewhere = [self.provider]
@@ -146,7 +152,7 @@ class Session:
 
 
 def _said_at_the_end(error: Exception) -> None:
-    """A destination's losses are said once, with their total."""
+    """Ignores a route's fault, because its losses are said once, with their total."""
 
 
 def _preflight(config: str) -> None:
@@ -157,18 +163,18 @@ def _preflight(config: str) -> None:
         raise ConfigError("\n".join(errors))
 
 
-def _session(outputs: Outputs, files: list[AppendFile]) -> Session:
-    """No `OTEL_*` variable may keep a command from running."""
+def _session(outputs: Outputs, files: list[AppendFile]) -> CommandTelemetry:
+    """Opens the outputs. For `exec`, a bad `OTEL_*` variable is ignored, so the command runs."""
     try:
-        return Session(outputs, files)
+        return CommandTelemetry(outputs, files)
     except Exception as error:
         if not (outputs.live and outputs.destination()) or outputs.to or outputs.endpoint:
             raise
         messages.say(f"the OTEL_* variables are ignored: {messages.cause_of(error)}")
-    return Session(replace(outputs, local=True), files)
+    return CommandTelemetry(replace(outputs, local=True), files)
 
 
-def _session_or_exit(outputs: Outputs, files: list[AppendFile]) -> Session:
+def _session_or_exit(outputs: Outputs, files: list[AppendFile]) -> CommandTelemetry:
     try:
         return _session(outputs, files)
     except OSError as error:
@@ -181,7 +187,8 @@ def _session_or_exit(outputs: Outputs, files: list[AppendFile]) -> Session:
 
 
 @contextmanager
-def opened(outputs: Outputs, inputs: Sequence[Path] = ()) -> Iterator[Session]:
+def opened(outputs: Outputs, inputs: Sequence[Path] = ()) -> Iterator[CommandTelemetry]:
+    """A block with the outputs open. Their files are moved into place when it ends."""
     outputs.refuse_to_destroy(inputs)
     files: list[AppendFile] = []
     is_whole = False
