@@ -77,5 +77,7 @@ def test_exporter_that_raises_is_a_counted_loss(cap, tel):
     faults, memory = [], InMemorySpanExporter()
     memory.export = lambda spans: 1 / 0
     support_run(tel)
-    assert export.guard(memory, on_error=faults.append).export(cap.spans).name == "FAILURE"
+    guard = export.guard(memory, on_error=faults.append)
+    assert guard.export(cap.spans).name == "FAILURE"
+    guard.shutdown()
     assert str(faults[0]).startswith("9 spans did not reach")
