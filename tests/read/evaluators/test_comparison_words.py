@@ -1,4 +1,4 @@
-"""`compare` says in words whether the new version is better or dearer, and its figures agree."""
+"""`compare` says in words whether the new version is better or costlier, and its figures agree."""
 
 import json
 
