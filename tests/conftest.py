@@ -11,6 +11,8 @@ from support.receivers import GrpcReceiver, HttpServer
 from support.traced import EVERYTHING, Traced
 
 from runspan import Telemetry, current_scope
+from runspan._core.privacy.quotes import RecentSet
+from runspan._record.engine import errors
 
 SETTINGS = (
     "OTEL_",
@@ -53,6 +55,12 @@ def leaves_no_scope_current():
     before = current_scope()
     yield
     assert current_scope() is before
+
+
+@pytest.fixture(autouse=True)
+def knows_no_earlier_tools_exceptions(monkeypatch):
+    """Tests raise the same exceptions, which runspan could take for those of an earlier run."""
+    monkeypatch.setattr(errors, "_of_tools", RecentSet(8192))
 
 
 @pytest.fixture

@@ -74,7 +74,11 @@ def note_exception(node: Node, error: BaseException) -> None:
 
 
 def _mark_of(error: BaseException) -> int:
-    """A number that identifies an exception, without keeping it alive or running its code."""
+    """A number that identifies an exception, without keeping it alive or running its code.
+
+    Built-in exceptions take no weak reference. So a later one with the same address, type and text
+    gets the same number, which can only withhold a text and never let one out.
+    """
     return hash((id(error), id(type(error)), *(each for each in error.args if type(each) is str)))
 
 
