@@ -168,6 +168,7 @@ def test_guard_s_loss_is_told_to_the_telemetry_that_made_the_span():
     maker, other = runspan.Telemetry(provider), runspan.Telemetry(provider)
     maker.tool("t").start().end()
     assert (maker.close().ok, other.close().ok) == (False, True)
+    provider.shutdown()
 
 
 def test_own_provider_s_exporter_and_phoenix_each_get_a_late_score_in_their_own_way(http):
