@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 from runspan._core.events import Billing, Chat, Embeddings, Usage
@@ -25,8 +26,6 @@ _OUTPUT_TYPES: dict[Any, str] = {"json_object": "json", "json_schema": "json", "
 _TICKS_PER_DOLLAR = 10**10
 _MODALITIES = {f"{modality}_tokens": modality for modality in ("text", "image", "audio", "video")}
 _TEXTS = ("refusal", "reasoning_content", "reasoning")
-_OF_AN_ENDING = ("finish_reason", "error", "usage")
-_OF_A_BILL = ("usage", "error", "x_groq", "usage_breakdown")
 _OUTPUT = ("content", *_TEXTS, "tool_calls", "function_call", "audio", "executed_tools")
 
 
@@ -169,11 +168,12 @@ class _Choice:
         self._calls: list[PartialBlock] = []
         self._by_index: dict[Any, PartialBlock] = {}
         self._hosted: dict[Any, Any] = {}
+        self.add_text = partial(self._message.extend, "content")
 
     def add(self, delta: Any) -> None:
         content = read(delta, "content")
         for part in content if isinstance(content, list) else [{"text": content}]:
-            self._message.extend("content", read(part, "text"))
+            self.add_text(read(part, "text"))
             for thought in read(part, "thinking") or ():
                 self._message.extend("reasoning", read(thought, "text"))
         for name in _TEXTS:
@@ -185,9 +185,6 @@ class _Choice:
             self._add_call(None, called)
         for hosted in read(delta, "executed_tools") or ():  # Groq repeats each, with more.
             self._hosted[read(hosted, "index")] = hosted
-
-    def add_text(self, text: str) -> None:
-        self._message.extend("content", text)
 
     def _add_call(self, call: Any, called: Any) -> None:
         """Adds a piece of a tool call.
@@ -249,14 +246,18 @@ class Stream:
         return has_output
 
     def _add_text(self, event: Json) -> bool:
-        """A fast path for a chunk that has only more text. Returns False for any other."""
-        try:
-            (given,) = event["choices"]
-            text, choice = given["delta"]["content"], self._choices[given["index"]]
-        except (LookupError, TypeError, ValueError):
+        """A fast path for a chunk of plain JSON that has only more text. False for any other."""
+        choices = event.get("choices")
+        if type(choices) is not list or len(choices) != 1 or type(given := choices[0]) is not dict:
             return False
-        is_text = len(given["delta"]) == 1 and type(text) is str and text != ""
-        if not is_text or any(map(given.get, _OF_AN_ENDING)) or any(map(event.get, _OF_A_BILL)):
+        delta, choice = given.get("delta"), self._choices.get(given.get("index") or 0)
+        if choice is None or type(delta) is not dict or len(delta) != 1:
+            return False
+        if not (text := delta.get("content")) or type(text) is not str:
+            return False
+        if given.get("finish_reason") or given.get("usage") or event.get("usage"):
+            return False
+        if "error" in given or "error" in event or "x_groq" in event or "usage_breakdown" in event:
             return False
         if event.get("id") != self._body.get("id") or event.get("model") != self._body.get("model"):
             return False
