@@ -11,6 +11,7 @@ from benchmarks import (
     redaction,
     scopes,
     sending,
+    streams,
 )
 from benchmarks.measuring import Size, Unavailable
 
@@ -19,6 +20,7 @@ MODULES = (
     sending,
     instructions,
     integrations,
+    streams,
     scopes,
     content,
     redaction,

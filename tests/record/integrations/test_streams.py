@@ -2,13 +2,15 @@
 
 import json
 import random
+from itertools import islice
 
 import pytest
 from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import InMemoryMetricReader
 from support.receivers import Reply
+from support.replies import texts
 from support.traced import EVERYTHING, outcome
-from support.wire import INTEGRATIONS, JSON, both_forms, client_call
+from support.wire import INTEGRATIONS, JSON, both_forms, client_call, gemini_client
 
 from runspan._core.wire.framing import AmazonEvents, ServerSentEvents
 
@@ -93,6 +95,18 @@ def test_stream_that_stops_before_its_end_is_failed_and_keeps_its_text(cap, http
     assert (outcome(chat), chat.attributes["error.type"]) == ("failed", "stream_cut")
     assert "It is" in chat.attributes["gen_ai.output.messages"]
     assert task.attributes["runspan.usage.complete"] is False
+
+
+def test_gemini_stream_that_is_left_keeps_the_text_that_was_read(traced, model):
+    client, cap = gemini_client(model.url), traced(privacy=EVERYTHING)
+    cap.telemetry.instrument("google_genai")
+    model.script.append("It left on Monday.")
+    stream = client.models.generate_content_stream(model="m", contents="Hi")
+    read = "".join(chunk.text for chunk in islice(stream, 5))
+    stream.close()
+    cap.telemetry.flush()
+    (chat,) = cap.spans
+    assert (outcome(chat), texts(chat)) == ("cancelled", [read])
 
 
 @pytest.mark.parametrize("body", [b'{"surprise": 1}', b'{"choices": 7, "output": 7}'])

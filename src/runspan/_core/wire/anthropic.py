@@ -138,10 +138,12 @@ class Stream:
     def add(self, event: Any) -> bool:
         kind, index = read(event, "type"), read(event, "index")
         if kind == "content_block_delta":
+            delta = read(event, "delta")
             if self._content and index in self._blocks:
                 for source, target in _DELTAS.items():
-                    self._blocks[index].extend(target, read(event, "delta", source))
-            return not read(event, "delta", "signature")
+                    if piece := read(delta, source):
+                        self._blocks[index].extend(target, piece)
+            return not read(delta, "signature")
         if kind == "content_block_start":
             block = read(event, "content_block")
             if self._content or read(block, "type") == "server_tool_use":

@@ -15,6 +15,7 @@ from runspan._core.wire.replies import (
     added,
     billing,
     failure,
+    first,
     read,
 )
 
@@ -31,6 +32,13 @@ PART_KEYS = {
 
 _OUTPUT_TYPES: dict[Any, str] = {"application/json": "json", "text/plain": "text"}
 _MODALITIES = {"IMAGE": "image", "AUDIO": "speech"}
+# A stream's early chunks may have a `usageMetadata` with none of these.
+_COUNTS = (
+    "promptTokenCount",
+    "toolUsePromptTokenCount",
+    "candidatesTokenCount",
+    "thoughtsTokenCount",
+)
 _BY_MODALITY = {
     "promptTokensDetails": "input_{}_tokens",
     "toolUsePromptTokensDetails": "input_{}_tokens",
@@ -144,7 +152,7 @@ class Stream:
         for name in ("responseId", "modelVersion", "promptFeedback", "error"):
             if value := read(event, name):
                 self._body[name] = value
-        if usage_of(usage := read(event, "usageMetadata")):
+        if first(usage := read(event, "usageMetadata"), *_COUNTS) is not None:
             self._body["usageMetadata"] = usage
         has_output = False
         for candidate in read(event, "candidates") or ():

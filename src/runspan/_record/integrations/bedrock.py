@@ -13,6 +13,7 @@ from runspan._core import wire
 from runspan._core.wire import read
 from runspan._core.wire.bedrock import METRICS
 from runspan._record.integrations import Host, ModelCall, watched
+from runspan._record.integrations.buffered_events import BufferedEvents
 
 # Each operation that reaches a model in one request. Tests hold this against the service's model.
 OPERATIONS = ("Converse", "ConverseStream", "InvokeModel", "InvokeModelWithResponseStream")
@@ -82,7 +83,8 @@ def _follow(call: ModelCall, operation: str, result: dict[str, Any]) -> None:
     elif operation == "InvokeModel":
         _read_body(call, result)
     else:
-        result["body"] = watched(result["body"], call, each=_vendor_event)
+        buffer = BufferedEvents(call, lambda event: (_decoded(event),))
+        result["body"] = watched(result["body"], buffer, each=_vendor_event)
 
 
 def _read_body(call: ModelCall, result: dict[str, Any]) -> None:
@@ -123,6 +125,6 @@ class _Copy(StreamingBody):  # type: ignore[misc]
         """There is no socket left to wait for."""
 
 
-def _vendor_event(event: Any) -> dict[str, Any]:
-    """The vendor's own event, which is inside each event of InvokeModel's stream."""
-    return _decoded(read(event, "chunk", "bytes"))
+def _vendor_event(event: Any) -> bytes:
+    """The JSON of the vendor's own event, which is inside each event of InvokeModel's stream."""
+    return read(event, "chunk", "bytes") or b""

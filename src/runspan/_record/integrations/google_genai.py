@@ -14,6 +14,7 @@ from runspan._core import wire
 from runspan._core.events import Dispatch, Tool, Turn
 from runspan._core.wire import parse_json, read
 from runspan._record.integrations import Host, ModelCall, Scope, watched
+from runspan._record.integrations.buffered_events import BufferedEvents
 
 # Each verb that reaches a model in one request. Tests hold this against the installed client.
 APIS = {
@@ -51,9 +52,10 @@ def _trace_requests(host: Host) -> None:
         if call is None:
             return result
         if hasattr(result, "body"):
-            call.reply(_body_of(result))
+            call.reply(parse_json(_text_of(result)))
             return result
-        return watched(result, call, each=_body_of)
+        buffer = BufferedEvents(call, lambda text: (parse_json(text),))
+        return watched(result, buffer, each=_text_of)
 
     def request(wrapped: Any, client: Any, args: Any, kwargs: Any) -> Any:
         with begin(client, args) or nullcontext() as call:
@@ -68,12 +70,12 @@ def _trace_requests(host: Host) -> None:
         host.patch(_api_client.BaseApiClient, f"async_{name}", request_async)
 
 
-def _body_of(response: Any) -> Any:
-    """The JSON of a response or of a chunk, which is also given to the current loop, if any."""
-    body = parse_json(response.body or "")
+def _text_of(response: Any) -> str:
+    """The JSON text of a response or of a chunk. The current loop, if any, reads it at once."""
+    text: str = response.body or ""
     if (loop := _loop.get()) is not None:
-        loop.read_reply(body)
-    return body
+        loop.read_reply(parse_json(text))
+    return text
 
 
 class _Loop:

@@ -12,11 +12,11 @@ from typing import Any
 
 import msgspec
 
-from runspan._core.wire.framing import END_MARKER, AmazonEvents, ServerSentEvents
+from runspan._core.wire.framing import AmazonEvents, ServerSentEvents
 from runspan._record.integrations import ModelCall
+from runspan._record.integrations.buffered_events import BufferedEvents, give_events
 
-_FRAMINGS = {"event-stream": ServerSentEvents, "amazon.eventstream": AmazonEvents}
-_BULK_BYTES = 64 * 1024
+_FRAMINGS: dict[str, Any] = {"event-stream": ServerSentEvents, "amazon.eventstream": AmazonEvents}
 _NO_JSON = ("audio/", "video/", "image/", "text/plain", "text/vtt", "application/octet-stream")
 
 
@@ -31,7 +31,7 @@ def follow(response: Any, content_type: str, call: ModelCall, *, streamed: bool)
         return
     body = _Body(call, content_type, streamed)
     if response.is_closed and not body.has_events:
-        body.feed(response.content)
+        body.keep(response.content)
         body.drained()
         return
     iter_bytes, aiter_bytes = response.iter_bytes, response.aiter_bytes
@@ -51,26 +51,26 @@ def _read_whole(call: ModelCall, body: bytes) -> None:
 
 
 class _Body:
-    """Collects a body's blocks with their times as they pass, and parses them in bulk."""
+    """Collects a body's blocks as they pass, and reads them as events or as one JSON reply."""
 
     def __init__(self, call: ModelCall, content_type: str, streamed: bool) -> None:
         self._call = call
-        self._is_json = not content_type.startswith(_NO_JSON)
         framing = next((f for mark, f in _FRAMINGS.items() if mark in content_type), None)
         if framing is None and streamed and "json" not in content_type:
             framing = ServerSentEvents
-        self._events: Any = framing and framing()
         self.has_events = framing is not None
+        self._framing: Any = framing and framing()
+        self._buffer = BufferedEvents(call, self._framing.feed) if self._framing else None
         self._blocks: list[bytes] = []
         self._unread: Iterator[bytes] = iter(())
         self._reading = False
-        self._waiting: list[tuple[bytes, int]] = []
-        self._waiting_bytes = 0
-        self._most_waiting_bytes = 0  # The first event is read at once.
-        if self.has_events:
-            call.expect_stream()
-            if call.own is False:  # The chat that it fills in may end before the stream does.
-                call.scope.on_end(self._parse_waiting)
+        self.keep: Callable[[bytes], object]
+        if self._buffer is not None:
+            self.keep = self._buffer.event
+        elif content_type.startswith(_NO_JSON):
+            self.keep = lambda block: None
+        else:
+            self.keep = self._blocks.append
 
     def tee(self, blocks: Iterator[bytes], sized: object) -> Iterator[bytes]:
         """Yields the blocks to the application, and keeps each for parsing."""
@@ -79,7 +79,7 @@ class _Body:
             for block in blocks:
                 self._reading = False
                 for piece in self._pieces(block, sized):
-                    self.feed(piece)
+                    self.keep(piece)
                     yield piece
                 self._reading = True
         except BaseException as error:
@@ -93,7 +93,7 @@ class _Body:
             async for block in blocks:
                 self._reading = False
                 for piece in self._pieces(block, sized):
-                    self.feed(piece)
+                    self.keep(piece)
                     yield piece
                 self._reading = True
         except BaseException as error:
@@ -103,62 +103,29 @@ class _Body:
 
     def _pieces(self, block: bytes, sized: object) -> Iterable[bytes]:
         """Splits a block into single events, to know how far a reader that leaves had come."""
-        if sized or not self.has_events or b"\n\n" not in block[:-1]:
+        if sized or not self.has_events or block.find(b"\n\n", 0, -1) == -1:
             return (block,)
         *whole, rest = block.split(b"\n\n")
         pieces = [event + b"\n\n" for event in whole]
         self._unread = iter([*pieces, rest] if rest else pieces)
         return self._unread
 
-    def feed(self, block: bytes) -> None:
-        """Keeps a block. Events are parsed once enough of them are waiting."""
-        if self.has_events:
-            self._waiting.append((block, perf_counter_ns()))
-            self._waiting_bytes += len(block)
-            if self._waiting_bytes > self._most_waiting_bytes:
-                self._parse_waiting()
-        elif self._is_json:
-            self._blocks.append(block)
-
-    def _parse_waiting(self) -> None:
-        """Parses the blocks that are waiting."""
-        if self._waiting:
-            waiting, self._waiting, self._waiting_bytes = self._waiting, [], 0
-            self._parse(waiting, self._events.feed)
-
-    def _parse(
-        self, blocks: list[tuple[bytes, int]], events_in: Callable[[bytes], Iterable[Any]]
-    ) -> None:
-        """Cuts timed blocks into events, and gives those to the call."""
-        timed = []
-        for block, time_ns in blocks:
-            try:
-                for event in events_in(block):
-                    if event is END_MARKER:
-                        self._call.mark_end()
-                    else:
-                        timed.append((event, time_ns))
-            except Exception as error:
-                self._call.unreadable(error)
-        if timed:
-            self._most_waiting_bytes = _BULK_BYTES
-            try:
-                self._call.events(timed)
-            except Exception as error:
-                self._call.unreadable(error)
+    def _flush(self) -> None:
+        if self._buffer is not None:
+            self._buffer.flush()
 
     def drained(self) -> None:
         """Ends the call once the whole body has been read."""
         self._reading = False
-        blocks, self._blocks = self._blocks, []
-        if self.has_events:
-            self._parse_waiting()
-            if not self._call.complete:  # Its last event may lack only its blank line.
-                self._parse([(b"", perf_counter_ns())], lambda _: _last_event(self._events))
-            if self._events.is_other_text and not self._call.complete:
+        self._flush()
+        if self.has_events and not self._call.complete:
+            give_events(self._call, [(self._framing, perf_counter_ns())], _last_event)
+            if self._framing.is_other_text and not self._call.complete:
                 self._call.unreadable()
-        elif blocks:
-            _read_whole(self._call, b"".join(blocks))
+        elif self._blocks:
+            body = b"".join(self._blocks)
+            self._blocks.clear()
+            _read_whole(self._call, body)
         self._call.drained()
 
     def _stopped(self, error: BaseException) -> None:
@@ -166,7 +133,7 @@ class _Body:
         if isinstance(error, GeneratorExit):
             self.closed()
         else:
-            self._parse_waiting()
+            self._flush()
             self._call.fail(error)
 
     def close_with(self, close: Callable[[], Any]) -> Any:
@@ -180,11 +147,11 @@ class _Body:
         """
         if self._reading:
             return
-        self._parse_waiting()
+        self._flush()
         early = not self._call.complete
         for piece in list(self._unread):  # It has arrived, and so was billed.
-            self.feed(piece)
-        self._parse_waiting()
+            self.keep(piece)
+        self._flush()
         self._call.left(early=early, dropped=dropped)
 
     def on_dropped(self) -> None:
