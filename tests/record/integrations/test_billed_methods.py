@@ -3,6 +3,7 @@
 A new endpoint in a new release of a client fails these tests until someone has sorted it.
 """
 
+import importlib
 import inspect
 import json
 import re
@@ -35,7 +36,7 @@ def source_of(package, *parts):
 @pytest.mark.parametrize("name", ["openai", "anthropic"])
 def test_each_path_that_the_client_posts_to_is_sorted(name):
     source = source_of(pytest.importorskip(name), "resources")
-    traced = pytest.importorskip(f"runspan.integrations.{name}").APIS
+    traced = importlib.import_module(f"runspan._record.integrations.{name}").APIS
     paths = set(re.findall(r'self\._post\(\s*(?:path_template\(\s*)?f?"(/[^"?]*)', source))
     assert len(paths & set(traced)) >= 1
     others = {
