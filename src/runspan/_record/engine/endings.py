@@ -8,6 +8,7 @@ else by a thread of ours.
 from __future__ import annotations
 
 import sys
+import weakref
 from collections import deque
 from collections.abc import Callable
 from threading import Lock, get_ident
@@ -55,6 +56,10 @@ class Endings:
         ending needs a lock that is held here, the wait runs out and the ending follows later.
         """
         self.pending.append(ending)
+        self.wait()
+
+    def wait(self) -> None:
+        """Waits a moment for our thread to run the queued endings. This is safe in a finaliser."""
         job = self._worker.run(self._run_all)
         self._hurry.wake()
         if not self._is_stuck and not job.wait(monotonic() + _PATIENCE_S):
@@ -62,8 +67,12 @@ class Endings:
 
     def run(self) -> None:
         """Runs the queued endings on this thread, unless that could deadlock here."""
-        if not (may_be_in_finaliser() or self._is_stuck or self._running_on == get_ident()):
+        if not (may_be_in_finaliser() or self._is_stuck or self.are_running_here()):
             self._run_all(wait_s=_PATIENCE_S)
+
+    def are_running_here(self) -> bool:
+        """Whether this thread is in the middle of running the queued endings."""
+        return self._running_on == get_ident()
 
     def _run_soon(self) -> None:
         self._hurry.wait(_BATCH_DELAY_S)
@@ -87,3 +96,29 @@ class Endings:
 
 
 endings = Endings()
+
+
+class DropWatch:
+    """Queues a stream's ending when the object that holds the stream is garbage collected.
+
+    The same collection may then finalise a generator or an object that closes the stream. That
+    code must ask `may_close` first, or two threads would read the stream's events at once.
+    """
+
+    def __init__(self, holder: object, ending: Callable[[], object]) -> None:
+        self._ending = ending
+        self._has_run = False
+        # Python calls a weak reference's callback before the finalisers of the same collection.
+        self._finalize = weakref.finalize(holder, endings.defer, self._run)
+        self._finalize.atexit = False
+
+    def may_close(self) -> bool:
+        """Whether this thread may end the stream. After a drop, the queued ending goes first."""
+        if self._finalize.alive or self._has_run or endings.are_running_here():
+            return True
+        endings.wait()
+        return self._has_run
+
+    def _run(self) -> None:
+        self._ending()
+        self._has_run = True

@@ -24,6 +24,7 @@ class BufferedEvents:
         self._pieces: list[tuple[bytes | str, int]] = []
         self._room = 0  # The first event is read at once.
         self._size = 0
+        self._last_ns = 0
         call.expect_stream()
         if call.own is False:  # The chat that it fills in may end before the stream does.
             call.scope.on_end(self.flush)
@@ -38,8 +39,15 @@ class BufferedEvents:
     def flush(self) -> None:
         """Parses the pieces that are waiting, and gives their events to the call."""
         pieces, self._pieces, self._size = self._pieces, [], 0
+        if pieces:
+            self._last_ns = pieces[-1][1]
         if give_events(self._call, pieces, self._events_in):
             self._room = _BUFFER_BYTES
+
+    def add_unread(self, pieces: Iterable[bytes | str]) -> None:
+        """Gives the call pieces that were never read, at the time of the one they came with."""
+        self.flush()
+        give_events(self._call, [(piece, self._last_ns) for piece in pieces], self._events_in)
 
     def drained(self) -> None:
         self.flush()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import weakref
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from time import perf_counter_ns
@@ -17,7 +16,7 @@ from runspan._core.faults import Reporter, raise_if_signalled
 from runspan._core.wire import Api, Request
 from runspan._core.wire.replies import Accumulator
 from runspan._record.engine import model_calls
-from runspan._record.engine.endings import endings
+from runspan._record.engine.endings import DropWatch
 from runspan._record.engine.engine import Engine
 from runspan._record.scopes.scope import Scope
 
@@ -45,6 +44,7 @@ class ModelCall:
     ) -> None:
         self._host, self._api = host, api
         self._accumulator: Accumulator | None = None
+        self._drop: DropWatch | None = None
         self._has_ended = self._marked_ended = self._has_events = self._unreadable = (
             self._streams
         ) = False
@@ -152,7 +152,7 @@ class ModelCall:
         It is cancelled if that was `early`, which by default means before the model finished. A
         stream that was `dropped` ends at the time of its last chunk.
         """
-        if self._has_ended:
+        if not self._may_close():
             return
         early = not self.complete if early is None else early
         self._record_stream()
@@ -164,7 +164,7 @@ class ModelCall:
 
     def on_drop(self, response: object, leave: Callable[[], object]) -> None:
         """Has `leave` called some time after `response` is dropped, and never in a finaliser."""
-        weakref.finalize(response, endings.defer, leave).atexit = False
+        self._drop = DropWatch(response, leave)
 
     def fail(self, error: BaseException) -> None:
         """Ends the call with the exception that the client raised."""
@@ -179,6 +179,11 @@ class ModelCall:
         self._unreadable = True
         cause = f" ({type(error).__name__})" if error else ""
         self._host._report_once(f"a model's reply was not understood{cause}; its span lacks it")
+
+    def _may_close(self) -> bool:
+        """Whether the call is still open, and no other thread is to end it for a drop."""
+        drop = self._drop  # That thread may clear it.
+        return (drop is None or drop.may_close()) and not self._has_ended
 
     def _joined_scope_ends(self) -> None:
         """Called when the chat that this call fills in is about to end.
@@ -233,7 +238,7 @@ class ModelCall:
 
     def _finish(self, error: BaseException | None, at: int | None) -> None:
         self._has_ended = True
-        self._accumulator = None
+        self._accumulator = self._drop = None
         self.sent()
         if self.own:
             self.scope.finish(error, at=at)

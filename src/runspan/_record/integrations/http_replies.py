@@ -7,6 +7,7 @@ a stream of events or of lines, or by a `parse()` that then raises.
 from __future__ import annotations
 
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from copy import copy
 from time import perf_counter_ns
 from typing import Any
 
@@ -145,13 +146,13 @@ class _Body:
 
         httpx also closes a body while it reads the last bytes, and that is ignored here.
         """
-        if self._reading:
+        if self._reading or not self._call._may_close():
             return
         self._flush()
         early = not self._call.complete
-        for piece in list(self._unread):  # It has arrived, and so was billed.
-            self.keep(piece)
-        self._flush()
+        if self._buffer is not None:
+            # What has arrived was billed. The application may still read it, so this takes a copy.
+            self._buffer.add_unread(copy(self._unread))
         self._call.left(early=early, dropped=dropped)
 
     def on_dropped(self) -> None:

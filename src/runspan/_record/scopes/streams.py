@@ -9,11 +9,10 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any, Protocol
-from weakref import finalize
 
 import wrapt
 
-from runspan._record.engine.endings import endings
+from runspan._record.engine.endings import DropWatch
 
 ENDS = (StopIteration, StopAsyncIteration)
 
@@ -99,31 +98,34 @@ async def _relay_async(inner: AsyncGenerator[Any, Any], reader: Reader) -> Async
             read = inner.athrow(thrown)
 
 
-def proxied(stream: Any, reader: Reader, opened_by: object = None) -> Any:
+def proxied(stream: Any, reader: Reader, opened_by: _Proxy | None = None) -> Any:
     """A proxy that keeps all the stream's members. If it is dropped, the stream has been left."""
     is_plain = hasattr(stream, "__iter__") or hasattr(stream, "__enter__")
     is_async = hasattr(stream, "__aiter__") or hasattr(stream, "__aenter__")
     kind = (_Both if is_plain else _Async) if is_async else _Plain
-    proxy = kind(stream, reader, opened_by)
-    if opened_by is None:
-        finalize(proxy, endings.defer, partial(reader.stop, GeneratorExit())).atexit = False
-    return proxy
+    return kind(stream, reader, opened_by)
 
 
 class _Proxy(wrapt.ObjectProxy):  # type: ignore[type-arg]
     """The base of the stream proxies. wrapt keeps members that start with `_self_` on the proxy."""
 
-    def __init__(self, stream: Any, reader: Reader, opened_by: object) -> None:
+    def __init__(self, stream: Any, reader: Reader, opened_by: _Proxy | None) -> None:
         super().__init__(stream)
         self._self_reader = reader
         self._self_opened_by = opened_by  # the proxy whose `with` gave this one
         self._self_iterator: Any = None
+        self._self_drop: DropWatch = (
+            DropWatch(self, partial(reader.stop, GeneratorExit()))
+            if opened_by is None
+            else opened_by._self_drop
+        )
 
     def _self_opened(self, stream: Any) -> Any:
         return self if stream is self.__wrapped__ else proxied(stream, self._self_reader, self)
 
     def _self_closed(self) -> None:
-        self._self_reader.stop(GeneratorExit())
+        if self._self_drop.may_close():
+            self._self_reader.stop(GeneratorExit())
 
 
 class _Plain(_Proxy):
