@@ -152,7 +152,7 @@ class ModelCall:
         It is cancelled if that was `early`, which by default means before the model finished. A
         stream that was `dropped` ends at the time of its last chunk.
         """
-        if not self._may_close():
+        if not self.may_close():
             return
         early = not self.complete if early is None else early
         self._record_stream()
@@ -165,6 +165,14 @@ class ModelCall:
     def on_drop(self, response: object, leave: Callable[[], object]) -> None:
         """Has `leave` called some time after `response` is dropped, and never in a finaliser."""
         self._drop = DropWatch(response, leave)
+
+    def may_close(self) -> bool:
+        """Whether the call is still open, and no other thread is ending it for `on_drop`.
+
+        `left` asks this itself. Ask it first if you pass on buffered events when a stream closes.
+        """
+        drop = self._drop  # That thread may clear it.
+        return (drop is None or drop.may_close()) and not self._has_ended
 
     def fail(self, error: BaseException) -> None:
         """Ends the call with the exception that the client raised."""
@@ -179,11 +187,6 @@ class ModelCall:
         self._unreadable = True
         cause = f" ({type(error).__name__})" if error else ""
         self._host._report_once(f"a model's reply was not understood{cause}; its span lacks it")
-
-    def _may_close(self) -> bool:
-        """Whether the call is still open, and no other thread is to end it for a drop."""
-        drop = self._drop  # That thread may clear it.
-        return (drop is None or drop.may_close()) and not self._has_ended
 
     def _joined_scope_ends(self) -> None:
         """Called when the chat that this call fills in is about to end.

@@ -146,7 +146,7 @@ class _Body:
 
         httpx also closes a body while it reads the last bytes, and that is ignored here.
         """
-        if self._reading or not self._call._may_close():
+        if self._reading or not self._call.may_close():
             return
         self._flush()
         early = not self._call.complete
