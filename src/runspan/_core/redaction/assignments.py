@@ -8,11 +8,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from typing import Any
 
 from runspan._core.redaction import names
 from runspan._core.redaction.names import Secrecy
-from runspan._core.redaction.scanning import Range
+from runspan._core.redaction.scanning import Range, compile_pattern
 
 _NAME_BYTES = 96
 _NAME_START = re.compile(rb"(?:\\[nrt]|%[0-9A-F]{2})?((?:(?!\\[nrt])[\w.-])*)\Z")
@@ -105,14 +104,14 @@ class Assignments:
     `stems` is an RE2 pattern that finds candidate names, and `classify` says how secret one is.
     """
 
-    def __init__(self, stems: Any, classify: Callable[[str], Secrecy]) -> None:
+    def __init__(self, stems: str, classify: Callable[[str], Secrecy]) -> None:
         self._stems, self._classify = stems, classify
 
     def scrub(self, data: bytes) -> bytes:
         """The text with each such value replaced by `REDACTED`."""
         pieces: list[bytes] = []
         done = read = 0
-        for stem in self._stems.finditer(data):
+        for stem in compile_pattern(self._stems).finditer(data):
             if stem.start() < read:
                 continue
             start = _NAME_START.search(data, max(stem.start() - _NAME_BYTES, read), stem.start())

@@ -25,7 +25,6 @@ from runspan._core.redaction.names import Secrecy
 from runspan._core.redaction.scanning import (
     Scanner,
     ScanRule,
-    compile_pattern,
     keeping_groups,
     keeping_nothing,
 )
@@ -64,7 +63,7 @@ def _scanner(keys: frozenset[str], patterns: tuple[str, ...], pii: bool) -> Scan
     added = ("[_ -]?".join(words) for key in keys if (words := names.words(key)))
     stems = "|".join((*added, names.STEMS))
     classify = partial(_secrecy, frozenset(map(_normalised, keys)))
-    by_name = assignments.Assignments(compile_pattern(f"(?i){stems}"), classify)
+    by_name = assignments.Assignments(f"(?i){stems}", classify)
     rules: list[ScanRule] = [
         *map(keeping_groups, secrets.CREDENTIAL_PATTERNS + secrets.CONTEXT_PATTERNS),
         (secrets.OAUTH_PARAMETER, secrets.without_oauth_values),

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
+
+from runspan._core import forks
 
 # A pattern, and what to do with a text that matches it.
 ScanRule = tuple[str, Callable[[bytes], bytes]]
@@ -16,8 +18,12 @@ _COLOUR = r"(?:\x1b|\\u001[bB]|\\x1[bB]|\\033|\\e)\[[0-9;]{0,20}m"
 _COLOURS = re.compile(_COLOUR.encode())
 
 
+@lru_cache(maxsize=256)
 def compile_pattern(pattern: str) -> Any:
-    """Compiles an RE2 pattern for bytes, or raises a `ValueError` that says why not."""
+    """Compiles an RE2 pattern for bytes, or raises a `ValueError` that says why not.
+
+    Call it at each use and do not keep the result, which a forked child may have to replace.
+    """
     import re2
 
     options = re2.Options()
@@ -62,34 +68,59 @@ class Scanner:
     """Applies many rules to a text, but runs only those whose pattern the text matches."""
 
     def __init__(self, rules: Iterable[ScanRule]) -> None:
+        self._rules = list(rules)
+        self._scans: list[None] = []  # One item for each scan under way. A list needs no lock.
+        self._compile()
+        forks.watch(self)
+
+    def _compile(self) -> None:
         import re2
 
         options = re2.Options()
         options.max_mem = 32 * 2**20
-        self._rules = list(rules)
         self._any = re2.Set.SearchSet(options)
         for pattern, _ in self._rules:
             self._any.Add(pattern.encode())
         self._coloured = self._any.Add(_COLOUR.encode())
         self._any.Compile()
 
+    def after_fork(self) -> None:
+        """Replaces the compiled patterns if a thread was scanning at the moment of the fork.
+
+        RE2 matches without the GIL and under locks of its own, which that thread may still hold.
+        """
+        if self._scans:
+            import re2
+
+            re2.purge()
+            compile_pattern.cache_clear()
+            self._compile()
+
     def finds(self, text: str) -> bool:
         """Whether any rule's pattern matches the text."""
-        return bool(self._any.Match(text.encode(errors="replace")))
+        self._scans.append(None)
+        try:
+            return bool(self._any.Match(text.encode(errors="replace")))
+        finally:
+            self._scans.pop()
 
     def scrub(self, text: str) -> str:
         """The text without its secrets, or the same object if it has none.
 
         A text with a secret also loses its terminal colours, which could split the secret.
         """
-        data = text.encode(errors="replace")
-        matched = self._any.Match(data)
-        if matched and self._coloured in matched:
-            data = _COLOURS.sub(b"", data)
+        self._scans.append(None)
+        try:
+            data = text.encode(errors="replace")
             matched = self._any.Match(data)
-        if not matched:
-            return text
-        scrubbed = data
-        for index in sorted(set(matched) - {self._coloured}):
-            scrubbed = self._rules[index][1](scrubbed)
-        return text if scrubbed == data else scrubbed.decode(errors="replace")
+            if matched and self._coloured in matched:
+                data = _COLOURS.sub(b"", data)
+                matched = self._any.Match(data)
+            if not matched:
+                return text
+            scrubbed = data
+            for index in sorted(set(matched) - {self._coloured}):
+                scrubbed = self._rules[index][1](scrubbed)
+            return text if scrubbed == data else scrubbed.decode(errors="replace")
+        finally:
+            self._scans.pop()
