@@ -37,7 +37,7 @@ class GrpcTransport:
     ) -> None:
         self.address = addresses.public(url)
         self.timeout_s = addresses.timeout_for(signal, timeout_s)
-        self.encoding: Encoding = protobuf.Encoding(signal)
+        self.encoding: Encoding = protobuf.Encoding()
         self._target = urlsplit(url).netloc or url
         self._method = f"/opentelemetry.proto.collector.{_SERVICES[signal]}Service/Export"
         self._headers = addresses.headers_for(url, signal, headers)

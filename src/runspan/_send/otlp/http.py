@@ -137,7 +137,7 @@ class HttpTransport:
         more_headers: Callable[[], dict[str, str]] = dict,
     ) -> None:
         self.address, self.timeout_s = addresses.public(url), client.timeout_s
-        self.encoding: Encoding = protobuf.Encoding(signal)
+        self.encoding: Encoding = protobuf.Encoding()
         self._url, self._client, self._more_headers = url, client, more_headers
         self._headers = {"content-type": "application/x-protobuf"}
         compression = (variables.otlp("COMPRESSION", signal) or "").lower()

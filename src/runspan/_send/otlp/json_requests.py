@@ -1,7 +1,8 @@
 """Turns spans, metrics and log records into OTLP/JSON requests.
 
 The official JSON exporter pins one release of the SDK, and goes through protobuf, which takes
-several times as long. Tests hold this writer to the official protobuf encoders.
+several times as long. Only metrics go that way here, since they are sent seldom. Tests hold this
+writer to the official protobuf encoders.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ import base64
 import json
 import math
 from collections.abc import Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -20,7 +22,7 @@ from runspan._core.texts import well_formed
 from runspan._send.otlp.signals import Groups, Signal
 
 if TYPE_CHECKING:
-    from opentelemetry.sdk.metrics.export import MetricsData
+    from opentelemetry.proto.metrics.v1.metrics_pb2 import Metric
 
 Json = dict[str, Any]
 
@@ -52,6 +54,10 @@ class Encoding:
 
     def __init__(self, signal: Signal) -> None:
         self._name, self._field = _NAMES[signal]
+        if signal == "metrics":  # A file of spans or log records does not load protobuf.
+            from google.protobuf.json_format import MessageToDict
+
+            self._as_dict = partial(MessageToDict, use_integers_for_enums=True)
 
     def span(self, ended: ReadableSpan) -> bytes:
         return _encode(_span(ended))
@@ -59,9 +65,8 @@ class Encoding:
     def log_record(self, item: Any) -> bytes:
         return _encode(_log_record(item.log_record))
 
-    def metric(self, data: MetricsData) -> bytes:
-        """Encodes the one metric that `data` holds."""
-        return _encode(_metric(data.resource_metrics[0].scope_metrics[0].metrics[0]))
+    def metric(self, message: Metric) -> bytes:
+        return _encode(_with_hex_ids(self._as_dict(message)))
 
     def request(self, groups: Groups) -> bytes:
         resources = [
@@ -136,51 +141,15 @@ def _span(span: ReadableSpan) -> Json:
     return found
 
 
-def _metric(metric: Any) -> Json:
-    data = metric.data
-    body: Json = {"dataPoints": [_point(point) for point in data.data_points]}
-    if hasattr(data, "aggregation_temporality"):
-        body["aggregationTemporality"] = int(data.aggregation_temporality)
-    if hasattr(data, "is_monotonic"):
-        body["isMonotonic"] = data.is_monotonic
-    kind = type(data).__name__  # Sum, Gauge, Histogram or ExponentialHistogram
+def _with_hex_ids(value: Any) -> Any:
+    """Protobuf's JSON with its trace and span ids in hex, as OTLP has them, and not in base64."""
+    if isinstance(value, list):
+        return [_with_hex_ids(item) for item in value]
+    if not isinstance(value, dict):
+        return value
     return {
-        "name": metric.name,
-        "description": metric.description or "",
-        "unit": metric.unit or "",
-        kind[0].lower() + kind[1:]: body,
-    }
-
-
-def _point(point: Any) -> Json:
-    found: Json = {
-        "attributes": _pairs(point.attributes),
-        "startTimeUnixNano": str(point.start_time_unix_nano or 0),
-        "timeUnixNano": str(point.time_unix_nano),
-        "exemplars": [_exemplar(exemplar) for exemplar in point.exemplars or ()],
-    }
-    if hasattr(point, "value"):
-        return found | _measured(point.value)
-    found["count"] = str(point.count)
-    found |= {field: _double(getattr(point, field)) for field in ("sum", "min", "max")}
-    if hasattr(point, "explicit_bounds"):
-        found["bucketCounts"] = list(map(str, point.bucket_counts))
-        found["explicitBounds"] = list(point.explicit_bounds)
-        return found
-    found |= {"scale": point.scale, "zeroCount": str(point.zero_count)}
-    for side in ("positive", "negative"):
-        buckets = getattr(point, side)
-        counts = list(map(str, buckets.bucket_counts))
-        found[side] = {"offset": buckets.offset, "bucketCounts": counts}
-    return found
-
-
-def _exemplar(exemplar: Any) -> Json:
-    return {
-        "filteredAttributes": _pairs(exemplar.filtered_attributes),
-        "timeUnixNano": str(exemplar.time_unix_nano),
-        **_measured(exemplar.value),
-        **_ids(exemplar),
+        key: base64.b64decode(item).hex() if key in ("traceId", "spanId") else _with_hex_ids(item)
+        for key, item in value.items()
     }
 
 
@@ -198,14 +167,10 @@ def _log_record(record: Any) -> Json:
     }
 
 
-def _ids(holder: Any) -> Json:
-    if not holder.span_id:
+def _ids(record: Any) -> Json:
+    if not record.span_id:
         return {}
-    return {"traceId": f"{holder.trace_id:032x}", "spanId": f"{holder.span_id:016x}"}
-
-
-def _measured(value: float) -> Json:
-    return {"asInt": str(value)} if isinstance(value, int) else {"asDouble": _double(value)}
+    return {"traceId": f"{record.trace_id:032x}", "spanId": f"{record.span_id:016x}"}
 
 
 def _double(value: float) -> float | str:

@@ -6,12 +6,13 @@ import os
 import uuid
 import weakref
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from time import time_ns
 from typing import Any
 
+from opentelemetry.exporter.otlp.proto.common.metrics_encoder import encode_metrics
 from opentelemetry.sdk import metrics as sdk
 from opentelemetry.sdk.metrics.export import (
     AggregationTemporality,
@@ -26,10 +27,15 @@ from opentelemetry.sdk.metrics.export import (
 )
 from opentelemetry.sdk.metrics.view import ExponentialBucketHistogramAggregation
 from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 
 from runspan._core.conventions import variables
+from runspan._core.faults import raise_if_signalled
+from runspan._core.spans import attributes_of
+from runspan._send.otlp import protobuf
 from runspan._send.otlp.metric_spacing import Spacing
 from runspan._send.otlp.routes import Route
+from runspan._send.queue.ledger import describe
 
 _POINTS_PER_ITEM = 100  # An item is the least that a request can hold.
 # For each preference of OTLP's specification, the instruments whose values are sent as changes.
@@ -66,19 +72,34 @@ def name_new_instance(route: Route) -> None:
 
 def put_metric(route: Route, resource: Resource, scope: Any, metric: Metric) -> None:
     """Encodes one metric onto the route, in parts that a request can hold."""
-    points = [_with_label_names(point, route) for point in metric.data.data_points]
+    points = metric.data.data_points
     for start in range(0, len(points), _POINTS_PER_ITEM):
-        some: Any = points[start : start + _POINTS_PER_ITEM]
-        part = replace(metric, data=replace(metric.data, data_points=some))
-        scoped = ScopeMetrics(scope, [part], scope.schema_url)
-        alone = MetricsData([ResourceMetrics(resource, [scoped], resource.schema_url)])
-        route.put(route.encoding.metric(alone), resource, scope, weight=len(some))
+        some = points[start : start + _POINTS_PER_ITEM]
+        try:
+            data = route.encoding.metric(_message(metric, some, route.destination.label_name))
+        except Exception as error:
+            raise_if_signalled(error)
+            route.lose(f"encoding failed with {describe(error)}")
+        else:
+            route.put(data, resource, scope, weight=len(some))
 
 
-def _with_label_names(point: Any, route: Route) -> Any:
-    labels = point.attributes or {}
-    renamed = {route.destination.label_name(name): value for name, value in labels.items()}
-    return point if renamed.keys() == labels.keys() else replace(point, attributes=renamed)
+def _message(metric: Metric, points: Sequence[Any], label_name: Callable[[str], str]) -> Any:
+    """The metric with only these points, as a protobuf `Metric` message.
+
+    The official encoder would leave out a label that has a lone surrogate or an oversized integer,
+    which puts the point in another series. So it gets no labels, and they are added afterwards.
+    """
+    unlabelled: Any = [replace(point, attributes={}) for point in points]
+    part = replace(metric, data=replace(metric.data, data_points=unlabelled))
+    scoped = ScopeMetrics(InstrumentationScope(""), [part], "")
+    request = encode_metrics(MetricsData([ResourceMetrics(Resource.get_empty(), [scoped], "")]))
+    message = request.resource_metrics[0].scope_metrics[0].metrics[0]
+    encoded_points = getattr(message, message.WhichOneof("data") or "").data_points
+    for point, encoded in zip(points, encoded_points, strict=True):
+        labels = {label_name(name): value for name, value in attributes_of(point).items()}
+        protobuf.add_attributes(encoded.attributes, labels)
+    return message
 
 
 def _as_of(metric: Metric, now_ns: int) -> Metric:

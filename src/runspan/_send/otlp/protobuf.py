@@ -6,13 +6,13 @@ bytes of its attributes, most of which repeat, and a request from the bytes of i
 
 from __future__ import annotations
 
-import importlib
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, InstrumentationScope
+from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans, ScopeSpans, Span
 from opentelemetry.sdk.trace import ReadableSpan
@@ -20,14 +20,13 @@ from opentelemetry.trace import SpanContext
 
 from runspan._core.spans import as_dict
 from runspan._core.texts import well_formed
-from runspan._send.otlp.signals import Answer, Groups, Signal
+from runspan._send.otlp.signals import Answer, Groups
 
 if TYPE_CHECKING:
-    from opentelemetry.sdk.metrics.export import MetricsData
+    from opentelemetry.proto.metrics.v1.metrics_pb2 import Metric
 
 _HAS_REMOTE_FLAG, _IS_REMOTE = 0x100, 0x200
 _SHORT_TEXT = 48  # A longer one seldom repeats.
-_OFFICIAL = "opentelemetry.exporter.otlp.proto.common"
 
 
 def span(ended: ReadableSpan) -> bytes:
@@ -67,7 +66,7 @@ def _add_events_and_links(message: Span, ended: ReadableSpan) -> None:
             time_unix_nano=event.timestamp,
             dropped_attributes_count=event.dropped_attributes,
         )
-        _fill(added.attributes, event.attributes)
+        add_attributes(added.attributes, event.attributes)
     for link in ended.links:
         linked = message.links.add(
             trace_id=link.context.trace_id.to_bytes(16, "big"),
@@ -75,9 +74,34 @@ def _add_events_and_links(message: Span, ended: ReadableSpan) -> None:
             flags=_flags(link.context),
             dropped_attributes_count=link.dropped_attributes,
         )
-        _fill(linked.attributes, link.attributes)
+        add_attributes(linked.attributes, link.attributes)
     message.dropped_events_count = ended.dropped_events
     message.dropped_links_count = ended.dropped_links
+
+
+def log_record(item: Any) -> bytes:
+    """One log record as a protobuf `LogRecord` message.
+
+    The official encoder would refuse the record for one lone surrogate or oversized integer.
+    """
+    record = item.log_record
+    message = LogRecord(
+        time_unix_nano=record.timestamp,
+        observed_time_unix_nano=record.observed_timestamp,
+        severity_number=record.severity_number and record.severity_number.value,
+        severity_text=well_formed(record.severity_text or ""),
+        flags=int(record.trace_flags or 0),
+        dropped_attributes_count=getattr(record.attributes, "dropped", 0),
+    )
+    if name := getattr(record, "event_name", None):
+        message.event_name = well_formed(name)
+    if record.trace_id:
+        message.trace_id = record.trace_id.to_bytes(16, "big")
+    if record.span_id:
+        message.span_id = record.span_id.to_bytes(8, "big")
+    _set(message.body, record.body)
+    add_attributes(message.attributes, record.attributes)
+    return message.SerializeToString()
 
 
 def _flags(context: SpanContext | None) -> int:
@@ -101,7 +125,7 @@ def _key(key: str) -> bytes:
     return _field(1, well_formed(key).encode())
 
 
-def _fill(pairs: Any, attributes: Mapping[str, Any] | None) -> None:
+def add_attributes(pairs: Any, attributes: Mapping[str, Any] | None) -> None:
     """Adds attributes to a repeated `KeyValue` field."""
     for key, value in as_dict(attributes).items():
         _set(pairs.add(key=well_formed(str(key))).value, value)
@@ -123,7 +147,7 @@ def _set(target: AnyValue, value: Any) -> None:
         target.bytes_value = value
     elif isinstance(value, Mapping):
         target.kvlist_value.SetInParent()
-        _fill(target.kvlist_value.values, value)
+        add_attributes(target.kvlist_value.values, value)
     elif value is None:
         target.SetInParent()
     else:
@@ -132,32 +156,14 @@ def _set(target: AnyValue, value: Any) -> None:
             _set(target.array_value.values.add(), item)
 
 
-def _official_encoder(signal: Signal) -> Any:
-    """The official encoder of log records or of metrics."""
-    if signal == "metrics":
-        return importlib.import_module(f"{_OFFICIAL}.metrics_encoder").encode_metrics
-    try:
-        return importlib.import_module(f"{_OFFICIAL}.log_encoder").encode_logs
-    except ImportError:  # It had an underscore before OpenTelemetry 1.46.
-        return importlib.import_module(f"{_OFFICIAL}._log_encoder").encode_logs
-
-
 class Encoding:
-    """Encodes one signal as protobuf."""
-
-    def __init__(self, signal: Signal) -> None:
-        self._official: Any = None if signal == "traces" else _official_encoder(signal)
+    """Encodes any signal as protobuf."""
 
     span = staticmethod(span)
+    log_record = staticmethod(log_record)
 
-    def log_record(self, item: Any) -> bytes:
-        (resource,) = self._official([item]).resource_logs
-        return bytes(resource.scope_logs[0].log_records[0].SerializeToString())
-
-    def metric(self, data: MetricsData) -> bytes:
-        """Encodes the one metric that `data` holds."""
-        (resource,) = self._official(data).resource_metrics
-        return bytes(resource.scope_metrics[0].metrics[0].SerializeToString())
+    def metric(self, message: Metric) -> bytes:
+        return message.SerializeToString()
 
     def request(self, groups: Groups) -> bytes:
         """Joins encoded items into a request. All three signals number its fields alike."""
@@ -172,7 +178,7 @@ def answer_in(response: bytes) -> Answer:
 
 def _of_resource(resource: Any, scopes: list[tuple[Any, list[bytes]]]) -> bytes:
     head = ResourceSpans(resource=Resource(), schema_url=resource.schema_url)
-    _fill(head.resource.attributes, resource.attributes)
+    add_attributes(head.resource.attributes, resource.attributes)
     parts = (_field(2, _of_scope(scope, items)) for scope, items in scopes)
     return head.SerializeToString() + b"".join(parts)
 
@@ -182,7 +188,7 @@ def _of_scope(scope: Any, items: list[bytes]) -> bytes:
     if scope is not None:
         head.scope.name, head.scope.version = scope.name, scope.version or ""
         head.schema_url = scope.schema_url or ""
-        _fill(head.scope.attributes, scope.attributes)
+        add_attributes(head.scope.attributes, scope.attributes)
     return head.SerializeToString() + b"".join([_field(2, item) for item in items])
 
 

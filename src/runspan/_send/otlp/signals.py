@@ -9,7 +9,7 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan
 
 if TYPE_CHECKING:
-    from opentelemetry.sdk.metrics.export import MetricsData
+    from opentelemetry.proto.metrics.v1.metrics_pb2 import Metric
 
 Signal = Literal["traces", "metrics", "logs"]
 # Encoded items under their instrumentation scopes, and those under their resources.
@@ -35,7 +35,7 @@ class Encoding(Protocol):
 
     def span(self, ended: ReadableSpan, /) -> bytes: ...
     def log_record(self, item: Any, /) -> bytes: ...
-    def metric(self, data: MetricsData, /) -> bytes: ...
+    def metric(self, message: Metric, /) -> bytes: ...
     def request(self, groups: Groups, /) -> bytes: ...
 
 
