@@ -62,10 +62,11 @@ def output(path, steps, *, through_the_sdk):
                 is_light = isinstance(trace.get_current_span(), LightSpan)
                 play(tel, top, steps)
     assert is_light != through_the_sdk
-    spans = spans_of(path)
+    # A request groups its spans by scope, so their order depends on where a batch happened to end.
+    spans = sorted(spans_of(path), key=lambda span: span.instrumentation_scope.name)
     places = {span.context.span_id: place for place, span in enumerate(spans)}
     flags = path.read_text().split('"flags":')[1:]
-    return [each[:3] for each in flags], [described(span, places) for span in spans]
+    return sorted(each[:3] for each in flags), [described(span, places) for span in spans]
 
 
 def described(span, places):
