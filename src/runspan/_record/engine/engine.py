@@ -213,7 +213,8 @@ class Engine(EngineState):
             from runspan._record.engine import foreign_spans  # It loads the SDK.
 
             self._has_provider = True  # One that refuses is not asked again.
-            self._foreign_spans = foreign_spans.on(provider, self, self._scope_name)
+            self._foreign_spans = foreign_spans.ForeignSpanProcessor.on(provider)
+            self._foreign_spans.serve(self, self._scope_name)
             self.mapper.dialect.watch(provider)
 
     def _under_foreign_span(self, node: Node, span: Span) -> None:

@@ -9,18 +9,17 @@ from __future__ import annotations
 import weakref
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import msgspec
 from opentelemetry import trace
 from opentelemetry.context import Context
-from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
+from opentelemetry.sdk.trace import ReadableSpan, Span
 
 from runspan._core.conventions import foreign
 from runspan._core.events import Usage, kinds
 from runspan._core.events.same_call import ObservedCall, counts_of
 from runspan._core.faults import GuardedBlock, Reporter, guarded
-from runspan._core.weak_id_map import WeakIdMap
+from runspan._core.span_watcher import SpanWatcher
 from runspan._record.engine import context, errors, model_calls, totals
 from runspan._record.engine.nodes import Node
 from runspan._record.engine.prices import Call
@@ -46,19 +45,19 @@ class _ForeignSpan(msgspec.Struct):
             each = each.above
 
 
-class ForeignSpanProcessor(SpanProcessor):
-    """Adds other libraries' model calls to the totals of the scopes around them.
-
-    A processor cannot be removed from a provider, so all engines on one provider share it.
-    """
-
-    takes_light_spans = False  # It watches only other libraries' spans.
+class ForeignSpanProcessor(SpanWatcher):
+    """Adds other libraries' model calls to the totals of the scopes around them."""
 
     def __init__(self) -> None:
         self.report = Reporter()
         self.own_scopes: set[str] = set()
         self.engines: weakref.WeakSet[EngineState] = weakref.WeakSet()
         self._open: dict[int, _ForeignSpan] = {}
+
+    def serve(self, engine: EngineState, scope_name: str) -> None:
+        """Also counts for `engine`, whose own spans have this instrumentation scope."""
+        self.own_scopes.add(scope_name)
+        self.engines.add(engine)
 
     def on_start(self, span: Span, parent_context: Context | None = None) -> None:
         scope = span.instrumentation_scope
@@ -89,10 +88,6 @@ class ForeignSpanProcessor(SpanProcessor):
         if self._open and span.context and (found := self._open.pop(span.context.span_id, None)):
             with GuardedBlock(found.engine.report, "watching another library's span"):
                 _ended(found, span)
-
-    def force_flush(self, timeout_millis: int = 30_000) -> bool:
-        """Older releases of the SDK take the inherited None for a failure, and flush no further."""
-        return True
 
     def counted_beneath(self, span: trace.Span, call: Node) -> None:
         """Notes that our model call is under `span`, whose tokens are then counted."""
@@ -174,16 +169,3 @@ def _add(
         estimate = engine.prices.estimate(Call.on_span(attributes, usage, start_ns))
     with engine.lock:
         totals.add_foreign(found.node, usage, estimate)
-
-
-_by_provider: WeakIdMap[ForeignSpanProcessor] = WeakIdMap()
-
-
-def on(provider: Any, engine: EngineState, scope_name: str) -> ForeignSpanProcessor:
-    """The provider's one processor, added at the first call, which now serves `engine` too."""
-    if (shared := _by_provider.get(provider)) is None:
-        _by_provider.put(provider, shared := ForeignSpanProcessor())
-        provider.add_span_processor(shared)
-    shared.own_scopes.add(scope_name)
-    shared.engines.add(engine)
-    return shared

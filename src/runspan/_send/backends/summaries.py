@@ -15,7 +15,7 @@ from typing import Any
 from msgspec.structs import replace
 from opentelemetry import trace
 from opentelemetry.context import Context
-from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
+from opentelemetry.sdk.trace import ReadableSpan, Span
 
 from runspan._core.conventions import foreign, private_content
 from runspan._core.conventions import names as n
@@ -24,15 +24,13 @@ from runspan._core.conventions.private_content import PrivateContent
 from runspan._core.conventions.profiles import Dialect, EndingSpan
 from runspan._core.events import Content
 from runspan._core.events.place import Place
-from runspan._core.weak_id_map import WeakIdMap
+from runspan._core.span_watcher import SpanWatcher
 
 MAX_OPEN = 65_536
 
 
-class _TopSpans(SpanProcessor):
+class _TopSpans(SpanWatcher):
     """Knows the open top span of each trace on one provider, by the trace's id."""
-
-    takes_light_spans = False  # It watches only other libraries' spans.
 
     def __init__(self) -> None:
         self.open: dict[int, Span] = {}
@@ -46,13 +44,6 @@ class _TopSpans(SpanProcessor):
         top = self.open.get(span.context.trace_id) if self.open and span.context else None
         if top is not None and top.context == span.context:
             self.open.pop(top.context.trace_id, None)
-
-    def force_flush(self, timeout_millis: int = 30_000) -> bool:
-        """Older releases of the SDK take the inherited None for a failure, and flush no further."""
-        return True
-
-
-_by_provider: WeakIdMap[_TopSpans] = WeakIdMap()
 
 
 @dataclass(slots=True)
@@ -88,11 +79,7 @@ class SummaryDialect(Dialect):
         self._of_runs: dict[str, _Summary] = {}
 
     def watch(self, provider: Any) -> None:
-        # A processor cannot be removed, so it is shared.
-        if (tops := _by_provider.get(provider)) is None:
-            _by_provider.put(provider, tops := _TopSpans())
-            provider.add_span_processor(tops)
-        self._tops = tops
+        self._tops = _TopSpans.on(provider)
 
     def detaches(self, root: Place, above: trace.Span) -> bool:
         """Whether the run must start its own trace, because the span `above` is sent elsewhere.
