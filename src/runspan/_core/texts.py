@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -29,6 +30,21 @@ def parse_json(text: str) -> Any:
         return _decoder.decode(text)
     except (ValueError, RecursionError):
         return None
+
+
+def as_data(value: Any) -> Any:
+    """The object or array that a text spells, and any other value as it is."""
+    parsed = parse_json(value) if isinstance(value, str) else None
+    return value if parsed is None else parsed
+
+
+def texts_in(data: Any) -> Iterator[str]:
+    """Every string among the values of nested data."""
+    if isinstance(data, str):
+        yield data
+    elif isinstance(data, Mapping | list | tuple):
+        for item in data.values() if isinstance(data, Mapping) else data:
+            yield from texts_in(item)
 
 
 def well_formed(text: str) -> str:

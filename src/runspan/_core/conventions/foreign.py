@@ -28,7 +28,7 @@ from runspan._core.conventions.tracers import (
 from runspan._core.events import Billing, ModelUsage, Usage
 from runspan._core.events.kinds import KINDS, Kind
 from runspan._core.events.stream import Note
-from runspan._core.texts import parse_json
+from runspan._core.texts import as_data
 
 Attributes = Mapping[str, Any]
 
@@ -178,8 +178,7 @@ def translated(attributes: Attributes) -> Attributes:
         return attributes  # Our spans need nothing, unless a back end moved a call's counts.
     added: dict[str, Any] = {}
     for key in OBJECTS:
-        value = attributes.get(key)
-        if isinstance(members := parse_json(value) if type(value) is str else value, Mapping):
+        if isinstance(members := as_data(attributes.get(key)), Mapping):
             added |= {f"{key}.{name}": member for name, member in members.items()}
     added |= _langfuse_counts(added)
     if is_claude_code(attributes):
@@ -291,8 +290,7 @@ def billing_of(attributes: Attributes) -> Billing:
 
 def metadata_in(attributes: Attributes) -> dict[str, Any]:
     """What the user gave another tracer to describe the run."""
-    whole = attributes.get("metadata")
-    found = parse_json(whole) if type(whole) is str else whole
+    found = as_data(attributes.get("metadata"))
     found = dict(found) if isinstance(found, Mapping) else {}
     for prefix in (tracer.labels for tracer in TRACERS if tracer.labels):
         found |= {k.removeprefix(prefix): v for k, v in attributes.items() if k.startswith(prefix)}

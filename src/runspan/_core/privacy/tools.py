@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable
 from functools import lru_cache
 from itertools import islice
 from typing import Any
@@ -16,10 +16,11 @@ from runspan._core.faults import raise_if_signalled
 from runspan._core.privacy.metadata import MAX_ITEMS, MetadataSanitizer
 from runspan._core.privacy.values import ValueGate
 from runspan._core.redaction.redactor import REDACTED, Redactor
-from runspan._core.texts import encode, parse_json
+from runspan._core.texts import encode, parse_json, texts_in
 
 Redact = Iterable[str] | Callable[[str], str]
 MAX_TOOLS = 4096
+_SHORTEST_RECOGNISABLE = 4  # A shorter text would also match by chance.
 
 
 class Rule(msgspec.Struct, frozen=True):
@@ -175,7 +176,9 @@ class ToolGate:
             return requested, replace(rule, withheld="rewritten")
         changes: list[tuple[str, Any]] = []
         masked = _masked(requested, executed, changes)
-        texts = sorted({t for _, value in changes for t in _texts(value)}, key=len, reverse=True)
+        changed = texts_in([value for _, value in changes])
+        recognisable = {text for text in changed if len(text) >= _SHORTEST_RECOGNISABLE}
+        texts = sorted(recognisable, key=len, reverse=True)
 
         def hide(text: str) -> str:
             for changed_text in texts:
@@ -212,12 +215,3 @@ def _masked(old: dict[str, Any], new: dict[str, Any], changes: list[tuple[str, A
             masked[key] = REDACTED
             changes.append((key, [before, after]))
     return masked
-
-
-def _texts(value: Any) -> Iterator[str]:
-    """The strings in a value that are long enough to be recognised elsewhere."""
-    if isinstance(value, str) and len(value) >= 4:
-        yield value
-    elif isinstance(value, list | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any, Literal
 
@@ -13,6 +13,7 @@ from runspan._core.conventions import foreign
 from runspan._core.conventions import names as n
 from runspan._core.redaction.redactor import without_credentials
 from runspan._core.spans import attributes_of, ids_of
+from runspan._core.texts import texts_in, well_formed
 from runspan._read.evaluators import consumers, conventions
 from runspan._read.evaluators.consumers import Found
 from runspan._read.evaluators.problems import Fault, Problem
@@ -62,21 +63,13 @@ def check(
     return list(dict.fromkeys(problems))
 
 
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value.encode(errors="replace").decode()
-    elif isinstance(value, Mapping | list | tuple):
-        for item in value.values() if isinstance(value, Mapping) else value:
-            yield from _texts(item)
-
-
 def _leaks(span: ReadableSpan) -> Iterator[Fault]:
     """A fault for each place in the span that holds a credential."""
     places = [("its name", span.name), ("its status", span.status.description)]
     for holder in (span, *span.events, *span.links, span.resource):
         places += attributes_of(holder).items()
     for place, value in places:
-        if any(without_credentials(text) != text for text in _texts(value)):
+        if any(without_credentials(text) != text for text in map(well_formed, texts_in(value))):
             remedy = "revoke it, and export through runspan.export.guard(exporter, privacy=...)"
             yield Fault("leaked_credential", f"{place:.80} holds a credential", remedy)
 

@@ -16,7 +16,7 @@ from runspan._core.conventions.tracers import CLAUDE_CODE, TRACERS, Tracer
 from runspan._core.events import kinds
 from runspan._core.privacy.tool_parts import WITHHELD
 from runspan._core.spans import Attributes, as_plain_data
-from runspan._core.texts import as_text, parse_json
+from runspan._core.texts import as_data, as_text
 from runspan._core.wire import shapes
 from runspan._read.traces import wrappers
 from runspan._read.traces.saved import SavedSpan
@@ -117,8 +117,7 @@ def _first(span: SavedSpan, side: Side, *columns: str) -> tuple[str, Any]:
 
 
 def _parsed(value: Any) -> Any:
-    parsed = parse_json(value) if type(value) is str else None
-    return as_plain_data(value) if parsed is None else parsed
+    return as_data(as_plain_data(value))
 
 
 def tool_value(span: SavedSpan, side: Side) -> Any:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from runspan._core.texts import parse_json
+from runspan._core.texts import as_data
 
 _OF_A_CALL = frozenset({"args", "kwargs", "sanitize_inputs_outputs"})
 _PRINTED_EVENT = re.compile(r"\w*Event\(\w+=")
@@ -20,11 +20,11 @@ def inside(value: Any) -> Any:
     if type(value.get("kwargs")) is dict and _OF_A_CALL.issuperset(value):
         return _arguments(value)
     if "input_str" in value and "kwargs" in value:  # what LangChain gives a callback
-        return value.get("inputs") or _parsed(value["input_str"])
+        return value.get("inputs") or as_data(value["input_str"])
     if "raw_output" in value and "tool_name" in value:  # LlamaIndex's ToolOutput
-        return _parsed(value["raw_output"])
+        return as_data(value["raw_output"])
     if value.keys() == {"output", "kwargs"}:
-        value = _parsed(value["output"])
+        value = as_data(value["output"])
     return _of_a_tool_message(value)
 
 
@@ -42,15 +42,10 @@ def _of_a_tool_message(value: Any) -> Any:
     is_result = (
         type(message) is dict and message.get("type") == "tool" and "tool_call_id" in message
     )
-    return _parsed(message.get("content")) if is_result else value
+    return as_data(message.get("content")) if is_result else value
 
 
 def deserialised(item: Any) -> Any:
     """A message that LangChain serialised, whose fields are one level down."""
     inner = (item.get("kwargs") or item.get("data")) if type(item) is dict else None
     return inner if type(inner) is dict and "content" in inner else item
-
-
-def _parsed(value: Any) -> Any:
-    parsed = parse_json(value) if type(value) is str else None
-    return value if parsed is None else parsed

@@ -19,7 +19,7 @@ from runspan._core.privacy.gate import HASH, Gate, hash_session
 from runspan._core.privacy.quotes import traces_with_hidden_values
 from runspan._core.redaction.redactor import REDACTED
 from runspan._core.spans import Attributes, as_plain_data, attributes_of, ids_of
-from runspan._core.texts import parse_json
+from runspan._core.texts import as_data
 from runspan._core.wire.replies import error_code
 from runspan._send.otlp import error_texts
 from runspan._send.otlp.classifying import TOOL_EVENT, Holder, classify, has_gen_ai_names, listed
@@ -240,7 +240,7 @@ class PolicyRules:
         if holds == "value":
             return gate.admit(value, "value")
         if holds in ("messages", "system"):
-            parsed = parse_json(value) if isinstance(value, str) else value
+            parsed = as_data(value)
             if isinstance(parsed, list):
                 field = "system" if holds == "system" else "output" if "output" in key else "input"
                 return gate.admit(parsed, field, kinds.CHAT)
