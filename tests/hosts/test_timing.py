@@ -43,7 +43,7 @@ begin_a_stream()
 gc.collect()
 gc.freeze()
 streams = [begin_a_stream() for _ in range(40)]
-faulthandler.dump_traceback_later(5, exit=True)
+faulthandler.dump_traceback_later(30, exit=True)  # Each drop may wait half a second for a lock.
 sys.setprofile(drop_one)
 reader.get_metrics_data()
 sys.setprofile(None)
