@@ -1,3 +1,4 @@
+import gc
 import os
 import threading
 
@@ -32,6 +33,11 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """Hides the imported frameworks from the collector, to keep its pauses short."""
+    gc.freeze()
 
 
 def pytest_runtest_setup(item):

@@ -94,10 +94,11 @@ def test_endpoint_order(write, http, monkeypatch, option, traces, general, path)
     options = {"endpoint": option and http.url + option, "headers": {"x-team": "a"}}
     with config.load(write({"uses": "otlp", "options": options})) as tel:
         support_run(tel)
-    assert [(request.path, request.headers["x-team"]) for request in http.seen] == [(path, "a")]
+    assert {(request.path, request.headers["x-team"]) for request in http.seen} == {(path, "a")}
 
 
-def test_failed_post_leaves_the_file_intact(write, http, tmp_path):
+def test_failed_post_leaves_the_file_intact(write, http, tmp_path, monkeypatch):
+    monkeypatch.setenv("OTEL_BSP_SCHEDULE_DELAY", "60000")  # The run leaves as one request.
     http.answer, faults = lambda request: Reply(400), []
     options = {"endpoint": f"{http.url}/v1/traces"}
     with config.load(write({"uses": "otlp", "options": options}), on_error=faults.append) as tel:

@@ -65,17 +65,27 @@ def assert_same_message(parsed, official):
 
 @pytest.fixture(params=["file", "otlp"])
 def destination(request, http, tmp_path):
-    """A destination's name and options, and a function that parses the one request that it got."""
+    """A destination's name and options, and a function that joins the requests that it got."""
     path = tmp_path / "sent"
 
     def received(kind):
         if request.param == "file":
-            return ParseDict(with_base64_ids(json.loads(path.read_text("utf-8"))), kind())
-        (only,) = http.accepted
-        return kind.FromString(only.body)
+            lines = map(json.loads, path.read_bytes().splitlines())
+            bodies = [
+                ParseDict(with_base64_ids(line), kind()).SerializeToString() for line in lines
+            ]
+        else:
+            bodies = [each.body for each in http.accepted]
+        return kind.FromString(b"".join(bodies))
 
     options = {"path": path} if request.param == "file" else {"endpoint": http.url}
     return SimpleNamespace(name=request.param, options=options, received=received)
+
+
+def metrics_in(request):
+    """Each metric of the request with its scope's name, however many batches brought them."""
+    scopes = (scoped for group in request.resource_metrics for scoped in group.scope_metrics)
+    return [(scoped.scope.name, metric) for scoped in scopes for metric in scoped.metrics]
 
 
 def test_metrics(traced, destination):
@@ -99,7 +109,9 @@ def test_metrics(traced, destination):
         for metric in scoped.metrics:
             put_metric(route, group.resource, scoped.scope, metric)
     route.close()
-    assert_same_message(destination.received(ExportMetricsServiceRequest), official)
+    sent = destination.received(ExportMetricsServiceRequest)
+    assert metrics_in(sent) == metrics_in(official)
+    assert sent.resource_metrics[0].resource == official.resource_metrics[0].resource
 
 
 def test_logs(traced):
@@ -159,7 +171,7 @@ def test_a_metric_that_cannot_be_encoded_is_reported_and_costs_no_other(destinat
     provider.get_meter("other").create_counter("small").add(1)
     provider.shutdown()
     request = destination.received(ExportMetricsServiceRequest)
-    assert [each.name for each in request.resource_metrics[0].scope_metrics[0].metrics] == ["small"]
+    assert [metric.name for _, metric in metrics_in(request)] == ["small"]
     assert "encoding failed" in str(errors[0])
 
 

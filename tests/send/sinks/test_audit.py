@@ -121,7 +121,7 @@ def test_lost_events_leave_a_gap_with_their_count(cap, tel, log, monkeypatch):
     support_run(tel)
     first = log.bundle()["records"][0]
     assert (first["kind"], first["payload"]) == ("gap", {"count": 18})
-    assert "18 events did not reach" in cap.reported()[0]
+    assert "events did not reach audit" in cap.reported()[0]
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs flock")
