@@ -141,16 +141,14 @@ def _span(span: ReadableSpan) -> Json:
     return found
 
 
-def _with_hex_ids(value: Any) -> Any:
-    """Protobuf's JSON with its trace and span ids in hex, as OTLP has them, and not in base64."""
-    if isinstance(value, list):
-        return [_with_hex_ids(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    return {
-        key: base64.b64decode(item).hex() if key in ("traceId", "spanId") else _with_hex_ids(item)
-        for key, item in value.items()
-    }
+def _with_hex_ids(metric: Json) -> Json:
+    """The metric with its exemplars' ids in hex, as OTLP has them. Protobuf's JSON has base64."""
+    (data,) = (value for value in metric.values() if isinstance(value, dict))
+    for point in data["dataPoints"]:
+        for exemplar in point.get("exemplars", ()):
+            for key in exemplar.keys() & {"traceId", "spanId"}:
+                exemplar[key] = base64.b64decode(exemplar[key]).hex()
+    return metric
 
 
 def _log_record(record: Any) -> Json:
