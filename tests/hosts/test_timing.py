@@ -152,3 +152,22 @@ def test_time_limit_that_a_signal_handler_raises_reaches_the_application(ran):
     swallowed, moments = map(int, ran(source).stdout.split())
     assert moments > 100
     assert swallowed == 0
+
+
+def test_sender_imports_nothing(ran, http):
+    """A child that is forked during an import would wait for that module's lock for ever."""
+    source = """
+    import sys, threading
+
+    def note(event, arguments):
+        if event == "import" and threading.current_thread() is not threading.main_thread():
+            print(arguments[0])
+
+    sys.addaudithook(note)
+    import runspan
+
+    with runspan.connect("otlp", endpoint=sys.argv[1]) as tel:
+        tel.chat("m").start().end(usage=runspan.Usage(input=7))
+    """
+    finished = ran(source, http.url)
+    assert (finished.stdout, finished.stderr, len(http.spans)) == ("", "", 1)

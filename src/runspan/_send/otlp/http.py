@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import gzip
+
+# `requests` would import this on the sender's thread, and a child forked then would hang on it.
+import netrc  # noqa: F401
 import re
 import time
 import zlib
