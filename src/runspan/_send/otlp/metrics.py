@@ -30,12 +30,10 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 
 from runspan._core.conventions import variables
-from runspan._core.faults import raise_if_signalled
 from runspan._core.spans import attributes_of
 from runspan._send.otlp import protobuf
 from runspan._send.otlp.metric_spacing import Spacing
 from runspan._send.otlp.routes import Route
-from runspan._send.queue.ledger import describe
 
 _POINTS_PER_ITEM = 100  # An item is the least that a request can hold.
 # For each preference of OTLP's specification, the instruments whose values are sent as changes.
@@ -78,8 +76,7 @@ def put_metric(route: Route, resource: Resource, scope: Any, metric: Metric) -> 
         try:
             data = route.encoding.metric(_message(metric, some, route.destination.label_name))
         except Exception as error:
-            raise_if_signalled(error)
-            route.lose(f"encoding failed with {describe(error)}")
+            route.encoding_failed(error)
         else:
             route.put(data, resource, scope, weight=len(some))
 

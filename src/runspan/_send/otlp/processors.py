@@ -9,7 +9,6 @@ from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 from runspan._core import spans
 from runspan._core.conventions import names as n
 from runspan._core.conventions import private_content
-from runspan._core.faults import raise_if_signalled
 from runspan._core.keep import Keep
 from runspan._core.privacy.sharing import SharedPolicy
 from runspan._core.weak_id_map import WeakIdMap
@@ -18,7 +17,6 @@ from runspan._send.otlp.gate import ExportGate
 from runspan._send.otlp.light_spans import LightSpan
 from runspan._send.otlp.routes import Route
 from runspan._send.otlp.tail_sampling import TailSampler
-from runspan._send.queue.ledger import describe
 
 _MOST_GROWTH = 6  # JSON may write one character as six bytes.
 NO_POLICY = "the privacy policy could not be applied"
@@ -79,8 +77,7 @@ class SpansToRoute(SpanProcessor):
             if not (type(span) is LightSpan and self._put_unencoded(span)):  # type: ignore[comparison-overlap]
                 self._put(span)
         except Exception as error:
-            raise_if_signalled(error)
-            self.route.lose(f"encoding failed with {describe(error)}")
+            self.route.encoding_failed(error)
 
     def _put_unencoded(self, span: LightSpan) -> bool:
         """Leaves the encoding to the sender's thread, if the span surely fits and that keeps up.
@@ -199,8 +196,7 @@ class RecordsToRoute:
                 fit_record(admitted.log_record, route.limits)
             data = route.encoding.log_record(admitted)
         except Exception as error:
-            raise_if_signalled(error)
-            route.lose(f"encoding failed with {describe(error)}")
+            route.encoding_failed(error)
             return
         resource = getattr(admitted, "resource", None) or admitted.log_record.resource
         route.put(data, resource, admitted.instrumentation_scope)

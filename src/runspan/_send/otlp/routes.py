@@ -10,13 +10,13 @@ from msgspec.structs import replace
 from opentelemetry.sdk.resources import Resource
 
 from runspan._core.conventions import variables
-from runspan._core.faults import Reporter
+from runspan._core.faults import Reporter, raise_if_signalled
 from runspan._send.otlp.destinations import Destination
 from runspan._send.otlp.limits import Limits
 from runspan._send.otlp.signals import ITEMS, Signal, grouped
 from runspan._send.queue import exits
 from runspan._send.queue.items import Batching, Item, Receipt, Refused, TooLarge, Unavailable
-from runspan._send.queue.ledger import Ledger
+from runspan._send.queue.ledger import Ledger, describe
 from runspan._send.queue.outbox import Outbox
 
 _VARIABLES = {"traces": "OTEL_BSP", "logs": "OTEL_BLRP"}
@@ -107,6 +107,11 @@ class Route:
         """Counts an item that never got as far as the outbox."""
         self.ledger.emitted += 1
         self.ledger.refused([None], cause)
+
+    def encoding_failed(self, error: Exception) -> None:
+        """Counts an item that could not be encoded. An error from a signal handler is raised."""
+        raise_if_signalled(error)
+        self.lose(f"encoding failed with {describe(error)}")
 
     def _send(self, batch: list[Item]) -> Receipt | None:
         """Sends one batch for the outbox."""
