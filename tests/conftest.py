@@ -4,6 +4,7 @@ import threading
 
 import pytest
 from hypothesis import HealthCheck, settings
+from msgspec.structs import replace
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
@@ -14,6 +15,7 @@ from support.traced import EVERYTHING, Traced
 from runspan import Telemetry, current_scope
 from runspan._core.privacy.quotes import RecentSet
 from runspan._record.engine import errors
+from runspan._send.queue.outbox import Outbox
 
 SETTINGS = (
     "OTEL_",
@@ -114,6 +116,17 @@ def cap(traced):
 @pytest.fixture
 def tel(cap):
     return cap.telemetry
+
+
+@pytest.fixture
+def one_batch(monkeypatch):
+    """Spans and events wait for a flush, so that no timer splits a run over two batches."""
+    make = Outbox.__init__
+
+    def with_a_long_delay(self, send, batching, **options):
+        make(self, send, replace(batching, delay_s=batching.delay_s and 60), **options)
+
+    monkeypatch.setattr(Outbox, "__init__", with_a_long_delay)
 
 
 @pytest.fixture

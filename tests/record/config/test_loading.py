@@ -88,17 +88,18 @@ def test_preflight_warns_of_content_without_tls_and_shows_no_secret(write):
     ("option", "traces", "general", "path"),
     [("/a", "/b", "/c", "/a"), ("", "/b", "/c", "/b"), ("", "", "/c//", "/c/v1/traces")],
 )
+@pytest.mark.usefixtures("one_batch")
 def test_endpoint_order(write, http, monkeypatch, option, traces, general, path):
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", traces and http.url + traces)
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", http.url + general)
     options = {"endpoint": option and http.url + option, "headers": {"x-team": "a"}}
     with config.load(write({"uses": "otlp", "options": options})) as tel:
         support_run(tel)
-    assert {(request.path, request.headers["x-team"]) for request in http.seen} == {(path, "a")}
+    assert [(request.path, request.headers["x-team"]) for request in http.seen] == [(path, "a")]
 
 
-def test_failed_post_leaves_the_file_intact(write, http, tmp_path, monkeypatch):
-    monkeypatch.setenv("OTEL_BSP_SCHEDULE_DELAY", "60000")  # The run leaves as one request.
+@pytest.mark.usefixtures("one_batch")
+def test_failed_post_leaves_the_file_intact(write, http, tmp_path):
     http.answer, faults = lambda request: Reply(400), []
     options = {"endpoint": f"{http.url}/v1/traces"}
     with config.load(write({"uses": "otlp", "options": options}), on_error=faults.append) as tel:

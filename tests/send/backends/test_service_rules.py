@@ -299,11 +299,12 @@ def test_agentcores_judge_of_sessions_gets_each_whole_and_once(agentcore):
     assert [scores(session) for session in evaluators.sessions(exporter)] == [[("Judge", 1)]]
 
 
+@pytest.mark.usefixtures("one_batch")
 def test_a_label_gets_a_name_that_google_takes(serve):
     with google(service := serve(), region="us-central1", metric_labels=["cost-center"]) as tel:
         tel.dispatch("helper", labels={"cost-center": "a"}).start().end()
-    sent = b"".join(request.body for request in taken(service, "/v1/metrics"))
-    assert b"cost_center" in sent and b"cost-center" not in sent
+    (sent,) = taken(service, "/v1/metrics")
+    assert b"cost_center" in sent.body and b"cost-center" not in sent.body
 
 
 def test_a_log_record_keeps_to_googles_limits_and_states_what_it_lacks(serve, monkeypatch):

@@ -64,28 +64,18 @@ def assert_same_message(parsed, official):
 
 
 @pytest.fixture(params=["file", "otlp"])
-def destination(request, http, tmp_path):
-    """A destination's name and options, and a function that joins the requests that it got."""
+def destination(request, http, tmp_path, one_batch):
+    """A destination's name and options, and a function that parses the one request that it got."""
     path = tmp_path / "sent"
 
     def received(kind):
         if request.param == "file":
-            lines = map(json.loads, path.read_bytes().splitlines())
-            bodies = [
-                ParseDict(with_base64_ids(line), kind()).SerializeToString() for line in lines
-            ]
-        else:
-            bodies = [each.body for each in http.accepted]
-        return kind.FromString(b"".join(bodies))
+            return ParseDict(with_base64_ids(json.loads(path.read_bytes())), kind())
+        (only,) = http.accepted
+        return kind.FromString(only.body)
 
     options = {"path": path} if request.param == "file" else {"endpoint": http.url}
     return SimpleNamespace(name=request.param, options=options, received=received)
-
-
-def metrics_in(request):
-    """Each metric of the request with its scope's name, however many batches brought them."""
-    scopes = (scoped for group in request.resource_metrics for scoped in group.scope_metrics)
-    return [(scoped.scope.name, metric) for scoped in scopes for metric in scoped.metrics]
 
 
 def test_metrics(traced, destination):
@@ -93,7 +83,7 @@ def test_metrics(traced, destination):
     view = View(instrument_name="wide", aggregation=ExponentialBucketHistogramAggregation())
     provider = MeterProvider([reader], views=[view])
     everything(traced(meter_provider=provider).telemetry)
-    meter = provider.get_meter("other", "1")
+    meter = provider.get_meter("other", "1", attributes={"team": "a"})
     with TracerProvider(shutdown_on_exit=False).get_tracer("other").start_as_current_span("a"):
         meter.create_gauge("level").set(0.5)
     for value in (0, 3, 9.5):
@@ -110,8 +100,10 @@ def test_metrics(traced, destination):
             put_metric(route, group.resource, scoped.scope, metric)
     route.close()
     sent = destination.received(ExportMetricsServiceRequest)
-    assert metrics_in(sent) == metrics_in(official)
-    assert sent.resource_metrics[0].resource == official.resource_metrics[0].resource
+    assert values(sent.resource_metrics[0].scope_metrics[1].scope) == {"team": "a"}
+    for request in (sent, official):  # Older encoders leave a scope's attributes out.
+        request.resource_metrics[0].scope_metrics[1].scope.ClearField("attributes")
+    assert_same_message(sent, official)
 
 
 def test_logs(traced):
@@ -171,7 +163,7 @@ def test_a_metric_that_cannot_be_encoded_is_reported_and_costs_no_other(destinat
     provider.get_meter("other").create_counter("small").add(1)
     provider.shutdown()
     request = destination.received(ExportMetricsServiceRequest)
-    assert [metric.name for _, metric in metrics_in(request)] == ["small"]
+    assert [each.name for each in request.resource_metrics[0].scope_metrics[0].metrics] == ["small"]
     assert "encoding failed" in str(errors[0])
 
 

@@ -75,8 +75,8 @@ def test_tempo_gets_no_value_that_it_would_cut(http):
 
 
 @pytest.mark.parametrize("protocol", ["http", "grpc"])
-def test_partial_success_is_reported(http, grpc, protocol, monkeypatch):
-    monkeypatch.setenv("OTEL_BSP_SCHEDULE_DELAY", "60000")  # The run leaves as one request.
+@pytest.mark.usefixtures("one_batch")
+def test_partial_success_is_reported(http, grpc, protocol):
     grpc.reply = ExportTraceServiceResponse(partial_success={"rejected_spans": 2})
     http.replies.append(Reply(body=grpc.reply.SerializeToString()))
     (fault,) = send("otlp", endpoint=(grpc if protocol == "grpc" else http).url, protocol=protocol)

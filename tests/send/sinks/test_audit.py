@@ -113,6 +113,7 @@ def test_torn_file_verifies_and_is_continued_with_a_gap(traced, path):
     assert verify(path).records_checked == 76
 
 
+@pytest.mark.usefixtures("one_batch")
 def test_lost_events_leave_a_gap_with_their_count(cap, tel, log, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(log._store, "append", lambda records: 1 / 0)
@@ -121,7 +122,7 @@ def test_lost_events_leave_a_gap_with_their_count(cap, tel, log, monkeypatch):
     support_run(tel)
     first = log.bundle()["records"][0]
     assert (first["kind"], first["payload"]) == ("gap", {"count": 18})
-    assert "events did not reach audit" in cap.reported()[0]
+    assert "18 events did not reach" in cap.reported()[0]
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs flock")
