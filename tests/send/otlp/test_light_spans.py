@@ -62,11 +62,10 @@ def output(path, steps, *, through_the_sdk):
                 is_light = isinstance(trace.get_current_span(), LightSpan)
                 play(tel, top, steps)
     assert is_light != through_the_sdk
-    # A request groups its spans by scope, so their order depends on where a batch happened to end.
-    spans = sorted(spans_of(path), key=lambda span: span.instrumentation_scope.name)
+    spans = spans_of(path)
     places = {span.context.span_id: place for place, span in enumerate(spans)}
     flags = path.read_text().split('"flags":')[1:]
-    return sorted(each[:3] for each in flags), [described(span, places) for span in spans]
+    return [each[:3] for each in flags], [described(span, places) for span in spans]
 
 
 def described(span, places):
@@ -83,6 +82,7 @@ def described(span, places):
     )
 
 
+@pytest.mark.usefixtures("one_batch")
 @settings(max_examples=60)
 @given(st.lists(STEPS, max_size=4))
 def test_the_output_equals_the_sdks(steps):
